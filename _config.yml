@@ -1,0 +1,36 @@
+title: Did it learn the physics?
+author: The phyip contributors
+copyright: "2026"
+only_build_toc_files: true
+
+# papermill has executed the notebooks before they are rendered.
+execute:
+  execute_notebooks: "off"
+  stderr_output: remove
+
+bibtex_bibfiles:
+  - book/references.bib
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+launch_buttons:
+  binderhub_url: ""
+  colab_url: ""
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, phyip.book.no_thebe]
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    bibtex_reference_style: author_year
+    html_context: { default_mode: light }
+    html_css_files: [phyip.css]
+    html_js_files: [mathjax-hub.js]
+    html_static_path: [book/_static]
+    napoleon_use_ivar: true
+    nb_merge_streams: true
+    nb_render_markdown_format: myst

@@ -1,0 +1,1 @@
+"""The book builder. It needs the `book` extra."""

@@ -1,0 +1,87 @@
+"""Find the chapters, and execute one through papermill."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import nbformat
+import papermill
+import yaml
+from nbclient.exceptions import DeadKernelError
+from papermill.exceptions import PapermillExecutionError
+
+from phyip.errors import BuildError, InputError, require_choice
+from phyip.runs.chapter import ENTRY_KEY, require_parameters
+from phyip.runs.fingerprint import PACKAGE
+from phyip.runs.ledger import Entry
+
+
+def sources() -> Path:
+    """The folder that holds `_toc.yml`: the copy inside a wheel, or else the clone."""
+    packed = PACKAGE / "_sources"
+    return packed if packed.exists() else PACKAGE.parents[1]
+
+
+def in_order(root: Path) -> list[Path]:
+    """The notebooks in the table of contents."""
+    parts = yaml.safe_load((root / "_toc.yml").read_bytes())["parts"]
+    files = [chapter["file"] for part in parts for chapter in part["chapters"]]
+    return [root / f"{file}.ipynb" for file in files if file.startswith("notebooks/")]
+
+
+def find(name: str) -> Path:
+    """A chapter by its number, its name, both, or the path of a notebook."""
+    if name.endswith(".ipynb") and Path(name).is_file():
+        return Path(name)
+    chapters = {path.stem: path for path in sorted((sources() / "notebooks").glob("*.ipynb"))}
+    for stem, path in chapters.items():
+        if name.zfill(2) in stem.split("_", 1):
+            return path
+    require_choice("chapter", Path(name).stem, chapters)
+    return chapters[Path(name).stem]
+
+
+def _show_progress(record: logging.LogRecord) -> bool:
+    """Of all that papermill logs, pass on the kernel's progress lines."""
+    for line in record.getMessage().splitlines():
+        if line.startswith("[phyip]"):
+            print(f"\r    {line.removeprefix('[phyip] '):<70}", flush=True)
+    return False
+
+
+def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
+    """Run `notebook` with `parameters` into `output`. A failed cell raises an error that names it."""
+    if output.resolve() == notebook.resolve():
+        raise InputError(f"The output would overwrite {notebook}. Name another file.")
+    cells = nbformat.read(notebook, as_version=4).cells
+    tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    if not tagged:
+        raise InputError(f"{notebook.name} has no cell tagged `parameters`. Tag the cell that sets profile and seed.")
+    require_parameters(parameters, tagged[0])
+    output.parent.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("papermill").addFilter(_show_progress)
+    try:
+        papermill.execute_notebook(
+            notebook,
+            output,
+            dict(parameters),
+            log_output=True,
+            progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        )
+    except PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(f"{notebook.stem}, cell {error.exec_count}: {error.evalue}") from None
+        first_line = error.source.strip().splitlines()[0]
+        raise BuildError(
+            f"Chapter {notebook.stem} failed in code cell {error.exec_count} (`{first_line}`): "
+            f"{error.ename}: {error.evalue}\nThe traceback is in {output}."
+        ) from None
+    except DeadKernelError:
+        raise BuildError(f"The kernel died in chapter {notebook.stem}, perhaps out of memory. See {output}.") from None
+
+
+def recorded_claims(executed: Path) -> list[Entry]:
+    """The ledger entries in an executed notebook's outputs."""
+    outputs = [output for cell in nbformat.read(executed, as_version=4).cells for output in cell.get("outputs", [])]
+    return [output.metadata[ENTRY_KEY] for output in outputs if ENTRY_KEY in output.get("metadata", {})]

@@ -1,0 +1,1 @@
+"""Orbital mechanics: the generator, the transformer, and the experiments on both."""

@@ -1,0 +1,71 @@
+"""The claims ledger: one JSON entry for each claim, measured or not."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from phyip.errors import require_choice
+from phyip.estimate import Estimate
+from phyip.runs.claims import CLAIMS
+from phyip.runs.files import atomic
+
+LEDGER_FORMAT = 1
+
+Entry = dict[str, Any]
+
+
+def entry(
+    claim_id: str,
+    measured: Mapping[str, Estimate] | None = None,
+    *,
+    profile: str,
+    chapter: str | None = None,
+    seed: int | None = None,
+    note: str = "",
+) -> Entry:
+    """A claim's entry. Without measurements, or under the smoke profile, its verdict is `not run`."""
+    require_choice("claim", claim_id, CLAIMS)
+    claim = CLAIMS[claim_id]
+    verdict = claim.verdict(measured) if measured else "not run"
+    if measured and profile == "smoke":
+        measured, verdict, note = None, "not run", "The smoke profile only exercises the code, and gives no verdict."
+    return {
+        "format": LEDGER_FORMAT,
+        "id": claim.id,
+        "claim": claim.claim,
+        "paper": claim.paper,
+        "rule": [str(check) for check in claim.checks],
+        "measured": {name: _numbers(estimate) for name, estimate in measured.items()} if measured else None,
+        "verdict": verdict,
+        "profile": profile,
+        "chapter": chapter,
+        "seed": seed,
+        "note": note,
+    }
+
+
+def _numbers(estimate: Estimate) -> dict[str, float | None]:
+    return {name: float(number) if math.isfinite(number) else None for name, number in asdict(estimate).items()}
+
+
+def estimates(entry: Entry) -> dict[str, Estimate]:
+    """The measurements of an entry. JSON's null becomes NaN again."""
+    return {
+        name: Estimate(**{end: math.nan if number is None else number for end, number in numbers.items()})
+        for name, numbers in (entry["measured"] or {}).items()
+    }
+
+
+def complete(recorded: Iterable[Entry], profile: str) -> list[Entry]:
+    """Every claim in order: its recorded entry, or else one that says `not run`."""
+    found = {item["id"]: item for item in recorded}
+    return [found.get(id) or entry(id, profile=profile, note="No chapter measures this.") for id in CLAIMS]
+
+
+def write(path: Path, entries: list[Entry]) -> None:
+    """Write the ledger as a JSON list."""
+    with atomic(path) as scratch:
+        scratch.write_text(json.dumps(entries, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")

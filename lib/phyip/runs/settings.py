@@ -1,0 +1,51 @@
+"""The settings that every chapter takes: profile, seed and device."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+
+from phyip.errors import InputError, require_choice
+
+Size = TypeVar("Size")
+
+PROFILES = ("smoke", "laptop", "paper")
+
+
+def devices() -> list[str]:
+    """The device names that work on this machine."""
+    numbered = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["auto", "cpu", *(["cuda", *numbered] if numbered else [])]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a chapter runs.
+
+    Attributes:
+        profile: A set of sizes. The code path is the same for all.
+        seed: Seeds the data, the probes, the controls and the fine-tuning.
+        device: `auto` becomes `cuda` if there is a GPU, and `cpu` otherwise.
+        retrain: Pretrain the backbones instead of loading the shipped ones.
+    """
+
+    profile: str = "laptop"
+    seed: int = 0
+    device: str = "auto"
+    retrain: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("profile", self.profile, PROFILES)
+        require_choice("device", self.device, devices())
+        if type(self.seed) is not int or not 0 <= self.seed < 2**31:
+            raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {self.seed!r}.")
+        if not isinstance(self.retrain, bool):
+            raise InputError(f"retrain must be True or False, not {self.retrain!r}.")
+        if self.device == "auto":
+            object.__setattr__(self, "device", "cuda" if "cuda" in devices() else "cpu")
+        if self.profile == "paper" and self.device == "cpu":
+            raise InputError("The paper profile needs a GPU. On a CPU, choose from: smoke, laptop.")
+
+    def pick(self, *, smoke: Size, laptop: Size, paper: Size | None = None) -> Size:
+        """The size for this profile. Without a size of its own, `paper` takes the laptop's."""
+        return {"smoke": smoke, "laptop": laptop, "paper": laptop if paper is None else paper}[self.profile]

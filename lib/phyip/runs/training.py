@@ -1,0 +1,139 @@
+"""The one torch training loop: AdamW, linear warm-up, cosine decay, and exact resumption."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from phyip.errors import InputError
+from phyip.progress import progress
+from phyip.runs.files import load_tensors, plain, save_tensors
+
+# The generator is reseeded at the start of each segment, so a checkpoint need not hold its state.
+SEGMENT = 50
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Optimiser settings. `warmup` is the share of the steps over which the rate rises to its peak."""
+
+    steps: int
+    learning_rate: float
+    warmup: float = 0.05
+    weight_decay: float = 0.01
+    betas: tuple[float, float] = (0.9, 0.95)
+    clip: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.steps < 1 or not self.learning_rate > 0 or not 0 <= self.warmup < 1:
+            raise InputError(f"A schedule needs steps >= 1, learning_rate > 0 and 0 <= warmup < 1, not {self}.")
+
+    def rate(self, step: int) -> float:
+        """The learning rate at `step`, counted from 0."""
+        rising = int(self.warmup * self.steps)
+        if step < rising:
+            return self.learning_rate * (step + 1) / rising
+        return self.learning_rate * (1 + math.cos(math.pi * (step - rising) / (self.steps - rising))) / 2
+
+
+@contextmanager
+def seeded(*seeds: int) -> Iterator[None]:
+    """Seed torch's generators inside the block, and give the caller's state back after it."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
+        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+        yield
+
+
+def train(
+    model: nn.Module,
+    loss_at: Callable[[int], torch.Tensor],
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    checkpoint_seconds: float = 20.0,
+    after_step: Callable[[int], None] | None = None,
+    label: str = "training",
+) -> list[float]:
+    """Train in place the parameters of `model` that require gradients, on the device where they lie.
+
+    Args:
+        model: Trained in training mode, and left in evaluation mode.
+        loss_at: Gives the loss of one step. Its batch must depend on the step's number alone,
+            so that a resumed run sees the same data.
+        schedule: Steps and optimiser settings. Only matrices get weight decay.
+        seed: Seeds torch's generator, for dropout and the like.
+        checkpoint: A file to save to and resume from. A resumed run ends with the same weights.
+        checkpoint_seconds: The least time between two saves.
+        after_step: Called with the number of steps done.
+        label: Names the run in progress lines and errors.
+
+    Returns:
+        The mean loss of each segment of 50 steps.
+    """
+    optimiser = _adamw(model, schedule)
+    recipe = plain({"schedule": schedule, "seed": seed})
+    log = _resume(checkpoint, model, optimiser, recipe) if checkpoint and checkpoint.exists() else []
+    saved = time.monotonic()
+    model.train()
+    for first in progress(range(len(log) * SEGMENT, schedule.steps, SEGMENT), label):
+        losses = []
+        with seeded(seed, first), torch.enable_grad():
+            for step in range(first, min(first + SEGMENT, schedule.steps)):
+                for group in optimiser.param_groups:
+                    group["lr"] = schedule.rate(step)
+                optimiser.zero_grad()
+                loss = loss_at(step)
+                loss.backward()
+                nn.utils.clip_grad_norm_(model.parameters(), schedule.clip, foreach=True)
+                optimiser.step()
+                losses.append(loss.detach())
+                if after_step:
+                    after_step(step + 1)
+        log.append(torch.stack(losses).mean().item())
+        if not math.isfinite(log[-1]):
+            raise InputError(
+                f"{label}: the loss is not finite by step {step + 1}. Check the data for NaN, or lower the learning rate."
+            )
+        if checkpoint and time.monotonic() - saved >= checkpoint_seconds:
+            _save(checkpoint, model, optimiser, recipe, log)
+            saved = time.monotonic()
+    optimiser.zero_grad()
+    model.eval()
+    return log
+
+
+def _adamw(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
+    trainable = [p for p in model.parameters() if p.requires_grad]
+    groups = [
+        {"params": [p for p in trainable if p.ndim >= 2], "weight_decay": schedule.weight_decay},
+        {"params": [p for p in trainable if p.ndim < 2], "weight_decay": 0.0},
+    ]
+    # The fused step has no complex kernel, and Fourier layers have complex weights.
+    return torch.optim.AdamW(groups, betas=schedule.betas, fused=all(p.is_floating_point() for p in trainable))
+
+
+def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, recipe: object, log: list[float]) -> None:
+    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    for index, moments in optimiser.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
+    save_tensors(path, tensors, {"recipe": recipe, "log": log})
+
+
+def _resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, recipe: object) -> list[float]:
+    tensors, about = load_tensors(path)
+    if about["recipe"] != recipe:
+        raise InputError(f"{path} belongs to a run with another schedule or seed. Name a new checkpoint file.")
+    owners: dict[str, dict[str, torch.Tensor]] = {}
+    for key, tensor in tensors.items():
+        owner, name = key.split("/", 1)
+        owners.setdefault(owner, {})[name] = tensor
+    model.load_state_dict(owners.pop("model"))
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(i): state for i, state in owners.items()}})
+    return list(about["log"])

@@ -1,0 +1,62 @@
+import os
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+# The tests' models are too small to gain from threads.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_store(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PHYIP_STORE", str(tmp_path_factory.mktemp("store")))
+        patch.setenv("MPLBACKEND", "agg")
+        yield
+
+
+@pytest.fixture(scope="session")
+def browser():
+    executable = os.environ.get("PHYIP_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("No Chromium on PATH. Install it (apt-get install chromium), or set PHYIP_CHROMIUM to its path.")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def visit(browser):
+    """visit(path) opens a file and returns the page, with a live list of its errors and outside requests."""
+    context = browser.new_context()
+
+    def open_page(path, width=1280):
+        page, problems = context.new_page(), []
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("console", lambda message: message.type == "error" and problems.append(f"console: {message.text}"))
+        page.on("pageerror", lambda error: problems.append(f"console: {error}"))
+        page.route(
+            lambda url: url.startswith("http"),
+            lambda route: (problems.append(f"outside request: {route.request.url}"), route.abort()),
+        )
+        page.goto(path.resolve().as_uri(), wait_until="networkidle")
+        return page, problems
+
+    yield open_page
+    context.close()
+
+
+@pytest.fixture(scope="session")
+def built_book(request):
+    html = request.config.rootpath / os.environ.get("PHYIP_BOOK", "_build") / "html"
+    if not (html / "index.html").exists():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("The book is not built. Run `make book` first.")
+    return html
