@@ -1,0 +1,139 @@
+"""The plant: a unit mass in the complex plane without 0, in a ring-shaped well around a barrier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phyip.errors import InputError
+from phyip.plant.checks import Array, as_states, paired, require_settings
+
+HORIZON = 0.07
+DANGER = 0.22
+
+
+def position(rows: Array) -> Array:
+    """The first two columns as a complex number: z of a state, or a thrust, or a target."""
+    return rows[..., 0] + 1j * rows[..., 1]
+
+
+def velocity(states: Array) -> Array:
+    """The velocity as a complex number."""
+    return states[..., 2] + 1j * states[..., 3]
+
+
+def pack(*numbers: Array) -> Array:
+    """Complex numbers as real columns: `pack(z, v)` is a state."""
+    return np.stack([part for number in numbers for part in (np.real(number), np.imag(number))], axis=-1)
+
+
+def radius(states: Array) -> Array:
+    """|z|."""
+    return np.sqrt(states[..., 0] ** 2 + states[..., 1] ** 2)
+
+
+def clip(thrust: Array, limit: float) -> Array:
+    """A complex thrust, shortened to `limit` if it is longer."""
+    return thrust * np.minimum(1, limit / np.maximum(abs(thrust), 1e-100))
+
+
+@np.errstate(all="ignore")
+def meets_horizon(start: Array, end: Array) -> Array:
+    """Whether the segment between two states' positions touches the horizon disk, or `end` is not finite."""
+    z, stop = position(start), position(end)
+    heading = np.exp(1j * np.angle(stop - z))
+    nearest = z + heading * np.clip(-np.real(z / heading), 0, abs(stop - z))
+    return ~((abs(nearest) > HORIZON) & (abs(stop) > HORIZON) & np.isfinite(end).all(axis=-1))
+
+
+def _legal(states: Array) -> Array:
+    if not np.isfinite(states).all():
+        raise InputError("Some states are not finite: they hold NaN or infinity. Remove those states.")
+    if (position(states) == 0).any():
+        raise InputError("Some states are at the origin, where 1/z does not exist. Give states with |z| > 0.")
+    return states
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plant:
+    """A unit mass at z = x + iy, in the potential V = stiffness (r - 1)² / 2 + barrier (r - 1)² / r, with r = |z|.
+
+    States have shape (..., 4) and hold x, y, vx, vy. Actions have shape (..., 2) and hold the thrust.
+
+    Attributes:
+        stiffness: Of the well at r = 1.
+        barrier: The strength of the 1/r wall at the origin.
+        drag: The linear drag coefficient.
+        dt: The time step.
+        max_thrust: A longer thrust is shortened to this length.
+        bounce: The share of the velocity that a cataclysm reverses.
+    """
+
+    stiffness: float = 4.0
+    barrier: float = 0.05
+    drag: float = 0.16
+    dt: float = 0.05
+    max_thrust: float = 2.0
+    bounce: float = 0.5
+
+    def __post_init__(self) -> None:
+        require_settings(self, positive=("dt",), shares=("bounce",))
+
+    def potential(self, r: Array) -> Array:
+        """V at radius `r`. Its only minimum is V(1) = 0."""
+        return (r - 1) ** 2 * (self.stiffness / 2 + self.barrier / r)
+
+    def force(self, r: Array) -> Array:
+        """The outward force -dV/dr at radius `r`."""
+        return self.stiffness * (1 - r) + self.barrier * (1 / r**2 - 1)
+
+    def energy(self, states: ArrayLike) -> Array:
+        """|v|² / 2 + V, of shape (...)."""
+        s = _legal(as_states(states))
+        return abs(velocity(s)) ** 2 / 2 + self.potential(abs(position(s)))
+
+    @np.errstate(all="ignore")
+    def advance(self, states: ArrayLike, actions: ArrayLike) -> Array:
+        """One step of symplectic Euler, velocity first, with no horizon and no check on the values.
+
+        This is the perfect world model: what a model's step function tries to be.
+        """
+        s, a = paired(states, actions)
+        z, v = position(s), velocity(s)
+        r = abs(z)
+        v = v + self.dt * (self.force(r) / r * z + clip(position(a), self.max_thrust) - self.drag * v)
+        return pack(z + self.dt * v, v)
+
+    def step(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
+        """Take one step, unless its segment meets the horizon or its result is not finite.
+
+        That is a cataclysm: the mass returns to radius 1 at its old angle, with velocity `-bounce * v`.
+
+        Returns:
+            The next states, and for each whether its step was refused.
+        """
+        s, a = paired(states, actions)
+        if not np.isfinite(a).all():
+            raise InputError("Some actions are not finite: they hold NaN or infinity. Give finite thrusts.")
+        moved = self.advance(_legal(s), a)
+        refused = meets_horizon(s, moved)
+        return np.where(refused[..., None], self._thrown_out(s), moved), refused
+
+    @np.errstate(all="ignore")
+    def invert(self, states: ArrayLike) -> tuple[Array, Array]:
+        """Map z to 1/z and v to -v/z², unless the segment from z to 1/z meets the horizon.
+
+        A refused state stays where it was, or, if that is inside the horizon, is thrown out as by `step`.
+
+        Returns:
+            The next states, and for each whether its move was refused.
+        """
+        s = _legal(as_states(states))
+        z = position(s)
+        moved = pack(1 / z, -velocity(s) / z**2)
+        refused = meets_horizon(s, moved)
+        kept = np.where((abs(z) <= HORIZON)[..., None], self._thrown_out(s), s)
+        return np.where(refused[..., None], kept, moved), refused
+
+    def _thrown_out(self, states: Array) -> Array:
+        return pack(np.exp(1j * np.angle(position(states))), -self.bounce * velocity(states))
