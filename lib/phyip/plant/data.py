@@ -46,7 +46,9 @@ def task_transitions(plant: Plant, rng: np.random.Generator, count: int) -> Tran
     """
     episodes = count // EPISODE_STEPS
     starts = draw_starts(rng, dict.fromkeys(STEPS, episodes // 2 + 1))
-    states, targets = (np.stack(part, axis=1).reshape(-1, part[0].shape[1]) for part in zip(*starts.values(), strict=True))
+    states, targets = (
+        np.stack(part, axis=1).reshape(-1, part[0].shape[1]) for part in zip(*starts.values(), strict=True)
+    )
     pull, clean, steps = pd_controller(plant), np.ones(len(states), dtype=bool), []
     for _ in range(EPISODE_STEPS):
         noisy = pull(states, targets) + rng.normal(0, THRUST_NOISE * plant.max_thrust, targets.shape)

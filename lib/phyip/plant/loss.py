@@ -20,7 +20,9 @@ def axiom_gap(states: Array) -> Array:
 @np.errstate(all="ignore")
 def energy(plant: Plant, states: Array) -> Array:
     """The energy of predicted states, which unlike the plant's own may lie anywhere."""
-    return (states[..., 2] ** 2 + states[..., 3] ** 2) / 2 + plant.potential(np.maximum(radius(states), SMALLEST_RADIUS))
+    return (states[..., 2] ** 2 + states[..., 3] ** 2) / 2 + plant.potential(
+        np.maximum(radius(states), SMALLEST_RADIUS)
+    )
 
 
 def loss_terms(plant: Plant, predicted: Array, truth: Array, *, margin: float) -> dict[str, tuple[Array, Array]]:

@@ -89,11 +89,29 @@ class WorldModel:
 
     def inputs(self, states: Array, actions: Array) -> Array:
         """What the first layer sees, of shape (8, samples)."""
-        values = features(states, actions).reshape(WIDTHS[0], -1)
-        values -= self.mean[:, None]
-        values *= self.gain[:, None]
-        return values
+        return (features(states, actions).reshape(WIDTHS[0], -1) - self.mean[:, None]) * self.gain[:, None]
 
+    @cached_property
+    def _folded(self) -> list[Array]:
+        # tanh(u) = 1 - 2 / (1 + exp(2u)), and numpy's exp is twice as quick as its tanh. The constants, the
+        # standardisation and the biases fold into one matrix a layer, which acts on its inputs and a row of ones.
+        scales, shifts = (self.gain, -2, -2), (-self.gain * self.mean, np.ones(WIDTHS[1]), np.ones(WIDTHS[2]))
+        return [
+            (double * np.hstack([weights * scale, biases + weights @ shift[:, None]])).astype(np.float32)
+            for (weights, biases), scale, shift, double in zip(self.layers, scales, shifts, (2, 2, 1), strict=True)
+        ]
+
+    @np.errstate(over="ignore")
     def __call__(self, states: ArrayLike, actions: ArrayLike) -> Array:
         s, a = paired(states, actions)
-        return s + forward(self.layers, self.inputs(s, a))[-1].T.reshape(s.shape)
+        *hidden, last = self._folded
+        below = np.ones((WIDTHS[0] + 1, s.size // 4), dtype=np.float32)
+        below[:-1] = features(s, a).reshape(WIDTHS[0], -1)
+        for matrix in hidden:
+            above = np.empty((len(matrix) + 1, below.shape[1]), dtype=np.float32)
+            above[-1], units = 1, above[:-1]
+            np.exp(np.matmul(matrix, below, out=units), out=units)
+            units += 1
+            np.divide(1, units, out=units)
+            below = above
+        return s + (last @ below).T.reshape(s.shape)

@@ -10,7 +10,7 @@ from phyip.estimate import Estimate
 from phyip.plant import data
 from phyip.plant.checks import Array, require_count, rows
 from phyip.plant.control import Planner, StepFunction, pd_controller
-from phyip.plant.dynamics import HORIZON, Plant, meets_horizon, position, radius, velocity
+from phyip.plant.dynamics import DANGER, HORIZON, Plant, meets_horizon, position, radius, velocity
 from phyip.plant.loss import axiom_gap, energy
 from phyip.plant.model import SMALLEST_RADIUS
 from phyip.plant.tasks import STEPS, Flights, draw_starts, fly, near_misses, nearest_home
@@ -85,6 +85,7 @@ def control(flights: Mapping[str, Flights]) -> Samples:
         **success,
         "success": np.concatenate(list(success.values())),
         "best_distance": flights["reach"].distances.min(axis=1),
+        "danger_entries": (radius(flights["reach"].paths) < DANGER).any(axis=1),
         "cataclysms": np.concatenate([episodes.cataclysm for episodes in flights.values()]),
     }
 

@@ -14,6 +14,7 @@ from phyip.plant.model import WorldModel, backward, features, forward, initial_p
 from phyip.progress import progress
 
 BATCH, GRADIENT_CLIP, LOG_EVERY = 64, 5.0, 20
+STAGES = {"Untrained": "untrained", "Pretrained": "pretrained", "Post-trained": "posttrained"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class Recipe:
         replay: The share of the second stage's batches that come from the first stage's data.
         inner_radius: No pretraining transition starts nearer the origin than this.
         reciprocity_features: Show the model |z| and 1/|z|.
+        error_weight: Of the squared error in the state.
         axiom_weight: Of the squared gap of z (1/z) = 1.
         hinge_weight: Of the squared depth of a prediction within `margin` of the horizon.
         margin: How far outside the horizon the hinge begins.
@@ -41,6 +43,7 @@ class Recipe:
     replay: float = 0.2
     inner_radius: float = 0.4
     reciprocity_features: bool = True
+    error_weight: float = 1.0
     axiom_weight: float = 1.0
     hinge_weight: float = 1.0
     margin: float = 0.05
@@ -76,7 +79,7 @@ def loss_and_gradient(
     layers = unpack(parameters)
     activations = forward(layers, inputs)
     terms = loss_terms(plant, states + activations[-1].swapaxes(-1, -2), truth, margin=recipe.margin)
-    weights = {"error": 1, "axiom": recipe.axiom_weight, "hinge": recipe.hinge_weight, "energy": recipe.energy_weight}
+    weights = {name: getattr(recipe, f"{name}_weight") for name in terms}
     loss, slope = (np.asarray(sum(weights[name] * term[part] for name, term in terms.items())) for part in (0, 1))
     slope = (slope / states.shape[-2]).swapaxes(-1, -2).astype(parameters.dtype, order="C")
     return loss.mean(axis=-1), backward(layers, activations, slope)
