@@ -121,6 +121,7 @@ def test_a_click_sets_a_target_that_the_planner_flies_to(live):
     size = plane.bounding_box()["width"]
     plane.click(position={"x": size / 2, "y": size / 2 - size / 4.2})
     expect(live.locator(".plant-news")).to_have_text("Target at 0.0, 1.0.")
+    expect(live.locator(".plant-live select")).to_have_value("Post-trained")
     drawn = set()
     for name in [*STAGES, "True plant"]:
         live.locator(".plant-live select").select_option(name)

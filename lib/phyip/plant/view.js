@@ -11,8 +11,8 @@ const TARGET_NUDGE = 0.1;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const TRUE_PLANT = "True plant";
 
-function markup({ plant, networks, colours }) {
-  const choices = [...Object.keys(networks), TRUE_PLANT].map((name) => `<option>${name}</option>`);
+function markup({ plant, stages, colours }) {
+  const choices = [...stages, TRUE_PLANT].map((name) => `<option>${name}</option>`);
   const buttons = ["Shove", "Invert", "Coast", "Pause", "Reset"];
   return `<div class="plant-buttons">
       ${buttons.map((name) => `<button type="button" data-action="${name}">${name}</button>`).join("")}
@@ -32,7 +32,7 @@ function markup({ plant, networks, colours }) {
       </g>
     </svg>
     <div class="plant-panel">
-      <p>Energy over the last ${REMEMBERED_STEPS} steps, from 0 to <span class="plant-top"></span></p>
+      <p>Energy against time, from 0 to <span class="plant-top"></span></p>
       <svg class="plant-trace" viewBox="0 0 ${REMEMBERED_STEPS} 80" role="img" aria-label="Energy against time">
         <polyline fill="none" stroke="${colours.mass}" stroke-width="1.5"/>
       </svg>
@@ -77,7 +77,7 @@ function render({ model, el }) {
   const [plane, choice] = [find(".plant-plane"), find("select")];
   const plant = () => ({ ...spec.plant, ...Object.fromEntries(spec.sliders.map((name) => [name, model.get(name)])) });
   const say = (news) => (find(".plant-news").textContent = news);
-  choice.value = Object.keys(spec.networks).at(-1);
+  choice.value = spec.stages.at(-1);
   let game;
   let paused;
 

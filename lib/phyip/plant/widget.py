@@ -52,6 +52,8 @@ def specification(plant: Plant, training: Training) -> dict[str, Any]:
         "plant": {**asdict(plant), "horizon": HORIZON, "danger": DANGER},
         "planner": {**asdict(Planner()), "gains": list(TARGET_GAINS), "forbidden_cost": FORBIDDEN_COST},
         "networks": {name: _network(getattr(training, stage)) for name, stage in STAGES.items()},
+        # A saved notebook sorts the keys of a dict, so the order travels as a list.
+        "stages": list(STAGES),
         "sliders": list(SLIDERS),
         "colours": {"mass": style.SKY, "danger": style.ORANGE, "imagined": style.RED, "target": style.GREEN},
     }

@@ -1,0 +1,329 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # A world model with a law built in
+#
+# A controller that plans with a learned model is only as careful as the model's imagination. Near the horizon that
+# matters most, and there is least data. {cite:t}`pappu2026reciprocity` tells a small network about the forbidden point
+# in three ways: through its inputs, its loss and its planner. This chapter repeats that experiment once, at the
+# paper's sizes.
+
+# %% tags=["parameters", "hide-cell"]
+profile = "laptop"
+seed = 0
+device = "auto"
+retrain = False
+reciprocity_features = True
+energy_weight = 0.1
+
+# %% tags=["hide-input"]
+import time
+
+import numpy as np
+import pandas as pd
+
+from phyip import Estimate
+from phyip.plant import Plant, Recipe, constants, evaluate, figures, train
+from phyip.plant.control import Planner, candidates
+from phyip.plant.protocol import Exam, imagine
+from phyip.runs import chapter, page
+
+run = chapter.start("09_built_in_law", profile=profile, seed=seed, device=device, retrain=retrain)
+recipe = Recipe(reciprocity_features=reciprocity_features, energy_weight=energy_weight)
+reruns = run.settings.pick(smoke=2, laptop=6)
+
+# %%
+plant = Plant()
+run_seed = 7 + seed  # the paper's seed, and below, its numbers of trials
+episodes = {"reach": 12, "near miss": 8, "home": 8, "invert and home": 8}
+starts = 40
+
+trained = train(plant=plant, recipe=recipe, seed=run_seed)
+models = {"Pretrained": trained.pretrained, "Post-trained": trained.posttrained}
+
+# %% tags=["remove-input"]
+exam = Exam(plant, run_seed, episodes, starts)
+steps = {"True plant": plant.advance, **models}
+page.show(
+    figures.imagined_rollouts({name: imagine(step, plant, exam.near_misses) for name, step in steps.items()}),
+    f"The same {starts} near misses, as they happen and as the model imagines them before and after post-training. "
+    "Each starts at a dot and is pulled outward by a spring and a damper. Heavy paths meet the horizon.",
+    alt="Three close-ups of the danger disk, each with paths that start inside it, head for the horizon and mostly "
+    "turn away.",
+)
+
+# %% [markdown]
+# ## The loop
+#
+# The model is *pretrained* on random thrusts, away from the origin. A copy is then *post-trained* on transitions from
+# the four tasks of {doc}`08_plant`. Either one can be handed to the controller.
+
+# %% tags=["remove-input"]
+page.show(
+    figures.loop_diagram(),
+    "Training happens once. The control loop runs at every step, and the model never moves the real mass.",
+    alt="A flow chart. Random transitions train a pretrained model, and task transitions turn it into a post-trained "
+    "one. Below, a loop proposes thrusts, imagines each with a model, takes the cheapest and steps the true plant.",
+)
+
+# %% [markdown]
+# ## The law as inputs
+#
+# The network sees the state $s = (x, y, v_x, v_y)$, the thrust $a$, and two **reciprocity features**. It predicts the
+# change of state:
+#
+# $$\hat s' = s + f\big(s,\ a,\ |z|,\ 1/|z|\big).$$
+
+
+# %%
+def predict(model, state, thrust):
+    r = np.hypot(*state[:2])
+    h = (np.array([*state, *thrust, r, 1 / r]) - model.mean) * model.gain
+    (w1, b1), (w2, b2), (w3, b3) = model.layers
+    h = np.tanh(w1 @ h[:, None] + b1)
+    h = np.tanh(w2 @ h + b2)
+    return state + (w3 @ h + b3).ravel()
+
+
+state, thrust = np.array([1.5, 0, 0, 0.7]), np.array([0, 1])
+print("by hand", predict(trained.posttrained, state, thrust).round(3))
+print("library", trained.posttrained(state, thrust).round(3))
+print("truth  ", plant.advance(state, thrust).round(3))
+
+# %% [markdown]
+# ## The law as a loss
+#
+# With $\hat z$ the predicted position, the loss is the batch mean of four terms:
+#
+# $$\begin{aligned}
+# &\tfrac14\big(1.4\,|\hat z - z'|^2 + 0.85\,|\hat v - v'|^2\big) && \text{squared error}\\
+# +\ &\lambda_\text{axiom}\,\big|\hat z \cdot (1/\hat z) - 1\big|^2 && \text{axiom}\\
+# +\ &\lambda_\text{hinge}\,\max(0,\ 0.07 + \text{margin} - |\hat z|)^2 && \text{hinge at the horizon}\\
+# +\ &\lambda_\text{energy}\,\big(E(\hat s') - E(s')\big)^2 && \text{energy}
+# \end{aligned}$$
+#
+# If $\hat z$ is 0 to machine precision, a large constant replaces the axiom term. Look at that term again before you
+# go on: for which predictions is it *not* zero?
+
+# %% tags=["remove-input"]
+page.show(
+    figures.learning(trained.curve, recipe.pretrain_steps, plant, steps, recipe.inner_radius),
+    "Left: the error on held-out task transitions, every 20 steps. Right: the outward force on a mass at rest, read "
+    "from each model's predicted velocity and averaged over angles. No pretraining transition starts at a smaller "
+    "radius than the thin line's.",
+    alt="A training curve in two stages on a logarithmic axis, and force against radius for the true plant and both "
+    "models. The true force rises steeply inside the danger disk.",
+)
+push = {name: figures.implied_force(step, plant, np.array([0.1])).item() for name, step in steps.items()}
+page.measured(
+    f"At radius 0.1, just outside the horizon, the true outward force is {push['True plant']:.1f}. The pretrained "
+    f"model believes {push['Pretrained']:.1f}, and the post-trained one {push['Post-trained']:.1f}."
+)
+
+# %% [markdown]
+# ## The law in the planner
+#
+# *Model-predictive control* (MPC) asks the model what each of 15 thrusts would do if held for a few steps. It applies
+# the cheapest for one step, and asks again. The forbidden set enters as a cost.
+
+# %%
+planner, model = Planner(), trained.posttrained
+state, target = np.array([1.0, 0, 0, 0]), np.array([0.0, 1])
+thrusts = candidates(state[None], target[None], plant.max_thrust)[0]
+
+imagined, cost = np.tile(state, (15, 1)), 0
+for _ in range(planner.lookahead):
+    imagined = model(imagined, thrusts)
+    z, v = imagined[:, :2], imagined[:, 2:]
+    r = np.linalg.norm(z, axis=1)
+    cost += np.linalg.norm(z - target, axis=1)
+    cost += planner.speed_cost * (v**2).sum(1)
+    cost += planner.effort_cost * (thrusts**2).sum(1)
+    cost += planner.danger_cost * np.maximum(0.22 - r, 0) + 1000 * (r <= 0.07)
+
+mpc = planner.controller(model, plant)
+print("by hand", thrusts[cost.argmin()].round(3))
+print("library", mpc(state[None], target[None])[0].round(3))
+
+# %% tags=["remove-input"]
+page.show(
+    figures.task_paths({name: exam.flights(model, planner) for name, model in models.items()}),
+    "The true paths when MPC plans with each model, from the same starts (dots) to the same targets (crosses). "
+    "Titles count the successes, and any failed episode is black.",
+    alt="Eight small plots of paths in the plane, one for each of four tasks and two models.",
+)
+
+# %% [markdown]
+# ## Three questions, kept apart
+#
+# The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual one-step error it asks
+# three things. Does the model **obey the law**? Does it **imagine the forbidden set**? Is it **of use for control**?
+# `evaluate` puts them to any step function, and {doc}`../book/guide/plant` shows how to score your own.
+
+# %%
+options = {"plant": plant, "episodes": episodes, "starts": starts, "seed": run_seed}
+scores = {name: evaluate(model, **options) for name, model in models.items()}
+
+# %% [markdown]
+# ```{admonition} The paper reports
+# :class: paper
+# | Score | Pretrained | Post-trained |
+# |---|---|---|
+# | One-step MSE | 0.00243 | 0.00163 |
+# | Energy MAE | 0.03212 | 0.02478 |
+# | Axiom violations | 0 | 0 |
+# | Mean axiom gap | 5.33e-17 | 5.79e-17 |
+# | Imagined collisions | 4/40 | 0/40 |
+# | Reach | 10/12 | 11/12 |
+# | Best reach distance | 0.199 | 0.165 |
+# | Each of the other three tasks | 8/8 | 8/8 |
+# | All episodes | 34/36 | 35/36 |
+# | Cataclysms | 0 | 0 |
+# ```
+
+# %% tags=["remove-input"]
+total = sum(episodes.values())
+rows = {
+    "One-step MSE": ("mse", None),
+    "… in position": ("position_mse", None),
+    "… in velocity": ("velocity_mse", None),
+    "Energy MAE": ("energy_mae", None),
+    "Axiom violations": ("axiom_violations", len(exam.transitions.states)),
+    "Mean axiom gap": ("axiom_gap", None),
+    "One-step predictions inside the horizon": ("inside_horizon", len(exam.transitions.states)),
+    "Imagined collisions": ("imagined_collisions", starts),
+    "True collisions from those starts": ("true_collisions", starts),
+    **{task.capitalize(): (f"{task.replace(' ', '_')}_success", count) for task, count in episodes.items()},
+    "Best reach distance": ("best_distance", None),
+    "All episodes": ("success", total),
+    "Episodes with a cataclysm": ("cataclysms", total),
+}
+
+
+def entry(found, score, count):
+    return f"{round(found[score].value * count)}/{count}" if count else found[score].value
+
+
+table = {name: [entry(found, *row) for row in rows.values()] for name, found in scores.items()}
+for name, found in scores.items():
+    table[name].append(np.mean([found[rows[task.capitalize()][0]].value for task in episodes]))
+page.table(
+    pd.DataFrame({"We measure": [*rows, "Mean of the four success rates"], **table}),
+    f"One run, with seed {run_seed}. Our random numbers are not the paper's, so a shared seed is only a convention. "
+    "The paper defines overall success as the last row, and reports the pooled count.",
+)
+
+# %% [markdown]
+# ## The control: run it again
+#
+# The table above is one draw of the data, the weights and the episodes. Here are some more, at the same sizes.
+
+# %% tags=["hide-input"]
+seconds, repeats = [], []
+for other in range(run_seed + 1, run_seed + 1 + reruns):
+    started = time.perf_counter()
+    again = train(plant=plant, recipe=recipe, seed=other)
+    seconds.append(time.perf_counter() - started)
+    pair = (again.pretrained, again.posttrained)
+    repeats.append([evaluate(model, plant=plant, episodes=episodes, starts=starts, seed=other) for model in pair])
+
+shown = ["One-step MSE", "Imagined collisions", "Reach", "Best reach distance"]
+columns = {
+    label: [
+        " → ".join(format(entry(found, *rows[label]), "" if rows[label][1] else ".2g") for found in pair)
+        for pair in repeats
+    ]
+    for label in shown
+}
+page.table(pd.DataFrame({"Seed": run_seed + 1 + np.arange(reruns), **columns}), "Pretrained → post-trained.")
+
+
+def moves(score):
+    changes = np.array([after[score].value - before[score].value for before, after in repeats])
+    return f"falls in {(changes < 0).sum()}, stays in {(changes == 0).sum()} and rises in {(changes > 0).sum()}"
+
+
+page.measured(
+    f"Over these {reruns} runs the one-step error {moves('mse')}. The count of imagined collisions "
+    f"{moves('imagined_collisions')}. The count of reach successes {moves('reach_success')}."
+)
+
+# %% [markdown]
+# ## What held
+#
+# One run can settle what the model costs. The time below covers collecting the data and both stages of training, on
+# the machine that built this page.
+
+# %% tags=["remove-input"]
+run.record(
+    "R7",
+    {"parameters": Estimate.exact(trained.posttrained.parameters.size), "training seconds": Estimate.mean_of(seconds)},
+    note=f"Wall-clock time, over {reruns} seeds.",
+)
+
+# %% [markdown]
+# It cannot settle the rest. One episode in twelve is the smallest change that the reach score can show, and
+# post-training brings new data, more steps and a lower learning rate all at once. {doc}`10_what_the_prior_buys` takes
+# these apart, and gives the other verdicts.
+#
+# ## The constants
+
+# %% tags=["remove-input"]
+page.table(constants.of_model(recipe), "The model and its training. Inputs are standardised on both training sets.")
+
+# %% tags=["remove-input"]
+page.table(constants.of_control(planner), "The controllers and the scores.")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Count the network's parameters by hand. How many serve the two reciprocity features?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# The layers have $9 \cdot 32 + 33 \cdot 32 + 33 \cdot 4 = 1476$, of which $2 \cdot 32 = 64$ read those features.
+#
+# ```python
+# print([weights.size + biases.size for weights, biases in trained.posttrained.layers])
+# ```
+# ````
+#
+# **2.** An error means little without a baseline. Score the "model" that moves in a straight line at constant
+# velocity and knows no force at all. How does its MSE compare, and can MPC fly with it?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Its error is small in absolute terms, since one step changes little. But it ignores the thrust, so every candidate
+# has the same imagined path, and the effort cost makes the planner coast.
+#
+# ```python
+# def straight_line(states, actions):
+#     return states + plant.dt * np.hstack([states[:, 2:], 0 * actions])
+#
+#
+# found = evaluate(straight_line, episodes=50, seed=run_seed)
+# print(f"MSE {found['mse']}, reach {found['reach_success']}")
+# ```
+# ````
+#
+# **3.** Is the pretrained model's trouble near the horizon a matter of training, or of data? Let pretraining start as
+# far in as the near misses do, and count its imagined collisions.
+#
+# ````{admonition} Solution
+# :class: dropdown
+# The number of steps stays the same, so a difference comes from where the data lies.
+#
+# ```python
+# for inner_radius in (0.4, 0.14):
+#     model = train(recipe=Recipe(inner_radius=inner_radius), seed=run_seed).pretrained
+#     print(inner_radius, f"{evaluate(model, episodes=1, seed=run_seed)['imagined_collisions']}")
+# ```
+# ````
+#
+# To rerun this chapter: `phyip run 09 -p seed 1`. It also takes `reciprocity_features` and `energy_weight`.
