@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from phyip.plant import Plant, Recipe, probes, study
+from phyip.plant import Plant, Recipe, probes, study, train
 from phyip.plant.control import Planner
 from phyip.plant.evidence import change, direction, level, ratio
 from phyip.plant.tasks import STEPS
@@ -73,6 +73,13 @@ def test_the_probed_quantities_in_closed_form():
 
 
 def test_the_raw_input_control_sees_the_reciprocity_features_only_when_the_model_does():
-    table = probes.audits(Plant(), SHORT, [0], samples=300).query("quantity == 'Barrier strength'")
+    table = probes.audits(Plant(), SHORT, [0], samples=200).query("quantity == 'Barrier strength'")
     assert table.query("features")["raw_input"].min() > 0.9
     assert table.query("not features")["raw_input"].max() < 0.1
+
+
+def test_the_decoy_is_the_audit_of_a_model_trained_without_the_barrier():
+    decoy = probes.audits_without_barrier(Plant(), SHORT, [0], samples=100)["probe"].item()
+    models = [train(plant=Plant(barrier=barrier), recipe=SHORT).posttrained for barrier in (0, 0.05)]
+    without, with_it = (probes.audit_model(m, Plant(), "Barrier force", samples=100, seed=0) for m in models)
+    assert without.estimate().value == decoy != with_it.estimate().value

@@ -78,3 +78,13 @@ def audits(plant: Plant, recipe: Recipe, seeds: Sequence[int], *, samples: int) 
             scores = {method: report.estimate("r2", method=method).value for method in METHODS}
             rows.append({**case, "verdict": report.verdict["test"], **scores})
     return pd.DataFrame(rows)
+
+
+@stored
+def audits_without_barrier(plant: Plant, recipe: Recipe, seeds: Sequence[int], *, samples: int) -> pd.DataFrame:
+    """The same audit for `plant`'s barrier force, on post-trained models of a world that has no barrier."""
+    rows = []
+    for seed, run in zip(seeds, train_many(replace(plant, barrier=0.0), recipe, seeds), strict=True):
+        report = audit_model(run.posttrained, plant, "Barrier force", samples=samples, seed=seed)
+        rows.append({"seed": seed, "verdict": report.verdict["test"], "probe": report.estimate("r2").value})
+    return pd.DataFrame(rows)

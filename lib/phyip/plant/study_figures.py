@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from phyip import style
 from phyip.estimate import Estimate
@@ -56,12 +56,7 @@ def effects(pairs: Mapping[str, tuple[Samples, Samples]]) -> Figure:
         axes.axvline(null, color=style.GREY, linewidth=0.8, zorder=0)
         axes.set(title=title, xlabel="Difference" if is_rate else "Ratio")
         axes.grid(axis="y", color="#eeeeee")
-        if is_rate:
-            axes.xaxis.set_major_locator(MaxNLocator(3))
-        else:
-            axes.set_xscale("log", base=2)
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_locator(MaxNLocator(3))
     panels[0].set_yticks(range(len(pairs)), list(pairs))
     panels[0].invert_yaxis()
     return figure
