@@ -44,7 +44,7 @@ plant = Plant(stiffness=stiffness, barrier=barrier)
 live_plant(plant, train(plant=plant, seed=7 + seed))
 
 # %% [markdown]
-# 1. **Click anywhere** to set a target, or focus the plane and press the arrow keys. A controller now imagines 15
+# 1. **Click the plane** to set a target, or focus it and press the arrow keys. A controller now imagines 15
 #    futures with a neural network, drawn in red, and takes the first step of the best one.
 # 2. Under *Plan with*, choose the **untrained** network. The controller is the same, and only its imagination has
 #    changed.

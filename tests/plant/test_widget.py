@@ -1,7 +1,9 @@
 """The JavaScript against Python, and the live plant in the built book."""
 
+import io
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -95,7 +97,7 @@ def coasting(plant, steps=12):
 
 
 @pytest.mark.built
-def test_dragging_a_slider_changes_the_motion_as_python_says(live):
+def test_a_slider_and_the_buttons_change_the_motion_as_python_says(live):
     np.testing.assert_allclose(play(live), coasting(Plant()), atol=1e-4)
     slider = live.locator(".widget-slider", has_text="Well stiffness")
     slider.locator(".noUi-handle").drag_to(slider.locator(".widget-readout"))
@@ -103,11 +105,8 @@ def test_dragging_a_slider_changes_the_motion_as_python_says(live):
     stiffness = float(slider.locator(".widget-readout").inner_text())
     assert stiffness > 8
     np.testing.assert_allclose(play(live), coasting(Plant(stiffness=stiffness)), atol=1e-4)
-
-
-@pytest.mark.built
-def test_invert_shove_and_reset(live):
-    press(live, "Invert")
+    slider.locator(".noUi-handle").drag_to(slider.locator(".widget-label"))
+    press(live, "Reset", "Invert")
     np.testing.assert_allclose(trail(live), [[1 / 1.5, 0]], atol=1e-4)
     press(live, "Shove", "Play")
     expect(live.locator(".plant-cataclysms")).to_have_text("1")
@@ -134,7 +133,12 @@ def test_a_click_sets_a_target_that_the_planner_flies_to(live):
 
 @pytest.mark.built
 @pytest.mark.parametrize("live", [360], indirect=True)
-def test_it_works_by_keyboard_at_phone_width(live):
+def test_it_works_by_keyboard_at_phone_width_and_in_both_themes(live):
+    for theme in ("light", "dark"):
+        live.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
+        shades = plt.imread(io.BytesIO(live.locator(".plant-panel dl").screenshot()))[..., :3].mean(axis=-1)
+        assert np.ptp(shades) > 0.5
+        assert (np.median(shades) < 0.5) == (theme == "dark")
     address, before = live.url, live.locator(".plant-energy").inner_text()
     live.locator(".plant-plane").press("ArrowLeft")
     expect(live.locator(".plant-distance")).to_have_text("0.10")
