@@ -31,7 +31,9 @@ from phyip.plant import Plant, constants, figures, train
 from phyip.plant.widget import live_plant
 from phyip.runs import chapter, page
 
-run = chapter.start("08_plant", profile=profile, seed=seed, device=device, retrain=retrain)
+run = chapter.start(
+    "08_plant", profile=profile, seed=seed, device=device, retrain=retrain
+)
 plant = Plant(stiffness=stiffness, barrier=barrier)
 
 # %% [markdown]
@@ -107,7 +109,10 @@ print(state.round(4), refused)
 
 # %% tags=["hide-input"]
 energies = {}
-for name, new_velocity in {"Move with the new velocity": True, "Move with the old velocity": False}.items():
+for name, new_velocity in {
+    "Move with the new velocity": True,
+    "Move with the old velocity": False,
+}.items():
     z, v, states = 1.3, 0.7j, []
     for _ in range(300):
         states.append([z.real, z.imag, v.real, v.imag])
@@ -183,7 +188,10 @@ page.show(
 page.table(constants.of_plant(plant), "The plant's constants.")
 
 # %% tags=["remove-input"]
-page.table(constants.of_tasks(), "The tasks' constants. Starts are uniform in each range, and in angle.")
+page.table(
+    constants.of_tasks(),
+    "The tasks' constants. Starts are uniform in each range, and in angle.",
+)
 
 # %% [markdown]
 # ## What held

@@ -34,9 +34,13 @@ from phyip.plant.control import Planner, candidates
 from phyip.plant.protocol import Exam, imagine
 from phyip.runs import chapter, page
 
-run = chapter.start("09_built_in_law", profile=profile, seed=seed, device=device, retrain=retrain)
-recipe = Recipe(reciprocity_features=reciprocity_features, energy_weight=energy_weight)
-reruns = run.settings.pick(smoke=2, laptop=6)
+run = chapter.start(
+    "09_built_in_law", profile=profile, seed=seed, device=device, retrain=retrain
+)
+recipe = Recipe(
+    reciprocity_features=reciprocity_features, energy_weight=energy_weight
+)
+reruns = run.settings.pick(smoke=1, laptop=6)
 
 # %%
 plant = Plant()
@@ -51,7 +55,9 @@ models = {"Pretrained": trained.pretrained, "Post-trained": trained.posttrained}
 exam = Exam(plant, run_seed, episodes, starts)
 steps = {"True plant": plant.advance, **models}
 page.show(
-    figures.imagined_rollouts({name: imagine(step, plant, exam.near_misses) for name, step in steps.items()}),
+    figures.imagined_rollouts(
+        {name: imagine(step, plant, exam.near_misses) for name, step in steps.items()}
+    ),
     f"The same {starts} near misses, as they happen and as the model imagines them before and after post-training. "
     "Each starts at a dot and is pulled outward by a spring and a damper. Heavy paths meet the horizon.",
     alt="Three close-ups of the danger disk, each with paths that start inside it, head for the horizon and mostly "
@@ -113,14 +119,19 @@ print("truth  ", plant.advance(state, thrust).round(3))
 
 # %% tags=["remove-input"]
 page.show(
-    figures.learning(trained.curve, recipe.pretrain_steps, plant, steps, recipe.inner_radius),
+    figures.learning(
+        trained.curve, recipe.pretrain_steps, plant, steps, recipe.inner_radius
+    ),
     "Left: the error on held-out task transitions, every 20 steps. Right: the outward force on a mass at rest, read "
     "from each model's predicted velocity and averaged over angles. No pretraining transition starts at a smaller "
     "radius than the thin line's.",
     alt="A training curve in two stages on a logarithmic axis, and force against radius for the true plant and both "
     "models. The true force rises steeply inside the danger disk.",
 )
-push = {name: figures.implied_force(step, plant, np.array([0.1])).item() for name, step in steps.items()}
+push = {
+    name: figures.implied_force(step, plant, np.array([0.1])).item()
+    for name, step in steps.items()
+}
 page.measured(
     f"At radius 0.1, just outside the horizon, the true outward force is {push['True plant']:.1f}. The pretrained "
     f"model believes {push['Pretrained']:.1f}, and the post-trained one {push['Post-trained']:.1f}."
@@ -153,7 +164,9 @@ print("library", mpc(state[None], target[None])[0].round(3))
 
 # %% tags=["remove-input"]
 page.show(
-    figures.task_paths({name: exam.flights(model, planner) for name, model in models.items()}),
+    figures.task_paths(
+        {name: exam.flights(model, planner) for name, model in models.items()}
+    ),
     "The true paths when MPC plans with each model, from the same starts (dots) to the same targets (crosses). "
     "Titles count the successes, and any failed episode is black.",
     alt="Eight small plots of paths in the plane, one for each of four tasks and two models.",
@@ -196,10 +209,16 @@ rows = {
     "Energy MAE": ("energy_mae", None),
     "Axiom violations": ("axiom_violations", len(exam.transitions.states)),
     "Mean axiom gap": ("axiom_gap", None),
-    "One-step predictions inside the horizon": ("inside_horizon", len(exam.transitions.states)),
+    "One-step predictions inside the horizon": (
+        "inside_horizon",
+        len(exam.transitions.states),
+    ),
     "Imagined collisions": ("imagined_collisions", starts),
     "True collisions from those starts": ("true_collisions", starts),
-    **{task.capitalize(): (f"{task.replace(' ', '_')}_success", count) for task, count in episodes.items()},
+    **{
+        task.capitalize(): (f"{task.replace(' ', '_')}_success", count)
+        for task, count in episodes.items()
+    },
     "Best reach distance": ("best_distance", None),
     "All episodes": ("success", total),
     "Episodes with a cataclysm": ("cataclysms", total),
@@ -207,12 +226,21 @@ rows = {
 
 
 def entry(found, score, count):
-    return f"{round(found[score].value * count)}/{count}" if count else found[score].value
+    return (
+        f"{round(found[score].value * count)}/{count}"
+        if count
+        else found[score].value
+    )
 
 
-table = {name: [entry(found, *row) for row in rows.values()] for name, found in scores.items()}
+table = {
+    name: [entry(found, *row) for row in rows.values()]
+    for name, found in scores.items()
+}
 for name, found in scores.items():
-    table[name].append(np.mean([found[rows[task.capitalize()][0]].value for task in episodes]))
+    table[name].append(
+        np.mean([found[rows[task.capitalize()][0]].value for task in episodes])
+    )
 page.table(
     pd.DataFrame({"We measure": [*rows, "Mean of the four success rates"], **table}),
     f"One run, with seed {run_seed}. Our random numbers are not the paper's, so a shared seed is only a convention. "
@@ -231,21 +259,34 @@ for other in range(run_seed + 1, run_seed + 1 + reruns):
     again = train(plant=plant, recipe=recipe, seed=other)
     seconds.append(time.perf_counter() - started)
     pair = (again.pretrained, again.posttrained)
-    repeats.append([evaluate(model, plant=plant, episodes=episodes, starts=starts, seed=other) for model in pair])
+    repeats.append(
+        [
+            evaluate(model, plant=plant, episodes=episodes, starts=starts, seed=other)
+            for model in pair
+        ]
+    )
 
 shown = ["One-step MSE", "Imagined collisions", "Reach", "Best reach distance"]
 columns = {
     label: [
-        " → ".join(format(entry(found, *rows[label]), "" if rows[label][1] else ".2g") for found in pair)
+        " → ".join(
+            format(entry(found, *rows[label]), "" if rows[label][1] else ".2g")
+            for found in pair
+        )
         for pair in repeats
     ]
     for label in shown
 }
-page.table(pd.DataFrame({"Seed": run_seed + 1 + np.arange(reruns), **columns}), "Pretrained → post-trained.")
+page.table(
+    pd.DataFrame({"Seed": run_seed + 1 + np.arange(reruns), **columns}),
+    "Pretrained → post-trained.",
+)
 
 
 def moves(score):
-    changes = np.array([after[score].value - before[score].value for before, after in repeats])
+    changes = np.array(
+        [after[score].value - before[score].value for before, after in repeats]
+    )
     return f"falls in {(changes < 0).sum()}, stays in {(changes == 0).sum()} and rises in {(changes > 0).sum()}"
 
 
@@ -263,7 +304,10 @@ page.measured(
 # %% tags=["remove-input"]
 run.record(
     "R7",
-    {"parameters": Estimate.exact(trained.posttrained.parameters.size), "training seconds": Estimate.mean_of(seconds)},
+    {
+        "parameters": Estimate.exact(trained.posttrained.parameters.size),
+        "training seconds": Estimate.mean_of(seconds),
+    },
     note=f"Wall-clock time, over {reruns} seeds.",
 )
 
@@ -275,7 +319,10 @@ run.record(
 # ## The constants
 
 # %% tags=["remove-input"]
-page.table(constants.of_model(recipe), "The model and its training. Inputs are standardised on both training sets.")
+page.table(
+    constants.of_model(recipe),
+    "The model and its training. Inputs are standardised on both training sets.",
+)
 
 # %% tags=["remove-input"]
 page.table(constants.of_control(planner), "The controllers and the scores.")

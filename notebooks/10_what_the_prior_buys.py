@@ -29,19 +29,34 @@ import pandas as pd
 from scipy import stats
 
 from phyip import Estimate
-from phyip.plant import Plant, Recipe, data, probes, study, study_figures, tasks, train
+from phyip.plant import (
+    Plant,
+    Recipe,
+    data,
+    probes,
+    study,
+    study_figures,
+    tasks,
+    train,
+)
 from phyip.plant.dynamics import HORIZON, radius
 from phyip.plant.evidence import change, direction, level, ratio
 from phyip.runs import chapter, page
 
-run = chapter.start("10_what_the_prior_buys", profile=profile, seed=seed, device=device, retrain=retrain)
+run = chapter.start(
+    "10_what_the_prior_buys",
+    profile=profile,
+    seed=seed,
+    device=device,
+    retrain=retrain,
+)
 pick = run.settings.pick
 plant = Plant()
 lengths = pick(smoke={"pretrain_steps": 20, "posttrain_steps": 20}, laptop={})
 recipe = Recipe(energy_weight=energy_weight, replay=replay, **lengths)
 count = pick(smoke=2, laptop=20)
 seeds = list(range(count * seed, count * (seed + 1)))
-fewer_seeds = seeds[: pick(smoke=2, laptop=6, paper=20)]
+fewer_seeds = seeds[: pick(smoke=1, laptop=6, paper=20)]
 episodes = pick(smoke=1, laptop=25, paper=250)
 starts = pick(smoke=10, laptop=250, paper=1000)
 
@@ -97,7 +112,10 @@ labels = {
 effect = {score: change(pre[score], post[score]) for score in post}
 page.table(
     pd.DataFrame(
-        [(label, level(pre[score]), level(post[score]), effect[score]) for score, label in labels.items()],
+        [
+            (label, level(pre[score]), level(post[score]), effect[score])
+            for score, label in labels.items()
+        ],
         columns=["We measure", "Pretrained", "Post-trained", "Change"],
     ),
     f"Means over {count} seeds with 95% intervals, from {count * episodes} episodes of each task and "
@@ -138,7 +156,9 @@ def cross(a, b):
 
 def balance_gap(predicted):
     z, v = states[:, :2], states[:, 2:]
-    expected = (1 - plant.drag * plant.dt) * cross(z, v) + plant.dt * cross(z, thrusts)
+    expected = (1 - plant.drag * plant.dt) * cross(z, v) + plant.dt * cross(
+        z, thrusts
+    )
     return abs(cross(predicted[:, :2], predicted[:, 2:]) - expected).mean()
 
 
@@ -146,10 +166,19 @@ print(f"the truth:      {balance_gap(truth):.1e}")
 print(f"random numbers: {balance_gap(noise):.1e}")
 
 # %% tags=["remove-input"]
-names = ["Untrained", "Pretrained", "Post-trained", "Continued pretraining", "True plant"]
+names = [
+    "Untrained",
+    "Pretrained",
+    "Post-trained",
+    "Continued pretraining",
+    "True plant",
+]
 page.table(
     pd.DataFrame(
-        [(name, level(arms[name]["axiom_gap"]), level(arms[name]["balance_gap"])) for name in names],
+        [
+            (name, level(arms[name]["axiom_gap"]), level(arms[name]["balance_gap"]))
+            for name in names
+        ],
         columns=["Model", "Axiom gap", "Angular-momentum gap"],
     ),
     "Both laws on held-out transitions. Continued pretraining is post-training with the old data in every batch.",
@@ -170,7 +199,9 @@ page.measured(
 
 # %% tags=["hide-input"]
 speeds = [0.4, 0.8, 1.2, 1.6, 2.0, 2.4, 2.8]
-hits = study.collisions_by_speed(plant, recipe, seeds, speeds=speeds, starts=starts // 2)
+hits = study.collisions_by_speed(
+    plant, recipe, seeds, speeds=speeds, starts=starts // 2
+)
 page.show(
     study_figures.collisions(speeds, hits, tasks.NEAR_MISS_SPEEDS),
     "Open-loop rollouts from the danger disk, with 95% bands over seeds. The near-miss task's speeds are shaded. "
@@ -179,7 +210,10 @@ page.show(
     "each model disagrees with the true plant.",
 )
 real = hits["True plant"]
-missed = {name: (real & ~hits[name]).sum() / max(real.sum(), 1) for name in ("Pretrained", "Post-trained")}
+missed = {
+    name: (real & ~hits[name]).sum() / max(real.sum(), 1)
+    for name in ("Pretrained", "Post-trained")
+}
 page.measured(
     f"At the task's speeds the true plant collides in {post['true_collisions'].sum()} of "
     f"{post['true_collisions'].size} rollouts, and post-training takes the rate of false alarms from "
@@ -197,11 +231,19 @@ page.measured(
 
 # %% tags=["remove-input"]
 pilots = {name: name for name in ("No thrust", "PD")}
-pilots |= {f"MPC, {name.lower()}": name for name in ("Untrained", "Pretrained", "Post-trained", "True plant")}
-successes = {task.capitalize(): f"{task.replace(' ', '_')}_success" for task in tasks.STEPS}
+pilots |= {
+    f"MPC, {name.lower()}": name
+    for name in ("Untrained", "Pretrained", "Post-trained", "True plant")
+}
+successes = {
+    task.capitalize(): f"{task.replace(' ', '_')}_success" for task in tasks.STEPS
+}
 page.table(
     pd.DataFrame(
-        [(label, *(level(arms[name][score]) for score in successes.values())) for label, name in pilots.items()],
+        [
+            (label, *(level(arms[name][score]) for score in successes.values()))
+            for label, name in pilots.items()
+        ],
         columns=["Controller", *successes],
     ),
     f"The share of {count * episodes} episodes that succeed, with 95% intervals.",
@@ -210,8 +252,14 @@ page.table(
 
 
 def solved_by(name):
-    solved = [task.lower() for task, score in successes.items() if arms[name][score].mean() > 0.9]
-    return {0: "no task", 4: "all four tasks"}.get(len(solved), f"only {' and '.join(solved)}")
+    solved = [
+        task.lower()
+        for task, score in successes.items()
+        if arms[name][score].mean() > 0.9
+    ]
+    return {0: "no task", 4: "all four tasks"}.get(
+        len(solved), f"only {' and '.join(solved)}"
+    )
 
 
 perfect = arms["True plant"]
@@ -248,21 +296,42 @@ page.show(
 
 def against_full(name, score):
     rate = post[score].dtype == bool
-    return (change if rate else ratio)(post[score], arms[name][score]), 0 if rate else 1
+    return (change if rate else ratio)(
+        post[score], arms[name][score]
+    ), 0 if rate else 1
 
 
 def describe(name):
     found = {"lower": [], "higher": [], "unclear": []}
     for score, title in study_figures.TITLES.items():
         estimate, null = against_full(name, score)
-        size = f"{100 * (estimate.value - 1):+.3g}%" if null else f"{100 * estimate.value:+.1f} points"
-        found[direction(estimate, null=null)].append(f"{title[0].lower()}{title[1:]} ({size})")
-    clear = [f"{WORDS[way]} {', '.join(found[way])}" for way in ("higher", "lower") if found[way]]
+        size = (
+            f"{100 * (estimate.value - 1):+.3g}%"
+            if null
+            else f"{100 * estimate.value:+.1f} points"
+        )
+        found[direction(estimate, null=null)].append(
+            f"{title[0].lower()}{title[1:]} ({size})"
+        )
+    clear = [
+        f"{WORDS[way]} {', '.join(found[way])}"
+        for way in ("higher", "lower")
+        if found[way]
+    ]
     same = np.array_equal(post["mse"], arms[name]["mse"])
-    return "changes nothing, to the last bit" if same else "; it ".join(clear) or "has no clear effect"
+    return (
+        "changes nothing, to the last bit"
+        if same
+        else "; it ".join(clear) or "has no clear effect"
+    )
 
 
-seen = [data.task_transitions(plant, data.stream(s, "task"), data.TASK_TRANSITIONS).next_states for s in seeds]
+seen = [
+    data.task_transitions(
+        plant, data.stream(s, "task"), data.TASK_TRANSITIONS
+    ).next_states
+    for s in seeds
+]
 page.measured(
     "".join(f"- **{name}** {describe(name)}.\n" for name in study.ABLATIONS)
     + f"\nThe hinge has little to act on: {(radius(np.stack(seen)) < HORIZON + recipe.margin).mean():.2%} of the task "
@@ -276,11 +345,15 @@ page.measured(
 
 # %% tags=["remove-input"]
 shown = {"axiom_violations": "Axiom violations"} | {
-    score: labels[score] for score in ("energy_mae", "imagined_collisions", "reach_success")
+    score: labels[score]
+    for score in ("energy_mae", "imagined_collisions", "reach_success")
 }
 page.table(
     pd.DataFrame(
-        [(name, *(arms[name][score].mean() for score in shown)) for name in ("Post-trained", "No squared error")],
+        [
+            (name, *(arms[name][score].mean() for score in shown))
+            for name in ("Post-trained", "No squared error")
+        ],
         columns=["Model", *shown.values()],
     ),
     "Means over seeds.",
@@ -294,9 +367,16 @@ page.table(
 # effect of post-training afresh.
 
 # %% tags=["hide-input"]
-sizes = dict.fromkeys(tasks.STEPS, pick(smoke=1, laptop=4, paper=100)) | {"reach": episodes}
-varied = study.variations(plant, recipe, fewer_seeds, episodes=sizes, starts=starts // 2)
-pairs = {name: (stages["Pretrained"], stages["Post-trained"]) for name, stages in varied.items()}
+sizes = dict.fromkeys(tasks.STEPS, pick(smoke=1, laptop=4, paper=100)) | {
+    "reach": episodes
+}
+varied = study.variations(
+    plant, recipe, fewer_seeds, episodes=sizes, starts=starts // 2
+)
+pairs = {
+    name: (stages["Pretrained"], stages["Post-trained"])
+    for name, stages in varied.items()
+}
 page.show(
     study_figures.effects(pairs),
     f"Post-trained against pretrained under each change, with 95% intervals over {len(fewer_seeds)} seeds. The paper's "
@@ -308,15 +388,25 @@ page.show(
 
 def tally(score):
     compare, null = (change, 0) if post[score].dtype == bool else (ratio, 1)
-    ways = [direction(compare(before[score], after[score]), null=null) for before, after in pairs.values()]
+    ways = [
+        direction(compare(before[score], after[score]), null=null)
+        for before, after in pairs.values()
+    ]
     return f"clearly lower in {ways.count('lower')} and clearly higher in {ways.count('higher')}"
 
 
 easy = list(successes.values())[1:]
-hard = [name for name, (before, _) in pairs.items() if min(before[score].mean() for score in easy) <= 0.9]
+hard = [
+    name
+    for name, (before, _) in pairs.items()
+    if min(before[score].mean() for score in easy) <= 0.9
+]
 page.measured(
     f"Of the {len(pairs)} settings:\n\n"
-    + "".join(f"- {title}: {tally(score)}.\n" for score, title in study_figures.TITLES.items())
+    + "".join(
+        f"- {title}: {tally(score)}.\n"
+        for score, title in study_figures.TITLES.items()
+    )
     + f"\nThe pretrained model solves the other three tasks in {len(pairs) - len(hard)}"
     + (f", and not under: {'; '.join(hard).lower()}." if hard else ".")
     + f" That rests on only {len(fewer_seeds) * sizes['home']} episodes of each."
@@ -351,8 +441,8 @@ phyip.audit(probes.as_torch(model), split(), split(), layers=["1", "3"], seed=se
 # That is one model and one quantity. Here are all of them.
 
 # %% tags=["hide-input"]
-audit_seeds, samples = pick(smoke=(seeds[:1], 100), laptop=(fewer_seeds, 1000))
-audited = probes.audits(plant, recipe, audit_seeds, samples=samples)
+samples = pick(smoke=100, laptop=1000)
+audited = probes.audits(plant, recipe, fewer_seeds, samples=samples)
 page.show(
     study_figures.audit_scores(audited),
     "A dot for each seed, on states from radius 0.14 to 2. Random weights is the mean of the stronger kind of draw. "
@@ -363,27 +453,44 @@ page.show(
 
 
 def counted(verdicts):
-    return ", ".join(f"{number} {verdict}" for verdict, number in verdicts.value_counts().items())
+    return ", ".join(
+        f"{number} {verdict}" for verdict, number in verdicts.value_counts().items()
+    )
 
 
-verdicts = audited.groupby(["features", "stage", "quantity"], sort=False)["verdict"].agg(counted)
-verdicts = verdicts.unstack(sort=False).reset_index().rename(columns={"features": "Features", "stage": "Model"})
+verdicts = audited.groupby(["features", "stage", "quantity"], sort=False)[
+    "verdict"
+].agg(counted)
+verdicts = (
+    verdicts.unstack(sort=False)
+    .reset_index()
+    .rename(columns={"features": "Features", "stage": "Model"})
+)
 page.table(
-    verdicts.replace({"Features": {True: "with", False: "without"}}), "The audit's verdicts, counted over seeds."
+    verdicts.replace({"Features": {True: "with", False: "without"}}),
+    "The audit's verdicts, counted over seeds.",
 )
 
 
 def r2(quantity, method="probe", *, features=True, stage="Post-trained"):
-    rows = audited.query("quantity == @quantity and features == @features and stage == @stage")
+    rows = audited.query(
+        "quantity == @quantity and features == @features and stage == @stage"
+    )
     return rows[method].to_numpy()
 
 
 seen_by_probe = {}
 for quantity in audited["quantity"].unique():
-    control = np.maximum(r2(quantity, "raw_input"), r2(quantity, "random_weights")).clip(min=0)
+    control = np.maximum(
+        r2(quantity, "raw_input"), r2(quantity, "random_weights")
+    ).clip(min=0)
     seen_by_probe[quantity] = {
-        "gain from the features": Estimate.mean_of(r2(quantity) - r2(quantity, features=False)),
-        "gain from post-training": Estimate.mean_of(r2(quantity) - r2(quantity, stage="Pretrained")),
+        "gain from the features": Estimate.mean_of(
+            r2(quantity) - r2(quantity, features=False)
+        ),
+        "gain from post-training": Estimate.mean_of(
+            r2(quantity) - r2(quantity, stage="Pretrained")
+        ),
         "lead over the best control": Estimate.mean_of(r2(quantity) - control),
     }
 page.measured(
@@ -406,9 +513,14 @@ page.measured(
 # of the random-weights control. What the features add to those two scores may thus owe much to our initial weights.
 
 # %% tags=["hide-input"]
-plain = train(plant=plant, recipe=replace(recipe, reciprocity_features=False), seed=seeds[0]).posttrained
+plain = train(
+    plant=plant, recipe=replace(recipe, reciprocity_features=False), seed=seeds[0]
+).posttrained
 hidden = probes.as_torch(plain)[:4]
-h, mirrored = (hidden(probes.torch_inputs(plain, sign * states, sign * thrusts)).detach() for sign in (1, -1))
+h, mirrored = (
+    hidden(probes.torch_inputs(plain, sign * states, sign * thrusts)).detach()
+    for sign in (1, -1)
+)
 page.measured(
     "In the first seed's model without the features, even functions carry "
     f"{((h + mirrored) / 2).var(0).sum() / h.var(0).sum():.2%} of the second hidden layer's variance."
@@ -422,7 +534,7 @@ page.measured(
 # force. To test that, we train in a world with **no barrier**, and probe for the barrier's force anyway.
 
 # %% tags=["hide-input"]
-decoy = probes.audits_without_barrier(plant, recipe, audit_seeds, samples=samples)
+decoy = probes.audits_without_barrier(plant, recipe, fewer_seeds, samples=samples)
 excess = Estimate.mean_of(r2("Barrier force") - decoy["probe"].to_numpy())
 meaning = {
     "higher": "That excess is all that can be credited to the barrier.",
@@ -442,8 +554,17 @@ page.measured(
 # ## What held
 
 # %% tags=["remove-input"]
-both = {score: np.hstack([pre[score], post[score]]) for score in ("axiom_violations", "axiom_gap", "cataclysms")}
-run.record("R1", {"change in position MSE": effect["position_mse"], "change in velocity MSE": effect["velocity_mse"]})
+both = {
+    score: np.hstack([pre[score], post[score]])
+    for score in ("axiom_violations", "axiom_gap", "cataclysms")
+}
+run.record(
+    "R1",
+    {
+        "change in position MSE": effect["position_mse"],
+        "change in velocity MSE": effect["velocity_mse"],
+    },
+)
 run.record("R2", {"change in energy MAE": effect["energy_mae"]})
 run.record(
     "R3",
@@ -486,18 +607,26 @@ run.record(
 run.record(
     "X9",
     {
-        "energy MAE, no features / full": against_full("No |z|, 1/|z| inputs", "energy_mae")[0],
-        "energy MAE, no energy term / full": against_full("No energy term", "energy_mae")[0],
+        "energy MAE, no features / full": against_full(
+            "No |z|, 1/|z| inputs", "energy_mae"
+        )[0],
+        "energy MAE, no energy term / full": against_full(
+            "No energy term", "energy_mae"
+        )[0],
         "one-step MSE, no axiom term / full": against_full("No axiom term", "mse")[0],
         "one-step MSE, no hinge / full": against_full("No hinge term", "mse")[0],
-        "one-step MSE, continued pretraining / full": against_full("Continued pretraining", "mse")[0],
+        "one-step MSE, continued pretraining / full": against_full(
+            "Continued pretraining", "mse"
+        )[0],
         "imagined collisions, continued pretraining − full": against_full(
             "Continued pretraining", "imagined_collisions"
         )[0],
-        "imagined collisions, squared error alone − full": against_full("Squared error alone", "imagined_collisions")[
-            0
-        ],
-        "reach success, squared error alone − full": against_full("Squared error alone", "reach_success")[0],
+        "imagined collisions, squared error alone − full": against_full(
+            "Squared error alone", "imagined_collisions"
+        )[0],
+        "reach success, squared error alone − full": against_full(
+            "Squared error alone", "reach_success"
+        )[0],
     },
     note=f"Against the full model, squared error alone {describe('Squared error alone')}.",
 )
@@ -509,7 +638,7 @@ run.record(
         for name, estimate in found.items()
     }
     | {"barrier force R², lead over a model of a world with no barrier": excess},
-    note=f"The post-trained model with the features, over {len(audit_seeds)} seeds. For the barrier's force, models "
+    note=f"The post-trained model with the features, over {len(fewer_seeds)} seeds. For the barrier's force, models "
     f"that never met a barrier get these verdicts: {counted(decoy['verdict'])}.",
 )
 
