@@ -69,9 +69,13 @@ def _stage(root: Path, source: Path, executed: list[Path], entries: list[ledger.
 
 
 def _for_the_page(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """Hide papermill's copy of the parameters, which the page's banner repeats."""
+    """Hide papermill's copy of the parameters, which the page's banner repeats, and name the folded cells."""
     for cell in notebook.cells:
-        if "injected-parameters" in cell.metadata.get("tags", []):
+        tags = cell.metadata.get("tags", [])
+        folded = "the parameters" if "parameters" in tags else "the code"
+        if "parameters" in tags or "hide-input" in tags:
+            cell.metadata["mystnb"] = {"code_prompt_show": f"Show {folded}", "code_prompt_hide": f"Hide {folded}"}
+        if "injected-parameters" in tags:
             cell.metadata["tags"].append("remove-cell")
     return notebook
 

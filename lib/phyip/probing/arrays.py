@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -11,9 +10,10 @@ Array = NDArray[Any]
 
 def to_numpy(values: Any) -> Array:
     """An array with the same values, shared where possible. numpy has no bfloat16, so that becomes float32."""
-    if not isinstance(values, torch.Tensor):
+    # A tensor is known by its method, so that ridge and scores load without torch.
+    if not hasattr(values, "requires_grad_"):
         return np.asarray(values)
-    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+    return (values.float() if str(values.dtype) == "torch.bfloat16" else values).numpy(force=True)
 
 
 def spread(values: Array, shape: tuple[int, ...]) -> Array:

@@ -42,7 +42,7 @@ def call(model: nn.Module, inputs: Any) -> Any:
 
     Inputs go to the model's device. Real inputs take its precision, unless it mixes several.
     """
-    state = list(model.parameters()) or list(model.buffers())
+    state: list[Tensor] = [*model.parameters()] or [*model.buffers()]
     device = state[0].device if state else None
     precisions = {tensor.dtype for tensor in state if tensor.is_floating_point()}
 

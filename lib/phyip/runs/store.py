@@ -24,6 +24,15 @@ def store_folder() -> Path:
     return Path(os.environ.get("PHYIP_STORE") or home / "_build" / "store").absolute()
 
 
+def result_path(function: Callable[Arguments, object], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Path:
+    """The file that holds, or will hold, the result of this call."""
+    call = inspect.signature(function).bind(*args, **kwargs)
+    call.apply_defaults()
+    code = fingerprint(Path(inspect.getfile(inspect.unwrap(function))))
+    key = digest([function.__module__, call.arguments, code, archive.ARCHIVE_FORMAT])
+    return store_folder() / "results" / f"{function.__name__}-{key}.npz"
+
+
 def stored(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Keep an experiment's results in the store.
 
@@ -34,11 +43,7 @@ def stored(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
     @functools.wraps(function)
     def fetch(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        call = inspect.signature(function).bind(*args, **kwargs)
-        call.apply_defaults()
-        code = fingerprint(Path(inspect.getfile(function)))
-        key = digest([function.__module__, call.arguments, code, archive.ARCHIVE_FORMAT])
-        path = store_folder() / "results" / f"{function.__name__}-{key}.npz"
+        path = result_path(function, *args, **kwargs)
         if path.exists():
             try:
                 return archive.load(path)

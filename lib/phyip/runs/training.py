@@ -99,7 +99,8 @@ def train(
         log.append(torch.stack(losses).mean().item())
         if not math.isfinite(log[-1]):
             raise InputError(
-                f"{label}: the loss is not finite by step {step + 1}. Check the data for NaN, or lower the learning rate."
+                f"{label}: the loss is not finite by step {step + 1}. "
+                "Check the data for NaN, or lower the learning rate."
             )
         if checkpoint and time.monotonic() - saved >= checkpoint_seconds:
             _save(checkpoint, model, optimiser, recipe, log)

@@ -1,0 +1,102 @@
+"""The raw-input control: the model's inputs, laid out as if they were a layer's activations."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from phyip.probing.arrays import Array
+from phyip.probing.grids import regrid
+from phyip.probing.samples import MisfitError, Samples, per_row_inputs
+
+MOST_FEATURES = 4096
+MOST_CODES = 512
+
+
+def lagged(values: Array, steps: int, padding: Any = "edge") -> Array:
+    """At each time on axis 1, the last `steps` values side by side on the last axis, the latest first."""
+    padded = np.pad(values, [(0, 0), (steps - 1, 0)] + [(0, 0)] * (values.ndim - 2), padding)
+    return np.concatenate([padded[:, first : first + values.shape[1]] for first in reversed(range(steps))], -1)
+
+
+def neighbourhood(values: Array, axes: range, padding: Any) -> Array:
+    """At each cell, its own values and those of the cells that touch it."""
+    padded = np.pad(values, [(1, 1) if axis in axes else (0, 0) for axis in range(values.ndim)], padding)
+    offsets = product(*(range(3) if axis in axes else [0] for axis in range(values.ndim)))
+    return np.concatenate([padded[tuple(map(slice, at, np.add(at, values.shape)))] for at in offsets], -1)
+
+
+def raw_features(samples: Samples, codes: dict[str, tuple[int, int]], history: int) -> dict[str, Array]:
+    """The forms of the input that apply to this batch. Held-out trajectories choose among them, as among layers."""
+    inputs = per_row_inputs(samples.batch.inputs, len(samples.given))
+    # A masked position may hold NaN, and its neighbours still read it.
+    parts = [(np.nan_to_num(_real(values), posinf=0, neginf=0), codes.get(name)) for name, values in inputs.items()]
+    if not parts:
+        return {}
+    forms = _whole(samples, parts) if samples.layout.pool or len(samples.grid) == 1 else _local(samples, parts, history)
+    return {name: values for name, values in forms.items() if values.shape[-1] <= MOST_FEATURES}
+
+
+def _real(values: Array) -> Array:
+    return np.stack([values.real, values.imag], -1) if values.dtype.kind == "c" else values
+
+
+def _with_indicators(values: Array, span: tuple[int, int] | None) -> Array:
+    """Integer codes get an indicator for each value too, since their order may mean nothing."""
+    if span is None or span[1] - span[0] >= MOST_CODES or values.shape[-1] * (span[1] - span[0] + 2) > MOST_FEATURES:
+        return values
+    indicators = values[..., None] == np.arange(span[0], span[1] + 1)
+    return np.concatenate([values, indicators.reshape(*values.shape[:-1], -1)], -1, dtype=np.float32)
+
+
+def _whole(samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]]) -> dict[str, Array]:
+    flat = [_with_indicators(values.reshape(len(values), -1), span) for values, span in parts]
+    forms = {"flattened": np.concatenate(flat, -1)}
+    if samples.layout.pool and any(values.ndim > 2 or span for values, span in parts):
+        pooled = []
+        for values, span in parts:
+            if values.ndim in (1, samples.layout.positions + 1):
+                values = values[..., None]
+            elif samples.layout.feature_axis == 1:
+                values = np.moveaxis(values, 1, -1)
+            try:
+                pooled.append(samples.features("input", _with_indicators(values, span)))
+            except MisfitError:
+                continue
+        if pooled:
+            forms["pooled"] = np.concatenate(pooled, -1)
+    return forms
+
+
+def _on_grid(values: Array, grid: tuple[int, ...], channels_first: bool) -> Array:
+    """An input as (*grid, channels). One that lacks the grid's axes is repeated at every position."""
+    rows, *positions = grid
+    trailing = values.ndim >= len(grid) and list(values.shape[-len(positions) :]) == positions
+    if values.shape[: len(grid)] == grid and not (channels_first and trailing):
+        return values.reshape(*grid, -1)
+    if trailing:
+        return np.moveaxis(values.reshape(rows, -1, *positions), 1, -1)
+    if len(positions) > 1 and values.ndim == len(grid) + 1:
+        return regrid(np.moveaxis(values, 1, -1) if channels_first else values, tuple(positions))
+    return np.broadcast_to(values.reshape(rows, *[1] * len(positions), -1), (*grid, values[0].size))
+
+
+def _local(samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]], history: int) -> dict[str, Array]:
+    layout, grid = samples.layout, samples.grid
+    channels_first = layout.feature_axis % (len(grid) + 1) == 1
+    placed = [(_on_grid(values, grid, channels_first), span) for values, span in parts]
+    if sum(values.shape[-1] for values, _ in placed) > MOST_FEATURES:
+        return {}
+    here = np.concatenate([_with_indicators(values, span) for values, span in placed], -1)
+    forms = {"current": here}
+    # Whatever the model does at the edges, one of the paddings should match it.
+    if layout.sequence and (steps := min(history, MOST_FEATURES // 4 // here.shape[-1])) > 1:
+        forms |= {
+            f"last {steps} steps": lagged(here, steps),
+            f"last {steps}, 0 before": lagged(here, steps, "constant"),
+        }
+    cell_axes = range(2 if layout.sequence else 1, len(grid))
+    if cell_axes and here.shape[-1] * 3 ** len(cell_axes) <= MOST_FEATURES // 4:
+        paddings = {"neighbours": "edge", "neighbours, periodic": "wrap", "neighbours, 0 outside": "constant"}
+        forms |= {name: neighbourhood(here, cell_axes, padding) for name, padding in paddings.items()}
+    return {name: samples.features(name, values) for name, values in forms.items()}

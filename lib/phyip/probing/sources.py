@@ -1,0 +1,111 @@
+"""A source offers candidate features for each batch: a model's layers, or forms of the raw input.
+
+Each is fitted, chosen and scored by the same code, so the model gets no help that a control lacks.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import nn
+
+from phyip.errors import InputError
+from phyip.probing.arrays import Array
+from phyip.probing.capture import Calls, activations
+from phyip.probing.ridge import Moments, Probe
+from phyip.probing.samples import Samples
+
+Extract = Callable[[Samples], dict[str, Array]]
+
+
+def layer_features(model: nn.Module, layers: list[str], calls: Calls) -> Extract:
+    """All of `layers`, from one forward pass a batch."""
+
+    def extract(samples: Samples) -> dict[str, Array]:
+        outputs = activations(model, samples.batch.inputs, layers, calls)
+        return {name: samples.features(name, samples.layout.arrange(name, output)) for name, output in outputs.items()}
+
+    return extract
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A probe refitted on all training data, and the error on held-out trajectories that chose its strength."""
+
+    probe: Probe
+    held_out_error: float
+
+
+@dataclass(eq=False)
+class Source:
+    """The candidates of one method, with their statistics.
+
+    Attributes:
+        method: `probe` for the audited model, or the name of a control.
+        extract: Gives each candidate's features for a batch.
+        widths: Of each candidate in the first batch.
+        kind: How a random-weights model was drawn.
+    """
+
+    method: str
+    extract: Extract
+    widths: dict[str, int]
+    kind: str = ""
+    fits: dict[str, Fit] = field(default_factory=dict)
+    _moments: dict[str, tuple[Moments, Moments]] = field(default_factory=dict)
+
+    def read(self, samples: Samples, *parts: Array) -> dict[str, list[Array]]:
+        """Each candidate's rows under each boolean mask in `parts`.
+
+        A control's candidate that is not finite, or changes its width, is left out. In the model that is an error.
+        """
+        rows = {}
+        for name, values in self.extract(samples).items():
+            taken = [values[part] for part in parts]
+            finite, steady = all(np.isfinite(part).all() for part in taken), values.shape[-1] == self.widths.get(name)
+            if finite and steady:
+                rows[name] = taken
+            elif self.method == "probe" and not finite:
+                raise InputError(
+                    f"Layer {name!r} gives NaN or infinity in {samples.where}. "
+                    "Check that batch's inputs and the model's weights, or leave those samples out with a mask."
+                )
+            elif self.method == "probe":
+                raise InputError(
+                    f"Layer {name!r} has {values.shape[-1]} features in {samples.where}, and {self.widths[name]} in "
+                    "the first batch. Check feature_axis."
+                )
+        return rows
+
+    def observe(self, samples: Samples, target: Array, held_out: Array) -> None:
+        """Add a training batch."""
+        parts = (samples.kept & ~held_out, samples.kept & held_out)
+        rows = self.read(samples, *parts)
+        self.widths = {name: self.widths[name] for name in rows}
+        for name, features in rows.items():
+            if name not in self._moments:
+                self._moments[name] = (
+                    Moments(self.widths[name], target.shape[-1]),
+                    Moments(self.widths[name], target.shape[-1]),
+                )
+            for moments, part, taken in zip(self._moments[name], parts, features, strict=True):
+                moments.add(taken, target[part], samples.weights[part])
+
+    def solve(self, components: int, alpha: float | str, standardise: bool) -> dict[str, Fit]:
+        """Set `fits` from the first `components` target columns. Returns the fits of any further columns."""
+        further: dict[str, Fit] = {}
+        for name in self.widths:
+            fitting, held_out = self._moments.pop(name)
+            alphas = fitting.strengths(standardise=standardise) if isinstance(alpha, str) else [alpha]
+            errors = np.array([held_out.squared_error(p) for p in fitting.solve(alphas, standardise=standardise)])
+            errors = errors.reshape(len(alphas), -1, components).sum(2)
+            probes = (fitting + held_out).solve([alphas[best] for best in errors.argmin(0)], standardise=standardise)
+            for group, probe in enumerate(probes):
+                columns = slice(group * components, (group + 1) * components)
+                fit = Fit(Probe(probe.weight[columns], probe.bias[columns], probe.alpha), errors[:, group].min())
+                (further if group else self.fits)[name] = fit
+        return further
+
+    def ranked(self) -> list[str]:
+        """The candidates, best first on held-out training trajectories."""
+        return sorted(self.fits, key=lambda name: self.fits[name].held_out_error)

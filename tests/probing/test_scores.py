@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy.stats import pearsonr
+from sklearn.metrics import mean_absolute_percentage_error, r2_score
+
+from phyip import InputError, score
+from phyip.probing.scores import REPLICATES, Tally, estimate, over_runs
+
+
+def pair(seed=0, shape=(30, 12)):
+    rng = np.random.default_rng(seed)
+    y = 5 + rng.normal(size=shape) + rng.normal(size=(shape[0], *[1] * (len(shape) - 1)))
+    return y + 0.5 * rng.normal(size=shape), y
+
+
+def test_scalar_scores_match_other_libraries():
+    p, y = pair()
+    expected = {
+        "r2": r2_score(y.ravel(), p.ravel()),
+        "pearson": pearsonr(p.ravel(), y.ravel()).statistic,
+        "r2_within": r2_score((y - y.mean(1, keepdims=True)).ravel(), (p - p.mean(1, keepdims=True)).ravel()),
+        "pearson_within": pearsonr(p, y, axis=1).statistic.mean(),
+        "mape": 100 * mean_absolute_percentage_error(y.ravel(), p.ravel()),
+        "rmse": np.sqrt(np.mean((p - y) ** 2)),
+    }
+    assert {name: score(p, y)[name].value for name in expected} == pytest.approx(expected)
+
+
+def test_vector_and_weighted_r2_match_scikit_learn():
+    p, y = pair(shape=(40, 3))
+    w = np.random.default_rng(1).random(40)
+    expected = r2_score(y, p, sample_weight=w, multioutput="variance_weighted")
+    assert score(p, y, vector=True, weights=w)["r2"].value == pytest.approx(expected)
+
+
+def test_a_rotated_vector_has_known_scores():
+    y = np.random.default_rng(0).normal(size=(10, 20, 2))
+    angle = np.radians(60)
+    found = score(y @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]], y, vector=True)
+    assert [found[name].value for name in ("angle", "mape", "pearson")] == pytest.approx([60, 100, 0.5])
+
+
+def test_a_large_offset_costs_no_digits():
+    p, y = pair()
+    assert score(p + 1e8, y + 1e8)["r2"].value == pytest.approx(score(p, y)["r2"].value, abs=1e-6)
+
+
+def test_knowing_only_each_trajectorys_mean_scores_nothing_within():
+    _, y = pair()
+    found = score(np.broadcast_to(y.mean(1, keepdims=True), y.shape), y)
+    assert found["r2"].value > 0.3
+    assert (found["r2_within"].value, found["pearson_within"].value) == pytest.approx((0, 0))
+
+
+def test_intervals_cover_the_truth_and_ignore_repeated_samples():
+    found = [score(*pair(seed, (100, 6)))["r2"] for seed in range(150)]
+    assert 0.88 <= np.mean([e.low < 1 - 0.25 / 2 < e.high for e in found]) <= 0.99
+    p, y = pair()
+    assert score(np.tile(p, 50), np.tile(y, 50))["r2"].low == pytest.approx(score(p, y)["r2"].low)
+
+
+def test_bundling_many_trajectories_keeps_the_width():
+    errors = np.random.default_rng(0).normal(size=20_000)
+    found = score(errors + 1, np.ones(20_000))["rmse"]
+    assert found.high - found.low == pytest.approx(2 * 1.96 / np.sqrt(2 * 20_000), rel=0.15)
+
+
+def test_trajectories_may_arrive_in_pieces():
+    p, y = pair()
+    tally = Tally()
+    for time in range(12):
+        tally.add(p[:, time, None], y[:, time, None], np.arange(30), np.ones(30))
+    for name in ("r2", "r2_within"):
+        np.testing.assert_allclose(tally.scores().samples[name], score(p, y).samples[name])
+
+
+def test_differences_are_paired():
+    p, y = pair()
+    lead = score(p, y).minus(score(p + 1e-4, y), "r2")
+    assert lead.high - lead.low < 1e-4
+
+
+def test_the_spread_between_runs_gives_students_interval():
+    runs = [np.full(1 + REPLICATES, value) for value in (1.0, 2.0, 3.0)]
+    assert estimate(over_runs(runs)).high == pytest.approx(2 + 4.303 / np.sqrt(3), rel=0.01)
+    assert estimate(over_runs(runs, new_run=True)).high == pytest.approx(2 + 4.303 * np.sqrt(4 / 3), rel=0.01)
+
+
+def test_bad_input():
+    with pytest.raises(InputError, match=r"\(3,\).*\(3, 1\)"):
+        score(np.ones(3), np.ones((3, 1)))
+    with pytest.raises(InputError, match="NaN"):
+        score([1, np.nan], [1, 2])

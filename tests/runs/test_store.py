@@ -1,0 +1,92 @@
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from phyip import Estimate, InputError
+from phyip.orbits import controls
+from phyip.runs import archive, fingerprint
+from phyip.runs.files import atomic
+from phyip.runs.parallel import gather
+from phyip.runs.settings import Settings
+from phyip.runs.store import result_path, stored
+
+VALUE = {"table": pd.DataFrame({"name": ["a", "b"], "x": [1.5, np.nan]}), (1, 0.5): [np.arange(3), Estimate(1, 0, 2)]}
+
+
+def assert_is_value(found):
+    pd.testing.assert_frame_equal(found["table"], VALUE["table"])
+    assert (found[1, 0.5][0].tolist(), found[1, 0.5][1]) == ([0, 1, 2], Estimate(1, 0, 2))
+
+
+def test_a_result_is_computed_once_for_each_set_of_arguments():
+    calls = []
+
+    @stored
+    def experiment(settings, size=3):
+        calls.append(size)
+        return VALUE
+
+    assert_is_value(experiment(Settings()))
+    assert_is_value(experiment(size=3, settings=Settings()))
+    experiment(Settings(), 4), experiment(Settings(seed=1))
+    assert calls == [3, 4, 3]
+
+
+def test_a_damaged_result_is_computed_again(capsys):
+    @stored
+    def damaged():
+        return VALUE
+
+    damaged()
+    result_path(damaged).write_bytes(result_path(damaged).read_bytes()[:100])
+    assert_is_value(damaged())
+    assert "damaged" in capsys.readouterr().err
+
+
+def test_a_change_in_imported_code_or_weights_changes_the_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path)
+    (tmp_path / "weights").mkdir()
+    (tmp_path / "top.py").write_text("from phyip import middle")
+    (tmp_path / "middle.py").write_text("from phyip.deep import x")
+
+    def key_after(name, text):
+        (tmp_path / name).write_text(text)
+        return fingerprint.fingerprint.__wrapped__(tmp_path / "top.py")
+
+    first = key_after("deep.py", "x = 1")
+    assert key_after("unrelated.py", "y = 1") == first
+    assert len({first, key_after("deep.py", "x = 2"), key_after("weights/a.safetensors", "0")}) == 3
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def fail():
+        with atomic(tmp_path / "file") as scratch:
+            scratch.write_text("half")
+            raise OSError("disk full")
+
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(OSError, match="disk full"):
+        fail()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_objects_are_neither_stored_nor_loaded(tmp_path):
+    with pytest.raises(InputError, match="cannot be stored"):
+        archive.save(tmp_path / "a.npz", {"model": importlib})
+    np.savez(tmp_path / "a.npz", manifest=np.array([{}], dtype=object))
+    with pytest.raises(ValueError, match="pickle"):
+        archive.load(tmp_path / "a.npz")
+
+
+def test_a_result_of_format_1_opens():
+    assert_is_value(archive.load(Path(__file__).with_name("result-format-1.npz")))
+
+
+def test_workers_give_what_a_direct_call_does():
+    calls = [(Settings("smoke"), "continuous", backbone) for backbone in (0, 1)]
+    for found, call in zip(gather(controls.experiment, calls), calls, strict=True):
+        expected = controls.experiment.__wrapped__(*call)["random_weights"]
+        np.testing.assert_allclose(found["random_weights"], expected, atol=1e-4)

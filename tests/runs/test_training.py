@@ -1,0 +1,86 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch import nn
+
+from phyip import InputError
+from phyip.runs.files import load_tensors
+from phyip.runs.training import Schedule, train
+
+SCRIPT = """
+import os, signal, sys, torch
+from pathlib import Path
+from torch import nn
+from phyip.runs.files import save_tensors
+from phyip.runs.training import Schedule, train
+
+folder, die_at = Path(sys.argv[1]), int(sys.argv[2])
+torch.manual_seed(0)
+model = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(0.3), nn.Linear(8, 1))
+steps = []
+
+def loss_at(step):
+    if step == die_at:
+        os.kill(os.getpid(), signal.SIGKILL)
+    steps.append(step)
+    x = torch.randn(16, 3, generator=torch.Generator().manual_seed(step))
+    return (model(x) - x[:, :1]).square().mean()
+
+log = train(model, loss_at, Schedule(170, 1e-2), checkpoint=folder / "checkpoint", checkpoint_seconds=0)
+save_tensors(folder / "final", model.state_dict(), {"log": log, "first": steps[0]})
+"""
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+    def run(name, die_at=-1):
+        return subprocess.run([sys.executable, "-c", SCRIPT, tmp_path / name, str(die_at)]).returncode
+
+    assert (run("whole"), run("killed", 123), run("killed")) == (0, -signal.SIGKILL, 0)
+    (whole, about_whole), (resumed, about) = (load_tensors(tmp_path / name / "final") for name in ("whole", "killed"))
+    assert (about["first"], about["log"]) == (100, about_whole["log"])
+    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+
+
+def test_the_schedule_is_torchs_cosine_after_a_linear_rise():
+    schedule = Schedule(100, 0.5, warmup=0.2)
+    optimiser = torch.optim.SGD([nn.Parameter(torch.ones(1))], 0.5)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 80)
+    assert schedule.rate(9) == 0.25
+    for step in range(20, 100):
+        assert schedule.rate(step) == pytest.approx(cosine.get_last_lr()[0])
+        optimiser.step(), cosine.step()
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))],
+)
+def test_it_reaches_the_least_squares_solution_and_spares_frozen_weights(device):
+    model, x = nn.Linear(2, 1).to(device), torch.randn(64, 2, generator=torch.Generator().manual_seed(0)).to(device)
+    model.bias.requires_grad_(False).fill_(1)
+    train(
+        model,
+        lambda _: (model(x)[:, 0] - 1 - x[:, 0] + 2 * x[:, 1]).square().mean(),
+        Schedule(300, 0.1, weight_decay=0),
+    )
+    assert model.weight[0].tolist() == pytest.approx([1, -2], abs=1e-2)
+    assert model.bias.item() == 1
+
+
+def test_another_runs_checkpoint_and_a_nan_loss_are_errors(tmp_path):
+    model = nn.Linear(1, 1)
+    train(model, lambda _: model.weight.sum(), Schedule(2, 0.1), checkpoint=tmp_path / "c", checkpoint_seconds=0)
+    with pytest.raises(InputError, match="another schedule"):
+        train(model, lambda _: model.weight.sum(), Schedule(3, 0.1), checkpoint=tmp_path / "c")
+    with pytest.raises(InputError, match="not finite"):
+        train(model, lambda _: model.weight.sum() * torch.nan, Schedule(2, 0.1))
+
+
+def test_long_work_prints_progress(monkeypatch, capsys):
+    monkeypatch.setattr("phyip.progress.SECONDS_BETWEEN_LINES", 0)
+    model = nn.Linear(1, 1)
+    train(model, lambda _: model.weight.sum(), Schedule(100, 0.1), label="demo")
+    assert "[phyip] demo: 1/2" in capsys.readouterr().err
