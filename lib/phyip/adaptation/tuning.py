@@ -1,0 +1,184 @@
+"""Five ways to fine-tune a model on labels, each on a copy."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from phyip.errors import InputError, require_choice
+from phyip.probing.batches import Split
+from phyip.probing.calling import call, frozen
+from phyip.probing.capture import activations, capture, find_layers, recording, select
+from phyip.probing.inspection import fitting_layers
+from phyip.probing.random_weights import reinitialised
+from phyip.probing.ridge import Moments, Probe
+from phyip.probing.samples import Layout, Samples
+from phyip.probing.sources import layer_features
+from phyip.runs.training import Schedule, seeded
+from phyip.runs.training import train as run_training
+
+METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
+
+
+@dataclass(frozen=True, eq=False)
+class Protection:
+    """What the `protected` method must spare.
+
+    The loss gains `strength` times the mean squared change in the probe's reading, over its
+    variance. Activations stay free to move in every direction that the probe does not read.
+
+    Attributes:
+        layer: Where the probe reads.
+        probe: Fitted on the model before tuning.
+        inputs: Batches of unlabelled inputs on which the reading is held.
+        strength: The weight of the penalty beside the loss, whose target has unit variance.
+    """
+
+    layer: str
+    probe: Probe
+    inputs: Sequence[Any]
+    strength: float = 1.0
+
+
+class Adapted(nn.Module):
+    """A tuned copy, `backbone`, with a linear `head` on one layer. It takes the inputs of the original model.
+
+    Attributes:
+        losses: The mean training loss of each 50 steps, relative to the target's variance.
+    """
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, backbone: nn.Module, layer: str, layout: Layout, width: int, targets: np.ndarray) -> None:
+        super().__init__()
+        self.backbone, self.layer, self.layout = backbone, layer, layout
+        like = next(backbone.parameters())
+        self.head = nn.Linear(width, targets.shape[1]).to(like.device, like.real.dtype)
+        self.register_buffer("mean", torch.tensor(targets.mean(0)).to(self.head.weight))
+        self.register_buffer("scale", torch.tensor(targets.var(0).mean() ** 0.5).to(self.head.weight))
+        self.losses: list[float] = []
+
+    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
+        """The target in its own units, of shape (rows, positions..., components)."""
+        with recording(self.backbone, [self.layer]) as outputs:
+            self.backbone(*args, **kwargs)
+        features = select(self.layer, outputs[self.layer], -1).movedim(self.layout.feature_axis, -1)
+        if self.layout.pool:
+            features = features.reshape(len(features), -1, features.shape[-1]).mean(1)
+        return self.head(features) * self.scale + self.mean
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        """`forward` without gradients, as an array."""
+        with frozen(self):
+            return call(self, inputs).double().numpy(force=True)
+
+
+def adapt(
+    model: nn.Module,
+    train: Iterable[Any],
+    method: str = "full",
+    *,
+    layer: str,
+    steps: int = 300,
+    learning_rate: float = 1e-3,
+    feature_axis: int = -1,
+    last: str | Sequence[str] | None = None,
+    protect: Protection | None = None,
+    seed: int = 0,
+) -> Adapted:
+    """Fine-tune a copy of `model`, with a new linear head, on the squared error of the labels.
+
+    Args:
+        model: Any module. It is not changed.
+        train: Batches as for `phyip.audit`, with masks and weights if wanted. They are read once and
+            kept in memory. A scalar target for each trajectory reads the mean over all positions.
+        method: `last_layer` trains the head and the modules in `last`. `full` trains everything.
+            `scratch` does too, from random weights. `probe_then_tune` starts the head as a ridge
+            probe (alpha 1) and then trains everything. `protected` is `full` with the penalty of `protect`.
+        layer: The module whose output the head reads.
+        steps: Of AdamW with a cosine schedule, one batch each.
+        learning_rate: The schedule's peak.
+        feature_axis: The activation's axis of features.
+        last: Names or globs of the modules that `last_layer` trains. By default, `layer`.
+        protect: Needed by `protected`, and refused by the others.
+        seed: Seeds the head, the order of batches and dropout.
+
+    Returns:
+        The tuned copy with its head, in evaluation mode.
+    """
+    require_choice("method", method, METHODS)
+    if (method == "protected") != (protect is not None):
+        raise InputError("Give method='protected' and protect=Protection(layer, probe, inputs) together, or neither.")
+    schedule = Schedule(steps, learning_rate)
+    with frozen(model), seeded(seed):
+        if len(find_layers(model, layer)) > 1 or not list(model.parameters()):
+            raise InputError(f"adapt needs a model with parameters and the full name of one layer, not {layer!r}.")
+        labelled, width = _labelled(model, Split("train", train), layer, Layout(feature_axis))
+        backbone = reinitialised(model) if method == "scratch" else copy.deepcopy(model)
+        targets = np.concatenate([samples.target[samples.kept] for samples in labelled])
+        if not targets.size or not targets.var(0).any():
+            raise InputError("The target is constant or wholly masked. Tune on a quantity that varies.")
+        adapted = Adapted(backbone, layer, labelled[0].layout, width, targets)
+        if method == "probe_then_tune":
+            _start_from_probe(adapted, labelled)
+    backbone.requires_grad_(method != "last_layer")
+    for name in find_layers(backbone, last or layer) if method == "last_layer" else ():
+        backbone.get_submodule(name).requires_grad_(True)
+    idle = [module for module in backbone.modules() if not any(p.requires_grad for p in module.parameters())]
+    penalty = _penalty(model, backbone, protect, feature_axis) if protect else lambda step: 0.0
+    typical = np.concatenate([samples.weights[samples.kept] for samples in labelled]).mean()
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(len(labelled)) for _ in range(steps // len(labelled) + 1)])
+
+    def loss_at(step: int) -> Tensor:
+        if method == "last_layer":  # a frozen BatchNorm must not go on updating its statistics
+            for module in idle:
+                module.training = False
+        samples = labelled[order[step]]
+        prediction = call(adapted, samples.batch.inputs)[torch.from_numpy(samples.kept)]
+        target, weights = (torch.tensor(v[samples.kept]).to(prediction) for v in (samples.target, samples.weights))
+        return (weights / typical * ((prediction - target) / adapted.scale).square().mean(1)).mean() + penalty(step)
+
+    adapted.losses = run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
+    return adapted
+
+
+def _labelled(model: nn.Module, split: Split, layer: str, layout: Layout) -> tuple[list[Samples], int]:
+    batches = list(split.read("reading"))
+    first, widths, _ = fitting_layers(model, layer, -1, layout, *batches[0])
+    for where, batch in batches:
+        if batch.volumes is not None or (first.layout.pool and np.ndim(batch.mask) > 1):
+            raise InputError(f"adapt cannot pool by the volumes or mask of {where}. Give a target for each position.")
+    labelled = [Samples(where, batch, first.layout) for where, batch in batches]
+    return [samples for samples in labelled if samples.kept.any()] or labelled, widths[layer]
+
+
+def _start_from_probe(adapted: Adapted, labelled: list[Samples]) -> None:
+    extract = layer_features(adapted.backbone, [adapted.layer], -1)
+    moments = Moments(adapted.head.in_features, adapted.head.out_features)
+    for samples in labelled:
+        kept = samples.kept
+        moments.add(extract(samples)[adapted.layer][kept], samples.target[kept], samples.weights[kept])
+    [probe] = moments.solve([1.0])
+    adapted.head.weight.copy_(torch.tensor(probe.weight).to(adapted.mean) / adapted.scale)
+    adapted.head.bias.copy_((torch.tensor(probe.bias).to(adapted.mean) - adapted.mean) / adapted.scale)
+
+
+def _penalty(model: nn.Module, backbone: nn.Module, protect: Protection, axis: int) -> Callable[[int], Tensor | float]:
+    if not isinstance(protect.inputs, list | tuple) or not protect.inputs:
+        raise InputError("A Protection needs a list of at least one batch of inputs, such as [x].")
+    before = [capture(model, inputs, protect.layer)[protect.layer].movedim(axis, -1) for inputs in protect.inputs]
+    variance = np.concatenate([protect.probe.predict(h.flatten(0, -2)) for h in before]).var(0).mean()
+    weight = torch.tensor(np.atleast_2d(protect.probe.weight) / variance**0.5).to(before[0])
+
+    def penalty(step: int) -> Tensor:
+        index = step % len(before)
+        now = activations(backbone, protect.inputs[index], [protect.layer])[protect.layer].movedim(axis, -1)
+        return protect.strength * ((now - before[index]) @ weight.T).square().mean()
+
+    return penalty

@@ -1,0 +1,88 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import phyip
+from phyip import Batch, InputError
+from phyip.adaptation import METHODS, Protection, adapt, weight_change
+from phyip.runs.training import seeded
+
+with seeded(0):
+    MODEL = nn.Sequential(nn.Linear(3, 16), nn.BatchNorm1d(16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh()).eval()
+    X = torch.randn(256, 3)
+Y = 100 + 10 * X[:, 0] * X[:, 1]
+PROTECTION = Protection("4", phyip.fit_probe(MODEL(X), X[:, 2]), [X], strength=30)
+
+
+def tune(method, data=((X, Y),), **options):
+    protect = PROTECTION if method == "protected" else None
+    return adapt(MODEL, data, method, layer="4", protect=protect, **{"learning_rate": 2e-2, **options})
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_learns_on_a_copy(method):
+    before = copy.deepcopy(MODEL.state_dict())
+    tuned = tune(method, last="3")
+    assert phyip.score(tuned.predict(X)[:, 0], Y)["r2"].value > 0.85
+    assert all(torch.equal(tensor, before[name]) for name, tensor in MODEL.state_dict().items())
+    assert all(p.grad is None and p.requires_grad for p in MODEL.parameters())
+
+
+def test_last_layer_changes_only_what_it_names():
+    after = tune("last_layer", last="3", steps=5).backbone.state_dict()
+    assert {name for name, old in MODEL.state_dict().items() if not torch.equal(old, after[name])} == {
+        "3.weight",
+        "3.bias",
+    }
+
+
+def test_only_scratch_forgets_the_weights():
+    scratch, full = (weight_change(MODEL, tune(m, steps=1, learning_rate=1e-9).backbone) for m in ("scratch", "full"))
+    assert full < 1e-6 < 0.3 < scratch
+
+
+def test_probe_then_tune_starts_as_the_probe():
+    model = nn.Sequential(nn.Linear(3, 8), nn.Tanh())
+    tuned = adapt(model, [(X, Y)], "probe_then_tune", layer="1", steps=1, learning_rate=1e-9)
+    np.testing.assert_allclose(tuned.predict(X)[:, 0], phyip.fit_probe(model(X), Y).predict(model(X)), atol=1e-3)
+
+
+def test_protection_keeps_the_probes_reading_where_plain_tuning_loses_it():
+    kept, lost = (
+        phyip.score(PROTECTION.probe.predict(tune(m).backbone(X)), X[:, 2])["r2"].value for m in ("protected", "full")
+    )
+    assert lost < 0.8 < 0.95 < kept
+
+
+def test_masked_labels_are_not_read_and_a_seed_repeats():
+    mask = X[:, 0] > 0
+    first, second = (
+        tune("full", [Batch(X, Y.masked_fill(~mask, junk), mask=mask)], steps=5) for junk in (0, torch.nan)
+    )
+    np.testing.assert_array_equal(first.predict(X), second.predict(X))
+
+
+def test_a_convolution_with_a_target_for_each_cell_or_each_image():
+    with seeded(0):
+        model, images = nn.Sequential(nn.Conv2d(2, 4, 1)), torch.randn(32, 2, 3, 3)
+    for target, expected in ((images, images.movedim(1, -1)), (images[:, 0].mean((1, 2)), images[:, :1].mean((2, 3)))):
+        tuned = adapt(model, [(images, target)], layer="0", feature_axis=1, learning_rate=0.1)
+        np.testing.assert_allclose(tuned.predict(images), expected, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "lora"}, "Choose from: last_layer"),
+        ({"method": "protected"}, "protect=Protection"),
+        ({"layer": "*"}, "one layer"),
+        ({"layer": "9"}, "no layer '9'"),
+        ({"train": [(X, Y * 0)]}, "constant"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(InputError, match=message):
+        adapt(MODEL, **{"train": [(X, Y)], "layer": "4", **options})
