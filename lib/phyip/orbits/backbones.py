@@ -44,13 +44,14 @@ class Recipe:
 def recipe(settings: Settings, encoding: str, seed: int = 0, population: Population = BROAD) -> Recipe:
     """The recipe of one backbone under the profile of `settings`."""
     architecture = settings.pick(
-        smoke=Architecture(encoding, width=16, heads=2, bins=48),
-        laptop=Architecture(encoding),
+        smoke=Architecture(encoding, width=16, heads=2, bins=32, extent=4.0),
+        # Pretraining passes 4 AU too rarely to teach a bin out there, and untaught bins give errors of several AU.
+        laptop=Architecture(encoding, bins=128, extent=4.0) if encoding == "tokens" else Architecture(encoding),
         paper=Architecture(encoding, blocks=12, width=768, heads=12),
     )
     schedule = settings.pick(
         smoke=Schedule(60, 3e-3),
-        laptop=Schedule(10_000, 3e-3, weight_decay=0.1) if encoding == "tokens" else Schedule(6_000, 3e-3),
+        laptop=Schedule(8_000, 3e-3, weight_decay=0.1) if encoding == "tokens" else Schedule(6_000, 3e-3),
         paper=Schedule(600_000, 6e-4, warmup=0.003, weight_decay=0.1),
     )
     return Recipe(architecture, schedule, settings.pick(smoke=8, laptop=32, paper=512), seed, population)

@@ -13,7 +13,7 @@ from torch.nn import functional
 from phyip.errors import InputError, require_choice
 from phyip.orbits.populations import CONTEXT
 
-ENCODINGS = ("continuous", "tokens")
+ENCODINGS = ("tokens", "continuous")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,51 @@
+"""What else could score as well as the probe: random weights, lagged inputs, wrong laws, a half-trained model."""
+
+from functools import partial
+from typing import Any
+
+from phyip.orbits import backbones
+from phyip.orbits.kepler import Array, gravity
+from phyip.orbits.populations import Orbits
+from phyip.orbits.quality import one_step
+from phyip.orbits.readers import blocks, choose_probe, positions, remembering
+from phyip.orbits.task import WARM_UP, Data, force
+from phyip.runs.settings import Settings
+from phyip.runs.store import stored
+
+WRONG_EXPONENTS = (-1, 0, 1)
+
+
+def wrong_law(data: Data, exponent: float) -> Array:
+    """On the OOD sets, c M r^exponent from the true position and mass, with c fitted on the training orbits."""
+
+    def pull(orbits: Orbits) -> Array:
+        return gravity(orbits.position[:, WARM_UP + 1 :], orbits.mass[:, None], exponent)
+
+    return pull(data.ood) * (pull(data.train) * force(data.train)).sum() / (pull(data.train) ** 2).sum()
+
+
+@stored
+def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, Array]:
+    """Under the paper's protocol, the OOD predictions of this backbone's own initial weights and of three positions."""
+    data = Data.draw(settings)
+    untrained = backbones.untrained(backbones.recipe(settings, encoding).architecture, backbone).to(settings.device)
+    sources = {"random_weights": partial(blocks, untrained), "raw_history": partial(positions, steps=3)}
+    return {
+        name: choose_probe(source, data.train, data.validation)(source(data.ood)) for name, source in sources.items()
+    }
+
+
+@stored
+def along_pretraining(settings: Settings, encoding: str) -> dict[int, dict[str, Any]]:
+    """At each kept step of backbone 0: its `forecast` error, and a relative-error probe's `test` and `ood` force."""
+    recipe, data = backbones.recipe(settings, encoding), Data.draw(settings)
+    models = {0: backbones.untrained(recipe.architecture, 0).to(settings.device)}
+    models |= {step: backbones.load(recipe, settings, step)[0] for step in recipe.snapshots}
+    models[recipe.schedule.steps] = backbones.load(recipe, settings)[0]
+    found = {}
+    for step, model in models.items():
+        extract = remembering(partial(blocks, model))
+        reader = choose_probe(extract, data.train, data.validation, relative=True, tuned=True)
+        forces = {split: reader(extract(getattr(data, split))) for split in ("test", "ood")}
+        found[step] = {"forecast": one_step(model, data.test)["rmse"], **forces}
+    return found

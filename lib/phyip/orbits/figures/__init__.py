@@ -1,0 +1,1 @@
+"""The figures of the orbit chapters. Each function returns one."""

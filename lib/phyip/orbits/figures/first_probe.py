@@ -1,0 +1,61 @@
+"""Figures for the first probe."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.figure import Figure
+
+from phyip import style
+from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
+from phyip.orbits.kepler import Array
+from phyip.orbits.populations import STEP, Orbits
+from phyip.orbits.task import WARM_UP, force, radius
+from phyip.runs.training import SEGMENT
+
+
+def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
+    """Left: each method's arrows on one orbit. Right: the size of its force against the distance."""
+    figure, (left, right) = plt.subplots(1, 2, figsize=(style.WIDTH, 3.5), width_ratios=(1, 1.25))
+    # The most eccentric orbit that the window covers about once.
+    turns = np.sqrt(orbits.mass / orbits.size**3) * STEP * radius(orbits).shape[1]
+    shown = int(np.argmax(orbits.eccentricity - 2 * np.abs(turns - 0.9)))
+    position, scale = orbits.position[shown, WARM_UP + 1 :], 0.4 * radius(orbits)[shown].min() ** 3 / orbits.mass[shown]
+    for method, predicted in (predictions | {"truth": force(orbits)}).items():
+        arrows(left, position, predicted[shown], method, scale)
+        size = np.linalg.norm(predicted, axis=-1) / orbits.mass[:, None]
+        right.plot(
+            radius(orbits)[:, ::3].ravel(), size[:, ::3].ravel(), ".", ms=2, alpha=0.5, color=style.COLOURS[method]
+        )
+    left.plot(*position.T, ".", color=style.GREY, ms=3)
+    left.plot(0, 0, "*", color=style.INK, ms=9)
+    left.set(xlabel="x (AU)", ylabel="y (AU)")
+    left.set_aspect("equal", "datalim")
+    right.set(xlabel="distance r (AU)", ylabel="size of the force / star's mass (AU⁻²)", yscale="log", xscale="log")
+    log_axis(right, "x")
+    log_axis(right, "y")
+    return legend_below(figure)
+
+
+def rollouts(truth: Array, forecasts: dict[str, Array], given: int, logs: dict[str, list[Any]]) -> Figure:
+    """For each encoding: its training curves, and its own continuation of a few orbits."""
+    figure, rows = plt.subplots(len(forecasts), 1 + len(truth), figsize=(style.WIDTH, 4.3), squeeze=False)
+    for (curve, *panels), (encoding, forecast) in zip(rows, forecasts.items(), strict=True):
+        for log in logs[encoding]:
+            curve.plot(SEGMENT * np.arange(1, len(log) + 1), log, color=style.BLUE, lw=0.8)
+        curve.set(
+            xlabel="step",
+            ylabel="cross-entropy" if encoding == "tokens" else "scaled MSE",
+            title=TITLES[encoding],
+            yscale="log",
+        )
+        log_axis(curve)
+        for axes, true, predicted in zip(panels, truth, forecast, strict=True):
+            axes.plot(*true.T, color=style.INK, lw=0.8, label="Truth")
+            axes.plot(*true[:given].T, "o", color=style.INK, ms=2.5, label="Given to the model")
+            axes.plot(*predicted[given:].T, ".", color=style.BLUE, ms=3.5, label="The model's own forecasts")
+            axes.plot(0, 0, "*", color=style.INK)
+            axes.set(xlabel="x (AU)")
+            axes.set_aspect("equal", "datalim")
+        panels[0].set_ylabel("y (AU)")
+    return legend_below(figure)

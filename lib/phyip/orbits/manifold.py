@@ -1,0 +1,37 @@
+"""PaCMAP pictures of a block before and after fine-tuning, and a number for what they show."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from phyip.orbits import backbones
+from phyip.orbits.kepler import Array
+from phyip.orbits.observer import MAPPED_ORBITS, experiment
+from phyip.orbits.task import Data, force
+from phyip.runs.settings import Settings
+from phyip.runs.store import stored
+
+NEIGHBOURS = 10
+
+
+def read_from_neighbours(points: Array, values: Array) -> Array:
+    """Each value as the mean of its ten nearest points from other trajectories, which run along axis 0."""
+    flat, owner = points.reshape(-1, 2), np.repeat(np.arange(len(points)), points.shape[1])
+    distances = np.where(owner[:, None] == owner, np.inf, cdist(flat, flat))
+    return values.ravel()[np.argpartition(distances, NEIGHBOURS)[:, :NEIGHBOURS]].mean(1).reshape(values.shape)
+
+
+@stored
+def maps(settings: Settings, encoding: str) -> dict[str, Any]:
+    """The true `log_force`, and for `before` and `after` each backbone's `points` and what they `read`."""
+    import pacmap  # slow to import, and needed only here
+
+    truth = np.log10(np.linalg.norm(force(Data.draw(settings).test[:MAPPED_ORBITS]), axis=-1))
+    found: dict[str, Any] = {"log_force": truth, "before": [], "after": []}
+    for backbone in backbones.SEEDS:
+        for when, features in experiment(settings, encoding, backbone)["activations"].items():
+            projection = pacmap.PaCMAP(n_components=2, random_state=settings.seed)
+            points = projection.fit_transform(features.reshape(truth.size, -1)).reshape(*truth.shape, 2)
+            found[when].append({"points": points, "read": read_from_neighbours(points, truth)})
+    return found
