@@ -4,7 +4,29 @@ parts:
   - caption: Probing a world model
     chapters:
       - file: notebooks/01_first_probe
+      - file: notebooks/02_solar_system
+      - file: notebooks/03_probe_bound
+      - file: notebooks/04_audit_your_model
+  - caption: Does fine-tuning erase physics?
+    chapters:
+      - file: notebooks/05_observer_effect
+      - file: notebooks/06_the_law
+      - file: notebooks/07_what_the_collapse_means
+  - caption: Building a law in
+    chapters:
+      - file: notebooks/08_plant
+      - file: notebooks/09_built_in_law
+      - file: notebooks/10_what_the_prior_buys
+  - caption: Guides
+    chapters:
+      - file: book/guide/running
+      - file: book/guide/audit
+      - file: book/guide/adaptation
+      - file: book/guide/formulas
+      - file: book/guide/plant
   - caption: Reference
     chapters:
       - file: book/claims
+      - file: book/notation
+      - file: book/api
       - file: book/bibliography

@@ -28,7 +28,9 @@ import phyip
 from phyip.bound import clock, experiments, figures, geometry
 from phyip.runs import chapter, page
 
-run = chapter.start("03_probe_bound", profile=profile, seed=seed, device=device, retrain=retrain)
+run = chapter.start(
+    "03_probe_bound", profile=profile, seed=seed, device=device, retrain=retrain
+)
 runs = run.settings.pick(smoke=2, laptop=5, paper=20)
 steps = run.settings.pick(smoke=50, laptop=800, paper=5000)
 trajectories = run.settings.pick(smoke=16, laptop=256, paper=1024)
@@ -54,7 +56,10 @@ readings = {
 }
 
 # %% tags=["remove-input"]
-missed = {name: 1 - phyip.score(reading, step)["r2"].value for name, reading in readings.items()}
+missed = {
+    name: 1 - phyip.score(reading, step)["r2"].value
+    for name, reading in readings.items()
+}
 page.show(
     figures.twins(step, readings),
     f"The same forecasts, and different probes. The probe misses {abs(missed['g(h) = h']):.1%} of the step's variance "
@@ -214,11 +219,19 @@ terms = measure(x, dx, layer, phi)
 assert np.allclose([terms.error, terms.repaired], [error**2, bound**2])
 
 # %% tags=["remove-input"]
-totals = {"Repaired bound, their sum": terms.repaired, "Published bound": terms.published, "Measured error": error**2}
+totals = {
+    "Repaired bound, their sum": terms.repaired,
+    "Published bound": terms.published,
+    "Measured error": error**2,
+}
 rows = parts | {name: np.sqrt(value) for name, value in totals.items()}
 page.table(
     pd.DataFrame(
-        {"Term": list(rows), "Size": list(rows.values()), "Share of the signal": [v / ds.std() for v in rows.values()]}
+        {
+            "Term": list(rows),
+            "Size": list(rows.values()),
+            "Share of the signal": [v / ds.std() for v in rows.values()],
+        }
     ),
     "Each term as a root mean square, in the units of ω, and divided by the standard deviation of Δs.",
     formats={"Size": ".5f", "Share of the signal": ".1%"},
@@ -242,7 +255,9 @@ page.show(
     "and are nearly flat in the time step. As the decoder bends, the error crosses the flat published bound and stays "
     "below the repaired one.",
 )
-rises = {dial: experiments.rise(sweeps[dial], dial) for dial in ("noise", "curvature")}
+rises = {
+    dial: experiments.rise(sweeps[dial], dial) for dial in ("noise", "curvature")
+}
 by_step = sweeps["dt"].groupby("dt")["error"].mean()
 by_bend = sweeps["bend"].groupby("bend")[["error", "published"]].mean()
 page.measured(
@@ -289,7 +304,10 @@ page.measured(
 
 # %% tags=["remove-input"]
 page.table(
-    pd.DataFrame(experiments.orders(seed).items(), columns=["Decoder and curvature", "Power of Δt"]),
+    pd.DataFrame(
+        experiments.orders(seed).items(),
+        columns=["Decoder and curvature", "Power of Δt"],
+    ),
     "The probe's mean squared error as a power of Δt, with ε = 0. The signal, the variance of Δs, has power 2.",
     formats=".2f",
 )
@@ -322,7 +340,9 @@ page.show(
     "with the published bound. The first layer's error is tiny throughout, even before training.",
 )
 in_networks = experiments.largest_ratio(networks[~networks["affine"]], "published")
-medians = networks.groupby(["layer", "curvature", "step"])[["epsilon", "error"]].median()
+medians = networks.groupby(["layer", "curvature", "step"])[
+    ["epsilon", "error"]
+].median()
 untrained = medians.loc["first layer", 1.0, 0]
 page.measured(
     f"Behind the nonlinear decoders, a network's largest ratio of error to published bound is {in_networks:.2f}. "
@@ -393,10 +413,16 @@ straight, bent = everything[everything["affine"]], everything[~everything["affin
 run.record(
     "B1",
     {
-        "largest error / published bound, affine decoder": experiments.largest_ratio(straight, "published"),
-        "largest error / published bound, nonlinear decoder": experiments.largest_ratio(bent, "published"),
+        "largest error / published bound, affine decoder": experiments.largest_ratio(
+            straight, "published"
+        ),
+        "largest error / published bound, nonlinear decoder": experiments.largest_ratio(
+            bent, "published"
+        ),
         "largest error / published bound, nonlinear decoder, networks only": in_networks,
-        "largest error / repaired bound, any decoder": experiments.largest_ratio(everything, "repaired"),
+        "largest error / repaired bound, any decoder": experiments.largest_ratio(
+            everything, "repaired"
+        ),
     },
     note=f"Each figure is the largest ratio in one run, averaged over {runs} runs. The bound is Eq. 19 with the "
     "constants of App. B, whose Step 2 sets the decoder's higher-order terms aside. The nonlinear ratio comes from "
@@ -407,9 +433,13 @@ run.record(
     {
         "rise of error with ε": rises["noise"],
         "rise of error with K": rises["curvature"],
-        "time-dependent / fixed probe error, trajectories in phase": in_phase["ratio"],
+        "time-dependent / fixed probe error, trajectories in phase": in_phase[
+            "ratio"
+        ],
         "time-dependent / fixed probe error, random phases": random_phases["ratio"],
-        "time alone / fixed probe error, trajectories in phase": in_phase["time_only_ratio"],
+        "time alone / fixed probe error, trajectories in phase": in_phase[
+            "time_only_ratio"
+        ],
     },
     note="Errors are mean squares, as shares of the target's variance. A rise is the difference between the ends of a "
     "sweep, on a planted layer that holds the step and nothing else. A wider layer need not show it. The paper says "

@@ -17,7 +17,7 @@ from phyip.symbolic.law import Law, as_latex, as_text
 from phyip.symbolic.noise import noise_weights
 from phyip.symbolic.pruning import refit_and_prune
 from phyip.symbolic.scaling import Scaling
-from phyip.symbolic.scoring import r_squared, r_squared_estimate
+from phyip.symbolic.scoring import r_squared_estimate
 from phyip.symbolic.selection import pareto_front, select
 from phyip.symbolic.units import combine, dimension_of, format_unit, like_parts
 
@@ -130,7 +130,7 @@ def _table(front: list[Fit], chosen: Fit, scaling: Scaling, points: Array, targe
         {
             "complexity": [complexity(fit.formula) for fit in front],
             "error": [fit.error * scaling.target for fit in front],
-            "r2": [r_squared(scaling.predict(fit.formula, points), target) for fit in front],
+            "r2": [r_squared_estimate(scaling.predict(fit.formula, points), target).value for fit in front],
             "selected": [fit is chosen for fit in front],
             "formula": [as_text(expression) for expression in expressions],
             "latex": [as_latex(expression) for expression in expressions],

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: install book test test-book test-pysr lint pairs requirements
+
+install: $(READY)
+
+# The last line keeps the scripts behind maths and widgets, so that later builds need no network.
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --requirement requirements.txt
+	$(BIN)/pip install --no-deps --editable .
+	$(BIN)/python -c "from phyip.book import assets; assets.fetch()"
+	touch $@
+
+book: $(READY)
+	$(BIN)/phyip book $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -m "not built and not pysr" $(ARGS)
+
+# Opens the pages of the last `make book` in Chromium.
+test-book: $(READY)
+	$(BIN)/pytest -m built $(ARGS)
+
+.venv-pysr/bin/python:
+	micromamba create -y -p "$(CURDIR)/.venv-pysr" -c conda-forge pysr=0.16.8 julia=1.10.4 python=3.11 \
+		'pandas<2.2' 'scikit-learn<1.5' 'sympy<1.13'
+
+test-pysr: $(READY) .venv-pysr/bin/python
+	PHYIP_PYSR_PYTHON="$(CURDIR)/.venv-pysr/bin/python" $(BIN)/pytest -m pysr tests/symbolic
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy lib
+
+pairs: $(READY)
+	$(BIN)/jupytext --sync notebooks/*.py
+
+# Keeps the present pins where they still fit. Needs uv.
+requirements:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11.5 --no-annotate --quiet \
+		--custom-compile-command "make requirements" --output-file requirements.txt

@@ -1,0 +1,121 @@
+"""The audit against hooks plus RidgeCV, against its floor, and its memory as the data grows."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from phyip.errors import InputError
+from phyip.probing.audit import audit
+from phyip.runs.training import seeded
+
+WIDTH, LAYERS, SAMPLES, TEST_SAMPLES, BATCH, INPUTS = 768, 4, 50_000, 5_000, 1_000, 32
+REPEATS = 3
+
+Pairs = Iterable[tuple[Tensor, Tensor]]
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Batches that are made as they are read, so that the data itself takes no memory."""
+
+    samples: int
+    seed: int
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        generator = torch.Generator().manual_seed(self.seed)
+        for _ in range(self.samples // BATCH):
+            x = torch.randn(BATCH, INPUTS, generator=generator)
+            yield x, x[:, 0] * x[:, 1] + x[:, 2].sin()
+
+
+def _model() -> nn.Sequential:
+    with seeded(0):
+        sizes = [INPUTS] + [WIDTH] * (LAYERS - 1)
+        return nn.Sequential(*(nn.Sequential(nn.Linear(size, WIDTH), nn.GELU()) for size in sizes))
+
+
+def _audit(model: nn.Module, train: Pairs, test: Pairs) -> list[float]:
+    return list(audit(model, train, test, "*", controls=()).scores["r2"])
+
+
+@torch.no_grad()
+def _hooked(model: nn.Sequential, batches: Pairs) -> tuple[list[np.ndarray], np.ndarray]:
+    outputs: list[Tensor] = []
+    hooks = [layer.register_forward_hook(lambda module, arguments, output: outputs.append(output)) for layer in model]
+    for x, _ in batches:
+        model(x)
+    for hook in hooks:
+        hook.remove()
+    return [torch.cat(outputs[layer::LAYERS]).numpy() for layer in range(LAYERS)], np.concatenate(
+        [y for _, y in batches]
+    )
+
+
+def _ridge_cv(model: nn.Sequential, train: Pairs, test: Pairs) -> list[float]:
+    from sklearn.linear_model import RidgeCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    (fitting, y), (testing, truth) = _hooked(model, train), _hooked(model, test)
+    pipeline = make_pipeline(StandardScaler(), RidgeCV(SAMPLES * np.logspace(-10, 2, 13)))
+    return [pipeline.fit(h, y).score(held_out, truth) for h, held_out in zip(fitting, testing, strict=True)]
+
+
+@torch.no_grad()
+def _floor(model: nn.Module, batches: Pairs, features: np.ndarray) -> list[float]:
+    for x, _ in batches:
+        model(x)
+    return [(features.T @ features)[0, 0] for _ in range(LAYERS)]
+
+
+def _timed(name: str, work: Callable[[], list[float]]) -> tuple[float, list[float]]:
+    started = time.perf_counter()
+    result = work()
+    print(f"  {name}: {(seconds := time.perf_counter() - started):.2f} s", flush=True)
+    return seconds, result
+
+
+def _peak_megabytes(samples: int) -> float:
+    _audit(_model(), Stream(samples, 0), Stream(TEST_SAMPLES, 1))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def main() -> int:
+    """Print the three ratios beside their targets. The status is 1 if one is missed."""
+    if not find_spec("sklearn"):
+        raise InputError("This benchmark compares with scikit-learn. Run: pip install scikit-learn")
+    print(f"Width {WIDTH}, {SAMPLES} samples, {LAYERS} layers, 13 strengths, {torch.get_num_threads()} threads")
+    # A child starts with its parent's peak, so memory is measured before the parent grows.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        small, large = pool.map(_peak_megabytes, (SAMPLES, 10 * SAMPLES))
+    print(f"  peak memory: {small:.0f} MB, and {large:.0f} MB with ten times the samples", flush=True)
+    model, train, test = _model(), list(Stream(SAMPLES, 0)), list(Stream(TEST_SAMPLES, 1))
+    features = _hooked(model, train)[0][0].astype(float)
+    rounds = [
+        (
+            _timed("floor", lambda: _floor(model, train + test, features)),
+            _timed("audit", lambda: _audit(model, train, test)),
+        )
+        for _ in range(REPEATS)
+    ]
+    (floor, _), (ours, our_scores) = map(min, zip(*rounds, strict=True))
+    theirs, their_scores = _timed("hooks + RidgeCV", lambda: _ridge_cv(model, train, test))
+    gap = np.abs(np.subtract(our_scores, their_scores)).max()
+    results = {
+        f"hooks + RidgeCV / audit: {theirs / ours:.1f} (target: at least 10)": theirs / ours >= 10,
+        f"largest gap in test R²: {gap:.1e}, at R² up to {max(our_scores):.3f} (target: below 0.001)": gap < 1e-3,
+        f"audit / floor: {ours / floor:.2f} (target: at most 1.5)": ours / floor <= 1.5,
+        f"memory at ten times the samples: {large / small:.2f} (target: at most 1.2)": large / small <= 1.2,
+    }
+    for line, met in results.items():
+        print(f"{'met   ' if met else 'MISSED'} {line}")
+    return 0 if all(results.values()) else 1

@@ -1,0 +1,293 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Audit your own model
+#
+# You have a network that forecasts something physical, and you want to know whether it holds a quantity that it was
+# never shown. `phyip.audit` answers in one call. This chapter goes from plain PyTorch to a verdict, first for a
+# recurrent network and then for a convolutional one, and then puts the audit itself on trial.
+
+# %% tags=["parameters", "hide-cell"]
+profile = "laptop"
+seed = 0
+device = "auto"
+retrain = False
+
+# %% tags=["hide-input"]
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import phyip
+from phyip.calibration import trial
+from phyip.calibration.planted import KINDS
+from phyip.runs import chapter, page
+from phyip.runs.training import Schedule, train
+
+run = chapter.start(
+    "04_audit_your_model", profile=profile, seed=seed, device=device, retrain=retrain
+)
+steps = run.settings.pick(smoke=20, laptop=1000)
+count = run.settings.pick(smoke=30, laptop=300)
+_ = torch.manual_seed(seed)
+
+# %% [markdown]
+# ## A charge in an unknown field
+#
+# A charged particle circles in a uniform magnetic field $B$. In units where charge and mass are 1, its velocity turns
+# at the rate $B$, so as a complex number $v(t) = v_0\,e^{-iBt}$. Each trajectory has its own field. The model sees only
+# noisy velocities, and learns to predict the next one.
+
+
+# %%
+def trajectories(count, fields=(0.2, 1.2)):
+    B = torch.empty(count, 1).uniform_(*fields)
+    v0 = torch.polar(0.5 + torch.rand(count, 1), 2 * torch.pi * torch.rand(count, 1))
+    v = torch.view_as_real(v0 * torch.exp(-1j * B * torch.arange(16)))
+    return v + 0.05 * torch.randn_like(v), B.expand(-1, 16)
+
+
+class Forecaster(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.memory = nn.GRU(2, 32, batch_first=True)
+        self.mix = nn.Sequential(nn.Linear(32, 32), nn.GELU())
+        self.head = nn.Linear(32, 2)
+
+    def forward(self, v):
+        return self.head(self.mix(self.memory(v)[0]))
+
+
+# %% [markdown]
+# Train it however you like. We use the book's own loop, which only needs the loss of each step.
+
+
+# %%
+def forecast_loss(step):
+    v = trajectories(64)[0].to(run.settings.device)
+    return (model(v[:, :-1]) - v[:, 1:]).square().mean()
+
+
+model = Forecaster().to(run.settings.device)
+losses = train(model, forecast_loss, Schedule(steps, 1e-2), seed=seed)
+
+# %% [markdown]
+# To predict well, the model should work out the field. Did it? First see what there is to probe.
+
+# %%
+layers = phyip.list_layers(model, trajectories(8)[0])
+
+# %% tags=["remove-input"]
+page.table(layers, "Every module, with the shape of its output for 8 trajectories.")
+
+# %% [markdown]
+# The audit takes batches of `(inputs, target)`. The target has the layer's shape without its last axis: here, one value
+# of $B$ for each trajectory and time. We test on new trajectories, and on fields stronger than any in training.
+
+
+# %%
+def loader(count, **options):
+    data = TensorDataset(*trajectories(count, **options))
+    return DataLoader(data, batch_size=100, shuffle=True)
+
+
+fit = loader(count)
+tests = {"same fields": loader(count), "stronger": loader(count, fields=(1.2, 1.8))}
+report = phyip.audit(model, fit, tests, layers=["memory", "mix"], seed=seed)
+report
+
+# %% [markdown]
+# Behind that call, the audit fitted a probe to each layer, and let a fifth of the training trajectories choose the layer
+# and the ridge strength. It did the same for every control:
+#
+# | Control | What it is | What it rules out |
+# |---|---|---|
+# | `constant` | The training mean | A target that hardly varies |
+# | `raw_input` | The same readout on the inputs, with their recent history or their neighbouring cells | A target that is linear in the input |
+# | `random_weights` | Twelve untrained copies of the model | Features that any such network has |
+# | `shuffled` | The probe, fitted to another trajectory's target | A target that only tells the time or the place |
+# | `persistence` | The previous value, if you give it | A target that changes slowly |
+
+# %% tags=["remove-input"]
+page.show(
+    report.plot(),
+    "What report.plot() draws. The filled dot on the left is the chosen layer. Ticks mark single random draws, and a "
+    "triangle marks a score that is off the scale.",
+    alt="For each test split, the R² of the probe at each layer, and beside it the R² of the probe and each control.",
+)
+
+# %% [markdown]
+# A report saves as one JSON file, with its scores, its settings and the fitted probe.
+
+# %%
+with tempfile.TemporaryDirectory() as folder:
+    report.save(Path(folder, "field.json"))
+    print(phyip.Report.load(Path(folder, "field.json")).verdict)
+
+# %% [markdown]
+# ## A convolutional model
+#
+# Now a field on a grid. A small network learns one step of the Allen–Cahn equation,
+# $\partial_t u = 0.2\,\nabla^2 u + u - u^3$, which describes two phases of a material separating.
+
+
+# %%
+def laplacian(u):
+    return sum(u.roll(shift, axis) for shift in (1, -1) for axis in (2, 3)) - 4 * u
+
+
+def fields(count):
+    return 3 * torch.rand(count, 1, 12, 12) - 1.5
+
+
+def grid_loss(step):
+    u = fields(8).to(run.settings.device)
+    return (network(u) - (0.2 * laplacian(u) + u - u**3)).square().mean()
+
+
+network = nn.Sequential(
+    nn.Sequential(nn.Conv2d(1, 16, 3, padding=1, padding_mode="circular"), nn.GELU()),
+    nn.Sequential(nn.Conv2d(16, 16, 1), nn.GELU()),
+    nn.Conv2d(16, 1, 1),
+).to(run.settings.device)
+losses = train(network, grid_loss, Schedule(steps, 1e-2), seed=seed)
+
+# %% [markdown]
+# Channels lie on axis 1, so we pass `feature_axis=1`, and the target has a value in each cell. We ask about three
+# quantities: the two terms of the equation, and one that the model had no reason to compute.
+
+# %%
+quantities = {
+    "reaction, u − u³": lambda u: u - u**3,
+    "diffusion, ∇²u": laplacian,
+    "u at a distant cell": lambda u: u.roll(5, 2),
+}
+u, new = fields(count // 3), fields(count // 3)
+reports = {
+    name: phyip.audit(network, [(u, f(u))], [(new, f(new))], feature_axis=1)
+    for name, f in quantities.items()
+}
+
+# %% tags=["remove-input"]
+shown = {
+    "Probe R²": "probe",
+    "Raw input": "raw_input",
+    "Random weights": "random_weights",
+}
+page.table(
+    pd.DataFrame(
+        {"Quantity": name, "Verdict": found.verdict["test"]}
+        | {title: found.estimate(method=method) for title, method in shown.items()}
+        for name, found in reports.items()
+    ),
+    "Three audits of one network. The Laplacian is linear in neighbouring cells, so the raw input gives it exactly.",
+    formats="z.2f",
+)
+
+# %% [markdown]
+# ## Reading a verdict
+#
+# | Verdict | The rule | What you may say | What to try next |
+# |---|---|---|---|
+# | `learned` | R² is above 0.1, leads every control by more than the margin of 0.05, and beats what one more random draw could reach | Training made this quantity linearly readable | Test out of distribution. [Remove the direction](07_what_the_collapse_means.ipynb) to see whether the model uses it |
+# | `trivial` | R² is above 0.1, and some control comes within the margin | The probe is no evidence of learning. The model may still have learned it | A harder target, such as `predict="increment"` |
+# | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
+# | `inconclusive` | An interval straddles a threshold, or the controls are off | Nothing yet | More test trajectories, or more `draws` |
+#
+# Every comparison is paired: the probe and the control are scored on the same resampled trajectories. The rule about
+# one more draw matters because an untrained model is itself a random draw, and may be the luckiest that you have seen.
+#
+# `learned` does not mean that the model knows a *law*. It may hold something that goes with your quantity in this data.
+#
+# ## The audit on trial
+#
+# An instrument needs calibrating. We build small networks whose content we know, in five kinds, and audit each with the
+# default settings. They differ in width, activation, training time, sample size, label noise and quantity, and half are
+# sequence models. Only the first kind deserves `learned`.
+
+# %%
+found = trial.verdicts(run.settings)
+
+# %% tags=["remove-input"]
+verdicts = ["learned", "trivial", "absent", "inconclusive"]
+confusion = pd.crosstab(found["kind"], found["verdict"]).reindex(
+    index=KINDS, columns=verdicts, fill_value=0
+)
+page.table(
+    confusion.rename_axis("What was planted").reset_index(),
+    f"The verdicts on {len(found)} models.",
+)
+planted, others = (
+    found[(found["kind"] == KINDS[0]) == truth] for truth in (True, False)
+)
+rates = {
+    "true learned": phyip.Estimate.share(
+        (planted["verdict"] == "learned").sum(), len(planted)
+    ),
+    "false learned": phyip.Estimate.share(
+        (others["verdict"] == "learned").sum(), len(others)
+    ),
+    "false learned, by R² > 0.5 alone": phyip.Estimate.share(
+        (others["r2"] > 0.5).sum(), len(others)
+    ),
+    "false learned, by beating one random draw by 0.05": phyip.Estimate.share(
+        (others["r2"] > others["one_draw"].clip(lower=0) + 0.05).sum(), len(others)
+    ),
+}
+true, false, by_score, by_draw = rates.values()
+page.measured(
+    f"The audit finds {true:.0%} of the planted quantities, where we aimed for at least 90%. It wrongly says "
+    f"`learned` for {false:.1%} of the rest, where we aimed for at most 5%. Trusting any R² above 0.5 would be wrong "
+    f"for {by_score:.0%} of them, and trusting a lead of 0.05 over one random draw for {by_draw:.0%}."
+)
+run.record(
+    "X1",
+    rates,
+    note=f"{len(found)} small networks, audited with the default settings.",
+)
+
+# %% [markdown]
+# These are clear cases, on small networks with independent inputs. A model that was trained on a *related* quantity has
+# no right answer to hold the audit to, so the trial has none. The {doc}`guide <../book/guide/audit>` covers masks,
+# pooling, volumes, limits and speed, and the {doc}`API reference <../book/api>` every option.
+#
+# ## Exercises
+#
+# **1.** The first velocity says nothing about the field, so no probe can be right at time 0. Leave the first three steps
+# out of the audit.
+#
+# ````{admonition} Solution
+# :class: dropdown
+# A `Batch` takes a mask. The probe's R² should rise.
+#
+# ```python
+# def masked(count):
+#     v, B = trajectories(count)
+#     return [phyip.Batch(v, B, mask=(torch.arange(16) >= 3).expand_as(B))]
+#
+# print(phyip.audit(model, masked(300), masked(300), ["memory", "mix"]))
+# ```
+# ````
+#
+# **2.** Audit an untrained `Forecaster()`. Which verdicts are acceptable?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Any but `learned`. It is `trivial` if random features already carry some of the field, and `absent` if they do not.
+#
+# ```python
+# print(phyip.audit(Forecaster(), fit, tests, ["memory", "mix"]).verdict)
+# ```
+# ````
+#
+# To run this chapter with new models and data: `phyip run 04 -p seed 1`.

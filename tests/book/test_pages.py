@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import yaml
+
+import phyip
+from phyip.book import chapters
+from phyip.orbits.kepler import Elements, gravity, propagate
+
+pytestmark = pytest.mark.browser
+
+TOC = yaml.safe_load((chapters.sources() / "_toc.yml").read_bytes())
+PAGES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
+
+FAULTS = r"""async () => {
+  await window.MathJax?.startup?.promise;
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const prose = document.querySelector("article").cloneNode(true);
+  prose.querySelectorAll("pre, code, script, style, mjx-container").forEach((node) => node.remove());
+  return [
+    ...all(".math").filter((node) => !node.querySelector("mjx-container")).map((node) => `maths: ${node.textContent}`),
+    ...all('[data-mjx-error], mjx-container [fill="red"]').map((node) => `maths: ${node.dataset.mjxError}`),
+    ...(prose.textContent.match(/\$[^$\n]+\$|\\[a-z]{3,}/g) ?? []).map((text) => `maths: ${text}`),
+    ...all("img").filter((image) => !image.naturalWidth || !image.alt).map((image) => `image: ${image.alt}`),
+  ];
+}"""
+
+
+@pytest.mark.built
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_is_whole(name, built_book, visit):
+    page, problems = visit(built_book / f"{name}.html")
+    widgets = page.locator('script[type="application/vnd.jupyter.widget-view+json"]').count()
+    page.wait_for_function(f"document.querySelectorAll('.widget-subarea > .lm-Widget').length >= {widgets}")
+    assert page.evaluate(FAULTS) + problems == []
+
+
+def test_the_checks_catch_each_fault(tmp_path, visit):
+    (tmp_path / "bad.html").write_text(
+        '<article><span class="math">x</span><img src="none.png" alt="a"></article>'
+        '<script>console.error("oops")</script><script src="http://localhost:9/cdn.js"></script>'
+    )
+    page, problems = visit(tmp_path / "bad.html")
+    kinds = {problem.split(":")[0] for problem in page.evaluate(FAULTS) + problems}
+    assert kinds == {"maths", "image", "console", "outside request"}
+
+
+@pytest.mark.built
+def test_a_slider_works_with_no_kernel_and_shows_pythons_score(built_book, visit):
+    page, _ = visit(built_book / "notebooks" / "01_first_probe.html")
+    for _ in range(20):
+        page.get_by_role("slider").nth(1).press("ArrowRight")
+    position = propagate(Elements(1, 1, 0.3), np.arange(48) * 2 * np.pi / 48)[0][None]
+    expected = phyip.score(gravity(position, 1, 1), gravity(position, 1), vector=True)["pearson_within"].value
+    page.locator(".phyip-reading", has_text=f"{expected:.3f}").wait_for(timeout=5000)
