@@ -137,3 +137,12 @@ def test_a_glob_passes_over_layers_that_do_not_fit(data):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_model_on_the_gpu(trained, data):
     assert phyip.audit(copy.deepcopy(trained).cuda(), *data()).verdict["test"] == "learned"
+
+
+def test_threads_do_not_change_the_result(trained, data):
+    alone = phyip.audit(trained, *data(), draws=4)
+    torch.set_num_threads(2)
+    try:
+        np.testing.assert_allclose(phyip.audit(trained, *data(), draws=4).scores["r2"], alone.scores["r2"], atol=1e-5)
+    finally:
+        torch.set_num_threads(1)

@@ -6,6 +6,7 @@ from torch import nn
 import phyip
 from phyip import Batch
 from phyip.probing.grids import regrid
+from phyip.probing.keys import of_content
 
 ECHO = nn.Sequential(nn.Identity())
 
@@ -148,3 +149,11 @@ def test_the_larger_readouts_read_what_a_fixed_linear_probe_cannot(data):
     assert min(r2(curved, "mlp_probe"), r2(curved, "mlp_raw_input")) > 0.9
     assert curved.verdict["test"] == "absent"
     assert "time axis" in curved.skipped["time_dependent_probe"]
+
+
+def test_rows_that_differ_only_slightly_are_distinct_trajectories():
+    signs = 1.0 - 2 * ((np.arange(4096)[:, None] >> np.arange(12)) & 1)
+    keys = of_content([signs, np.zeros(4096)])
+    assert len(set(keys)) == 4096
+    assert 0.45 < (keys % 2).mean() < 0.55
+    np.testing.assert_array_equal(of_content([signs[::-1].astype(np.float32), np.zeros(4096)]), keys[::-1])

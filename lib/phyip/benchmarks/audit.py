@@ -18,7 +18,7 @@ from phyip.probing.audit import audit
 from phyip.runs.training import seeded
 
 WIDTH, LAYERS, SAMPLES, TEST_SAMPLES, BATCH, INPUTS = 768, 4, 50_000, 5_000, 1_000, 32
-REPEATS = 3
+REPEATS = 5
 
 Pairs = Iterable[tuple[Tensor, Tensor]]
 

@@ -24,6 +24,7 @@ from phyip.probing.samples import Layout, Samples
 from phyip.probing.sources import Source, layer_features
 from phyip.probing.survey import Survey, survey
 from phyip.probing.tables import tabulate
+from phyip.probing.threads import across_layers
 from phyip.probing.verdict import CONTROLS, judge
 from phyip.runs.training import seeded
 
@@ -200,16 +201,17 @@ def _fit(
 ) -> dict[str, Any]:
     """Fit every source in one pass. Returns the model's fits to shuffled targets, which ride along as more columns."""
     probed, *others = sources
-    for where, batch in training.read("fitting on"):
-        samples = Samples(where, batch, layout)
-        held_out = found.held_out(samples)
-        both = np.concatenate([samples.target, found.shuffled_target(samples)], -1) if shuffle else samples.target
-        probed.observe(samples, both, held_out)
+    with across_layers(len(probed.widths)) as for_each:
+        for where, batch in training.read("fitting on"):
+            samples = Samples(where, batch, layout)
+            held_out = found.held_out(samples)
+            both = np.concatenate([samples.target, found.shuffled_target(samples)], -1) if shuffle else samples.target
+            probed.observe(samples, both, held_out, for_each)
+            for source in others:
+                source.observe(samples, samples.target, held_out, for_each)
         for source in others:
-            source.observe(samples, samples.target, held_out)
-    for source in others:
-        source.solve(len(found.mean), alpha, standardise)
-    return probed.solve(len(found.mean), alpha, standardise)
+            source.solve(len(found.mean), alpha, standardise, for_each)
+        return probed.solve(len(found.mean), alpha, standardise, for_each)
 
 
 def _enough_draws(results: list[Result]) -> list[Result]:

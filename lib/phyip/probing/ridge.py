@@ -11,7 +11,7 @@ from phyip.errors import InputError
 from phyip.probing.arrays import Array, to_numpy
 
 # Rows are gathered into blocks of about this many, since small matrix products are slow.
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ class Moments:
         self._scatter += block.T @ block
 
     def solve(self, alphas: Sequence[float], *, standardise: bool = False) -> list[Probe]:
-        """One probe for each strength, from a single eigendecomposition.
+        """One probe for each strength, from a single decomposition.
 
         Each minimises the weighted sum of squared errors plus `alpha` times the squared weights.
         With `standardise` the penalty is that of features scaled to unit variance.
@@ -117,17 +117,9 @@ class Moments:
         deviation = np.sqrt(scatter.diagonal()[:d] / total)
         varies = deviation > 1e-13 * np.abs(mean[:d])
         scale = varies / np.where(varies & standardise, deviation, 1)
-        eigenvalues, vectors = np.linalg.eigh(scatter[:d, :d] * np.outer(scale, scale))
-        eigenvalues = np.maximum(eigenvalues, 0)
-        projected = vectors.T @ (scale[:, None] * scatter[:d, d:])
-        # Below this, an eigenvalue is rounding error. Dropping it gives the least-norm solution at alpha = 0.
-        noise = eigenvalues[-1] * d * np.finfo(float).eps
-        probes = []
-        for alpha in alphas:
-            shrink = np.divide(1, eigenvalues + alpha, out=np.zeros(d), where=eigenvalues + alpha > noise)
-            weight = (vectors @ (shrink[:, None] * projected)).T * scale
-            probes.append(Probe(weight, mean[d:] - weight @ mean[:d], float(alpha)))
-        return probes
+        solutions = _solutions(scatter[:d, :d] * np.outer(scale, scale), scale[:, None] * scatter[:d, d:], alphas)
+        weights = [solution.T * scale for solution in solutions]
+        return [Probe(w, mean[d:] - w @ mean[:d], float(alpha)) for w, alpha in zip(weights, alphas, strict=True)]
 
     def squared_error(self, probe: Probe) -> Array:
         """The probe's weighted sum of squared errors on these rows, for each component."""
@@ -140,3 +132,16 @@ class Moments:
         total, _, scatter = self.statistics()
         typical = total if standardise else scatter.diagonal()[: self.width].mean()
         return (typical * np.logspace(-10, 2, 13)).tolist()
+
+
+def _solutions(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]:
+    """(gram + alpha I)⁻¹ cross for each strength."""
+    if len(alphas) == 1 and alphas[0] > 1e-13 * gram.trace():
+        # One well-posed system is solved ten times faster directly.
+        return [np.linalg.solve(gram + alphas[0] * np.eye(len(gram)), cross)]
+    eigenvalues, vectors = np.linalg.eigh(gram)
+    shifted = np.maximum(eigenvalues, 0) + np.array(alphas)[:, None]
+    # Below this, an eigenvalue is rounding error. Dropping it gives the least-norm solution at alpha = 0.
+    noise = abs(eigenvalues[-1]) * len(gram) * np.finfo(float).eps
+    projected = vectors.T @ cross
+    return [vectors @ (projected / np.where(values > noise, values, np.inf)[:, None]) for values in shifted]

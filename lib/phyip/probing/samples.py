@@ -1,6 +1,5 @@
 """How a batch's targets line up with a layer's activations, sample by sample."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +11,7 @@ from phyip.probing.arrays import Array, spread, to_numpy
 from phyip.probing.batches import Batch
 from phyip.probing.calling import tensors_in
 from phyip.probing.grids import regrid
+from phyip.probing.keys import of_content, of_ids
 
 
 class MisfitError(InputError):
@@ -185,15 +185,10 @@ class Samples:
         """
         rows = len(self.given)
         if self.batch.ids is None:
-            parts = [*per_row_inputs(self.batch.inputs, rows).values(), self.given]
-            parts = [part.astype(np.float32, copy=False) if part.dtype.kind == "f" else part for part in parts]
-            names = (b"".join(part[row].tobytes() for part in parts) for row in range(rows))
-        elif (ids := to_numpy(self.batch.ids)).shape == (rows,):
-            names = (repr(name).encode() for name in ids.tolist())
-        else:
+            return of_content([*per_row_inputs(self.batch.inputs, rows).values(), self.given])
+        if (ids := to_numpy(self.batch.ids)).shape != (rows,):
             raise InputError(f"The ids of {self.where} have shape {ids.shape}. Give one for each of its {rows} rows.")
-        digests = b"".join(hashlib.sha1(name, usedforsecurity=False).digest()[:8] for name in names)
-        return np.frombuffer(digests, np.uint64)
+        return of_ids(ids)
 
     def each(self, per_row: Array) -> Array:
         """A value for each row, repeated for every sample of that row."""

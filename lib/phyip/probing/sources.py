@@ -14,6 +14,7 @@ from phyip.probing.arrays import Array
 from phyip.probing.capture import Calls, activations
 from phyip.probing.ridge import Moments, Probe
 from phyip.probing.samples import Samples
+from phyip.probing.threads import ForEach
 
 Extract = Callable[[Samples], dict[str, Array]]
 
@@ -77,34 +78,39 @@ class Source:
                 )
         return rows
 
-    def observe(self, samples: Samples, target: Array, held_out: Array) -> None:
+    def observe(self, samples: Samples, target: Array, held_out: Array, for_each: ForEach) -> None:
         """Add a training batch."""
         parts = (samples.kept & ~held_out, samples.kept & held_out)
         rows = self.read(samples, *parts)
         self.widths = {name: self.widths[name] for name in rows}
-        for name, features in rows.items():
+
+        def add(name: str) -> None:
             if name not in self._moments:
-                self._moments[name] = (
-                    Moments(self.widths[name], target.shape[-1]),
-                    Moments(self.widths[name], target.shape[-1]),
-                )
-            for moments, part, taken in zip(self._moments[name], parts, features, strict=True):
+                sizes = self.widths[name], target.shape[-1]
+                self._moments[name] = (Moments(*sizes), Moments(*sizes))
+            for moments, part, taken in zip(self._moments[name], parts, rows[name], strict=True):
                 moments.add(taken, target[part], samples.weights[part])
 
-    def solve(self, components: int, alpha: float | str, standardise: bool) -> dict[str, Fit]:
+        list(for_each(add, rows))
+
+    def solve(self, components: int, alpha: float | str, standardise: bool, for_each: ForEach) -> dict[str, Fit]:
         """Set `fits` from the first `components` target columns. Returns the fits of any further columns."""
-        further: dict[str, Fit] = {}
-        for name in self.widths:
+
+        def fit(name: str) -> list[Fit]:
             fitting, held_out = self._moments.pop(name)
             alphas = fitting.strengths(standardise=standardise) if isinstance(alpha, str) else [alpha]
             errors = np.array([held_out.squared_error(p) for p in fitting.solve(alphas, standardise=standardise)])
             errors = errors.reshape(len(alphas), -1, components).sum(2)
             probes = (fitting + held_out).solve([alphas[best] for best in errors.argmin(0)], standardise=standardise)
-            for group, probe in enumerate(probes):
-                columns = slice(group * components, (group + 1) * components)
-                fit = Fit(Probe(probe.weight[columns], probe.bias[columns], probe.alpha), errors[:, group].min())
-                (further if group else self.fits)[name] = fit
-        return further
+            groups = np.arange(errors[0].size * components).reshape(-1, components)
+            return [
+                Fit(Probe(probe.weight[columns], probe.bias[columns], probe.alpha), error)
+                for probe, columns, error in zip(probes, groups, errors.min(0), strict=True)
+            ]
+
+        found = dict(zip(self.widths, for_each(fit, self.widths), strict=True))
+        self.fits = {name: fits[0] for name, fits in found.items()}
+        return {name: fits[1] for name, fits in found.items() if len(fits) > 1}
 
     def ranked(self) -> list[str]:
         """The candidates, best first on held-out training trajectories."""
