@@ -167,7 +167,13 @@ partial_run = (
     else "The claim is about all eight planets."
 )
 claimed = {"probe ρ": rho["probe"], "fine-tuned ρ": rho["full"]}
-context = {"raw-input ρ": rho["raw_input"], "random-weights ρ": rho["random_weights"]}
+context = {
+    "raw-input ρ": rho["raw_input"],
+    "random-weights ρ": rho["random_weights"],
+    "probe ρ, force over its peak": results.overall("tokens", "probe", "rescaled")[
+        "pearson_within"
+    ],
+}
 run.record(
     "S1",
     None if partial_run else claimed | context,
@@ -195,8 +201,8 @@ lead = {
 }
 page.measured(
     f"With tokens, the probe's lead in ρ is {lead['full']:+.2f} over fine-tuning. Given the same 80 labels, its lead is "
-    f"{overall['tokens', 'probe_few'].minus(overall['tokens', 'full'], 'pearson_within'):+.2f}. It leads random "
-    f"weights by {lead['random_weights']:+.2f}, and the spring of the raw input by {lead['raw_input']:+.2f}."
+    f"{overall['tokens', 'probe_few'].minus(overall['tokens', 'full'], 'pearson_within'):+.2f}. Its lead over random "
+    f"weights is {lead['random_weights']:+.2f}, and over the spring of the raw input {lead['raw_input']:+.2f}."
 )
 
 # %% [markdown]
@@ -299,8 +305,9 @@ page.measured(" ".join(sentences))
 
 # %% [markdown]
 # The sweep shows that the step is *enough* to make an outlier of any planet. It cannot show that the step caused the
-# paper's outliers. Our scaling removes the distance from the Sun, and our models never saw an orbit sampled as coarsely
-# as Venus's, whereas the paper's did. The claim itself is judged with each planet at the step that suits it.
+# paper's outliers. Our scaling removes the distance from the Sun, so planets at equal steps differ only in eccentricity
+# and perturbations, and it turns a finely sampled orbit into a weak force. Our models also never saw an orbit sampled
+# as coarsely as Venus's, whereas the paper's did. The claim itself is judged with each planet at the step that suits it.
 
 # %% tags=["remove-input"]
 outliers = None

@@ -153,15 +153,60 @@ page.measured(
 )
 
 # %% [markdown]
-# Our MAPE is not on the paper's scale. The OOD forces span three orders of magnitude, and a fit by squared error leaves
-# errors on the weak ones that are larger than the forces themselves. The paper does not define its MAPE, and Vafa et al.
-# divide each trajectory's force by its peak, which would remove that spread. The verdicts are given on the tokenised
-# models, since those are the paper's kind.
+# ### How much rests on our definitions
+#
+# The paper defines neither its target's scale nor how it pools $\rho$, and both matter. Our OOD forces span three
+# orders of magnitude, and a fit by squared error leaves errors on the weak ones that exceed the forces themselves.
+# Vafa et al. divide each trajectory's force by its peak, which removes most of that spread. Here are the three main
+# methods on such a target.
 
 # %% tags=["remove-input"]
-run.record("O1", {"probe ρ": rho["probe"], "probe MAPE": mape["probe"]})
+peaked, truth = (
+    study.each_backbone(observer.with_peak_target),
+    task.over_peak(data.ood),
+)
+rescaled = {
+    (e, m): average([task.rate(f, truth) for f in pick(peaked[e], m)])
+    for e in TITLES
+    for m in ("probe", "raw_input", "full")
+}
+page.table(
+    pd.DataFrame(
+        {"Method": f"{TITLES[e]}: {LABELS[m].lower()}"}
+        | {short: found[name] for short, name in columns.items()}
+        for (e, m), found in rescaled.items()
+    ),
+    "The same OOD sets, with each orbit's force divided by its peak.",
+    formats={"ρ": "z.2f", "MAPE": ".0f", "pooled ρ": "z.2f"},
+)
+CHOICES = "The rule uses the force itself, and ρ within an orbit."
+
+
+def otherwise(method, word):
+    return {
+        f"{word} pooled ρ": scores["tokens", method]["pearson"],
+        f"{word} ρ, force over its peak": rescaled["tokens", method][
+            "pearson_within"
+        ],
+    }
+
+
+# %% [markdown]
+# The verdicts keep the definitions that we fixed in advance, and are given on the tokenised models, which are the
+# paper's kind. Where another definition could change the picture, the card shows it too.
+
+# %% tags=["remove-input"]
 run.record(
-    "O2", {"raw-input ρ": rho["raw_input"], "raw-input MAPE": mape["raw_input"]}
+    "O1",
+    {"probe ρ": rho["probe"], "probe MAPE": mape["probe"]}
+    | otherwise("probe", "probe"),
+    note=CHOICES,
+)
+run.record(
+    "O2",
+    {"raw-input ρ": rho["raw_input"], "raw-input MAPE": mape["raw_input"]}
+    | otherwise("raw_input", "raw-input"),
+    note=CHOICES,
 )
 
 
@@ -181,7 +226,12 @@ run.record(
     },
 )
 run.record("O5", differences("last_layer", "last-layer"))
-run.record("O6", {"fine-tuned ρ − probe ρ": drop, "fine-tuned ρ": rho["full"]})
+run.record(
+    "O6",
+    {"fine-tuned ρ − probe ρ": drop, "fine-tuned ρ": rho["full"]}
+    | otherwise("full", "fine-tuned"),
+    note=CHOICES,
+)
 
 # %% [markdown]
 # ## Block by block
@@ -328,8 +378,8 @@ run.record(
 #
 # The cards above give each verdict. Three cautions go with them.
 #
-# - **Scale.** Our models have 6 blocks of width 64 and fine-tune for 300 steps. The paper's has 12 of width 768. A
-#   fixed learning rate moves a wide layer's output much more than a narrow one's, so its damage may well be larger.
+# - **Scale.** Our models have 6 blocks of width 64 and fine-tune for 300 steps. The paper's has 12 of width 768. An
+#   Adam step of a fixed size moves a wide layer's output more than a narrow one's, so its damage may be larger.
 # - **A change is not a loss.** CKA, single neurons and maps can all move while the information stays readable.
 # - **Two things differ at once.** The probe had 10,000 broad labels and the fine-tune 80 narrow ones.
 #

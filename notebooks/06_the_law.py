@@ -88,10 +88,14 @@ print(plane.weight.round(2), f"p = {p:.2f}, q = {q:.2f}")
 # - **Weighting**, so that it minimises the relative error.
 # - **A log target.** It reads $\log\lVert F\rVert$ and the direction, and we multiply them. A power law is linear there.
 # - **A short context** of three positions, which stops the model from leaning on the orbit's past.
-# - **All blocks at once**, with standardised features and a cross-validated $\alpha$.
+# - **All blocks at once**, with standardised features, a tuned $\alpha$ and three times the labels.
 #
-# Validation orbits from the pretraining range choose among the 42 combinations, by MAPE. Random weights get exactly the
-# same help, and the raw input gets what applies to it.
+# All choices are made inside the pretraining range. Each combination is fitted on its central orbits and rated by MAPE on
+# those near its edges, which rewards extrapolation. The winner is refitted on both. Random weights get exactly the same
+# help, and the raw input gets what applies to it.
+#
+# One caution: with ordinary validation and no limit on the log reading, the winner can overflow on the OOD sets. We
+# know that from those sets, so this procedure is not blind to them, although none of its choices uses them.
 
 # %% tags=["remove-input"]
 rows, names = (
@@ -181,20 +185,29 @@ if engines:
 # ```
 #
 # Each search sees 500 samples of $\lVert F\rVert$ from half of the OOD orbits, and its formula is scored against Newton on
-# the other half. Each backbone comes with its own samples and search seed.
+# the other half. Each of the three backbones is searched three times, with new samples and a new seed.
 
 # %% tags=["remove-input"]
 searches = {}
 if engines:
     # The true labels do not depend on the model, so they are searched once for each seed.
     keys = [key for key in forces if key != ("continuous", "truth")]
+    trials = [
+        (b, repeat)
+        for repeat in range(run.settings.pick(smoke=1, laptop=3))
+        for b in range(3)
+    ]
     found = iter(
         gather(
             formulas.search,
-            [(run.settings, e, b, s, engines[0]) for e, s in keys for b in range(3)],
+            [
+                (run.settings, e, b, s, engines[0], repeat)
+                for e, s in keys
+                for b, repeat in trials
+            ],
         )
     )
-    searches = {key: [next(found) for _ in range(3)] for key in keys}
+    searches = {key: [next(found) for _ in trials] for key in keys}
     for encoding, title in TITLES.items():
         lines = [
             f"- **{figures.LABELS[source]}:** "
@@ -221,7 +234,7 @@ if searches:
     page.show(
         figures.fronts(searches),
         "The least error at each complexity, for backbone 0. A ring marks the selected formula. A law shows as a "
-        "cliff: one short formula that is far better than anything shorter. The true labels' error is cut off at 0.0001.",
+        "cliff: one short formula that is far better than anything shorter. The true labels' error is cut off at 0.05.",
         alt="Staircase curves of error against formula complexity, one for each source.",
     )
     page.show(
@@ -255,7 +268,7 @@ if searches:
 # %% tags=["remove-input"]
 shares = {
     f"share of {word} formulas with a 1/r² term": Estimate.share(
-        sum(pick(searches["tokens", source], "inverse_square")), 3
+        sum(pick(searches["tokens", source], "inverse_square")), len(trials)
     )
     for word, source in (
         ("probe", "probe"),
@@ -267,7 +280,7 @@ shares = {
 run.record(
     "O13",
     shares,
-    note=f"Tokenised models, searched by {engines[0]}."
+    note=f"Tokenised models, searched by {engines[0]}. Searches of one backbone are not independent, so the intervals are too narrow."
     if engines
     else "No formula engine is installed.",
 )

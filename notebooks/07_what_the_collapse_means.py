@@ -60,8 +60,8 @@ forces, rates = study.method_by_data()
 # ## The method, or the data?
 #
 # The paper's probe has thousands of varied labels, and its fine-tune a few narrow ones. Here every method gets the same
-# 704 labels on 32 orbits, either *narrow* (one star mass, low eccentricity) or *broad* (like pretraining). All minimise
-# the relative error. Each fine-tune takes 200 steps, at the best of three learning rates on validation orbits of the same
+# 704 labels on 32 orbits, either *narrow* (one star mass and low eccentricity, but all sizes) or *broad* (like pretraining). All minimise
+# the relative error. Each fine-tune takes 200 steps, at the best of five learning rates on validation orbits of the same
 # kind as its labels.
 
 # %% tags=["remove-input"]
@@ -71,6 +71,7 @@ page.show(
     "Marks are means of three backbones, with 95% intervals.",
     alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
     "continuous models.",
+    cover=True,
 )
 
 
@@ -112,7 +113,7 @@ page.table(
     .rename(columns=LABELS)
     .rename_axis(["Models", "Labels"])
     .reset_index(),
-    "The learning rates, chosen from 0.0001, 0.001 and 0.01 on backbone 0 and shared by the other two.",
+    "The learning rates, chosen among five from 0.0003 to 0.03 on backbone 0 and shared by the other two.",
     formats="g",
 )
 run.record("X3", effects)
@@ -299,12 +300,12 @@ run.record(
 #
 # A probe that is fitted to Newtonian labels at all radii can learn the inverse square from the labels. To stop that, we
 # pretrain continuous models in three worlds, where gravity goes as $r^{-1.5}$, $r^{-2}$ and $r^{-2.5}$. Each probe gets
-# labels only in a thin shell, from 1.47 to 1.53 AU, and even those are moved to the value at 1.5 AU. They hold no trace of
-# the exponent. Then we fit the power of $r$ outside the shell.
+# labels only on a shell of zero thickness, at exactly 1.5 AU, so they hold no trace of the exponent. Any thickness would
+# do otherwise, because our labels have no noise. Then we fit the power of $r$ to its readings at all radii.
 #
-# One more thing could supply it: the orbits. A second difference of positions gives the right force in any world. So we
-# also show each model the orbits of Newton's world. A model that has *memorised* its law will keep its own exponent
-# there, and one that *measures* the curve in front of it will give −2.
+# One more thing could supply the exponent: the orbits. A second difference of positions gives the force in any world.
+# So we also probe all three models on the orbits and labels of Newton's world. A model that has *memorised* its law
+# will keep its own exponent there, and one that *measures* the curve in front of it will give −2.
 
 # %% tags=["remove-input"]
 found = dict(
@@ -322,10 +323,10 @@ page.show(
     "diagonal line. Left on each world's own orbits, right on Newtonian orbits.",
 )
 own = {
-    m: [found[p]["fitted"][m][p] for p in worlds.EXPONENTS]
+    m: [found[p]["own"][m] for p in worlds.EXPONENTS]
     for m in ("probe", "random_weights", "raw_history")
 }
-newtonian = [found[p]["fitted"]["probe"][-2.0] for p in worlds.EXPONENTS]
+newtonian = [found[p]["newton"]["probe"] for p in worlds.EXPONENTS]
 slopes = [
     np.polyfit(worlds.EXPONENTS, [e.value for e in fits], 1)[0]
     for fits in (*own.values(), newtonian)
@@ -342,7 +343,7 @@ run.record(
         for p, fit in zip(worlds.EXPONENTS, own["probe"], strict=True)
     }
     | {
-        f"world {p:g}: the same probe on Newtonian orbits": fit
+        f"world {p:g}: the same model on Newtonian orbits": fit
         for p, fit in zip(worlds.EXPONENTS, newtonian, strict=True)
         if p != -2
     },
@@ -367,9 +368,10 @@ with removing(model, reader.layer, reader.probe.weight, centre=centre):
 print(f"RMS error in AU: {intact:.4f} before, {damaged:.4f} after")
 
 # %% [markdown]
-# Removing any plane does some harm, and more if it holds more variance, so random planes are the control. A probe's
-# weights also tend to point where there is little variance, to cancel other signals. So we remove the force's *pattern* as
-# well: the plane in which the activations co-vary with it. Without that plane, no linear probe can read the force.
+# Removing any plane does some harm, and more if it holds more variance. A probe's weights tend to point where there is
+# little, to cancel other signals. So we also remove the force's *pattern*: the plane in which the activations co-vary
+# with it. Without that plane, no linear probe can read the force. The control for each is the same plane for a random
+# quantity that the block holds.
 
 # %% tags=["remove-input"]
 removed = study.each_backbone(usage.experiment)
@@ -417,11 +419,17 @@ page.say(
     "For the tokenised models, which are the paper's kind:\n\n"
     f"- With equal narrow labels, fine-tuning {side(narrow, 'does worse than', 'does better than', 'cannot be told from')} "
     f"the frozen probe. With equal broad labels it {side(broad, 'does worse', 'does better', 'cannot be told from it')}.\n"
+    f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned model's ρ.\n"
     f"- After the paper's narrow fine-tune, a fresh probe reads the force "
     f"{side(fresh_change, 'less well than before', 'better than before', 'about as well as before')} "
     f"(ρ changes by {fresh_change:+.2f}).\n"
     f"- The audit's verdict on the force is `{reports['tokens'].verdict['broad']}` in distribution and "
-    f"`{reports['tokens'].verdict['OOD']}` outside it."
+    f"`{reports['tokens'].verdict['OOD']}` outside it. The control to beat is the raw input with its history.\n\n"
+    "For the continuous models:\n\n"
+    f"- With equal narrow labels, fine-tuning {side(list(effects.values())[4], 'does worse than', 'does better than', 'cannot be told from')} the frozen probe.\n"
+    f"- The paper's fine-tune changes the old probe's ρ by {list(moved.values())[2]:+.2f}, and a fresh probe's by {list(moved.values())[3]:+.2f}.\n"
+    f"- With labels on one shell only, the probe's exponent in Newton's world is {own['probe'][1]:+.2f}, and that of "
+    f"three raw positions is {own['raw_history'][1]:+.2f}."
 )
 
 # %% [markdown]

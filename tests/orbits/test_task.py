@@ -45,7 +45,7 @@ def test_the_search_finds_a_logarithmic_code():
         size = np.linalg.norm(task.force(orbits), axis=-1, keepdims=True)
         return {"planted": np.concatenate([np.log(size), task.force(orbits) / size], -1)}
 
-    found = best_chance.search({"whole": extract}, DATA)
+    found = best_chance.search({"whole": extract}, DATA.train, DATA)
     assert found["choice"] == ("whole", "planted", "log")
     np.testing.assert_allclose(found["ood"], task.force(DATA.ood), atol=1e-5)
 
@@ -57,10 +57,14 @@ def test_a_short_context_is_the_last_three_positions():
     assert not np.allclose(short[:, 1], whole[:, 1], atol=1e-2)
 
 
-def test_the_shells_labels_hold_no_exponent():
-    orbits = Population(exponent=-2.5).sample(300, seed=0)
-    powers = task.exponent_samples(worlds.flat_labels(orbits, -2.5), orbits, worlds.in_shell(orbits))[:, 0]
-    assert powers == pytest.approx([0, 1], abs=1e-6)
+def test_the_shells_labels_hold_no_exponent_and_its_orbits_obey_the_law():
+    orbits = worlds.ending_on_shell(Population(exponent=-2.5), 200, 0)
+    np.testing.assert_allclose(task.radius(orbits)[:, -1], worlds.SHELL)
+    assert np.ptp(task.radius(orbits)[:, 0]) > 1
+    gentle = orbits[orbits.size * (1 - orbits.eccentricity) > 1.2]
+    np.testing.assert_allclose(np.gradient(gentle.position, 0.04, axis=1)[:, 1:-1], gentle.velocity[:, 1:-1], atol=0.1)
+    np.testing.assert_allclose(np.diff(gentle.position, 2, 1) / 0.04**2, gentle.acceleration[:, 1:-1], atol=0.6)
+    assert (np.diff(np.unwrap(np.angle(gentle.position @ [1, 1j]))) > 0).all()
 
 
 def test_a_map_is_read_from_other_trajectories_only():

@@ -26,7 +26,7 @@ class Drift:
     Attributes:
         layers: For each `layer`, the relative `weight_change` of its parameters, and the linear `cka` of its outputs.
         matrices: For each `parameter` with two or more axes, its relative `weight_change`.
-        erasure: For each `layer` in `neurons` and each `quantity`, the largest |ρ| of any of its most
+        erasure: For each `layer` in `neurons` and each `quantity`, the largest absolute ρ of any of its most
             changed neurons `before` and `after`, and their difference, `change`.
     """
 
@@ -49,7 +49,7 @@ def _relative(pairs: Iterable[tuple[torch.Tensor, torch.Tensor]]) -> float:
 
 
 def weight_change(before: nn.Module, after: nn.Module) -> float:
-    """|θ' - θ| / |θ| in the Frobenius norm, over all parameters of two modules."""
+    """‖θ' - θ‖ / ‖θ‖ in the Frobenius norm, over all parameters of two modules."""
     return _relative(_pairs(before, after).values())
 
 

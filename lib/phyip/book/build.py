@@ -60,6 +60,7 @@ def _stage(root: Path, source: Path, executed: list[Path], entries: list[ledger.
         nbformat.write(_for_the_page(nbformat.read(path, as_version=4)), source / "notebooks" / path.name)
     (source / "book" / "ledger.inc").write_text(claims_page.full(entries), encoding="utf-8")
     (source / "book" / "verdicts.inc").write_text(claims_page.summary(entries), encoding="utf-8")
+    (source / "book" / "cover.inc").write_text("".join(map(chapters.cover, executed)), encoding="utf-8")
     config = yaml.safe_load((root / "_config.yml").read_bytes())
     config["sphinx"]["config"] |= assets.install(source / "book" / "_static")
     config["html"]["extra_footer"] = f"Built with the <code>{settings.profile}</code> profile."

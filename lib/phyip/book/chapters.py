@@ -14,6 +14,7 @@ from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, require_parameters
 from phyip.runs.fingerprint import PACKAGE
 from phyip.runs.ledger import Entry
+from phyip.runs.page import COVER_KEY
 
 
 def sources() -> Path:
@@ -81,7 +82,16 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
         raise BuildError(f"The kernel died in chapter {notebook.stem}, perhaps out of memory. See {output}.") from None
 
 
+def _marked(executed: Path, key: str) -> list[nbformat.NotebookNode]:
+    outputs = [output for cell in nbformat.read(executed, as_version=4).cells for output in cell.get("outputs", [])]
+    return [output for output in outputs if key in output.get("metadata", {})]
+
+
 def recorded_claims(executed: Path) -> list[Entry]:
     """The ledger entries in an executed notebook's outputs."""
-    outputs = [output for cell in nbformat.read(executed, as_version=4).cells for output in cell.get("outputs", [])]
-    return [output.metadata[ENTRY_KEY] for output in outputs if ENTRY_KEY in output.get("metadata", {})]
+    return [output.metadata[ENTRY_KEY] for output in _marked(executed, ENTRY_KEY)]
+
+
+def cover(executed: Path) -> str:
+    """The HTML of the figures that an executed notebook offers to the landing page."""
+    return "".join(output.data["text/html"] for output in _marked(executed, COVER_KEY))

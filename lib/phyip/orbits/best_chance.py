@@ -1,28 +1,26 @@
 """The frozen probe with every honest aid, chosen in distribution. Its controls get the same."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from torch import nn
 
 from phyip.orbits import backbones
 from phyip.orbits.kepler import Array
-from phyip.orbits.populations import Orbits
+from phyip.orbits.populations import BROAD, Orbits
 from phyip.orbits.readers import Features, blocks, blocks_on, positions, remembering
-from phyip.orbits.task import WARM_UP, Data, force, relative_weights, seen
-from phyip.probing.fit import fit_probe
-from phyip.probing.ridge import Probe
-from phyip.probing.scores import score
+from phyip.orbits.task import WARM_UP, Data, draw, force, seen
+from phyip.probing.ridge import Moments, Probe
 from phyip.runs.settings import Settings
 from phyip.runs.store import stored
 
 LOSSES = ("plain", "relative", "log")
 WINDOWS_AT_ONCE = 1000
+# Ten times beyond the extremes of pretraining. Without limits, one wild logarithm decides a mean.
+FORCE_LIMITS = (0.0025, 125.0)
 
 
 def short_blocks(model: nn.Module, orbits: Orbits) -> Features:
@@ -36,42 +34,53 @@ def _candidate(features: Features, name: str) -> Array:
     return np.concatenate(list(features.values()), -1) if name == "all" else features[name]
 
 
-@dataclass(frozen=True)
-class Aided:
-    """A linear probe under one of `LOSSES`. Under `log` it reads log|F| and the direction, and multiplies them."""
-
-    probe: Probe
-    loss: str
-
-    @classmethod
-    def fit(cls, features: Array, target: Array, loss: str) -> "Aided":
-        """With standardised features and a cross-validated strength."""
-        size = np.linalg.norm(target, axis=-1, keepdims=True)
-        labels = np.concatenate([np.log(size), target / size], -1) if loss == "log" else target
-        weights = relative_weights(target) if loss == "relative" else None
-        return cls(fit_probe(features, labels, "auto", weights=weights, standardise=True), loss)
-
-    def __call__(self, features: Array) -> Array:
-        reading = self.probe.predict(features)
-        if self.loss != "log":
-            return reading
-        return np.exp(reading[..., :1]) * reading[..., 1:] / np.linalg.norm(reading[..., 1:], axis=-1, keepdims=True)
+def at_the_edge(orbits: Orbits) -> np.ndarray:
+    """Which broad orbits lie near a limit of their range. Validating on them rewards a probe that extrapolates."""
+    central = (np.abs(orbits.mass - 1.2) < 0.5) & (np.abs(orbits.size - 1.8) < 0.8) & (orbits.eccentricity < 0.35)
+    return ~central
 
 
-def search(contexts: dict[str, Callable[[Orbits], Features]], data: Data) -> dict[str, Any]:
-    """Try every context, layer and loss. The least validation MAPE wins, and only the winner meets the test orbits."""
-    fits, rows = [], []
+def _moments(features: Array, target: Array, loss: str) -> Moments:
+    size = np.linalg.norm(target, axis=-1, keepdims=True)
+    labels = np.concatenate([np.log(size), target / size], -1) if loss == "log" else target
+    weights = size.ravel() ** (-2.0 if loss == "relative" else 0.0)
+    moments = Moments(features.shape[-1], labels.shape[-1])
+    moments.add(features.reshape(size.size, -1), labels.reshape(size.size, -1), weights)
+    return moments
+
+
+def _read(probe: Probe, features: Array, loss: str) -> Array:
+    """Under `log` the probe reads log|F| and the direction, and the two are multiplied."""
+    reading = probe.predict(features)
+    if loss != "log":
+        return reading
+    direction = reading[..., 1:] / np.linalg.norm(reading[..., 1:], axis=-1, keepdims=True)
+    return np.exp(reading[..., :1].clip(*np.log(FORCE_LIMITS))) * direction
+
+
+def search(contexts: dict[str, Callable[[Orbits], Features]], train: Orbits, data: Data) -> dict[str, Any]:
+    """Fit every context, layer, loss and strength on the central orbits of `train`, and rate it on the rest.
+
+    The least MAPE wins. Only the winner, refitted on all of `train`, meets the test orbits of `data`.
+    """
+    edge, target = at_the_edge(train), force(train)
+    size, options = np.linalg.norm(target[edge], axis=-1), []
     for context, extract in contexts.items():
-        train, validation = extract(data.train), extract(data.validation)
-        for layer, loss in product([*train, "all"] if len(train) > 1 else train, LOSSES):
-            fits.append(Aided.fit(_candidate(train, layer), force(data.train), loss))
-            scores = score(fits[-1](_candidate(validation, layer)), force(data.validation), vector=True)
-            rows.append((context, layer, loss, scores["mape"].value))
-    options = pd.DataFrame(rows, columns=["context", "layer", "loss", "mape"])
-    best = int(options["mape"].argmin())
-    context, layer, loss, _ = rows[best]
-    found = {split: fits[best](_candidate(contexts[context](getattr(data, split)), layer)) for split in ("test", "ood")}
-    return {"options": options, "choice": (context, layer, loss), **found}
+        features = extract(train)
+        for layer, loss in product([*features, "all"] if len(features) > 1 else features, LOSSES):
+            values = _candidate(features, layer)
+            central, held_out = _moments(values[~edge], target[~edge], loss), values[edge].astype(float)
+            for index, probe in enumerate(central.solve(central.strengths(standardise=True), standardise=True)):
+                error = np.mean(np.linalg.norm(_read(probe, held_out, loss) - target[edge], axis=-1) / size)
+                options.append((error, context, layer, loss, index))
+    _, context, layer, loss, index = min(options)
+    moments = _moments(_candidate(contexts[context](train), layer), target, loss)
+    [probe] = moments.solve([moments.strengths(standardise=True)[index]], standardise=True)
+    found = {
+        split: _read(probe, _candidate(contexts[context](getattr(data, split)), layer), loss)
+        for split in ("test", "ood")
+    }
+    return {"choice": (context, layer, loss), **found}
 
 
 @stored
@@ -79,8 +88,10 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
     """The search on the `probe`'s backbone, on its `random_weights` and on the `raw_history`."""
     model, data = backbones.pretrained(encoding, backbone, settings), Data.draw(settings)
     untrained = backbones.untrained(model.architecture, backbone).to(settings.device)
-    found = {
-        method: search({"whole": remembering(partial(blocks, m)), "3 steps": partial(short_blocks, m)}, data)
+    train = draw(BROAD, settings.pick(smoke=40, laptop=1500), "train", settings.seed, 2)
+    contexts = {
+        method: {"whole": remembering(partial(blocks, m)), "3 steps": remembering(partial(short_blocks, m))}
         for method, m in (("probe", model), ("random_weights", untrained))
     }
-    return found | {"raw_history": search({f"{n} steps": partial(positions, steps=n) for n in (3, 5, 8)}, data)}
+    contexts["raw_history"] = {f"{steps} steps": partial(positions, steps=steps) for steps in (3, 5, 8)}
+    return {method: search(each, train, data) for method, each in contexts.items()}

@@ -50,11 +50,11 @@ def is_newton(expression: sympy.Expr) -> bool:
 
 
 @stored
-def search(settings: Settings, encoding: str, backbone: int, source: str, engine: str) -> dict[str, Any]:
+def search(settings: Settings, encoding: str, backbone: int, source: str, engine: str, repeat: int) -> dict[str, Any]:
     """Fit |F| on 500 samples from the even OOD orbits, and give the formula's `values` on the odd ones."""
     ood = Data.draw(settings).ood
     size = np.linalg.norm(source_force(settings, encoding, backbone, source), axis=-1)[::2].ravel()
-    seed = 3 * settings.seed + backbone
+    seed = 100 * settings.seed + 10 * repeat + backbone
     rows = np.random.default_rng(seed).choice(len(size), settings.pick(smoke=60, laptop=500), replace=False)
     given = {name: values.ravel()[rows] for name, values in variables(ood[::2]).items()}
     law = discover(given, size[rows], functions=FUNCTIONS, engine=engine, seed=seed)

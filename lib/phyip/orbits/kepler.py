@@ -60,7 +60,7 @@ def eccentric_anomaly(mean_anomaly: Array, eccentricity: Array) -> Array:
 
 
 def propagate(elements: Elements, times: ArrayLike) -> tuple[Array, Array]:
-    """Positions and velocities, each of shape (*the elements' shape, len(times), 2)."""
+    """Positions and velocities, each of shape (the elements' shape..., len(times), 2)."""
     gm, size, eccentricity, periapsis, phase = (field[..., None] for field in elements.arrays())
     mean_motion = np.sqrt(gm / size**3)
     anomaly = eccentric_anomaly(phase + mean_motion * np.asarray(times), eccentricity)

@@ -1,5 +1,6 @@
 """PaCMAP pictures of a block before and after fine-tuning, and a number for what they show."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ def maps(settings: Settings, encoding: str) -> dict[str, Any]:
     """The true `log_force`, and for `before` and `after` each backbone's `points` and what they `read`."""
     import pacmap  # slow to import, and needed only here
 
+    logging.getLogger("pacmap").setLevel(logging.ERROR)  # it warns that a seed is set
     truth = np.log10(np.linalg.norm(force(Data.draw(settings).test[:MAPPED_ORBITS]), axis=-1))
     found: dict[str, Any] = {"log_force": truth, "before": [], "after": []}
     for backbone in backbones.SEEDS:

@@ -12,7 +12,7 @@ from phyip.runs.store import stored
 
 POPULATIONS = {"narrow": NARROW, "broad": BROAD}
 TUNINGS = ("last_layer", "probe_then_tune", "full", "scratch")
-RATES = (1e-4, 1e-3, 1e-2)
+RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 ORBITS = 32
 
 

@@ -1,5 +1,6 @@
 """The paper's orbital experiment on one backbone: six ways to read the force, and what fine-tuning changes."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -12,8 +13,8 @@ from phyip.orbits import backbones
 from phyip.orbits.kepler import Array
 from phyip.orbits.model import OrbitTransformer
 from phyip.orbits.populations import Orbits
-from phyip.orbits.readers import ROWS_AT_ONCE, blocks, choose_probe, fine_tune, head, positions, remembering
-from phyip.orbits.task import PAPER_ORBITS, WARM_UP, Data, few_labels, force, seen
+from phyip.orbits.readers import ROWS_AT_ONCE, Features, blocks, choose_probe, fine_tune, head, positions, remembering
+from phyip.orbits.task import PAPER_ORBITS, WARM_UP, Data, few_labels, force, over_peak, seen
 from phyip.probing.batches import Batch
 from phyip.probing.fit import fit_probe
 from phyip.probing.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
@@ -103,3 +104,14 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
         "activations": {when: blocks(m, mapped)[reader.layer] for when, m in (("before", model), ("after", full))},
         "reread": reread,
     }
+
+
+@stored
+def with_peak_target(settings: Settings, encoding: str, backbone: int) -> dict[str, Array]:
+    """The OOD predictions of the main methods when the target is each orbit's force over its peak."""
+    model, data = backbones.pretrained(encoding, backbone, settings), Data.draw(settings)
+    train, validation, narrow = map(over_peak, (data.train, data.validation, data.narrow))
+    sources: dict[str, Callable[[Orbits], Features]] = {"probe": partial(blocks, model), "raw_input": positions}
+    found = {name: choose_probe(source, train, validation)(source(data.ood)) for name, source in sources.items()}
+    tuned = fine_tune(model, narrow, "full", settings, weights=few_labels(narrow, settings.seed))
+    return found | {"full": head(tuned, data.ood)}

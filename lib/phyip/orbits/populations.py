@@ -87,7 +87,11 @@ class Population:
         step: float = STEP,
     ) -> Orbits:
         """Draw `systems * planets` trajectories. The planets of a system are neighbouring rows."""
-        drawn = Elements(*(field.ravel() for field in self.elements(systems, seed=seed, planets=planets).arrays()))
+        systems_by_planets = self.elements(systems, seed=seed, planets=planets).arrays()
+        return self.follow(Elements(*(field.ravel() for field in systems_by_planets)), length=length, step=step)
+
+    def follow(self, drawn: Elements, *, length: int = CONTEXT + 1, step: float = STEP) -> Orbits:
+        """The trajectories of one row of elements, under this population's force law."""
         gm, size, eccentricity, *_ = drawn.arrays()
         if self.exponent == -2:
             position, velocity = propagate(drawn, step * np.arange(length))

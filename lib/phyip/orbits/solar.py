@@ -1,7 +1,6 @@
 """The solar-system experiment: every method on every planet, and the effect of the sampling step."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from phyip.orbits.ephemeris import FIRST_YEAR, LAST_YEAR, LONG_STEP, PLANETS, SH
 from phyip.orbits.kepler import Array
 from phyip.orbits.populations import CONTEXT, Orbits
 from phyip.orbits.readers import Features, blocks, choose_probe, fine_tune, head, positions, remembering
-from phyip.orbits.task import Data, few_labels, force, relative_weights
+from phyip.orbits.task import Data, few_labels, force, over_peak, relative_weights
 from phyip.runs.settings import Settings
 from phyip.runs.store import stored
 
@@ -52,9 +51,8 @@ def swept_steps(name: str) -> list[float]:
 
 
 def labelled(orbits: Orbits, protocol: str) -> Orbits:
-    """Under `rescaled`, each orbit's force is divided by its largest value, at periapsis, much as Vafa et al. do."""
-    peak = orbits.mass / (orbits.size * (1 - orbits.eccentricity)) ** 2
-    return replace(orbits, acceleration=orbits.acceleration / peak[:, None, None]) if protocol == "rescaled" else orbits
+    """The orbits with the protocol's target."""
+    return over_peak(orbits) if protocol == "rescaled" else orbits
 
 
 @stored

@@ -1,6 +1,6 @@
 """The probing task of every orbit chapter: read the force at the next step from the positions so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,12 +17,12 @@ WARM_UP = 2  # a trajectory shows its star's mass only from the third position o
 PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from each of eight planets
 
 # The first number of a data seed names its purpose. Pretraining has 1.
-_STREAMS = {"train": 2, "validation": 3, "test": 4, "ood": 5, "narrow": 6, "labels": 7, "other": 8}
+STREAMS = {"train": 2, "validation": 3, "test": 4, "ood": 5, "narrow": 6, "labels": 7, "other": 8, "shell": 9}
 
 
 def draw(population: Population, count: int, purpose: str, *seeds: int) -> Orbits:
     """Orbits that no draw for another purpose shares."""
-    return population.sample(count, seed=(_STREAMS[purpose], *seeds))
+    return population.sample(count, seed=(STREAMS[purpose], *seeds))
 
 
 def seen(orbits: Orbits) -> torch.Tensor:
@@ -43,6 +43,12 @@ def radius(orbits: Orbits) -> Array:
     return np.linalg.norm(orbits.position[:, WARM_UP + 1 :], axis=-1)
 
 
+def over_peak(orbits: Orbits) -> Orbits:
+    """The orbits with each one's force divided by its largest value, at periapsis, much as Vafa et al. do."""
+    peak = orbits.mass / (orbits.size * (1 - orbits.eccentricity)) ** 2
+    return replace(orbits, acceleration=orbits.acceleration / peak[:, None, None])
+
+
 def relative_weights(target: Array) -> Array:
     """Weights that turn the squared error into the squared relative error. Their mean is 1."""
     weights = 1 / (target**2).sum(-1)
@@ -51,7 +57,7 @@ def relative_weights(target: Array) -> Array:
 
 def few_labels(orbits: Orbits, seed: int) -> Array:
     """Weights for `force`'s samples that keep ten of each trajectory."""
-    ranks = np.random.default_rng((_STREAMS["labels"], seed)).random(radius(orbits).shape).argsort(1)
+    ranks = np.random.default_rng((STREAMS["labels"], seed)).random(radius(orbits).shape).argsort(1)
     return (ranks < PAPER_LABELS).astype(float)
 
 

@@ -19,8 +19,9 @@ from phyip.runs.store import stored
 def experiment(settings: Settings, encoding: str, backbone: int) -> pd.DataFrame:
     """Remove planes from the probed block. Each row has the `damage`, MSE after over before, and the `variance` share.
 
-    `weights` is the plane of the probe's weights, set against planes drawn uniformly. `pattern` is the
-    plane in which the activations co-vary with the force, set against planes drawn from their covariance.
+    `weights` is the plane of the probe's weights, and `pattern` the plane in which the activations co-vary
+    with the force. Each is set against the same plane for random quantities that the block holds, and
+    `uniform` planes are added for comparison.
     """
     model, data = backbones.pretrained(encoding, backbone, settings), Data.draw(settings)
     extract = remembering(partial(blocks, model))
@@ -28,12 +29,14 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> pd.DataFrame
     features = extract(data.train)[reader.layer].reshape(-1, model.architecture.width)
     centre = features.mean(0)
     covariance = np.cov(features.T)
-    noise = np.random.default_rng(settings.seed).normal(size=(settings.pick(smoke=2, laptop=12), 2, len(centre)))
+    noise = np.random.default_rng(settings.seed).normal(size=(settings.pick(smoke=2, laptop=10), 2, len(centre)))
     planes = [
         ("weights", False, reader.probe.weight),
         ("pattern", False, force(data.train).reshape(-1, 2).T @ (features - centre)),
     ]
-    planes += [("weights", True, draw) for draw in noise] + [("pattern", True, draw @ covariance) for draw in noise]
+    variances, axes = np.linalg.eigh(covariance + np.eye(len(centre)) / len(features))
+    for kind, power in (("weights", -0.5), ("uniform", 0), ("pattern", 0.5)):
+        planes += [(kind, True, draw * variances**power @ axes.T) for draw in noise]
     orbits = data.test[:100]
     intact, rows = one_step(model, orbits)["rmse"].value, []
     for kind, random, plane in planes:

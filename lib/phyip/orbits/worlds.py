@@ -1,51 +1,56 @@
 """Worlds with other laws of gravity: does the probe's exponent follow the one that the model grew up in?"""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from phyip.estimate import Estimate
 from phyip.orbits import backbones
-from phyip.orbits.kepler import Array
-from phyip.orbits.populations import Orbits, Population
+from phyip.orbits.kepler import Elements
+from phyip.orbits.populations import BROAD, Orbits, Population
 from phyip.orbits.readers import Features, blocks, positions
-from phyip.orbits.task import draw, exponent_samples, force, radius
+from phyip.orbits.task import STREAMS, draw, exponent_samples, force
 from phyip.probing.fit import fit_probe
-from phyip.probing.ridge import Probe
 from phyip.probing.scores import estimate
 from phyip.runs.settings import Settings
 from phyip.runs.store import stored
 
 EXPONENTS = (-1.5, -2.0, -2.5)
-SHELL, HALF_WIDTH = 1.5, 0.03  # AU
+SHELL = 1.5  # AU
 
 
-def in_shell(orbits: Orbits) -> np.ndarray:
-    """Which of `force`'s samples lie in the shell."""
-    return np.abs(radius(orbits) - SHELL) < HALF_WIDTH
+def ending_on_shell(population: Population, count: int, seed: int) -> Orbits:
+    """Those of `count` orbits that cross the shell, each timed so that its last position lies exactly on it."""
+    rng = np.random.default_rng((STREAMS["shell"], seed))
+    gm, size, eccentricity, periapsis, _ = (
+        f.ravel() for f in population.elements(count, seed=int(rng.integers(2**32))).arrays()
+    )
+    crosses = np.abs(size - SHELL) < size * eccentricity
+    gm, size, eccentricity, periapsis = (field[crosses] for field in (gm, size, eccentricity, periapsis))
+    anomaly = np.arccos((1 - SHELL / size) / eccentricity) * rng.choice([-1, 1], len(size))
+    leaving = population.follow(Elements(gm, size, eccentricity, periapsis, anomaly - eccentricity * np.sin(anomaly)))
+    # Played backwards in a mirror, an orbit that leaves the shell is an anticlockwise orbit that arrives on it.
+    mirror = np.array([1, -1])
+    vectors = (leaving.position * mirror, -leaving.velocity * mirror, leaving.acceleration * mirror)
+    position, velocity, acceleration = (vector[:, ::-1].copy() for vector in vectors)
+    return replace(leaving, position=position, velocity=velocity, acceleration=acceleration)
 
 
-def flat_labels(orbits: Orbits, exponent: float) -> Array:
-    """The force as it would be at the shell's centre, so that the labels do not vary with the distance at all."""
-    return force(orbits) * (SHELL / radius(orbits)[..., None]) ** exponent
-
-
-def _joined(features: Features) -> Array:
-    return np.concatenate(list(features.values()), -1)
-
-
-def _outside(probe: Probe, extract: Callable[[Orbits], Features], orbits: Orbits) -> Estimate:
-    return estimate(exponent_samples(probe.predict(_joined(extract(orbits))), orbits, ~in_shell(orbits))[0])
+def _exponent(extract: Callable[[Orbits], Features], train: Orbits, test: Orbits) -> Estimate:
+    """Only the last step is fitted and scored, since that is the one on the shell."""
+    fitting, testing = (np.concatenate([*extract(orbits).values()], -1) for orbits in (train, test))
+    probe = fit_probe(fitting[:, -1], force(train)[:, -1], "auto", standardise=True)
+    last = np.arange(testing.shape[1]) == testing.shape[1] - 1
+    return estimate(exponent_samples(probe.predict(testing), test, last[None])[0])
 
 
 @stored
-def experiment(settings: Settings, exponent: float) -> dict[str, Any]:
-    """Fit on the shell in the model's own world, from all blocks at once.
+def experiment(settings: Settings, exponent: float) -> dict[str, dict[str, Estimate]]:
+    """The power of r at all radii, from a probe of all blocks that had labels only on the shell.
 
-    Returns:
-        The number of `labels`, and `fitted[method][world]`: the power of r outside the shell, on that world's orbits.
+    The result is by method, on the orbits of the model's `own` world and on those of `newton`.
     """
     recipe = backbones.recipe(settings, "continuous", 0, Population(exponent=exponent))
     untrained = backbones.untrained(recipe.architecture, 0).to(settings.device)
@@ -54,12 +59,12 @@ def experiment(settings: Settings, exponent: float) -> dict[str, Any]:
         "random_weights": partial(blocks, untrained),
         "raw_history": partial(positions, steps=3),
     }
-    pool, count = settings.pick(smoke=(300, 20), laptop=(4000, 250))
-    train = draw(recipe.population, pool, "train", settings.seed, 1)
-    train = train[np.flatnonzero(in_shell(train).any(1))]
-    tests = {world: draw(Population(exponent=world), count, "test", settings.seed, 2) for world in EXPONENTS}
-    fitted, kept = {}, in_shell(train)
-    for method, extract in sources.items():
-        probe = fit_probe(_joined(extract(train))[kept], flat_labels(train, exponent)[kept], "auto", standardise=True)
-        fitted[method] = {world: _outside(probe, extract, orbits) for world, orbits in tests.items()}
-    return {"labels": kept.sum(), "fitted": fitted}
+    pool, count = settings.pick(smoke=(200, 30), laptop=(8000, 800))
+    found = {}
+    for name, population in (("own", recipe.population), ("newton", BROAD)):
+        train, test = (
+            ending_on_shell(population, pool, settings.seed),
+            draw(population, count, "test", settings.seed, 2),
+        )
+        found[name] = {method: _exponent(extract, train, test) for method, extract in sources.items()}
+    return found

@@ -28,7 +28,7 @@ def pack(*numbers: Array) -> Array:
 
 
 def radius(states: Array) -> Array:
-    """|z|."""
+    """‖z‖."""
     return np.sqrt(states[..., 0] ** 2 + states[..., 1] ** 2)
 
 
@@ -56,7 +56,7 @@ def _legal(states: Array) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class Plant:
-    """A unit mass at z = x + iy, in the potential V = stiffness (r - 1)² / 2 + barrier (r - 1)² / r, with r = |z|.
+    """A unit mass at z = x + iy, in the potential V = stiffness (r - 1)² / 2 + barrier (r - 1)² / r, with r = ‖z‖.
 
     States have shape (..., 4) and hold x, y, vx, vy. Actions have shape (..., 2) and hold the thrust.
 
@@ -88,7 +88,7 @@ class Plant:
         return self.stiffness * (1 - r) + self.barrier * (1 / r**2 - 1)
 
     def energy(self, states: ArrayLike) -> Array:
-        """|v|² / 2 + V, of shape (...)."""
+        """‖v‖² / 2 + V, of shape (...)."""
         s = _legal(as_states(states))
         return abs(velocity(s)) ** 2 / 2 + self.potential(abs(position(s)))
 

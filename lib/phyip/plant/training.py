@@ -28,7 +28,7 @@ class Recipe:
         posttrain_rate: The second stage's.
         replay: The share of the second stage's batches that come from the first stage's data.
         inner_radius: No pretraining transition starts nearer the origin than this.
-        reciprocity_features: Show the model |z| and 1/|z|.
+        reciprocity_features: Show the model ‖z‖ and 1/‖z‖.
         error_weight: Of the squared error in the state.
         axiom_weight: Of the squared gap of z (1/z) = 1.
         hinge_weight: Of the squared depth of a prediction within `margin` of the horizon.

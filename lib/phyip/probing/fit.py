@@ -28,7 +28,7 @@ def fit_probe(
     weights: Any = None,
     standardise: bool = False,
 ) -> Probe:
-    """Fit a ridge regression with scikit-learn's objective, Σ w |y - W h - b|² + alpha |W|².
+    """Fit a ridge regression with scikit-learn's objective, Σ w ‖y - W h - b‖² + alpha ‖W‖².
 
     Args:
         features: An array or tensor of shape (..., width). Axis 0 runs over trajectories.

@@ -11,15 +11,23 @@ from matplotlib.figure import Figure
 
 from phyip.estimate import Estimate
 
+COVER_KEY = "phyip_cover"
 
-def show(figure: Figure, caption: str, *, alt: str) -> None:
-    """Display a figure with its caption, and with alt text that says what is drawn. Both are plain text."""
+
+def show(figure: Figure, caption: str, *, alt: str, cover: bool = False) -> None:
+    """Display a figure with its caption, and with alt text that says what is drawn. Both are plain text.
+
+    With `cover`, the landing page shows it too.
+    """
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     plt.close(figure)
     source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
     image = f'<img src="{source}" alt="{escape(alt)}" style="max-width:100%">'
-    display(HTML(f'<figure class="phyip-figure">{image}<figcaption>{escape(caption)}</figcaption></figure>'))
+    display(
+        HTML(f'<figure class="phyip-figure">{image}<figcaption>{escape(caption)}</figcaption></figure>'),
+        metadata={COVER_KEY: True} if cover else {},
+    )
 
 
 def cell_html(value: object, spec: str = ".3g") -> str:

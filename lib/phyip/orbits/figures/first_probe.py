@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from phyip import style
 from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
 from phyip.orbits.kepler import Array
-from phyip.orbits.populations import STEP, Orbits
+from phyip.orbits.populations import Orbits
 from phyip.orbits.task import WARM_UP, force, radius
 from phyip.runs.training import SEGMENT
 
@@ -17,10 +17,12 @@ from phyip.runs.training import SEGMENT
 def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
     """Left: each method's arrows on one orbit. Right: the size of its force against the distance."""
     figure, (left, right) = plt.subplots(1, 2, figsize=(style.WIDTH, 3.5), width_ratios=(1, 1.25))
-    # The most eccentric orbit that the window covers about once.
-    turns = np.sqrt(orbits.mass / orbits.size**3) * STEP * radius(orbits).shape[1]
-    shown = int(np.argmax(orbits.eccentricity - 2 * np.abs(turns - 0.9)))
-    position, scale = orbits.position[shown, WARM_UP + 1 :], 0.4 * radius(orbits)[shown].min() ** 3 / orbits.mass[shown]
+    # A middling orbit, eccentric enough for the two laws to differ.
+    shown = int(
+        np.argmin(np.abs(orbits.size - 1.7) + 3 * np.abs(orbits.eccentricity - 0.25) + np.abs(orbits.mass - 1.5))
+    )
+    position = orbits.position[shown, WARM_UP + 1 :]
+    scale = 0.7 * radius(orbits)[shown].min() ** 3 / orbits.mass[shown]
     for method, predicted in (predictions | {"truth": force(orbits)}).items():
         arrows(left, position, predicted[shown], method, scale)
         size = np.linalg.norm(predicted, axis=-1) / orbits.mass[:, None]
@@ -30,6 +32,7 @@ def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
     left.plot(*position.T, ".", color=style.GREY, ms=3)
     left.plot(0, 0, "*", color=style.INK, ms=9)
     left.set(xlabel="x (AU)", ylabel="y (AU)")
+    left.margins(0.1)
     left.set_aspect("equal", "datalim")
     right.set(xlabel="distance r (AU)", ylabel="size of the force / star's mass (AU⁻²)", yscale="log", xscale="log")
     log_axis(right, "x")

@@ -39,7 +39,7 @@ def fronts(searches: Searches) -> Figure:
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4), sharey=True)
     for (encoding, source), found in searches.items():
         axes, front = panels[list(TITLES).index(encoding)], found[0]["front"]
-        share = np.maximum(front["error"] / front["error"].iloc[0], 1e-4)
+        share = np.maximum(front["error"] / front["error"].iloc[0], 0.05)
         axes.step(
             front["complexity"], share, ".-", where="post", color=style.COLOURS[source], lw=1, label=LABELS[source]
         )

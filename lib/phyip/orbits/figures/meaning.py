@@ -34,9 +34,10 @@ def along_pretraining(study: Study, found: dict[str, dict[int, dict[str, Any]]])
             scores = [study.scores([each[split]], split)["mape"] for each in steps.values()]
             interval_dots(axes, errors, scores, "probe", ls=line, label=label, mfc="white" if split == "ood" else None)
             drawn += scores
-        for step, error, score in zip(steps, errors, scores, strict=True):
+        for index, (step, error, score) in enumerate(zip(steps, errors, scores, strict=True)):
+            shift = (0, 5 if index else 15)
             axes.annotate(
-                f"{step:,}", (error, score.high), xytext=(0, 4), textcoords="offset points", ha="center", size=8
+                f"{step:,}", (error, score.high), xytext=shift, textcoords="offset points", ha="center", size=8
             )
         axes.set(title=TITLES[encoding], xlabel="forecast's RMS error (AU), falling to the right", xscale="log")
         log_axis(axes, "x")
@@ -48,11 +49,11 @@ def along_pretraining(study: Study, found: dict[str, dict[int, dict[str, Any]]])
 def worlds(found: dict[float, dict[str, Any]]) -> Figure:
     """Left: each model on its own world's orbits. Right: each model on Newton's orbits."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.5), sharey=True)
-    titles = ("Tested on its own world's orbits", "Tested on orbits with exponent −2")
-    for axes, title, fixed in zip(panels, titles, (None, -2.0), strict=True):
-        for method, marker in (("probe", "o"), ("random_weights", "^"), ("raw_history", "D")):
-            fitted = [found[world]["fitted"][method][fixed or world] for world in EXPONENTS]
-            interval_dots(axes, EXPONENTS, fitted, method, marker=marker, ls="-")
+    titles = ("Each model on its own world's orbits", "Each model on Newton's orbits")
+    for axes, title, orbits in zip(panels, titles, ("own", "newton"), strict=True):
+        for method in ("probe", "random_weights", "raw_history"):
+            fitted = [found[world][orbits][method] for world in EXPONENTS]
+            interval_dots(axes, EXPONENTS, fitted, method, ls="-")
         axes.plot(EXPONENTS, EXPONENTS, "--", color=style.INK, lw=1, label="The law of the model's world")
         axes.set(title=title, xlabel="exponent of the model's world", xticks=EXPONENTS)
     panels[0].set_ylabel("fitted power of r outside the shell")
@@ -63,8 +64,9 @@ def removal(found: dict[str, list[pd.DataFrame]]) -> Figure:
     """The damage from removing each plane, against the share of the variance that it holds."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4))
     marks = {
-        ("weights", True): ("Random plane", "o", style.GREY, 3),
-        ("pattern", True): ("Random plane, weighted by variance", "s", style.GREY, 3),
+        ("weights", True): ("Probe weights for a random quantity", "o", style.GREY, 3),
+        ("uniform", True): ("Uniformly random plane", "x", style.GREY, 3),
+        ("pattern", True): ("Pattern of a random quantity", "s", style.GREY, 3),
         ("weights", False): ("The probe's weights", "o", style.COLOURS["probe"], 7),
         ("pattern", False): ("The force's pattern", "s", style.COLOURS["probe"], 7),
     }
@@ -82,4 +84,4 @@ def removal(found: dict[str, list[pd.DataFrame]]) -> Figure:
         )
         log_axis(axes, "x")
         log_axis(axes, "y")
-    return legend_below(figure, 2)
+    return legend_below(figure, 3)

@@ -44,8 +44,8 @@ def by_set(study: Study, runs: list[dict[str, Any]]) -> Figure:
     families = Counter(map(_family, OOD))
     edges = np.cumsum([0, *families.values()]) - 0.5
     for axes, name in zip(panels, SCORE_LABELS, strict=True):
-        for (method, found), marker in zip(scores.items(), "Dso", strict=True):
-            interval_dots(axes, np.arange(len(OOD)), [each[name] for each in found], method, marker=marker, ms=3)
+        for method, found in scores.items():
+            interval_dots(axes, np.arange(len(OOD)), [each[name] for each in found], method, ms=3)
         score_axis(axes, name, [each[name] for found in scores.values() for each in found])
         for edge in edges[1:-1]:
             axes.axvline(edge, color=style.GREY, lw=0.6)

@@ -15,6 +15,16 @@ from phyip.orbits.kepler import Array
 from phyip.probing.scores import Scores
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
+MARKERS = {
+    "full": "s",
+    "random_weights": "^",
+    "raw_input": "D",
+    "raw_history": "d",
+    "mlp_probe": "p",
+    "last_layer": "v",
+    "probe_then_tune": "P",
+    "scratch": "X",
+}
 SCORE_LABELS = {"pearson_within": "ρ within an orbit", "mape": "MAPE (%)"}
 
 
@@ -23,7 +33,12 @@ def interval_dots(
 ) -> None:
     """A dot and an upright interval at each place, in the method's colour."""
     value, low, high = np.array([(e.value, e.low, e.high) for e in estimates]).T
-    marks = {"marker": "o", "ls": "", "color": style.COLOURS[method], "label": style.LABELS[method]} | marks
+    marks = {
+        "marker": MARKERS.get(method, "o"),
+        "ls": "",
+        "color": style.COLOURS[method],
+        "label": style.LABELS[method],
+    } | marks
     axes.vlines(places, low, high, color=marks["color"], lw=1, alpha=0.7)
     axes.plot(places, value, **marks)
 
@@ -83,10 +98,12 @@ def score_panels(
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if sum(map(len, ticks)) > 40 else {}
     for row, name in zip(panels, SCORE_LABELS, strict=True):
         for axes, encoding in zip(row, TITLES, strict=True):
-            for index, (method, marker) in enumerate(zip(methods, "os^Dv", strict=False)):
-                places = np.arange(len(ticks)) + (0.04 if joined else 0.15) * (index - (len(methods) - 1) / 2)
+            for index, method in enumerate(methods):
+                places = np.arange(len(ticks)) + (0.04 if joined else 0.16 if len(ticks) > 2 else 0.11) * (
+                    index - (len(methods) - 1) / 2
+                )
                 found = [each[name] for each in scores[encoding, method]]
-                interval_dots(axes, places, found, method, marker=marker, ms=4, ls="-" if joined else "")
+                interval_dots(axes, places, found, method, ms=4.5, ls="-" if joined else "")
             axes.set_xticks(range(len(ticks)), ticks, **slanted)
             axes.grid(axis="y", alpha=0.25)
             axes.set(**({"xlabel": xlabel} if name == "mape" else {"title": TITLES[encoding]}))
