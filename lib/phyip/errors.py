@@ -1,6 +1,7 @@
 """The errors that phyip raises on purpose."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -13,6 +14,13 @@ class InputError(ValueError):
 
 class BuildError(RuntimeError):
     """A chapter or the renderer failed. The message says where."""
+
+
+def listed(given: Any) -> list[Any]:
+    """An option that takes several values, given as a collection, as one value, or as None."""
+    return (
+        [] if given is None else list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
 
 
 def require_choice(kind: str, value: object, valid: Iterable[str]) -> None:

@@ -86,3 +86,9 @@ def test_a_convolution_with_a_target_for_each_cell_or_each_image():
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         adapt(MODEL, **{"train": [(X, Y)], "layer": "4", **options})
+
+
+def test_the_targets_units_and_offset_do_not_matter():
+    targets = (Y, 1e41 * (Y.double() + 1e9))
+    plain, moved = (adapt(MODEL[:1], [(X, y)], layer="0", steps=np.int64(20)).predict(X) for y in targets)
+    np.testing.assert_allclose(moved / 1e41 - 1e9, plain, atol=1e-3)

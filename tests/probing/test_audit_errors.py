@@ -10,6 +10,9 @@ from phyip import Batch, InputError
     ("options", "message"),
     [
         ({"layers": "33"}, r"no layer '33'.*nearest are: '3'.*list_layers"),
+        ({"layers": 1}, "by a string"),
+        ({"random_model": nn.Linear(8, 1)}, "not a model"),
+        ({"random_model": lambda: nn.Linear(8, 1)}, "same architecture"),
         ({"layers": []}, "at least one layer"),
         ({"controls": ["random"]}, "Choose from: constant, raw_input"),
         ({"readouts": ["rbf"]}, "Choose from: mlp"),

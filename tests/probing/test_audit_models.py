@@ -146,3 +146,38 @@ def test_threads_do_not_change_the_result(trained, data):
         np.testing.assert_allclose(phyip.audit(trained, *data(), draws=4).scores["r2"], alone.scores["r2"], atol=1e-5)
     finally:
         torch.set_num_threads(1)
+
+
+def test_a_padded_encoder_keeps_its_padding():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1)
+    inputs = {"src": torch.randn(3, 10, 4), "src_key_padding_mask": (torch.arange(10) >= 7).expand(3, 10)}
+    assert phyip.capture(encoder, inputs, "layers.0")["layers.0"].shape == (3, 10, 4)
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
+def test_a_position_table_does_not_set_the_layout(data):
+    model = Wrapped(lambda m, x: m.body(x) + m.pos(torch.arange(16)), pos=nn.Embedding(16, 4), body=nn.Identity())
+    assert phyip.audit(model, *data(lambda x: x[..., 0], (16, 4), 16), controls=None).layer == "body"
+
+
+def test_a_model_that_differentiates_and_keeps_state(data):
+    def run(m, x):
+        m.latest = x
+        return torch.autograd.grad(m.energy(x.requires_grad_()).square().sum(), x)[0]
+
+    model = Wrapped(run, energy=nn.Linear(8, 8))
+    assert phyip.audit(model, *data(lambda x: x[:, 0]), draws=4).estimate().value > 0.99
+    assert not hasattr(model, "latest")
+    assert model.energy.weight.grad is None
+
+
+def test_one_module_under_two_names_gets_a_warning():
+    shared = nn.Tanh()
+    with pytest.warns(UserWarning, match="'0', '2' are one module"):
+        phyip.capture(nn.Sequential(shared, nn.Linear(2, 3), shared), torch.ones(1, 2), "0")
+
+
+def test_numpy_options_and_a_mask_shaped_like_the_target(trained, data, tmp_path):
+    splits = ([phyip.Batch(x, y[:, None], mask=x[:, 2:3] > 0) for x, y in split] for split in data())
+    phyip.audit(trained, *splits, feature_axis=np.int64(1), calls=np.int64(0), draws=4).save(tmp_path / "report")
+    assert phyip.Report.load(tmp_path / "report").settings["feature_axis"] == 1

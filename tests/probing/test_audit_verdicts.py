@@ -121,11 +121,13 @@ def result(method, r2, kind=""):
 )
 def test_the_spread_between_draws_enters_the_verdict(draws, verdict):
     results = [result("probe", 0.9), *(result("random_weights", r2, "permuted") for r2 in draws)]
-    assert judge(results, 0.05, missing_random=False).verdict == verdict
+    assert judge(results, 0.05).verdict == verdict
 
 
 def test_a_failed_random_control_withholds_learned():
-    assert judge([result("probe", 0.9), result("constant", 0)], 0.05, missing_random=True).verdict == "inconclusive"
+    assert (
+        judge([result("probe", 0.9), result("constant", 0)], 0.05, missing=["random_weights"]).verdict == "inconclusive"
+    )
 
 
 def test_random_copies_keep_no_trained_parameter():

@@ -36,7 +36,7 @@ class Drift:
 
 
 def _pairs(before: nn.Module, after: nn.Module) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
-    old, new = dict(before.named_parameters()), dict(after.named_parameters())
+    old, new = (dict(m.named_parameters(remove_duplicate=False)) for m in (before, after))
     if {name: p.shape for name, p in old.items()} != {name: p.shape for name, p in new.items()}:
         raise InputError("The two models have different parameters. Of an adapted model, compare its `backbone`.")
     return {name: (old[name].detach().cpu(), new[name].detach().cpu()) for name in old}

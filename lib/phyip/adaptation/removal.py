@@ -21,15 +21,20 @@ def removing(
     Args:
         model: Any module. No weight is changed.
         layer: The full name of one module.
-        directions: Of shape (width,) or (count, width), such as a probe's weight. They need not be orthogonal.
+        directions: Of shape (width,) or (count, width), or a probe. They need not be orthogonal.
         centre: Of shape (width,). Along the directions, the output takes this point's value. The
             layer's mean keeps the output in the range that later layers know.
         feature_axis: The output's axis of features.
     """
-    rows = np.atleast_2d(to_numpy(directions)).astype(float)
+    rows = np.atleast_2d(to_numpy(getattr(directions, "weight", directions))).astype(float)
     if find_layers(model, layer) != [layer] or rows.ndim != 2 or not np.isfinite(rows).all():
         raise InputError("Give the full name of one layer, and finite directions of shape (width,) or (count, width).")
     basis, point = torch.tensor(orth(rows.T)), torch.tensor(to_numpy(centre))
+
+    if point.shape not in ((), (len(basis),)):
+        raise InputError(
+            f"The centre has shape {tuple(point.shape)}. Give it one value for each of {len(basis)} features."
+        )
 
     def project(output: torch.Tensor) -> torch.Tensor:
         features = output.movedim(feature_axis, -1)

@@ -1,6 +1,5 @@
 """Five ways to fine-tune a model on labels, each on a copy."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from phyip.probing.batches import Split
 from phyip.probing.calling import call, frozen
 from phyip.probing.capture import activations, capture, find_layers, recording, select
 from phyip.probing.inspection import fitting_layers
-from phyip.probing.random_weights import reinitialised
+from phyip.probing.random_weights import copied, reinitialised
 from phyip.probing.ridge import Moments, Probe
 from phyip.probing.samples import Layout, Samples
 from phyip.probing.sources import layer_features
@@ -59,23 +58,24 @@ class Adapted(nn.Module):
         self.backbone, self.layer, self.layout = backbone, layer, layout
         like = next(backbone.parameters())
         self.head = nn.Linear(width, targets.shape[1]).to(like.device, like.real.dtype)
-        self.register_buffer("mean", torch.tensor(targets.mean(0)).to(self.head.weight))
-        self.register_buffer("scale", torch.tensor(targets.var(0).mean() ** 0.5).to(self.head.weight))
+        # In float64, so that the target's units and offset cost the model no precision.
+        self.register_buffer("mean", torch.tensor(targets.mean(0), device=like.device))
+        self.register_buffer("scale", torch.tensor(targets.var(0).mean() ** 0.5, device=like.device))
         self.losses: list[float] = []
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
-        """The target in its own units, of shape (rows, positions..., components)."""
+        """The target in its own units and in float64, of shape (rows, positions..., components)."""
         with recording(self.backbone, [self.layer]) as outputs:
             self.backbone(*args, **kwargs)
         features = select(self.layer, outputs[self.layer], -1).movedim(self.layout.feature_axis, -1)
         if self.layout.pool:
             features = features.reshape(len(features), -1, features.shape[-1]).mean(1)
-        return self.head(features) * self.scale + self.mean
+        return self.head(features).double() * self.scale + self.mean
 
     def predict(self, inputs: Any) -> np.ndarray:
         """`forward` without gradients, as an array."""
         with frozen(self):
-            return call(self, inputs).double().numpy(force=True)
+            return call(self, inputs).numpy(force=True)
 
 
 def adapt(
@@ -114,12 +114,12 @@ def adapt(
     require_choice("method", method, METHODS)
     if (method == "protected") != (protect is not None):
         raise InputError("Give method='protected' and protect=Protection(layer, probe, inputs) together, or neither.")
-    schedule = Schedule(steps, learning_rate)
+    schedule = Schedule(steps, float(learning_rate))
     with frozen(model), seeded(seed):
-        if len(find_layers(model, layer)) > 1 or not list(model.parameters()):
+        if find_layers(model, layer) != [layer] or not list(model.parameters()):
             raise InputError(f"adapt needs a model with parameters and the full name of one layer, not {layer!r}.")
         labelled, width = _labelled(model, Split("train", train), layer, Layout(feature_axis))
-        backbone = reinitialised(model) if method == "scratch" else copy.deepcopy(model)
+        backbone = reinitialised(model) if method == "scratch" else copied(model)
         targets = np.concatenate([samples.target[samples.kept] for samples in labelled])
         if not targets.size or not targets.var(0).any():
             raise InputError("The target is constant or wholly masked. Tune on a quantity that varies.")
@@ -155,6 +155,8 @@ def _labelled(model: nn.Module, split: Split, layer: str, layout: Layout) -> tup
         if batch.volumes is not None or (first.layout.pool and np.ndim(batch.mask) > 1):
             raise InputError(f"adapt cannot pool by the volumes or mask of {where}. Give a target for each position.")
     labelled = [Samples(where, batch, first.layout) for where, batch in batches]
+    for samples in labelled[1:]:
+        layer_features(model, [layer], -1)(samples)  # refuses a target that does not fit, before any training
     return [samples for samples in labelled if samples.kept.any()] or labelled, widths[layer]
 
 

@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 from torch import nn
 
-from phyip.errors import InputError, require_choice
+from phyip.errors import InputError, listed, require_choice
 from phyip.probing.batches import Split
 from phyip.probing.calling import frozen
-from phyip.probing.capture import Calls
+from phyip.probing.capture import Calls, shared_modules
 from phyip.probing.evaluation import Result, evaluate
 from phyip.probing.extra_readouts import READOUTS, fit_readouts
 from phyip.probing.fit import require_alpha
-from phyip.probing.inspection import affects_output, fitting_layers, require_memory
+from phyip.probing.inspection import affects_output, fitting_layers, is_causal, require_memory
 from phyip.probing.random_weights import random_models
 from phyip.probing.raw_inputs import MOST_FEATURES, raw_features
 from phyip.probing.report import Report
@@ -26,6 +26,7 @@ from phyip.probing.survey import Survey, survey
 from phyip.probing.tables import tabulate
 from phyip.probing.threads import across_layers
 from phyip.probing.verdict import CONTROLS, judge
+from phyip.runs.files import plain
 from phyip.runs.training import seeded
 
 FEWEST_TRAINING, FEWEST_TEST = 10, 5
@@ -33,7 +34,7 @@ FEWEST_TRAINING, FEWEST_TEST = 10, 5
 _WHY_NOT = {
     "persistence": "The batches give no previous value.",
     "raw_input": f"No form of the inputs has one entry for each row and a steady width of at most {MOST_FEATURES}.",
-    "random_weights": "Fewer than two draws of a kind gave finite activations. Pass random_model.",
+    "random_weights": "Too few draws gave finite activations of the model's width. Check or pass random_model.",
 }
 
 
@@ -81,7 +82,7 @@ def audit(
         sequence: Whether axis 1 of the samples is time. By default it is if it is their only
             further axis, or if `predict` needs it.
         controls: Any of `constant`, `raw_input`, `random_weights`, `shuffled` and `persistence`.
-        history: How many time steps the raw-input control may see.
+        history: How many time steps the raw-input control may see. It sees half as many cells to each side.
         draws: The number of random-weights models, at least 4. Half are reinitialised, and half
             have the trained weights permuted.
         random_model: Builds an untrained model, to be used for all draws instead.
@@ -127,7 +128,8 @@ def audit(
         probed = Source("probe", layer_features(model, list(widths), calls), widths)
         sources = [probed]
         if "raw_input" in controls:
-            extract = partial(raw_features, codes=found.codes, history=history)
+            causal = not layout.sequence or is_causal(probed.extract, first)
+            extract = partial(raw_features, spans=found.inputs, history=history, causal=causal)
             sources.append(Source("raw_input", extract, {name: x.shape[-1] for name, x in extract(first).items()}))
         for kind, fresh in random_models(model, copies, seed, random_model):
             sources.append(Source("random_weights", layer_features(fresh, list(widths), calls), widths, kind))
@@ -141,7 +143,7 @@ def audit(
         for split, seen in surveys.items():
             baselines = [c for c in controls if c == "constant" or (c == "persistence" and seen.has_previous)]
             results[split.name] = _enough_draws(evaluate(split, layout, sources, extras, baselines, found.mean, seed))
-        cautions = _cautions(found, surveys)
+        cautions = _cautions(found, surveys) + shared_modules(model, [layer], calls)
         if not affects_output(model, layer, first.batch.inputs):
             cautions.append(f"Layer {layer!r} does not affect the model's output, so the model makes no use of it.")
 
@@ -149,7 +151,7 @@ def audit(
     for name, scored in results.items():
         missing = [control for control in controls if control not in {result.method for result in scored}]
         skipped |= {control: _WHY_NOT[control] for control in missing}
-        judgements[name] = judge(scored, margin, missing_random="random_weights" in missing)
+        judgements[name] = judge(scored, margin, missing=missing)
     if misfits and layers is not None:
         skipped[f"layers {', '.join(misfits)}"] = "They did not run, or their shape does not fit the target."
     for caution in cautions:
@@ -179,12 +181,12 @@ def audit(
         probed.fits[layer].probe,
         skipped,
         cautions,
-        asdict(layout) | options | sizes,
+        plain(asdict(layout) | options | sizes),
     )
 
 
 def _names(kind: str, given: str | Sequence[str], valid: Sequence[str]) -> list[str]:
-    names = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    names = list(dict.fromkeys(listed(given)))
     for name in names:
         require_choice(kind, name, valid)
     return names

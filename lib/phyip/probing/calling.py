@@ -13,8 +13,13 @@ from phyip.errors import InputError
 
 
 def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Every tensor or numeric array inside nested tuples, lists, dicts and dataclasses, with its path."""
-    if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc"):
+    """Every tensor or numeric array inside nested tuples, lists, dicts and dataclasses, with its path.
+
+    A packed sequence comes padded, with its rows first.
+    """
+    if isinstance(value, nn.utils.rnn.PackedSequence):
+        yield name, nn.utils.rnn.pad_packed_sequence(value, batch_first=True)[0]
+    elif isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc"):
         yield name, value
     elif isinstance(value, Mapping):
         for key, item in value.items():
@@ -52,30 +57,47 @@ def call(model: nn.Module, inputs: Any) -> Any:
         recast = tensor.is_floating_point() and len(precisions) == 1
         return tensor.to(device, next(iter(precisions)) if recast else None)
 
-    arguments = map_tensors(convert, inputs)
-    if isinstance(arguments, dict):
-        return model(**arguments)
-    return model(*arguments) if type(arguments) in (tuple, list) else model(arguments)
+    def run() -> Any:
+        arguments = map_tensors(convert, inputs)
+        if isinstance(arguments, dict):
+            return model(**arguments)
+        return model(*arguments) if type(arguments) in (tuple, list) else model(arguments)
+
+    try:
+        return run()
+    except RuntimeError as error:
+        if torch.is_grad_enabled() or "does not require grad" not in str(error):
+            raise
+    # A Hamiltonian network or a learned potential differentiates inside its forward pass.
+    with torch.enable_grad():
+        return run()
 
 
 @contextmanager
 def frozen(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode without gradients. Each module's mode and buffers are put back, even after an exception."""
+    """Evaluation mode without gradients. Modes, buffers and attributes are put back, even after an exception."""
     if not isinstance(model, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}. Wrap it in one.")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise InputError("TorchScript modules cannot be hooked. Pass the model as it was before scripting or tracing.")
     if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
         raise InputError("The model has lazy layers that a forward pass would initialise. Run it once first.")
-    modules = [(module, module.training, dict(module._buffers)) for module in model.modules()]
+    modules = [(module, dict(vars(module)), dict(module._buffers)) for module in model.modules()]
     # An embedding with max_norm rewrites its own weights in a forward pass.
     rewritten = [m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag) and m.max_norm]
     values = [(tensor, tensor.detach().clone()) for tensor in chain(model.buffers(), rewritten)]
+    fast_attention = torch.backends.mha.get_fastpath_enabled()
     try:
+        # The fast path cuts padding off, so its activations would not line up with the targets.
+        torch.backends.mha.set_fastpath_enabled(False)
         model.eval()
-        with torch.no_grad():
+        with torch.inference_mode(False), torch.no_grad():
             yield
     finally:
-        for module, training, buffers in modules:
-            module.training = training
+        torch.backends.mha.set_fastpath_enabled(fast_attention)
+        for module, attributes, buffers in modules:
+            vars(module).clear()
+            vars(module).update(attributes)
             module._buffers.clear()
             module._buffers.update(buffers)
         for tensor, value in values:

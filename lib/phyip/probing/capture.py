@@ -2,15 +2,18 @@
 
 import difflib
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from numbers import Integral
 from typing import Any, Literal
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
-from phyip.errors import InputError
+from phyip.errors import InputError, listed
 from phyip.probing.calling import call, frozen, map_tensors, tensors_in
 
 Calls = int | Literal["stack"]
@@ -20,7 +23,7 @@ def find_layers(model: nn.Module, patterns: str | Sequence[str]) -> list[str]:
     """The modules that match, in the model's order. `*` stops at a dot, and `**` does not."""
     names = [name for name, _ in model.named_modules(remove_duplicate=False)]
     found: set[str] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    for pattern in listed(patterns):
         if not isinstance(pattern, str):
             raise InputError(f"Name each layer by a string such as 'blocks.0', not {pattern!r}.")
         regex = re.escape(pattern).replace(r"\*\*", ".+").replace(r"\*", "[^.]*").replace(r"\?", "[^.]")
@@ -40,18 +43,24 @@ def find_layers(model: nn.Module, patterns: str | Sequence[str]) -> list[str]:
 
 def main_tensor(output: Any) -> Tensor | None:
     """A module's output, or the first tensor in it, which for an LSTM or attention is the sequence."""
-    if isinstance(output, nn.utils.rnn.PackedSequence):
-        return nn.utils.rnn.pad_packed_sequence(output, batch_first=True)[0]
-    if isinstance(output, tuple) and output and isinstance(output[0], nn.utils.rnn.PackedSequence):
-        return main_tensor(output[0])
-    tensor = next((tensor for _, tensor in tensors_in(output)), None)
-    return tensor.to_padded_tensor(0.0) if tensor is not None and tensor.is_nested else tensor
+    return next((tensor for _, tensor in tensors_in(output) if isinstance(tensor, Tensor)), None)
+
+
+def shared_modules(model: nn.Module, layers: Sequence[str], calls: Calls) -> list[str]:
+    """A warning for each layer that is one module under several names, unless a call was picked."""
+    modules = list(model.named_modules(remove_duplicate=False))
+    aliases = {layer: [name for name, m in modules if m is model.get_submodule(layer)] for layer in layers}
+    return [
+        f"Layers {', '.join(map(repr, names))} are one module, so {layer!r} gives its last call. Set calls."
+        for layer, names in aliases.items()
+        if len(names) > 1 and calls == -1
+    ]
 
 
 @contextmanager
 def recording(model: nn.Module, layers: Sequence[str], calls: Calls = -1) -> Iterator[dict[str, list[Tensor]]]:
     """Inside the block, each layer's outputs are gathered. With `calls=-1` only the latest is kept."""
-    if not (calls == "stack" or type(calls) is int):
+    if not (calls == "stack" or isinstance(calls, Integral)):
         raise InputError(f'calls must be "stack" or the number of a call, such as 0 or -1, not {calls!r}.')
     outputs: dict[str, list[Tensor]] = {layer: [] for layer in layers}
 
@@ -111,7 +120,10 @@ def capture(model: nn.Module, inputs: Any, layers: str | Sequence[str], *, calls
         A tensor for each layer. From a tuple or a dict, it is the first tensor.
     """
     with frozen(model):
-        return activations(model, inputs, find_layers(model, layers), calls)
+        names = find_layers(model, layers)
+        for caution in shared_modules(model, names, calls):
+            warnings.warn(caution, stacklevel=2)
+        return {name: output.detach() for name, output in activations(model, inputs, names, calls).items()}
 
 
 @contextmanager
@@ -120,6 +132,8 @@ def editing(model: nn.Module, layer: str, change: Callable[[Tensor], Tensor]) ->
 
     def hook(module: nn.Module, arguments: Any, output: Any) -> Any:
         first = next(tensors_in(output))[1]
+        packed = output if isinstance(output, PackedSequence) else output[0] if isinstance(output, tuple) else None
+        first = packed.data if isinstance(packed, PackedSequence) else first
         if isinstance(output, dict):  # edited in place, to keep a subclass and its attributes
             for key, item in output.items():
                 output[key] = change(item) if item is first else item
@@ -134,7 +148,7 @@ def list_layers(model: nn.Module, inputs: Any) -> pd.DataFrame:
     """A table of every module: its name, its type, how often it runs on `inputs`, and its last output's shape."""
     shapes: dict[str, list[tuple[int, ...] | None]] = {}
     with frozen(model), ExitStack() as hooks:
-        modules = dict(model.named_modules())
+        modules = dict(model.named_modules(remove_duplicate=False))
         for name, module in modules.items():
 
             def note(module: nn.Module, arguments: Any, output: Any, name: str = name) -> None:

@@ -1,17 +1,21 @@
 """What an audit learns from a single batch: which layers fit, how much memory they need, and whether they matter."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import psutil
 import torch
 from torch import nn
 
-from phyip.errors import InputError
+from phyip.errors import InputError, listed
 from phyip.probing.batches import Batch
-from phyip.probing.calling import call, tensors_in
+from phyip.probing.calling import call, map_tensors, tensors_in
 from phyip.probing.capture import Calls, editing, find_layers, recording, select
 from phyip.probing.ridge import BLOCK_ROWS
 from phyip.probing.samples import Layout, MisfitError, Samples
+from phyip.probing.sources import Extract
 from phyip.runs.training import seeded
 
 
@@ -32,24 +36,54 @@ def fitting_layers(
 
     A layer that was named in full must fit. One that a glob matched may be passed over.
     """
-    named = [] if patterns is None else [patterns] if isinstance(patterns, str) else list(patterns)
+    named = listed(patterns)
     layers = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
     with recording(model, layers, calls) as outputs:
         call(model, batch.inputs)
-    samples, widths, errors = None, {}, {}
-    for layer in layers:
+    errors: dict[str, InputError] = {}
+
+    def width(layer: str, samples: Samples | None) -> tuple[Samples, int] | None:
         try:
             output = select(layer, outputs[layer], calls)
-            trial = samples or Samples(where, batch, layout.settled(layer, output, batch))
-            widths[layer] = trial.features(layer, layout.arrange(layer, output)).shape[-1]
-            samples = trial
+            samples = samples or Samples(where, batch, layout.settled(layer, output, batch))
+            return samples, samples.features(layer, layout.arrange(layer, output)).shape[-1]
         except InputError as error:
-            if layer in named or (outputs[layer] and not isinstance(error, MisfitError)):
+            if outputs[layer] and not isinstance(error, MisfitError):
                 raise
-            errors[layer] = error
-    if samples is None:
-        raise next(iter(errors.values()))
-    return samples, widths, list(errors)
+            errors.setdefault(layer, error)
+            return None
+
+    # A layer can fit by a coincidence of sizes, so the layout is the one that suits the most layers.
+    proposed = {fit[0].layout: fit[0] for layer in layers if (fit := width(layer, None))}.values()
+    options = [(samples, {layer: fit[1] for layer in layers if (fit := width(layer, samples))}) for samples in proposed]
+    if not options:
+        raise next(errors[layer] for layer in [*named, *layers] if layer in errors)
+    samples, widths = max(options, key=lambda option: (len(option[1]), option[0].layout.positions))
+    misfits = [layer for layer in layers if layer not in widths]
+    for layer in misfits:
+        if layer in named:
+            raise errors[layer]
+    return samples, widths, misfits
+
+
+def is_causal(extract: Extract, samples: Samples) -> bool:
+    """Whether the activations of the earlier times stay the same when the later inputs change."""
+    layout, (rows, times) = samples.layout, samples.grid[:2]
+    half = times // 2
+
+    def scrambled(values: Any) -> Any:
+        row_axis = int(layout.batch_axis == 1 and values.shape[1:2] == (rows,))
+        axes = [axis for axis, size in enumerate(values.shape) if size == times and axis != row_axis]
+        if not axes or values.shape[row_axis] != rows or "bool" in str(values.dtype):
+            return values
+        axis = axes[-1 if layout.feature_axis == 1 else 0]
+        return values[(slice(None),) * axis + ([*range(half), *range(times - half)],)]
+
+    changed = Samples(
+        samples.where, replace(samples.batch, inputs=map_tensors(scrambled, samples.batch.inputs)), layout
+    )
+    before, after = extract(samples), extract(changed)
+    return all(np.allclose(before[name][:, :half], after[name][:, :half], atol=1e-5, equal_nan=True) for name in before)
 
 
 def require_memory(model: nn.Module, widths: dict[str, int], copies: int, steps: int, limit_gb: float | None) -> None:
@@ -76,8 +110,6 @@ def affects_output(model: nn.Module, layer: str, inputs: object) -> bool:
     generator = torch.Generator().manual_seed(0)
 
     def disturb(output: torch.Tensor) -> torch.Tensor:
-        if output.is_nested:
-            return 2 * output
         return output + (1 + output.abs()) * torch.randn(output.shape, generator=generator).to(output)
 
     def run() -> list[torch.Tensor]:

@@ -10,6 +10,16 @@ from phyip.errors import InputError
 from phyip.runs.training import seeded
 
 
+def copied(model: nn.Module) -> nn.Module:
+    """A deep copy, or an error that says what to do without one."""
+    try:
+        return copy.deepcopy(model)
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"The model cannot be copied ({error}). Make copy.deepcopy work or, in an audit, pass random_model."
+        ) from None
+
+
 @torch.no_grad()
 def reinitialised(model: nn.Module) -> nn.Module:
     """A copy whose modules have initialised themselves afresh.
@@ -17,7 +27,7 @@ def reinitialised(model: nn.Module) -> nn.Module:
     A parameter that no `reset_parameters` covers is drawn from a normal distribution with its own
     mean and spread. Buffers are kept unless their module resets them, since they hold constants.
     """
-    fresh = copy.deepcopy(model)
+    fresh = copied(model)
     for parameter in fresh.parameters():
         if parameter.is_floating_point() or parameter.is_complex():
             parameter.fill_(torch.nan)
@@ -39,7 +49,7 @@ def permuted(model: nn.Module) -> nn.Module:
     It keeps the scale of the weights. An untrained model whose own initialisation happens to give
     better features than torch's default is one draw of this kind.
     """
-    fresh = copy.deepcopy(model)
+    fresh = copied(model)
     for parameter in fresh.parameters():
         parameter.copy_(parameter.flatten()[torch.randperm(parameter.numel())].reshape(parameter.shape))
     return fresh
@@ -49,6 +59,8 @@ def random_models(
     model: nn.Module, draws: int, seed: int, factory: Callable[[], nn.Module] | None = None
 ) -> list[tuple[str, nn.Module]]:
     """`draws` untrained models, each with the name of its kind: from `factory`, or else half of each kind above."""
+    if isinstance(factory, nn.Module):
+        raise InputError("random_model must build a new module each time: pass `lambda: MyNet()`, not a model.")
     models = []
     for draw in range(draws):
         with seeded(seed, draw, 1):
@@ -63,6 +75,8 @@ def random_models(
 def _like(model: nn.Module, fresh: object) -> nn.Module:
     if not isinstance(fresh, nn.Module) or {*map(id, fresh.parameters())} & {*map(id, model.parameters())}:
         raise InputError("random_model must build a new module that shares no weights, as in `lambda: MyNet()`.")
+    if lacking := dict(model.named_modules()).keys() - dict(fresh.named_modules()).keys():
+        raise InputError(f"random_model must build the same architecture, but its model has no {min(lacking)!r}.")
     for new, old in zip(fresh.parameters(), model.parameters(), strict=False):
         new.data = new.data.to(old)
     return fresh.to(next(model.parameters(), torch.empty(0)).device)

@@ -19,22 +19,33 @@ def lagged(values: Array, steps: int, padding: Any = "edge") -> Array:
     return np.concatenate([padded[:, first : first + values.shape[1]] for first in reversed(range(steps))], -1)
 
 
-def neighbourhood(values: Array, axes: range, padding: Any) -> Array:
-    """At each cell, its own values and those of the cells that touch it."""
-    padded = np.pad(values, [(1, 1) if axis in axes else (0, 0) for axis in range(values.ndim)], padding)
-    offsets = product(*(range(3) if axis in axes else [0] for axis in range(values.ndim)))
+def neighbourhood(values: Array, axes: range, reach: int, padding: Any) -> Array:
+    """At each position, the values of all positions within `reach` along `axes`."""
+    padded = np.pad(values, [(reach, reach) if axis in axes else (0, 0) for axis in range(values.ndim)], padding)
+    offsets = product(*(range(2 * reach + 1) if axis in axes else [0] for axis in range(values.ndim)))
     return np.concatenate([padded[tuple(map(slice, at, np.add(at, values.shape)))] for at in offsets], -1)
 
 
-def raw_features(samples: Samples, codes: dict[str, tuple[int, int]], history: int) -> dict[str, Array]:
-    """The forms of the input that apply to this batch. Held-out trajectories choose among them, as among layers."""
-    inputs = per_row_inputs(samples.batch.inputs, len(samples.given))
-    # A masked position may hold NaN, and its neighbours still read it.
-    parts = [(np.nan_to_num(_real(values), posinf=0, neginf=0), codes.get(name)) for name, values in inputs.items()]
-    if not parts:
-        return {}
-    forms = _whole(samples, parts) if samples.layout.pool or len(samples.grid) == 1 else _local(samples, parts, history)
-    return {name: values for name, values in forms.items() if values.shape[-1] <= MOST_FEATURES}
+def raw_features(
+    samples: Samples, spans: dict[str, tuple[int, int] | None], history: int, causal: bool
+) -> dict[str, Array]:
+    """The forms of the input that apply to this batch. Held-out trajectories choose among them, as among layers.
+
+    `spans` names the inputs to use. Unless the model is `causal`, the control may look ahead in time too.
+    """
+    forms: dict[str, Array] = {}
+    # With as many rows as times, an input's shape does not tell its rows, so a time-first layer gets both readings.
+    for tie, suffix in enumerate(("", ", time first") if samples.layout.batch_axis == 1 else ("",)):
+        inputs = per_row_inputs(samples.batch.inputs, len(samples.given), tie)
+        # A masked position may hold NaN, and its neighbours still read it.
+        parts = [
+            (np.nan_to_num(_real(x), posinf=0, neginf=0), spans[name]) for name, x in inputs.items() if name in spans
+        ]
+        if parts:
+            whole = samples.layout.pool or len(samples.grid) == 1
+            found = _whole(samples, parts) if whole else _local(samples, parts, history, causal)
+            forms |= {name + suffix: values for name, values in found.items() if values.shape[-1] <= MOST_FEATURES}
+    return forms
 
 
 def _real(values: Array) -> Array:
@@ -81,7 +92,9 @@ def _on_grid(values: Array, grid: tuple[int, ...], channels_first: bool) -> Arra
     return np.broadcast_to(values.reshape(rows, *[1] * len(positions), -1), (*grid, values[0].size))
 
 
-def _local(samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]], history: int) -> dict[str, Array]:
+def _local(
+    samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]], history: int, causal: bool
+) -> dict[str, Array]:
     layout, grid = samples.layout, samples.grid
     channels_first = layout.feature_axis % (len(grid) + 1) == 1
     placed = [(_on_grid(values, grid, channels_first), span) for values, span in parts]
@@ -95,8 +108,11 @@ def _local(samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]], 
             f"last {steps} steps": lagged(here, steps),
             f"last {steps}, 0 before": lagged(here, steps, "constant"),
         }
-    cell_axes = range(2 if layout.sequence else 1, len(grid))
-    if cell_axes and here.shape[-1] * 3 ** len(cell_axes) <= MOST_FEATURES // 4:
+    axes = range(2 if layout.sequence and causal else 1, len(grid))
+    reaches = [
+        r for r in range(1, max(1, history // 2) + 1) if here.shape[-1] * (2 * r + 1) ** len(axes) <= MOST_FEATURES // 4
+    ]
+    if axes and reaches:
         paddings = {"neighbours": "edge", "neighbours, periodic": "wrap", "neighbours, 0 outside": "constant"}
-        forms |= {name: neighbourhood(here, cell_axes, padding) for name, padding in paddings.items()}
+        forms |= {name: neighbourhood(here, axes, reaches[-1], padding) for name, padding in paddings.items()}
     return {name: samples.features(name, values) for name, values in forms.items()}

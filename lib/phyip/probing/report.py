@@ -119,10 +119,12 @@ class Report:
             content["lead"] = {split: Estimate(*numbers) for split, numbers in content["lead"].items()}
             probe = content["probe"]
             content["probe"] = Probe(np.array(probe["weight"]), np.array(probe["bias"]), probe["alpha"])
-            return cls(**{field.name: content[field.name] for field in fields(cls)})
+            report = cls(**{field.name: content[field.name] for field in fields(cls)})
+            report._repr_html_()  # reads every part, so a damaged one fails here
+            return report
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{path} is not a whole phyip report ({type(error).__name__}: {error}). "
                 "Give a file that Report.save wrote, or run the audit again."

@@ -49,7 +49,8 @@ class Layout:
         if any(not -values.ndim <= axis < values.ndim for axis in axes) or (axes[0] - axes[1]) % values.ndim == 0:
             raise MisfitError(
                 f"Layer {layer!r} gives shape {values.shape}, which has no separate batch axis {axes[0]} and "
-                f"feature axis {axes[1]}. Set batch_axis and feature_axis, or probe another layer."
+                f"feature axis {axes[1]}. Set batch_axis and feature_axis, or probe another layer. "
+                "If the data is a Dataset, wrap it in a DataLoader."
             )
         return np.moveaxis(values, axes, (0, -1))
 
@@ -66,10 +67,13 @@ class Layout:
         return replace(self, pool=pool, sequence=sequence, positions=positions, component_axis=component_axis)
 
 
-def per_row_inputs(inputs: Any, rows: int) -> dict[str, Array]:
-    """The input tensors that have one entry for each row, with that axis first."""
+def per_row_inputs(inputs: Any, rows: int, tie: int = 0) -> dict[str, Array]:
+    """The inputs that have an entry for each row, with that axis first. `tie` decides between axes 0 and 1."""
     arrays = {name: to_numpy(tensor) for name, tensor in tensors_in(inputs)}
-    return {name: x if len(x) == rows else x.swapaxes(0, 1) for name, x in arrays.items() if rows in x.shape[:2]}
+    axes = {
+        name: [axis for axis in (tie, 1 - tie) if x.shape[axis : axis + 1] == (rows,)] for name, x in arrays.items()
+    }
+    return {name: x.swapaxes(0, axes[name][0]) for name, x in arrays.items() if axes[name]}
 
 
 class Samples:
@@ -87,7 +91,7 @@ class Samples:
         self.given = to_numpy(batch.target)
         if self.given.ndim == 0 or self.given.dtype.kind not in "biuf":
             raise InputError(f"The target of {where} must be an array of real numbers, with one row a trajectory.")
-        mask = np.ones(len(self.given)) if batch.mask is None else to_numpy(batch.mask)
+        mask = np.ones(len(self.given)) if batch.mask is None else self._per_sample(batch.mask)
         if not np.isin(mask, (0, 1)).all():
             raise InputError(f"The mask of {where} must hold only True and False. Give other numbers as weights.")
         self._cells = self._cell_weights(mask) if layout.pool else None
@@ -96,12 +100,18 @@ class Samples:
         self.grid = self.target.shape[:-1]
         self.weights = self._spread("mask", np.asarray(mask.any(tuple(range(1, mask.ndim)))) if layout.pool else mask)
         if batch.weights is not None:
-            self.weights = np.where(self.weights > 0, self._spread("weights", to_numpy(batch.weights)), 0)
+            self.weights = np.where(self.weights > 0, self._spread("weights", self._per_sample(batch.weights)), 0)
         self._shifted = False
         if layout.predict != "current":
             self._look_ahead()
         self.kept = self.weights != 0
         self._check_values()
+
+    def _per_sample(self, given: Any) -> Array:
+        """A mask or weights, less the component axis that a copy of a one-component target's shape has."""
+        values, axis = to_numpy(given), 1 if self.layout.pool else self.layout.component_axis
+        lone = axis is not None and values.shape == self.given.shape and values.shape[axis : axis + 1] == (1,)
+        return values.squeeze(axis) if lone else values
 
     def _cell_weights(self, mask: Array) -> Array | None:
         """How much each position counts in the pooling. None means all alike."""

@@ -108,7 +108,7 @@ def _centred(sums: Array) -> tuple[Array, Array, Array]:
     yy_c, pp_c, yp_c = (raw - _ratio((a * b).sum(1), weight) for raw, a, b in ((yy, y, y), (pp, p, p), (yp, y, p)))
     # What is left of a constant after centring is rounding error.
     yy_c, pp_c = np.where(yy_c > 1e-12 * yy, yy_c, 0), np.where(pp_c > 1e-12 * pp, pp_c, 0)
-    return yy_c, pp_c, np.where(yy_c * pp_c > 0, yp_c, 0)
+    return yy_c, pp_c, np.where((yy_c > 0) & (pp_c > 0), yp_c, 0)
 
 
 def _correlation(yy: Array, pp: Array, yp: Array) -> Array:
@@ -181,6 +181,8 @@ def score(prediction: Any, target: Any, *, vector: bool = False, weights: Any = 
             f"Cannot score a prediction of shape {p.shape} against a target of shape {y.shape}. "
             "Give both one shape, with trajectories on axis 0."
         )
+    if not {p.dtype.kind, y.dtype.kind} <= set("biuf"):
+        raise InputError("Scores need real numbers. Give a complex value as a vector of two components.")
     samples = y.shape[:-1] if vector else y.shape
     w = np.ones(len(y)) if weights is None else to_numpy(weights).astype(float)
     if w.shape != samples[: w.ndim] or not (np.isfinite(w).all() and (w >= 0).all() and w.any()):

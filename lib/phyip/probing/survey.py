@@ -26,7 +26,7 @@ class Survey:
     Attributes:
         keys: Of its trajectories.
         mean: The weighted mean of the target.
-        codes: For each integer input, its lowest and highest value.
+        inputs: Each input that has one entry a row in every batch, with its range if it holds integers.
         donors: The targets of a few trajectories by key, NaN where masked, for the shuffled control.
         has_previous: Every batch gives the persistence control a prediction.
         has_ids: Some batch names its trajectories.
@@ -34,7 +34,7 @@ class Survey:
 
     keys: Array
     mean: Array
-    codes: dict[str, tuple[int, int]]
+    inputs: dict[str, tuple[int, int] | None]
     donors: dict[int, Array]
     has_previous: bool
     has_ids: bool
@@ -65,6 +65,7 @@ def survey(split: Split, layout: Layout, *, components: int, fewest: int, seed: 
     low, high = np.full(components, np.inf), np.full(components, -np.inf)
     codes: dict[str, tuple[int, int]] = {}
     donors: dict[int, Array] = {}
+    always: list[str] | None = None
     for where, batch in split.read("checking"):
         samples = Samples(where, batch, layout)
         if samples.target.shape[-1] != components:
@@ -78,7 +79,9 @@ def survey(split: Split, layout: Layout, *, components: int, fewest: int, seed: 
         rows = np.flatnonzero(samples.kept.any(tuple(range(1, samples.kept.ndim))))
         keys.append(samples.keys[rows])
         has_previous, has_ids = has_previous and samples.previous is not None, has_ids or batch.ids is not None
-        for name, values in per_row_inputs(batch.inputs, len(samples.given)).items():
+        per_row = per_row_inputs(batch.inputs, len(samples.given))
+        always = [name for name in (per_row if always is None else always) if name in per_row]
+        for name, values in per_row.items():
             if values.dtype.kind in "iu" and values.size:
                 ends = (int(values.min()), int(values.max()), *codes.get(name, ()))
                 codes[name] = (min(ends), max(ends))
@@ -92,7 +95,8 @@ def survey(split: Split, layout: Layout, *, components: int, fewest: int, seed: 
             "are needed. Give more, or cut long ones into pieces far enough apart to be independent."
         )
     threshold = np.sort(scramble(distinct, seed))[round(HELD_OUT_SHARE * len(distinct))]
-    return Survey(distinct, total / weight, codes, donors, has_previous, has_ids, seed, threshold)
+    inputs = {name: codes.get(name) for name in always or ()}
+    return Survey(distinct, total / weight, inputs, donors, has_previous, has_ids, seed, threshold)
 
 
 def _lowest_keys(donors: dict[int, Array], samples: Samples, rows: Array) -> dict[int, Array]:

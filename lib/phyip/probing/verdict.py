@@ -1,5 +1,6 @@
 """From scores to a verdict, by paired comparison with every control."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,10 +47,10 @@ def _log_error(r2: Array) -> Array:
     return np.log(np.maximum(1 - r2, 1e-12))
 
 
-def judge(results: list[Result], margin: float, *, missing_random: bool) -> Judgement:
+def judge(results: list[Result], margin: float, *, missing: Collection[str] = ()) -> Judgement:
     """Decide between `learned`, `trivial`, `absent` and `inconclusive`.
 
-    `missing_random` says that the random-weights control was asked for and could not run.
+    `missing` names the controls that were asked for and could not run.
     """
     probe = next(result for result in results if result.method == "probe" and result.chosen)
     r2 = probe.scores["r2"]
@@ -57,7 +58,9 @@ def judge(results: list[Result], margin: float, *, missing_random: bool) -> Judg
     seen, further = _leads(probe.scores.samples["r2"], [result for result in results if result.method in CONTROLS])
     matching = [(control, lead) for control, lead in seen if lead.high < margin]
     # Once a control is known to do as well, only the name of the failure is left to choose.
-    if r2.high < DECODABLE or (matching and r2.value < DECODABLE):
+    if matching and r2.value < DECODABLE <= r2.high:
+        return Judgement("absent", f"{reads}, probably below {DECODABLE}, and no better than {_NAMES[matching[0][0]]}.")
+    if r2.high < DECODABLE:
         return Judgement("absent", f"{reads}, below {DECODABLE}: this probe finds no useful trace of the quantity.")
     if matching:
         control, lead = min(matching, key=lambda pair: pair[1].value)
@@ -74,8 +77,8 @@ def judge(results: list[Result], margin: float, *, missing_random: bool) -> Judg
         doubt = f"which does not settle the margin of {margin:g}: add test trajectories"
     elif not all(luck.low > 0 for luck in further):
         doubt = "but random draws vary so much that a lucky one could match it: raise draws"
-    elif missing_random:
-        doubt = "but the random-weights control could not run"
+    elif needed := [_NAMES[name] for name in ("raw_input", "random_weights") if name in missing]:
+        doubt = f"but it could not be compared with {' or '.join(needed)}"
     else:
         return Judgement("learned", f"{closest}, clear of the margin of {margin:g}.", control, lead)
     return Judgement("inconclusive", f"{closest}, {doubt}.", control, lead)

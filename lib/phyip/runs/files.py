@@ -32,8 +32,10 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def plain(recipe: Any) -> Any:
-    """Turn nested dataclasses and tuples into the dicts and lists that JSON gives back."""
-    return json.loads(json.dumps(recipe, default=dataclasses.asdict, sort_keys=True))
+    """Turn nested dataclasses, tuples and numpy scalars into what JSON gives back."""
+    return json.loads(
+        json.dumps(recipe, default=lambda x: x.item() if hasattr(x, "item") else dataclasses.asdict(x), sort_keys=True)
+    )
 
 
 def digest(recipe: Any) -> str:
@@ -45,7 +47,7 @@ def require_format(path: Path, found: object, supported: int) -> None:
     """Refuse a file that this release cannot read in full."""
     if found != supported:
         raise InputError(
-            f"{path} has format version {found}, and this phyip reads version {supported}. "
+            f"{path} has format version {found!r}, and this phyip reads version {supported}. "
             "Upgrade phyip, or point it at another file."
         )
 

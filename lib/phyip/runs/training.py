@@ -31,8 +31,13 @@ class Schedule:
     clip: float = 1.0
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or not self.learning_rate > 0 or not 0 <= self.warmup < 1:
-            raise InputError(f"A schedule needs steps >= 1, learning_rate > 0 and 0 <= warmup < 1, not {self}.")
+        if (
+            not isinstance(self.steps, int | np.integer)
+            or self.steps < 1
+            or not self.learning_rate > 0
+            or not 0 <= self.warmup < 1
+        ):
+            raise InputError(f"A schedule needs whole steps >= 1, learning_rate > 0 and 0 <= warmup < 1, not {self}.")
 
     def rate(self, step: int) -> float:
         """The learning rate at `step`, counted from 0."""

@@ -1,0 +1,56 @@
+"""Targets that are linear in the input, in layouts that could hide this from the raw-input control."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence
+
+import phyip
+from phyip import Batch
+
+ECHO = nn.Sequential(nn.Identity())
+
+
+class Taking(nn.Sequential):
+    def forward(self, x, extra):
+        return super().forward(x)
+
+
+def raw_r2(model, splits, make, **options):
+    report = phyip.audit(model, *([make(x) for x, _ in split] for split in splits), draws=4, **options)
+    assert report.verdict["test"] == "trivial"
+    return report.estimate(method="raw_input").value
+
+
+def test_time_first_inputs_with_as_many_rows_as_times(data):
+    assert raw_r2(ECHO, data(shape=(16, 3), rows=16), lambda x: (x, x[..., 0].T), batch_axis=1) > 0.999
+
+
+def test_packed_sequences(data):
+    lengths = torch.arange(20) % 4 + 3
+
+    def pack(x):
+        return Batch(pack_padded_sequence(x, lengths, True, False), x[..., 0], torch.arange(6) < lengths[:, None])
+
+    assert raw_r2(nn.Sequential(nn.GRU(3, 16)), data(shape=(6, 3), rows=20), pack) > 0.999
+
+
+def test_a_shared_mask_that_looks_like_rows_in_one_batch(data):
+    train, test = data(shape=(16, 3), rows=20)
+    splits = ([(train[0][0][:16], None), *train[1:]], test)
+    assert raw_r2(Taking(nn.Identity()), splits, lambda x: ((x, torch.eye(16)), x[..., 0])) > 0.999
+
+
+@pytest.mark.parametrize("sequence", [None, False])
+def test_a_wide_stencil_that_looks_both_ways(data, sequence):
+    model = nn.Sequential(nn.Conv1d(1, 1, 7, padding=3)).requires_grad_(False)
+    splits = data(shape=(1, 12), rows=20)
+    assert raw_r2(model, splits, lambda x: (x, model(x)[:, 0]), feature_axis=1, sequence=sequence) > 0.999
+
+
+def test_without_the_raw_control_nothing_is_learned(data):
+    model = nn.Sequential(nn.Linear(4097, 2)).requires_grad_(False)
+    model[0].weight.copy_(torch.eye(2, 4097))
+    report = phyip.audit(model, *data(lambda x: x[:, 0], (4097,), 60), draws=4)
+    assert report.verdict["test"] == "inconclusive"
+    assert "raw input" in report.explanation["test"]
