@@ -43,7 +43,7 @@ count = run.settings.pick(smoke=40, laptop=450)
 #
 # Start with no network at all. We simulate planets around stars of different masses, and fit a linear map from a
 # planet's position to the force on it one step later. Then we score it on new orbits with Pearson's correlation
-# $\rho$, the headline score of {cite:t}`interno2026observer`.
+# $\rho$, taken along each orbit and averaged.
 
 # %%
 train = task.draw(BROAD, count, "train", seed)
@@ -75,6 +75,10 @@ page.show(
 rival_law()
 
 # %% [markdown]
+# {cite:t}`interno2026observer` lead with $\rho$, and do not say how they pool it. They ran this control too, and report
+# 0.45. Pooling all orbits into one correlation does penalise the spring, since it compares weak forces with strong ones.
+# The table at the end of this chapter gives both.
+#
 # So we need two things: scores that notice the size of the force, and a *control*, which is a way of getting a score
 # without having learned anything.
 #
@@ -196,6 +200,7 @@ page.table(
         {
             "Method": LABELS[method],
             "ρ within an orbit": found["pearson_within"],
+            "Pooled ρ": found["pearson"],
             "R²": found["r2"],
             "MAPE (%)": found["mape"],
             "Power of r": task.exponents(readings[method], test)[0],
@@ -203,10 +208,11 @@ page.table(
         for method, found in scores.items()
     ),
     "Reading the force on new orbits from the pretraining range. A perfect reading has ρ and R² of 1, a mean "
-    "absolute percentage error (MAPE) of 0, and a power of −2.",
+    "absolute percentage error (MAPE) of 0, and a power of −2. Always answering 0 has a MAPE of 100.",
     formats={
         "ρ within an orbit": ".2f",
         "R²": ".2f",
+        "Pooled ρ": ".2f",
         "MAPE (%)": ".0f",
         "Power of r": "+.2f",
     },
@@ -216,7 +222,7 @@ winners = {
     for name in ("pearson_within", "r2")
 }
 page.measured(
-    f"By ρ the best method is **{winners['pearson_within']}**. By R², which also counts the size of the force, it is "
+    f"By ρ within an orbit the best method is **{winners['pearson_within']}**. By R², which also counts the size of the force, it is "
     f"**{winners['r2']}**. Pretraining changes the probe's R² by "
     f"{scores['probe'].minus(scores['random_weights'], 'r2'):+.2f} against random weights, and the probe's force is "
     f"off by {scores['probe']['mape'].value:.0f}% on average."
@@ -225,7 +231,7 @@ page.measured(
 # %% [markdown]
 # ## What to take away
 #
-# - A high $\rho$ does not show that a law was learned. A spring gets one.
+# - A high $\rho$ along an orbit does not show that a law was learned. A spring gets one.
 # - A probe's score is evidence only as far as it exceeds the controls' {cite:p}`hewitt2019control`.
 # - We used one block, one backbone and one random draw here. [`phyip.audit`](04_audit_your_model.ipynb) chooses the
 #   block on held-out data, runs every control and gives a verdict. The {doc}`notation page <../book/notation>` defines

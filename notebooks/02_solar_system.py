@@ -177,7 +177,9 @@ context = {
 run.record(
     "S1",
     None if partial_run else claimed | context,
-    note=partial_run or "Tokenised models, all eight planets.",
+    note=partial_run
+    or "Tokenised models, all eight planets. The paper concedes two outliers, and names only Jupiter and "
+    f"the inner planets for its 0.85. Our probe exceeds that on {len(good)} of the eight.",
 )
 
 # %% [markdown]
@@ -185,7 +187,7 @@ run.record(
 #
 # The comparison above changes two things at once. The probe is frozen, but it also has about 10,000 varied labels,
 # where the fine-tune has 80. So we add a probe on those same 80 labels. We also add the raw input with three steps of
-# history, which can take a second difference.
+# history, which can take a second difference, although $\alpha = 1$ holds it back.
 
 # %% tags=["remove-input"]
 methods = ("probe", "full", "probe_few", "random_weights", "raw_input", "raw_history")
@@ -281,7 +283,7 @@ explained = {
     for by in sweep
 }
 sentences = [
-    f"Across this sweep, the number of steps in an orbit accounts for {explained['steps']:.0%} of the variance in ρ, "
+    f"Across this sweep and each taken alone, the number of steps in an orbit accounts for {explained['steps']:.0%} of the variance in ρ, "
     f"and the planet's identity for {explained['planet']:.0%}."
 ]
 if "Venus" in names:
@@ -306,7 +308,8 @@ page.measured(" ".join(sentences))
 # %% [markdown]
 # The sweep shows that the step is *enough* to make an outlier of any planet. It cannot show that the step caused the
 # paper's outliers. Our scaling removes the distance from the Sun, so planets at equal steps differ only in eccentricity
-# and perturbations, and it turns a finely sampled orbit into a weak force. Our models also never saw an orbit sampled
+# and perturbations, and their lines almost have to agree. It also turns a finer step into a weaker force, and we
+# cannot separate the two. Our models also never saw an orbit sampled
 # as coarsely as Venus's, whereas the paper's did. The claim itself is judged with each planet at the step that suits it.
 
 # %% tags=["remove-input"]
@@ -330,8 +333,8 @@ run.record(
 # ## What this scale cannot tell
 #
 # The two cards above say what held. Our models have about 0.3 million weights against the paper's 109 million. They see
-# one planet at a time for 24 steps, and they fine-tune for 300 steps where Vafa et al. use 10,000. After scaling, a real
-# planet is also close to a pretraining orbit, so this is a test on real data more than a test out of distribution. For
+# one planet at a time for 24 steps, and they fine-tune for 300 steps where Vafa et al. use 10,000. After scaling, every planet
+# but Neptune is also close to a pretraining orbit, so this is a test on real data more than a test out of distribution. For
 # that, see [the observer effect](05_observer_effect.ipynb).
 #
 # ## Exercises

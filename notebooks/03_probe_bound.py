@@ -442,8 +442,8 @@ run.record(
         ],
     },
     note="Errors are mean squares, as shares of the target's variance. A rise is the difference between the ends of a "
-    "sweep, on a planted layer that holds the step and nothing else. A wider layer need not show it. The paper says "
-    "only that a time-dependent probe might do better.",
+    "sweep, on a planted layer that holds the step and nothing else. A wider layer need not show it. The paper puts "
+    "its time-dependent probe's gain down to bypassing the curvature term.",
 )
 
 # %% [markdown]

@@ -114,7 +114,7 @@ report
 # |---|---|---|
 # | `constant` | The training mean | A target that hardly varies |
 # | `raw_input` | The same readout on the inputs, with their recent history or their neighbouring cells | A target that is linear in the input |
-# | `random_weights` | Twelve untrained copies of the model | Features that any such network has |
+# | `random_weights` | Twelve copies of the model: six initialised afresh, and six with each weight tensor shuffled. The table shows the mean of the stronger kind | Features that any such network has |
 # | `shuffled` | The probe, fitted to another trajectory's target | A target that only tells the time or the place |
 # | `persistence` | The previous value, if you give it | A target that changes slowly |
 
@@ -127,6 +127,9 @@ page.show(
 )
 
 # %% [markdown]
+# R² compares the error with the spread of the test split itself. The stronger fields are a narrow band, so a probe that
+# falls somewhat short of all of them gets a negative R², even with a modest MAPE.
+#
 # A report saves as one JSON file, with its scores, its settings and the fitted probe.
 
 # %%

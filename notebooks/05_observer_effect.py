@@ -61,7 +61,8 @@ page.show(
 # constant $G$, the orbit's size or its eccentricity. The paper does not list its sets, so these are
 # {doc}`our own <../book/notation>`.
 #
-# The probe is plain ridge with $\alpha = 1$ on about 10,000 broad labels. The paper picked its block by the OOD score.
+# The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper gives its
+# probe 10,000 items, which may be whole trajectories. The paper picked its block by the OOD score.
 # We let validation orbits pick it, so that the test stays a test.
 
 # %%
@@ -123,8 +124,8 @@ for encoding, title in TITLES.items():
             | {short: scores[encoding, m][name] for short, name in columns.items()}
             for m, figure in published.items()
         ),
-        f"The paper's Table 2 beside ours, over all 50 sets. The probes read {', '.join(pick(runs[encoding], 'layer'))} "
-        "of the three backbones. ρ is the mean over orbits, and MAPE is in percent. Time alone is the control of the "
+        f"The paper's Table 2 beside ours, over all 50 sets. The probes read {' or '.join(sorted(set(pick(runs[encoding], 'layer'))))}. "
+        "ρ is the mean over orbits. MAPE is in percent, and above 100 is worse than always answering 0. Time alone is the control of the "
         "time-dependent probe.",
         formats={"ρ": "z.2f", "MAPE": ".0f", "pooled ρ": "z.2f"},
     )
@@ -206,7 +207,7 @@ run.record(
     "O2",
     {"raw-input ρ": rho["raw_input"], "raw-input MAPE": mape["raw_input"]}
     | otherwise("raw_input", "raw-input"),
-    note=CHOICES,
+    note=f"{CHOICES} For comparison, the probe's own MAPE is {mape['probe'].value:.0f}.",
 )
 
 
@@ -225,7 +226,11 @@ run.record(
         "MLP MAPE / probe MAPE": versus_probe("mlp_probe", "mape", ratio=True),
     },
 )
-run.record("O5", differences("last_layer", "last-layer"))
+run.record(
+    "O5",
+    differences("last_layer", "last-layer"),
+    note=f"The fine-tune has 80 labels and the probe 10,000. Its ρ differs from the full fine-tune's by {rho['last_layer'].value - rho['full'].value:+.2f}, where the paper has +0.60.",
+)
 run.record(
     "O6",
     {"fine-tuned ρ − probe ρ": drop, "fine-tuned ρ": rho["full"]}
@@ -336,7 +341,7 @@ run.record(
         f"Δρ {name}": Estimate.mean_of([each[name] for each in erased])
         for name in ("speed", "radius", "mass")
     },
-    note="The mean over blocks 3 to 5.",
+    note="The mean over blocks 3 to 5. Sparing mass says little unless speed and radius are erased.",
 )
 
 # %% [markdown]
@@ -371,6 +376,7 @@ run.record(
         "map ρ before": average(before)["pearson"],
         "map ρ after − before": estimate(over_runs(change)),
     },
+    note=f"At the probed block, {' or '.join(sorted(set(pick(tokens, 'layer'))))}. Deeper blocks may move more.",
 )
 
 # %% [markdown]
@@ -378,7 +384,8 @@ run.record(
 #
 # The cards above give each verdict. Three cautions go with them.
 #
-# - **Scale.** Our models have 6 blocks of width 64 and fine-tune for 300 steps. The paper's has 12 of width 768. An
+# - **Scale.** Our models have 6 blocks of width 64, and fine-tune for 300 steps where Vafa et al. take 10,000. That
+#   probably works against the claims of collapse and drift. The paper's model has 12 blocks of width 768. An
 #   Adam step of a fixed size moves a wide layer's output more than a narrow one's, so its damage may be larger.
 # - **A change is not a loss.** CKA, single neurons and maps can all move while the information stays readable.
 # - **Two things differ at once.** The probe had 10,000 broad labels and the fine-tune 80 narrow ones.

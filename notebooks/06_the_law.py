@@ -94,8 +94,9 @@ print(plane.weight.round(2), f"p = {p:.2f}, q = {q:.2f}")
 # those near its edges, which rewards extrapolation. The winner is refitted on both. Random weights get exactly the same
 # help, and the raw input gets what applies to it.
 #
-# One caution: with ordinary validation and no limit on the log reading, the winner can overflow on the OOD sets. We
-# know that from those sets, so this procedure is not blind to them, although none of its choices uses them.
+# The log reading is clipped at ten times beyond the range of pretraining. The clip and the edge validation are there
+# because, without them, the reading overflows on our OOD sets. So the procedure is not blind to those sets, although
+# none of its choices uses them.
 
 # %% tags=["remove-input"]
 rows, names = (
@@ -140,11 +141,19 @@ best, random = (
     forces["continuous", source] for source in ("aided_probe", "aided_random")
 )
 error, power = study.scores(best)["mape"], study.exponents(best)[0]
+tokens = {
+    s: (
+        study.scores(forces["tokens", s])["mape"].value,
+        study.exponents(forces["tokens", s])[0].value,
+    )
+    for s in ("aided_probe", "aided_random")
+}
 page.measured(
-    f"We aimed for an OOD error of at most 10%, and a power within 0.05 of −2. The continuous models' aided probe "
-    f"{'meets' if error.value <= 10 else 'misses'} the first, at {error:.1f}%, and "
-    f"{'meets' if abs(power.value + 2) <= 0.05 else 'misses'} the second, at {power:.2f}. Its error is "
-    f"{study.contrast(best, random, 'mape', ratio=True):.2f} times that of random weights with the same help."
+    f"We aimed for an OOD error of at most 10%, and a power within 0.05 of −2. The continuous models' aided probe has "
+    f"an error of {error:.1f}%, and a power of {power:.2f}. Its error is "
+    f"{study.contrast(best, random, 'mape', ratio=True):.2f} times that of random weights with the same help. "
+    f"With tokens, the paper's kind, it has {tokens['aided_probe'][0]:.0f}% and {tokens['aided_probe'][1]:+.2f}, "
+    f"against {tokens['aided_random'][0]:.0f}% and {tokens['aided_random'][1]:+.2f} for random weights."
 )
 page.show(
     figures.exponents(
@@ -265,22 +274,29 @@ if searches:
         "selected formula is multiplied out.",
     )
 
+
 # %% tags=["remove-input"]
-shares = {
-    f"share of {word} formulas with a 1/r² term": Estimate.share(
-        sum(pick(searches["tokens", source], "inverse_square")), len(trials)
-    )
-    for word, source in (
-        ("probe", "probe"),
-        ("fine-tuned", "full"),
-        ("random-weights", "random_weights"),
-    )
-    if searches
+def share(source):
+    """Searches of one backbone are not independent, so each backbone casts one vote."""
+    votes = np.reshape(pick(searches["tokens", source], "inverse_square"), (-1, 3))
+    return Estimate.share((votes.mean(0) > 0.5).sum(), 3)
+
+
+sources = {
+    "probe": "probe",
+    "fine-tuned": "full",
+    "random-weights": "random_weights",
+    "aided-probe": "aided_probe",
 }
 run.record(
     "O13",
-    shares,
-    note=f"Tokenised models, searched by {engines[0]}. Searches of one backbone are not independent, so the intervals are too narrow."
+    {
+        f"share of {word} formulas with a 1/r² term": share(source)
+        for word, source in sources.items()
+        if searches
+    },
+    note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
+    "Three backbones are too few for this rule to settle either way."
     if engines
     else "No formula engine is installed.",
 )

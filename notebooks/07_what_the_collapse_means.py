@@ -62,7 +62,7 @@ forces, rates = study.method_by_data()
 # The paper's probe has thousands of varied labels, and its fine-tune a few narrow ones. Here every method gets the same
 # 704 labels on 32 orbits, either *narrow* (one star mass and low eccentricity, but all sizes) or *broad* (like pretraining). All minimise
 # the relative error. Each fine-tune takes 200 steps, at the best of five learning rates on validation orbits of the same
-# kind as its labels.
+# kind as its labels. So each method has its best chance, which is not the paper's protocol in loss, labels or rate.
 
 # %% tags=["remove-input"]
 page.show(
@@ -120,7 +120,7 @@ run.record("X3", effects)
 run.record(
     "O12",
     {"fine-tuned ρ, broad − narrow labels": breadth},
-    note="704 labels of each kind, tokenised models.",
+    note=f"Tokenised models, 704 labels of each kind and a tuned rate. The narrow fine-tune's ρ differs from the probe's by {narrow:+.2f} here. Without a collapse to explain, this does not test the paper's case of 80 labels.",
 )
 
 # %% [markdown]
@@ -156,7 +156,7 @@ page.table(
         for encoding, report in reports.items()
         for split, verdict in report.verdict.items()
     ),
-    "Weighted R². Here the raw input has its last eight positions, at full precision.",
+    "Weighted R². Here the raw input has its last eight positions, at full precision, which a tokenised model never gets.",
     formats="z.2f",
 )
 
@@ -173,6 +173,10 @@ cases |= {
     f"{TITLES[e]}: random weights": pick(others[e], "random_weights") for e in TITLES
 }
 cases["Raw input, 3 steps"] = [others["tokens"][0]["raw_history"]]
+cases["The same, α tuned"] = [controls.lagged_inputs(data)]
+cases["The same, α tuned, from token bins"] = [
+    controls.lagged_inputs(data, models["tokens"])
+]
 cases |= {
     f"Wrong law, power {p:+d}": [controls.wrong_law(data, p)]
     for p in controls.WRONG_EXPONENTS
@@ -204,6 +208,10 @@ rivals |= {
     f"{e}: probe ρ − a spring's ρ": (e, 3 * cases["Wrong law, power +1"])
     for e in TITLES
 }
+rivals["tokens: probe ρ − binned lagged-input ρ"] = (
+    "tokens",
+    3 * cases["The same, α tuned, from token bins"],
+)
 run.record(
     "X2",
     {
@@ -212,7 +220,7 @@ run.record(
         )
         for name, (e, rival) in rivals.items()
     },
-    note="The paper's protocol, on the OOD sets.",
+    note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring: compare R² within.",
 )
 page.show(
     figures.along_pretraining(study, study.each_encoding(controls.along_pretraining)),
@@ -243,9 +251,23 @@ cases = {
         e: pick(runs[e], "reread", "full", "fresh") for e in TITLES
     },
 }
+last = {
+    "Before: a probe on the last block": {
+        e: pick(
+            runs[e],
+            "by_block",
+            "probe",
+            f"blocks.{models[e].architecture.blocks - 1}",
+        )
+        for e in TITLES
+    },
+    "After: a fresh probe on the last block": {
+        e: pick(runs[e], "reread", "full", "last") for e in TITLES
+    },
+}
 page.table(
-    study.table(cases),
-    "On the OOD sets. The probes have the same 10,000 broad labels.",
+    study.table(cases | last),
+    "On the OOD sets. A fresh probe may choose another block, so the last block, which can drift most, is shown too. The probes have the same 10,000 broad labels.",
     formats=FORMATS,
 )
 before, _, old, fresh = cases.values()
@@ -255,6 +277,13 @@ moved = {
     )
     for e in TITLES
     for word, found in (("old", old), ("fresh", fresh))
+}
+deep_before, deep_after = last.values()
+moved |= {
+    f"{e}: last block's ρ, after − before": study.contrast(
+        deep_after[e], deep_before[e], "pearson_within"
+    )
+    for e in TITLES
 }
 run.record("X4", moved)
 
@@ -300,12 +329,14 @@ run.record(
 #
 # A probe that is fitted to Newtonian labels at all radii can learn the inverse square from the labels. To stop that, we
 # pretrain continuous models in three worlds, where gravity goes as $r^{-1.5}$, $r^{-2}$ and $r^{-2.5}$. Each probe gets
-# labels only on a shell of zero thickness, at exactly 1.5 AU, so they hold no trace of the exponent. Any thickness would
-# do otherwise, because our labels have no noise. Then we fit the power of $r$ to its readings at all radii.
+# labels only on a shell of zero thickness, at exactly 1.5 AU, so they hold no trace of the exponent. A thicker shell
+# would leak it, because our labels have no noise. Then we fit the power of $r$ to its readings at all radii.
 #
 # One more thing could supply the exponent: the orbits. A second difference of positions gives the force in any world.
 # So we also probe all three models on the orbits and labels of Newton's world. A model that has *memorised* its law
-# will keep its own exponent there, and one that *measures* the curve in front of it will give −2.
+# will keep its own exponent there, and one that *measures* the curve in front of it will give about −2.
+# There is a third outcome. On one shell the force is also just a spring times $M$, so a probe may fit it that way and
+# extrapolate to neither. The test then says nothing about what the model holds.
 
 # %% tags=["remove-input"]
 found = dict(
@@ -334,7 +365,13 @@ slopes = [
 page.measured(
     "A slope of 1 means that the exponent follows the model's world. On its own orbits the probe has a slope of "
     f"{slopes[0]:.2f}, random weights {slopes[1]:.2f} and lagged inputs {slopes[2]:.2f}. On Newtonian orbits, where "
-    f"only pretraining differs, the probe's slope is {slopes[3]:.2f}."
+    f"only pretraining differs, the probe's slope is {slopes[3]:.2f}. "
+    + (
+        "The probe's exponents are far from every world's, which is the third outcome. The inverse square that it "
+        "shows with broad labels does not come without them."
+        if min(fit.low for fit in own["probe"]) > -1
+        else "Compare the probe's exponents with the dashed line."
+    )
 )
 run.record(
     "X5",
@@ -377,17 +414,16 @@ print(f"RMS error in AU: {intact:.4f} before, {damaged:.4f} after")
 removed = study.each_backbone(usage.experiment)
 page.show(
     figures.removal(removed),
-    "Forecast damage from removing a plane at the probed block, for three backbones. A blue mark matters if it lies "
-    "above grey marks that remove as much variance.",
+    "Forecast damage from removing a plane at the probed block, for three backbones. A blue mark matters only if it lies above the trend of the small marks.",
     alt="Scatter plots of forecast damage against the variance removed, with the probe's planes in blue among random "
-    "planes in grey.",
+    "planes in other colours.",
 )
 
 
-def excess(tables, plane):
-    """The geometric mean over backbones of the plane's damage over its random rivals' median."""
+def excess(tables, plane, column):
+    """The geometric mean over backbones of the plane's value over its random rivals' median."""
     medians = [
-        table[table["plane"] == plane].groupby("random")["damage"].median()
+        table[table["plane"] == plane].groupby("random")[column].median()
         for table in tables
     ]
     logs = Estimate.mean_of([np.log(each[False] / each[True]) for each in medians])
@@ -397,12 +433,12 @@ def excess(tables, plane):
 run.record(
     "X6",
     {
-        f"{e}: damage from the {plane} / from random planes": excess(
-            removed[e], plane
-        )
+        f"{e}: {column}, {plane} / random {plane}": excess(removed[e], plane, column)
         for e in TITLES
         for plane in ("weights", "pattern")
+        for column in ("damage", "variance")
     },
+    note="The random planes are not matched in variance. Extra damage shows use only if extra variance cannot explain it.",
 )
 
 # %% [markdown]
@@ -418,18 +454,17 @@ fresh_change = moved["tokens: fresh probe's ρ, after − before"]
 page.say(
     "For the tokenised models, which are the paper's kind:\n\n"
     f"- With equal narrow labels, fine-tuning {side(narrow, 'does worse than', 'does better than', 'cannot be told from')} "
-    f"the frozen probe. With equal broad labels it {side(broad, 'does worse', 'does better', 'cannot be told from it')}.\n"
+    f"the frozen probe. With equal broad labels it {side(broad, 'does worse', 'does better', 'shows no clear difference')}.\n"
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned model's ρ.\n"
     f"- After the paper's narrow fine-tune, a fresh probe reads the force "
     f"{side(fresh_change, 'less well than before', 'better than before', 'about as well as before')} "
-    f"(ρ changes by {fresh_change:+.2f}).\n"
+    f"(ρ changes by {fresh_change:+.2f}, and in the last block by {list(moved.values())[4]:+.2f}).\n"
     f"- The audit's verdict on the force is `{reports['tokens'].verdict['broad']}` in distribution and "
-    f"`{reports['tokens'].verdict['OOD']}` outside it. The control to beat is the raw input with its history.\n\n"
+    f"`{reports['tokens'].verdict['OOD']}` outside it. Its strongest control is the raw input with its history, at full precision.\n\n"
     "For the continuous models:\n\n"
     f"- With equal narrow labels, fine-tuning {side(list(effects.values())[4], 'does worse than', 'does better than', 'cannot be told from')} the frozen probe.\n"
-    f"- The paper's fine-tune changes the old probe's ρ by {list(moved.values())[2]:+.2f}, and a fresh probe's by {list(moved.values())[3]:+.2f}.\n"
-    f"- With labels on one shell only, the probe's exponent in Newton's world is {own['probe'][1]:+.2f}, and that of "
-    f"three raw positions is {own['raw_history'][1]:+.2f}."
+    f"- The paper's fine-tune changes the old probe's ρ by {list(moved.values())[2]:+.2f}, and a fresh probe's by {list(moved.values())[3]:+.2f}.",
+    cover=True,
 )
 
 # %% [markdown]

@@ -333,7 +333,7 @@ seen = [
     for s in seeds
 ]
 page.measured(
-    "".join(f"- **{name}** {describe(name)}.\n" for name in study.ABLATIONS)
+    "".join(f"- **{name}:** this change {describe(name)}.\n" for name in study.ABLATIONS)
     + f"\nThe hinge has little to act on: {(radius(np.stack(seen)) < HORIZON + recipe.margin).mean():.2%} of the task "
     "transitions end within its margin."
 )
@@ -552,6 +552,17 @@ page.measured(
 # change the world and see whether the reading follows.
 #
 # ## What held
+
+# %% tags=["remove-input"]
+page.say(
+    f"For paper 2's plant, over {len(seeds)} seeds:\n\n"
+    f"- Post-training {WORDS[direction(effect['mse'])]} the forecast error, "
+    f"{WORDS[direction(effect['imagined_collisions'])]} imagined collisions, and "
+    f"{WORDS[direction(effect['reach_success'])]} success in reaching a target.\n"
+    f"- Removing the inputs |z| and 1/|z| {describe('No |z|, 1/|z| inputs')}.\n"
+    f"- Removing the built-in law's own loss term {describe('No axiom term')}.",
+    cover=True,
+)
 
 # %% tags=["remove-input"]
 both = {

@@ -18,7 +18,7 @@ _METHODS = {
     "raw_input": ("Raw input", ORANGE),
     "raw_history": ("Raw input, 3 steps", "#8F6200"),
     "probe_few": ("Probe, 80 labels", "#003F63"),
-    "aided_probe": ("Aided probe", "#003F63"),
+    "aided_probe": ("Aided probe", "#2FB5C9"),
     "aided_random": ("Aided random weights", "#7A3F63"),
     "mlp_raw_input": ("MLP on raw input", "#A67300"),
     "random_weights": ("Random weights", PURPLE),

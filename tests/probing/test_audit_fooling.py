@@ -53,4 +53,4 @@ def test_without_the_raw_control_nothing_is_learned(data):
     model[0].weight.copy_(torch.eye(2, 4097))
     report = phyip.audit(model, *data(lambda x: x[:, 0], (4097,), 60), draws=4)
     assert report.verdict["test"] == "inconclusive"
-    assert "raw input" in report.explanation["test"]
+    assert "raw_input" in report.explanation["test"]

@@ -93,5 +93,6 @@ def recorded_claims(executed: Path) -> list[Entry]:
 
 
 def cover(executed: Path) -> str:
-    """The HTML of the figures that an executed notebook offers to the landing page."""
-    return "".join(output.data["text/html"] for output in _marked(executed, COVER_KEY))
+    """The figures and paragraphs that an executed notebook offers to the landing page, as Markdown."""
+    shown = [output.data for output in _marked(executed, COVER_KEY)]
+    return "".join(f"{data.get('text/markdown') or data['text/html']}\n\n" for data in shown)

@@ -1,13 +1,17 @@
 """What else could score as well as the probe: random weights, lagged inputs, wrong laws, a half-trained model."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import torch
+
 from phyip.orbits import backbones
 from phyip.orbits.kepler import Array, gravity
+from phyip.orbits.model import OrbitTransformer
 from phyip.orbits.populations import Orbits
 from phyip.orbits.quality import one_step
-from phyip.orbits.readers import blocks, choose_probe, positions, remembering
+from phyip.orbits.readers import Features, blocks, choose_probe, positions, remembering
 from phyip.orbits.task import WARM_UP, Data, force
 from phyip.runs.settings import Settings
 from phyip.runs.store import stored
@@ -22,6 +26,18 @@ def wrong_law(data: Data, exponent: float) -> Array:
         return gravity(orbits.position[:, WARM_UP + 1 :], orbits.mass[:, None], exponent)
 
     return pull(data.ood) * (pull(data.train) * force(data.train)).sum() / (pull(data.train) ** 2).sum()
+
+
+def lagged_inputs(data: Data, binned_by: OrbitTransformer | None = None) -> Array:
+    """The OOD force from three positions, with a tuned strength. A model given as `binned_by` tokenises them first."""
+
+    def extract(orbits: Orbits) -> Features:
+        if binned_by is not None:
+            bins = binned_by.tokenise(torch.tensor(orbits.position))
+            orbits = replace(orbits, position=bins.numpy().astype(float))
+        return positions(orbits, steps=3)
+
+    return choose_probe(extract, data.train, data.validation, tuned=True)(extract(data.ood))
 
 
 @stored

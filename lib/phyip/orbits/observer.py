@@ -65,7 +65,8 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
     Returns:
         `layer`, the block that validation orbits chose; `forces[method]`; `by_block[readout][block]`;
         `drift` under the full fine-tune; `activations` of that block before and after it, on broad
-        orbits; and `reread[method][probe]`, the `old` and a `fresh` probe on each tuned backbone.
+        orbits; and `reread[method][probe]`, on each tuned backbone the `old` probe, a `fresh` one, and a
+        fresh one on the `last` block.
     """
     model, data = backbones.pretrained(encoding, backbone, settings), Data.draw(settings)
     extract = remembering(partial(blocks, model))
@@ -94,6 +95,8 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
         after = remembering(partial(blocks, tuned[method].backbone))
         fresh = choose_probe(after, data.train, data.validation)
         reread[method] = {"old": reader(after(data.ood)), "fresh": fresh(after(data.ood))}
+        last = list(features)[-1]
+        reread[method]["last"] = fit_probe(after(data.train)[last], force(data.train)).predict(after(data.ood)[last])
 
     mapped, full = data.test[:MAPPED_ORBITS], tuned["full"].backbone
     return {

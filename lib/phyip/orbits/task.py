@@ -93,7 +93,7 @@ class Data:
     """The orbits of one run.
 
     Attributes:
-        train: Broad orbits for the probes: about 10,000 labels, as in the paper.
+        train: Broad orbits for the probes: 450, with about 10,000 labels.
         validation: Broad orbits on which every choice is made.
         test: Broad orbits for scores in distribution.
         ood: The 50 sets, one after the other and of equal size.

@@ -16,7 +16,7 @@ DECODABLE = 0.1  # the least R² that counts as reading anything
 _NAMES = {
     "constant": "a constant",
     "raw_input": "the raw input",
-    "random_weights": "random weights",
+    "random_weights": "the best random draw",
     "shuffled": "shuffled trajectories",
     "persistence": "persistence",
 }
@@ -77,8 +77,8 @@ def judge(results: list[Result], margin: float, *, missing: Collection[str] = ()
         doubt = f"which does not settle the margin of {margin:g}: add test trajectories"
     elif not all(luck.low > 0 for luck in further):
         doubt = "but random draws vary so much that a lucky one could match it: raise draws"
-    elif needed := [_NAMES[name] for name in ("raw_input", "random_weights") if name in missing]:
-        doubt = f"but it could not be compared with {' or '.join(needed)}"
+    elif needed := [name for name in ("raw_input", "random_weights") if name in missing]:
+        doubt = f"but {' and '.join(needed)} could not run"
     else:
         return Judgement("learned", f"{closest}, clear of the margin of {margin:g}.", control, lead)
     return Judgement("inconclusive", f"{closest}, {doubt}.", control, lead)

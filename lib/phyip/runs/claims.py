@@ -49,7 +49,7 @@ _ORBITS = (
     ),
     _claim(
         "O2",
-        "The same probe on the raw inputs does not",
+        "A linear probe on the raw inputs does not recover the force",
         "ρ 0.45, MAPE 65.2%",
         _below("raw-input ρ", 0.6),
         _above("raw-input MAPE", 50),
@@ -154,7 +154,12 @@ _FLUIDS = (
         _above("probe ρ", 0.75),
         _below("probe MAPE", 45),
     ),
-    _claim("F2", "Its formula is the ideal-gas law", "E ≈ 1.48 P", _below("formula's relative gap to 1.5 P", 0.1)),
+    _claim(
+        "F2",
+        "The mixing layer's formula is the ideal-gas law",
+        "E ≈ 1.48 P",
+        _below("formula's relative gap to 1.5 P", 0.1),
+    ),
     _claim(
         "F3",
         "In the convective envelope a probe recovers the internal energy",
@@ -164,7 +169,7 @@ _FLUIDS = (
     ),
     _claim(
         "F4",
-        "Its formula gains a kinetic term",
+        "The envelope's formula gains a kinetic term",
         "E ≈ 1.45 P + 0.42 ρ v_r²",
         _above("share of formulas with a kinetic term", 0.5),
     ),
@@ -197,7 +202,9 @@ _PLANT = (
         _below("change in position MSE"),
         _below("change in velocity MSE"),
     ),
-    _claim("R2", "It lowers the energy error", "MAE from 0.03212 to 0.02478", _below("change in energy MAE")),
+    _claim(
+        "R2", "Post-training lowers the energy error", "MAE from 0.03212 to 0.02478", _below("change in energy MAE")
+    ),
     _claim(
         "R3",
         "The model never violates the axiom",

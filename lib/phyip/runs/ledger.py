@@ -62,7 +62,10 @@ def estimates(entry: Entry) -> dict[str, Estimate]:
 def complete(recorded: Iterable[Entry], profile: str) -> list[Entry]:
     """Every claim in order: its recorded entry, or else one that says `not run`."""
     found = {item["id"]: item for item in recorded}
-    return [found.get(id) or entry(id, profile=profile, note="No chapter measures this.") for id in CLAIMS]
+    return [
+        found.get(id) or entry(id, profile=profile, note="This book has no chapter on this experiment.")
+        for id in CLAIMS
+    ]
 
 
 def write(path: Path, entries: list[Entry]) -> None:

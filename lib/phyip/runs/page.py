@@ -58,9 +58,9 @@ def table(frame: pd.DataFrame, caption: str, *, formats: str | dict[str, str] = 
     )
 
 
-def say(markdown: str) -> None:
-    """Display a paragraph that was computed from the run."""
-    display(Markdown(markdown))
+def say(markdown: str, *, cover: bool = False) -> None:
+    """Display a paragraph that was computed from the run. With `cover`, the landing page shows it too."""
+    display(Markdown(markdown), metadata={COVER_KEY: True} if cover else {})
 
 
 def measured(markdown: str) -> None:

@@ -64,9 +64,9 @@ def removal(found: dict[str, list[pd.DataFrame]]) -> Figure:
     """The damage from removing each plane, against the share of the variance that it holds."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4))
     marks = {
-        ("weights", True): ("Probe weights for a random quantity", "o", style.GREY, 3),
-        ("uniform", True): ("Uniformly random plane", "x", style.GREY, 3),
-        ("pattern", True): ("Pattern of a random quantity", "s", style.GREY, 3),
+        ("weights", True): ("Probe weights for a random quantity", "o", style.OLIVE, 4),
+        ("uniform", True): ("Uniformly random plane", "x", style.GREY, 4),
+        ("pattern", True): ("Pattern of a random quantity", "s", style.PURPLE, 4),
         ("weights", False): ("The probe's weights", "o", style.COLOURS["probe"], 7),
         ("pattern", False): ("The force's pattern", "s", style.COLOURS["probe"], 7),
     }

@@ -106,6 +106,8 @@ def score_panels(
                 interval_dots(axes, places, found, method, ms=4.5, ls="-" if joined else "")
             axes.set_xticks(range(len(ticks)), ticks, **slanted)
             axes.grid(axis="y", alpha=0.25)
+            if name == "mape":
+                axes.axhline(100, color=style.GREY, lw=0.8, ls=":", label="Always answering 0")
             axes.set(**({"xlabel": xlabel} if name == "mape" else {"title": TITLES[encoding]}))
         score_axis(row[0], name, [each[name] for found in scores.values() for each in found])
-    return legend_below(figure, 5)
+    return legend_below(figure, 3 if len(methods) > 4 else 5)
