@@ -333,7 +333,9 @@ seen = [
     for s in seeds
 ]
 page.measured(
-    "".join(f"- **{name}:** this change {describe(name)}.\n" for name in study.ABLATIONS)
+    "".join(
+        f"- **{name}:** this change {describe(name)}.\n" for name in study.ABLATIONS
+    )
     + f"\nThe hinge has little to act on: {(radius(np.stack(seen)) < HORIZON + recipe.margin).mean():.2%} of the task "
     "transitions end within its margin."
 )

@@ -18,7 +18,7 @@ FORBIDDEN_COST = 1000.0
 _TURNS = np.array([1, -1, 1j, -1j])
 _COMPASS = np.exp(2j * np.pi * np.arange(8) / 8)
 # Episodes planned at once. The network's activations for more than this no longer fit in the cache.
-_CHUNK = 128
+_CHUNK = 256
 
 
 def coast(states: Array, targets: Array) -> Array:
