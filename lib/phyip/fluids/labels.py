@@ -1,0 +1,62 @@
+"""The windows of a split, in one fixed order, with the true totals of every target."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+
+from phyip.fluids.cases import Case
+from phyip.fluids.models import vrmse
+from phyip.fluids.quantities import densities
+from phyip.fluids.well.reader import HISTORY, Piece
+from phyip.progress import progress
+from phyip.runs.store import stored
+
+MOST_KEPT = 512  # windows, for the two methods that must hold their training data in memory
+
+
+def pieces(case: Case, split: str) -> Iterator[Piece]:
+    """Every piece of the runs in use, one at a time."""
+    reader = case.reader(split)
+    places = [(run, start) for run in case.runs(split) for start in reader.starts(run)]
+    for place in progress(places, f"{case.title}, {split} runs"):
+        yield reader.piece(*place)
+
+
+def window_count(case: Case, split: str) -> int:
+    """How many windows `pieces` gives."""
+    return sum(case.reader(split).runs[run].frames - HISTORY for run in case.runs(split))
+
+
+def kept_windows(case: Case, channels: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """At most `MOST_KEPT` evenly spaced windows of the probe's runs: their row numbers, and their frames."""
+    stride, columns = -(-window_count(case, "valid") // MOST_KEPT), case.reader("valid").require(channels)
+    windows = (window for piece in pieces(case, "valid") for window in piece.windows()[0])
+    kept = [window[:, columns] for row, window in enumerate(windows) if row % stride == 0]
+    return stride * np.arange(len(kept)), np.stack(kept)
+
+
+def input_channels(case: Case) -> list[str]:
+    """What our own models see. As in the paper, a stored energy field is left out."""
+    return [name for name in case.reader("test").channels if name != "energy"]
+
+
+@stored
+def labels(case: Case, split: str) -> pd.DataFrame:
+    """A row for each window: each target's total at the next frame, its `previous` total, and persistence's error."""
+    reader, tables = case.reader(split), []
+    for piece in pieces(case, split):
+        frames = torch.from_numpy(piece.fields[:, reader.require(input_channels(case))])
+        columns = {
+            "run": piece.run,
+            "group": case.group(reader.runs[piece.run]),
+            "frame": piece.start + np.arange(HISTORY, len(frames)),
+            "time": piece.times[HISTORY:],
+            "persistence error": vrmse(frames[HISTORY - 1 : -1], frames[HISTORY:]).mean(1).numpy(),
+        }
+        for name, density in densities(piece.fields, reader.channels).items():
+            total = density.reshape(len(density), -1) @ reader.volumes.ravel()
+            columns |= {name: total[HISTORY:], f"previous {name}": total[HISTORY - 1 : -1]}
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,47 @@
+"""The models under study: the backbones, and what stands in for them as a control."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from phyip.fluids import backbones, published
+from phyip.fluids.cases import Case
+from phyip.fluids.models import Forecaster
+from phyip.probing.random_weights import random_models
+from phyip.runs.training import seeded
+
+MAIN = "UNetConvNext"  # the paper's best, on which the baselines and controls are run
+DRAWS = 4
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One model.
+
+    Attributes:
+        architecture: One of `ARCHITECTURES`.
+        kind: `snapshot` is the backbone after `index` steps, and `random` is the audit's draw number `index`.
+            `untrained` has new weights. `blind` also has its first layer at zero, so it holds nothing of its input.
+        index: See `kind`.
+    """
+
+    architecture: str = MAIN
+    kind: Literal["trained", "snapshot", "random", "untrained", "blind"] = "trained"
+    index: int = 0
+
+    def model(self, case: Case) -> Forecaster:
+        """Build it for one flow. Every kind has the trained model's normaliser."""
+        if case.checkpoints:
+            model = published.load(case, self.architecture)
+        else:
+            model = backbones.load(case, self.architecture, self.index if self.kind == "snapshot" else None)[0]
+        if self.kind == "random":
+            draws = list(random_models(model.network, DRAWS, case.settings.seed, None))
+            model.network = draws[self.index][1]
+        elif self.kind in ("untrained", "blind"):
+            with seeded(0):
+                model.network = type(model.network)(**model.network._hub_mixin_config)  # type: ignore[arg-type]
+            if self.kind == "blind":
+                torch.nn.init.zeros_(model.get_parameter("network.in_proj.weight"))
+        return model.to(case.settings.device).eval()

@@ -1,0 +1,1 @@
+"""Reading and writing data sets in The Well's format."""
