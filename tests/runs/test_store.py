@@ -54,11 +54,31 @@ def test_a_change_in_imported_code_or_weights_changes_the_key(tmp_path, monkeypa
 
     def key_after(name, text):
         (tmp_path / name).write_text(text)
-        return fingerprint.fingerprint.__wrapped__(tmp_path / "top.py")
+        return fingerprint.fingerprint(tmp_path / "top.py")
 
     first = key_after("deep.py", "x = 1")
     assert key_after("unrelated.py", "y = 1") == first
     assert len({first, key_after("deep.py", "x = 2"), key_after("weights/a.safetensors", "0")}) == 3
+
+
+def test_a_result_belongs_to_the_code_that_was_imported(tmp_path, monkeypatch):
+    def write(answer):
+        source = f"from phyip.runs.store import stored\n@stored\ndef answer(n): return {answer}"
+        (tmp_path / "edited.py").write_text(source)
+
+    write(1)
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("edited")
+    assert module.answer(0) == 1
+    write(22)
+    assert module.answer(1) == 1
+    importlib.reload(module)
+    assert (module.answer(0), module.answer(1)) == (22, 22)
+
+
+def test_a_function_without_a_file_is_refused():
+    with pytest.raises(InputError, match="Define it in a module"):
+        stored(eval("lambda: 1"))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

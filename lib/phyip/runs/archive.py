@@ -1,6 +1,8 @@
 """Nested results as one `.npz` file: a JSON manifest, with arrays beside it. Nothing is pickled."""
 
+import io
 import json
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ import pandas as pd
 
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.runs.files import atomic, require_format
+from phyip.runs.files import DamagedFileError, atomic, require_format
 
 ARCHIVE_FORMAT = 1
 
@@ -26,11 +28,23 @@ def save(path: Path, value: Any) -> None:
 
 
 def load(path: Path) -> Any:
-    """Read back what `save` wrote."""
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+    """Read back what `save` wrote. Every array is checked against its checksum."""
+    content = path.read_bytes()
+    # Damage can raise almost anything in zipfile and numpy. The bytes are in memory, so no disk error is hidden.
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as members:
+            arrays = {
+                name.removesuffix(".npy"): np.load(io.BytesIO(members.read(name)), allow_pickle=False)
+                for name in members.namelist()
+            }
         manifest = json.loads(arrays["manifest"].tobytes())
-        require_format(path, manifest["format"], ARCHIVE_FORMAT)
-        return _decode(manifest["value"], arrays)
+        value = _decode(manifest["value"], arrays) if manifest["format"] == ARCHIVE_FORMAT else None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise DamagedFileError(f"{path} is damaged, or phyip did not write it ({error}).") from error
+    require_format(path, manifest["format"], ARCHIVE_FORMAT)
+    return value
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:

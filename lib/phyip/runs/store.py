@@ -4,13 +4,13 @@ import functools
 import inspect
 import os
 import sys
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from phyip.errors import InputError
 from phyip.runs import archive
-from phyip.runs.files import digest
+from phyip.runs.files import DamagedFileError, digest, require_writable
 from phyip.runs.fingerprint import PACKAGE, fingerprint
 
 Arguments = ParamSpec("Arguments")
@@ -25,11 +25,11 @@ def store_folder() -> Path:
 
 
 def result_path(function: Callable[Arguments, object], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Path:
-    """The file that holds, or will hold, the result of this call."""
+    """The file that holds, or will hold, the result of this call of a `stored` function."""
     call = inspect.signature(function).bind(*args, **kwargs)
     call.apply_defaults()
-    code = fingerprint(Path(inspect.getfile(inspect.unwrap(function))))
-    key = digest([function.__module__, call.arguments, code, archive.ARCHIVE_FORMAT])
+    code = vars(function)["fingerprint"]
+    key = digest([function.__module__, function.__qualname__, call.arguments, code, archive.ARCHIVE_FORMAT])
     return store_folder() / "results" / f"{function.__name__}-{key}.npz"
 
 
@@ -40,17 +40,23 @@ def stored(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     module and of every phyip module it imports, the shipped weights, and the numerical libraries'
     versions. The result may be anything that `phyip.runs.archive.save` takes.
     """
+    source = Path(inspect.getfile(inspect.unwrap(function)))
+    if not source.is_file():
+        raise InputError(f"{function.__name__} has no source file to key its results by. Define it in a module.")
 
     @functools.wraps(function)
     def fetch(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        path = result_path(function, *args, **kwargs)
+        path = result_path(fetch, *args, **kwargs)
         if path.exists():
             try:
                 return archive.load(path)
-            except (zipfile.BadZipFile, ValueError, EOFError, KeyError):
+            except DamagedFileError:
                 print(f"[phyip] {path.name} is damaged, so it is computed again", file=sys.stderr)
+        require_writable(path.parent)
         archive.save(path, function(*args, **kwargs))
         # Reading back makes a first run return exactly what later ones will.
         return archive.load(path)
 
+    # Taken at import, so that it describes the code that runs even if the files are edited later.
+    vars(fetch)["fingerprint"] = fingerprint(source)
     return fetch
