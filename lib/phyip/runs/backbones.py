@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,17 @@ import torch
 from torch import nn
 
 from phyip.errors import InputError
-from phyip.runs.files import digest, load_tensors, plain, save_tensors
+from phyip.runs import scratch
+from phyip.runs.distributed import Team
+from phyip.runs.files import DamagedFileError, digest, load_tensors, locked, plain, require_writable, save_tensors
 from phyip.runs.store import store_folder
-from phyip.runs.training import Schedule, train
+from phyip.runs.training import SEGMENT, Schedule, read_checkpoint, train
+
+# A large model's checkpoint is slow to write, so it is written less often: every 9 minutes at 108 million weights.
+CHECKPOINT_SECONDS = 20.0
+WEIGHTS_PER_INTERVAL = 4_000_000
+
+Weights = tuple[dict[str, torch.Tensor], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Pretraining:
         schedule: The optimiser's settings.
         seed: Seeds the training loop.
         snapshots: Steps after which the weights are also kept.
+        mixed_precision: Train in bfloat16. Such weights get a file name of their own.
+        micro_batches: The least number of pieces that a batch is cut into, to save memory.
     """
 
     name: str
@@ -32,10 +43,13 @@ class Pretraining:
     schedule: Schedule
     seed: int
     snapshots: tuple[int, ...] = ()
+    mixed_precision: bool = False
+    micro_batches: int = 1
 
     def file_name(self, step: int | None = None) -> str:
         """The file of the final weights, or of a snapshot."""
-        return f"{self.name}-{digest(self.recipe)}{'' if step is None else f'-step{step}'}.safetensors"
+        suffix = ("-bfloat16" if self.mixed_precision else "") + ("" if step is None else f"-step{step}")
+        return f"{self.name}-{digest(self.recipe)}{suffix}.safetensors"
 
     def load(
         self,
@@ -48,35 +62,77 @@ class Pretraining:
         """Put the pretrained weights into the fresh `model`, and return their training log.
 
         They come from the folder `shipped`, else from the store, else from training now.
+        In a process group the training is shared, so every process must then make this call.
         """
         if step is not None and step not in self.snapshots:
             raise InputError(f"{self.name} has no snapshot at step {step}. Choose from: {self.snapshots}.")
-        folders = [folder for folder in (shipped, store_folder() / "backbones") if folder]
-        candidates = [folder / self.file_name(step) for folder in folders]
-        if not any(path.exists() for path in candidates):
-            self._train(model, loss_at, folders[-1])
-        path = next(path for path in candidates if path.exists())
-        weights, about = load_tensors(path)
-        if about["recipe"] != plain(self.recipe):
-            raise InputError(f"{path} was trained by another recipe than its name says. Delete it and run again.")
+        weights, about = self._shipped(shipped, step) or self._stored(step) or self._trained(model, loss_at, step)
         model.load_state_dict(weights)
         model.eval()
         return list(about["log"])
 
-    def _train(self, model: nn.Module, loss_at: Callable[[int], torch.Tensor], folder: Path) -> None:
-        def keep(step: int | None, log: list[float]) -> None:
-            save_tensors(folder / self.file_name(step), model.state_dict(), {"recipe": self.recipe, "log": log})
+    def _path(self, step: int | None) -> Path:
+        return store_folder() / "backbones" / self.file_name(step)
 
+    def _read(self, path: Path) -> Weights:
+        weights, about = load_tensors(path)
+        if about.get("recipe") != plain(self.recipe):
+            raise DamagedFileError(f"{path} was trained by another recipe than its name says.")
+        return weights, about
+
+    def _shipped(self, folder: Path | None, step: int | None) -> Weights | None:
+        if folder is None or not (path := folder / self.file_name(step)).exists():
+            return None
+        try:
+            return self._read(path)
+        except DamagedFileError as error:
+            raise InputError(f"{error} It ships with phyip: reinstall the package, or run with --retrain.") from error
+
+    def _stored(self, step: int | None, *, notice: bool = False) -> Weights | None:
+        path = self._path(step)
+        try:
+            return self._read(path) if path.exists() else None
+        except DamagedFileError:
+            if notice:
+                print(f"[phyip] {path.name} is damaged, so it is trained again", file=sys.stderr, flush=True)
+            return None
+
+    def _trained(self, model: nn.Module, loss_at: Callable[[int], torch.Tensor], step: int | None) -> Weights:
+        team, checkpoint = Team.current(), store_folder() / "checkpoints" / self.file_name()
+
+        def keep(done: int | None, log: list[float]) -> None:
+            if team.leads:
+                save_tensors(self._path(done), model.state_dict(), {"recipe": self.recipe, "log": log})
+
+        with locked(checkpoint) if team.leads else nullcontext():
+            # Whoever held the lock may have done the work.
+            if found := team.from_leader(lambda: self._stored(step, notice=True)):
+                return found
+            if team.leads:
+                self._prepare(checkpoint, step)
+            size = sum(parameter.numel() for parameter in model.parameters())
+            log = train(
+                model,
+                loss_at,
+                self.schedule,
+                seed=self.seed,
+                checkpoint=checkpoint,
+                checkpoint_seconds=CHECKPOINT_SECONDS * max(1, size / WEIGHTS_PER_INTERVAL),
+                after_step=lambda done: keep(done, []) if done in self.snapshots else None,
+                label=self.name,
+                distributed=True,
+                micro_batches=self.micro_batches,
+                mixed_precision=self.mixed_precision,
+            )
+            keep(None, log)
+            if team.leads:
+                checkpoint.unlink(missing_ok=True)
+            return team.from_leader(lambda: self._read(self._path(step)))
+
+    def _prepare(self, checkpoint: Path, step: int | None) -> None:
+        require_writable(self._path(step).parent)
+        scratch.sweep(checkpoint.parent)
         print(f"[phyip] pretraining {self.name} for {self.schedule.steps} steps", file=sys.stderr, flush=True)
-        checkpoint = folder.with_name("checkpoints") / self.file_name()
-        log = train(
-            model,
-            loss_at,
-            self.schedule,
-            seed=self.seed,
-            checkpoint=checkpoint,
-            after_step=lambda done: keep(done, []) if done in self.snapshots else None,
-            label=self.name,
-        )
-        keep(None, log)
-        checkpoint.unlink(missing_ok=True)
+        # A run that resumed beyond a lost snapshot would never write it.
+        if step is not None and (found := read_checkpoint(checkpoint)) and len(found[1]["log"]) * SEGMENT >= step:
+            checkpoint.unlink()

@@ -1,11 +1,13 @@
-"""The one torch training loop: AdamW, linear warm-up, cosine decay, and exact resumption."""
+"""The one torch training loop: AdamW, linear warm-up, cosine decay and exact resumption, in one process or many."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +15,14 @@ from torch import nn
 
 from phyip.errors import InputError
 from phyip.progress import progress
-from phyip.runs.files import load_tensors, plain, save_tensors
+from phyip.runs.distributed import Team
+from phyip.runs.files import DamagedFileError, load_tensors, plain, save_tensors
+from phyip.runs.gradients import Gradients
 
 # The generator is reseeded at the start of each segment, so a checkpoint need not hold its state.
 SEGMENT = 50
+
+Checkpoint = tuple[dict[str, torch.Tensor], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,9 @@ def train(
     checkpoint_seconds: float = 20.0,
     after_step: Callable[[int], None] | None = None,
     label: str = "training",
+    distributed: bool = False,
+    micro_batches: int = 1,
+    mixed_precision: bool = False,
 ) -> list[float]:
     """Train in place the parameters of `model` that require gradients, on the device where they lie.
 
@@ -75,44 +84,68 @@ def train(
         schedule: Steps and optimiser settings. Only matrices get weight decay.
         seed: Seeds torch's generator, for dropout and the like.
         checkpoint: A file to save to and resume from. A resumed run ends with the same weights.
+            If the file is damaged, the run starts over with a notice.
         checkpoint_seconds: The least time between two saves.
-        after_step: Called with the number of steps done.
+        after_step: Called with the number of steps done, in every process.
         label: Names the run in progress lines and errors.
+        distributed: Share each batch among the processes of the group, which must all make this call.
+            `loss_at` must then be a mean over the rows that `phyip.runs.distributed.share` gives it.
+            Only rank 0 reads and writes the checkpoint and prints. Without this, each process trains alone.
+        micro_batches: Cut each batch into at least this many pieces, again with `share`, and add up their
+            gradients. The processes divide the pieces among them.
+        mixed_precision: Run `loss_at` under bfloat16 autocast. The weights and the optimiser keep their types.
 
     Returns:
         The mean loss of each segment of 50 steps.
     """
     optimiser = _adamw(model, schedule)
-    recipe = plain({"schedule": schedule, "seed": seed})
-    log = _resume(checkpoint, model, optimiser, recipe) if checkpoint and checkpoint.exists() else []
+    team = Team.current() if distributed else Team()
+    recipe = plain({"schedule": schedule, "seed": seed} | ({"mixed_precision": True} if mixed_precision else {}))
+    found = team.from_leader(lambda: read_checkpoint(checkpoint)) if checkpoint else None
+    if found and found[1]["recipe"] != recipe:
+        raise InputError(
+            f"{checkpoint} belongs to a run with another schedule, seed or precision. Name a new checkpoint file."
+        )
+    log = _resume(found, model, optimiser) if found else []
+    del found
+    gradients = Gradients(model, loss_at, team, micro_batches=micro_batches, mixed_precision=mixed_precision)
+    segments = range(len(log) * SEGMENT, schedule.steps, SEGMENT)
     saved = time.monotonic()
     model.train()
-    for first in progress(range(len(log) * SEGMENT, schedule.steps, SEGMENT), label):
+    for first in progress(segments, label) if team.leads else segments:
         losses = []
-        with seeded(seed, first), torch.enable_grad():
+        with seeded(seed, first, team.rank), torch.enable_grad():
             for step in range(first, min(first + SEGMENT, schedule.steps)):
                 for group in optimiser.param_groups:
                     group["lr"] = schedule.rate(step)
                 optimiser.zero_grad()
-                loss = loss_at(step)
-                loss.backward()
+                losses.append(gradients.accumulate(step))
                 nn.utils.clip_grad_norm_(model.parameters(), schedule.clip, foreach=True)
                 optimiser.step()
-                losses.append(loss.detach())
                 if after_step:
                     after_step(step + 1)
-        log.append(torch.stack(losses).mean().item())
+        log.append(team.summed(torch.stack(losses).mean()).item())
         if not math.isfinite(log[-1]):
             raise InputError(
                 f"{label}: the loss is not finite by step {step + 1}. "
                 "Check the data for NaN, or lower the learning rate."
             )
-        if checkpoint and time.monotonic() - saved >= checkpoint_seconds:
+        if checkpoint and team.leads and time.monotonic() - saved >= checkpoint_seconds:
             _save(checkpoint, model, optimiser, recipe, log)
             saved = time.monotonic()
     optimiser.zero_grad()
+    team.copy_from_leader(model.buffers())
     model.eval()
     return log
+
+
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    """The tensors and header of a checkpoint. A damaged one counts as missing, with a notice."""
+    try:
+        return load_tensors(path) if path.exists() else None
+    except DamagedFileError:
+        print(f"[phyip] the checkpoint {path.name} is damaged, so training starts over", file=sys.stderr, flush=True)
+        return None
 
 
 def _adamw(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
@@ -132,10 +165,8 @@ def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, recipe
     save_tensors(path, tensors, {"recipe": recipe, "log": log})
 
 
-def _resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, recipe: object) -> list[float]:
-    tensors, about = load_tensors(path)
-    if about["recipe"] != recipe:
-        raise InputError(f"{path} belongs to a run with another schedule or seed. Name a new checkpoint file.")
+def _resume(checkpoint: Checkpoint, model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
+    tensors, about = checkpoint
     owners: dict[str, dict[str, torch.Tensor]] = {}
     for key, tensor in tensors.items():
         owner, name = key.split("/", 1)
