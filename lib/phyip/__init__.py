@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from phyip.probing.capture import capture, list_layers
     from phyip.probing.fit import fit_probe
     from phyip.probing.report import Report
-    from phyip.probing.ridge import Probe
+    from phyip.probing.ridge import Moments, Probe
     from phyip.probing.scores import Scores, score
     from phyip.symbolic import Law, discover
 
@@ -20,6 +20,7 @@ __all__ = [
     "Estimate",
     "InputError",
     "Law",
+    "Moments",
     "Probe",
     "Report",
     "Scores",
@@ -41,7 +42,7 @@ _HOMES = {
     "symbolic": ("Law", "discover"),
     "probing.capture": ("capture", "list_layers"),
     "probing.fit": ("fit_probe",),
-    "probing.ridge": ("Probe",),
+    "probing.ridge": ("Moments", "Probe"),
     "probing.scores": ("Scores", "score"),
 }
 

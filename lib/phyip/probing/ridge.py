@@ -77,6 +77,27 @@ class Moments:
             both._scatter += scatter + np.outer(offset := both._absorb(total, mean), offset)
         return both
 
+    def across_ranks(self) -> Self:
+        """The moments of the rows of all processes in the group, which must all make this call.
+
+        Each gets the same result, even one that has no rows. A lone process gets a copy.
+        """
+        from phyip.runs.distributed import Team  # here, so that the solver loads without torch
+
+        team = Team.current()
+        sizes = team.gathered((self.width, len(self._mean) - self.width))
+        if len(set(sizes)) > 1:
+            raise InputError(f"The ranks' (width, components) differ: {sizes}. Probe the same layer and target in all.")
+        total, mean, scatter = self.statistics()
+        merged = copy.deepcopy(self)
+        sums = team.summed_array(total * np.append(mean, 1.0))
+        if sums[-1] > 0:
+            merged._total, merged._mean = float(sums[-1]), sums[:-1] / sums[-1]
+            # Scatters add up once they are all taken about the common mean.
+            gap = mean - merged._mean
+            merged._scatter = team.summed_array(scatter + total * np.outer(gap, gap))
+        return merged
+
     def _absorb(self, total: float, mean: Array) -> Array:
         """Move the mean. The outer square of the result is the scatter between the two means."""
         gap, share = mean - self._mean, total / (self._total + total)
