@@ -62,7 +62,6 @@ def test_intervals_match_scipy():
         ({"profile": "desktop"}, "Unknown profile 'desktop'. Choose from: smoke, laptop, paper."),
         ({"device": "tpu"}, "Unknown device 'tpu'. Choose from: auto, cpu"),
         ({"seed": -1}, "whole number"),
-        ({"profile": "paper", "device": "cpu"}, "needs a GPU"),
     ],
 )
 def test_bad_settings(options, message):

@@ -11,7 +11,7 @@ from IPython.display import HTML, display
 from phyip import style
 from phyip.errors import require_choice
 from phyip.estimate import Estimate
-from phyip.runs import ledger
+from phyip.runs import ledger, plan
 from phyip.runs.claims import CLAIMS
 from phyip.runs.page import cell_html
 from phyip.runs.settings import Settings
@@ -83,6 +83,7 @@ def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = Fa
     if len(cells) > 2 and cells[2].startswith("# Parameters\n"):
         require_parameters(assigned_names(cells[2]), cells[1])
     settings = Settings(profile, seed, device, retrain)
+    plan.require([], settings)
     style.use()
     banner = f"Computed with profile <code>{profile}</code>, seed {seed}, on <code>{settings.device}</code>."
     if profile == "smoke":

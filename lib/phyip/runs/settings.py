@@ -43,8 +43,11 @@ class Settings:
             raise InputError(f"retrain must be True or False, not {self.retrain!r}.")
         if self.device == "auto":
             object.__setattr__(self, "device", "cuda" if "cuda" in devices() else "cpu")
-        if self.profile == "paper" and self.device == "cpu":
-            raise InputError("The paper profile needs a GPU. On a CPU, choose from: smoke, laptop.")
+
+    @property
+    def mixed_precision(self) -> bool:
+        """Whether this profile pretrains in bfloat16. Only `paper` does."""
+        return self.profile == "paper"
 
     def pick(self, *, smoke: Size, laptop: Size, paper: Size | None = None) -> Size:
         """The size for this profile. Without a size of its own, `paper` takes the laptop's."""

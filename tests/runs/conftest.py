@@ -1,0 +1,39 @@
+import importlib.util
+import multiprocessing
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def toy():
+    specification = importlib.util.spec_from_file_location("toy", Path(__file__).with_name("toy.py"))
+    sys.modules["toy"] = module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def spawn(monkeypatch):
+    """spawn(code, **environment) starts Python code in a new process. torch is imported once for all."""
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytest", "torch._dynamo", "phyip.runs.backbones"])
+    processes = []
+
+    def start(code, **environment):
+        prelude = f"import os, torch; os.environ.update({environment!r}); torch.set_num_threads(1)\n"
+        processes.append(context.Process(target=exec, args=(prelude + code, {})))
+        processes[-1].start()
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
