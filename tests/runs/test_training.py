@@ -1,6 +1,4 @@
 import signal
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -11,13 +9,13 @@ from phyip.runs.files import load_tensors
 from phyip.runs.training import Schedule, train
 
 SCRIPT = """
-import os, signal, sys, torch
+import os, signal, torch
 from pathlib import Path
 from torch import nn
 from phyip.runs.files import save_tensors
 from phyip.runs.training import Schedule, train
 
-folder, die_at = Path(sys.argv[1]), int(sys.argv[2])
+folder, die_at = Path(os.environ["FOLDER"]), int(os.environ["DIE_AT"])
 torch.manual_seed(0)
 model = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(0.3), nn.Linear(8, 1))
 steps = []
@@ -34,9 +32,11 @@ save_tensors(folder / "final", model.state_dict(), {"log": log, "first": steps[0
 """
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, spawn):
     def run(name, die_at=-1):
-        return subprocess.run([sys.executable, "-c", SCRIPT, tmp_path / name, str(die_at)]).returncode
+        process = spawn(SCRIPT, FOLDER=str(tmp_path / name), DIE_AT=str(die_at))
+        process.join()
+        return process.exitcode
 
     assert (run("whole"), run("killed", 123), run("killed")) == (0, -signal.SIGKILL, 0)
     (whole, about_whole), (resumed, about) = (load_tensors(tmp_path / name / "final") for name in ("whole", "killed"))
