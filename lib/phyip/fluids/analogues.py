@@ -67,7 +67,13 @@ def simulation(settings: Settings, name: str, split: str, run: int) -> int:
     parameters = dict(zip(flow.parameters, values, strict=True))
     with atomic(_file(settings, name, split, run)) as scratch:
         write_run(
-            scratch, f"{name}_analogue", fields, times=flow.times, axes=axes, boundaries=box.boundaries, parameters=parameters
+            scratch,
+            f"{name}_analogue",
+            fields,
+            times=flow.times,
+            axes=axes,
+            boundaries=box.boundaries,
+            parameters=parameters,
         )
         return zlib.crc32(scratch.read_bytes())
 

@@ -1,5 +1,6 @@
 """The recipes of the fluid models, and the pretrained models themselves."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -23,6 +24,7 @@ FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kep
 
 # Each stretch of steps draws its batches from a fresh pool of pieces, so memory does not grow with the data.
 POOL_PIECES, POOL_USES = 16, 0.25
+CELLS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,11 @@ def snapshots(case: Case, architecture: str) -> tuple[int, ...]:
     return tuple(sorted({max(1, recipe(case, architecture).schedule.steps * part // 100) for part in (1, 5, 25)}))
 
 
+def micro_batches(case: Case, recipe: Recipe) -> int:
+    """How many pieces a batch is cut into, so that one piece has at most `CELLS_AT_ONCE`, or else one row."""
+    return min(recipe.batch, math.ceil(recipe.batch * math.prod(case.grid) / CELLS_AT_ONCE))
+
+
 def untrained(recipe: Recipe, seed: int) -> Forecaster:
     """The model before pretraining, with a normaliser that does nothing."""
     count = len(recipe.channels)
@@ -123,5 +130,6 @@ def load(case: Case, architecture: str, step: int | None = None) -> tuple[Foreca
         return vrmse(model(frames[:, :-1]), frames[:, -1]).mean()
 
     name = f"{case.flow}-{architecture}"
-    pretraining = Pretraining(name, plan, plan.schedule, plan.seed, snapshots(case, architecture))
+    kept, pieces = snapshots(case, architecture), micro_batches(case, plan)
+    pretraining = Pretraining(name, plan, plan.schedule, plan.seed, kept, settings.mixed_precision, pieces)
     return model, pretraining.load(model, loss_at, shipped=None if settings.retrain else SHIPPED, step=step)

@@ -120,7 +120,9 @@ def _real(settings: Settings, flow: str, path: str, max_cells: int, checkpoints:
             reader.require(["velocity"])
     statistics = read_statistics(path, readers[0].channels)
     listing = [
-        (name, about["size"], about.get("mtime")) for split in splits for name, about in headers.files(path, split).items()
+        (name, about["size"], about.get("mtime"))
+        for split in splits
+        for name, about in headers.files(path, split).items()
     ]
     contents = digest([listing, {name: values.tolist() for name, values in statistics.items()}])
     case = Case(settings, flow, _grid(readers[0], max_cells), path, contents, checkpoints)

@@ -29,7 +29,9 @@ def cut(field: Array, axes: int) -> Array:
 def _frames(case: Case, run: int, count: int) -> tuple[Array, Array]:
     reader = case.reader("test")
     pieces = (reader.piece(run, start) for start in reader.starts(run))
-    later = (pair for p in pieces for pair in islice(zip(p.fields, p.times, strict=True), HISTORY * (p.start > 0), None))
+    later = (
+        pair for p in pieces for pair in islice(zip(p.fields, p.times, strict=True), HISTORY * (p.start > 0), None)
+    )
     fields, times = zip(*islice(later, count), strict=True)
     return np.stack(fields), np.array(times)
 
@@ -66,12 +68,17 @@ def rollout(case: Case, architecture: str) -> dict[str, Array]:
     model, reader = Subject(architecture).model(case), case.reader("test")
     runs = [index for index, run in enumerate(reader.runs) if case.group(run) == SEEN][:ROLLOUT_RUNS]
     length = min(HISTORY + ROLLOUT_STEPS, *(reader.runs[run].frames for run in runs))
-    truth = torch.from_numpy(np.stack([_frames(case, run, length)[0][:, reader.require(model.channels)] for run in runs]))
+    truth = torch.from_numpy(
+        np.stack([_frames(case, run, length)[0][:, reader.require(model.channels)] for run in runs])
+    )
     frames = truth.clone()
     with torch.no_grad():
         for step in range(HISTORY, length):
             frames[:, step] = model(frames[:, step - HISTORY : step].to(case.settings.device))
-    scored, up = [model.channels.index(name) for name in input_channels(case)], model.channels.index(upward(model.channels))
+    scored, up = (
+        [model.channels.index(name) for name in input_channels(case)],
+        model.channels.index(upward(model.channels)),
+    )
 
     def errors(forecast: torch.Tensor) -> Array:
         return np.array([vrmse(forecast[:, t], truth[:, t])[:, scored].mean().item() for t in range(HISTORY, length)])

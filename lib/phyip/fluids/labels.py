@@ -1,5 +1,6 @@
 """The windows of a split, in one fixed order, with the true totals of every target."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,8 @@ from phyip.fluids.well.reader import HISTORY, Piece
 from phyip.progress import progress
 from phyip.runs.store import stored
 
-MOST_KEPT = 512  # windows, for the two methods that must hold their training data in memory
+# Fine-tuning and the flattened regression hold their training windows in memory, up to these limits.
+MOST_KEPT, MOST_KEPT_BYTES = 512, 8e9
 
 
 def pieces(case: Case, split: str) -> Iterator[Piece]:
@@ -30,8 +32,9 @@ def window_count(case: Case, split: str) -> int:
 
 
 def kept_windows(case: Case, channels: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """At most `MOST_KEPT` evenly spaced windows of the probe's runs: their row numbers, and their frames."""
-    stride, columns = -(-window_count(case, "valid") // MOST_KEPT), case.reader("valid").require(channels)
+    """Evenly spaced windows of the probe's runs: their row numbers, and their frames."""
+    most = min(MOST_KEPT, MOST_KEPT_BYTES / (4 * HISTORY * len(channels) * math.prod(case.grid)))
+    stride, columns = math.ceil(window_count(case, "valid") / most), case.reader("valid").require(channels)
     windows = (window for piece in pieces(case, "valid") for window in piece.windows()[0])
     kept = [window[:, columns] for row, window in enumerate(windows) if row % stride == 0]
     return stride * np.arange(len(kept)), np.stack(kept)

@@ -41,7 +41,7 @@ def build_network(architecture: str, sizes: Mapping[str, int], channels: int, gr
     return network_class(architecture)(HISTORY * channels, channels, len(grid), tuple(grid), **sizes)
 
 
-class _Reached(Exception):  # noqa: N818
+class _Reached(Exception):
     """Carries the probed layer's output out of a forward pass that need not finish."""
 
 

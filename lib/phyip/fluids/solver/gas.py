@@ -46,7 +46,9 @@ class Box:
 
     def centres(self) -> tuple[Array, ...]:
         """Each coordinate of every cell's centre."""
-        axes = [low + (np.arange(count) + 0.5) * self.spacing for low, count in zip(self.corner, self.cells, strict=True)]
+        axes = [
+            low + (np.arange(count) + 0.5) * self.spacing for low, count in zip(self.corner, self.cells, strict=True)
+        ]
         return tuple(np.meshgrid(*axes, indexing="ij"))
 
 

@@ -166,7 +166,9 @@ def _sweep_lines(
 
 
 @threaded
-def sweep(cells: Array, axis: int, boundary: int, ratio: float, fall: float, gamma: float, order: int, threads: int) -> None:
+def sweep(
+    cells: Array, axis: int, boundary: int, ratio: float, fall: float, gamma: float, order: int, threads: int
+) -> None:
     """Advance `cells`, of shape (5, outer, length, inner), along its third axis.
 
     `ratio` is dt / dx, `fall` is g dx / 2, `boundary` is an index into `BOUNDARIES`, and `order` is 1 or 2.

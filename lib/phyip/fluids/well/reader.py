@@ -64,6 +64,7 @@ class Reader:
                 n_steps_input=frames - 1,
                 exclude_filters=[headers.SHADOW],
                 normalize_time_grid=False,
+                boundary_return_type=None,
                 max_cache_size=0,  # or it keeps a copy of the grid for every file
             )
 
@@ -72,7 +73,9 @@ class Reader:
         self.channels: list[str] = [name for names in about.field_names.values() for name in names]
         self.grid = tuple(grid or about.spatial_resolution)
         fine = about.spatial_resolution
-        if len(self.grid) != len(fine) or any(cells < 1 or whole % cells for whole, cells in zip(fine, self.grid, strict=True)):
+        if len(self.grid) != len(fine) or any(
+            cells < 1 or whole % cells for whole, cells in zip(fine, self.grid, strict=True)
+        ):
             raise InputError(f"{file} has {list(fine)} cells. Give a grid that divides them, not {list(self.grid)}.")
         points = self._sample(0, 0)["space_grid"].astype(float)
         centres = [np.moveaxis(points[..., a], a, 0).reshape(fine[a], -1)[:, 0] for a in range(len(fine))]

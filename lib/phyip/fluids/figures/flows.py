@@ -1,0 +1,97 @@
+"""Figures of the flows, the solver's checks and the backbones' forecasts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+
+from phyip import style
+from phyip.probing.arrays import Array
+
+ARCHITECTURE_MARKS: dict[str, dict[str, Any]] = {
+    "UNetConvNext": {"color": style.BLUE, "marker": "o"},
+    "UNetClassic": {"color": style.SKY, "marker": "s"},
+    "FNO": {"color": style.GREEN, "marker": "^"},
+    "TFNO": {"color": style.INDIGO, "marker": "v"},
+}
+
+
+def colouring(field: str, values: Array) -> dict[str, Any]:
+    """A colour map and a scale: logarithmic for density, and centred on 0 for a velocity."""
+    if field == "density":
+        return {"cmap": "viridis", "norm": LogNorm(*np.quantile(values[values > 0], [0.005, 0.999]))}
+    reach = np.quantile(np.abs(values), 0.995)
+    return {"cmap": "RdBu_r", "norm": Normalize(-reach, reach)}
+
+
+def picture(axes: Axes, values: Array, **options: Any) -> Any:
+    """Draw a cut with no ticks or frame."""
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)
+    return axes.imshow(values, origin="lower", interpolation="nearest", **options)
+
+
+def portraits(films: Mapping[str, Mapping[str, Array]]) -> Figure:
+    """Each flow's density and upward velocity, late in a run."""
+    shapes = [film["density"].shape[2] / film["density"].shape[1] for film in films.values()]
+    figure, grid = plt.subplots(2, len(films), figsize=(style.WIDTH, 3.9), width_ratios=np.add(shapes, 0.35))
+    for column, (title, film) in zip(grid.T, films.items(), strict=True):
+        column[0].set_title(title)
+        for axes, field, label in zip(column, ("density", "velocity"), ("Density", "Upward velocity"), strict=True):
+            frame = film[field][3 * len(film[field]) // 4]
+            bar = figure.colorbar(picture(axes, frame, **colouring(field, frame)), label=label, format="%g", shrink=0.8)
+            bar.ax.yaxis.set_minor_formatter(lambda value, _: "")
+            if field == "density":
+                bar.set_ticks([float(f"{tick:.1g}") for tick in np.geomspace(bar.vmin, bar.vmax, 7)[1::2]])
+    return figure
+
+
+def solver_checks(checks: Mapping[str, Any]) -> Figure:
+    """Sod's tube, Sedov's radius and the order of convergence."""
+    figure, (tube, blast, wave) = plt.subplots(1, 3, figsize=(style.WIDTH, 2.6))
+    for axes, found, across in ((tube, checks["sod"], "x"), (blast, checks["sedov"], "time")):
+        axes.plot(found[across], found["exact"], color=style.INK, lw=1, label="Exact")
+        axes.plot(found[across], found["computed"], "o", ms=2 if axes is tube else 4.5, label="Solver")
+    tube.set(title="Sod's shock tube", xlabel="Position", ylabel="Density")
+    blast.set(title="Sedov's blast, in 3-D", xlabel="Time", ylabel="Radius of the shock")
+    cells, error = checks["smooth_wave"].values()
+    wave.loglog(cells, error[-1] * (cells[-1] / cells) ** 2.0, color=style.INK, lw=1, label="Second order")
+    wave.loglog(cells, error, "o")
+    wave.set(title="A sound wave, in 2-D", xlabel="Cells along a side", ylabel="Error / amplitude")
+    wave.set_xticks(cells, cells)
+    wave.set_xticks([], minor=True)
+    tube.legend()
+    wave.legend()
+    return figure
+
+
+def rollout_errors(rollouts: Mapping[str, Mapping[str, Mapping[str, Array]]]) -> Figure:
+    """VRMSE against the number of steps, for each flow and architecture."""
+    figure, panels = plt.subplots(1, len(rollouts), figsize=(style.WIDTH, 2.9))
+    for axes, (title, models) in zip(panels, rollouts.items(), strict=True):
+        for name, found in models.items():
+            steps = np.arange(1, len(found["model"]) + 1)
+            axes.plot(steps, found["model"], ms=3, label=name, **ARCHITECTURE_MARKS[name])
+        axes.plot(steps, found["persistence"], "--", color=style.COLOURS["persistence"], label="Persistence")
+        axes.set(title=title, xlabel="Frames ahead", xticks=steps[1::2], ylim=(0, 1.3 * found["persistence"].max()))
+    panels[0].set_ylabel("VRMSE")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    return figure
+
+
+def rollout_pictures(rollouts: Mapping[str, Mapping[str, Mapping[str, Array]]], step: int) -> Figure:
+    """The true and the forecast upward velocity, `step` frames ahead."""
+    figure, grid = plt.subplots(len(rollouts), 5, figsize=(style.WIDTH, 5.6), height_ratios=[1.6, 1, 1])
+    for row, (title, models) in zip(grid, rollouts.items(), strict=True):
+        truth = next(iter(models.values()))["true"][step - 1]
+        cuts = {"Truth": truth} | {name: found["forecast"][step - 1] for name, found in models.items()}
+        for axes, (name, values) in zip(row, cuts.items(), strict=True):
+            image = picture(axes, values, **colouring("velocity", truth))
+            axes.set_title(name if axes in grid[0] else "")
+        row[0].set_ylabel(title)
+        figure.colorbar(image, ax=row, label="Upward velocity", shrink=0.8)
+    return figure
