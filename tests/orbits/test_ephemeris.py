@@ -6,8 +6,8 @@ from skyfield.api import load, load_file
 
 from phyip import InputError
 from phyip.orbits import solar
-from phyip.orbits.ephemeris import LONG_STEP, PLANETS, SHORT_STEP, Planet, heliocentric, planet_names
-from phyip.orbits.populations import CONTEXT
+from phyip.orbits.ephemeris import PLANETS, Planet, heliocentric, planet_names
+from phyip.orbits.populations import CONTEXT, LONG_STEP, SHORT_STEP
 
 
 @pytest.mark.parametrize("name", PLANETS)

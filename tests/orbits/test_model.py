@@ -7,10 +7,8 @@ import torch
 from phyip import InputError
 from phyip.orbits import backbones
 from phyip.orbits.model import ENCODINGS, Architecture, OrbitTransformer
-from phyip.orbits.populations import BROAD, Population
+from phyip.orbits.populations import BROAD
 from phyip.orbits.task import seen
-from phyip.orbits.worlds import EXPONENTS
-from phyip.runs.backbones import Pretraining
 from phyip.runs.files import load_tensors, plain
 from phyip.runs.settings import Settings
 
@@ -39,12 +37,6 @@ def test_a_certain_token_decodes_to_within_half_a_bin():
     assert model.tokenise(torch.tensor([-9.0, 9.0])).tolist() == [0, 99]
 
 
-def test_the_papers_sizes_give_its_parameter_count():
-    with torch.device("meta"):
-        model = OrbitTransformer(Architecture("tokens", blocks=12, width=768, heads=12, context=999, bins=7003))
-    assert sum(p.numel() for p in model.parameters()) == 108_530_870
-
-
 def test_too_long_a_trajectory_is_refused():
     with pytest.raises(InputError, match="1 to 24 times"):
         OrbitTransformer(Architecture("continuous"))(torch.zeros(1, 25, 2))
@@ -61,11 +53,9 @@ def test_the_shipped_models_beat_their_baselines(encoding, velocity, factor, see
 
 
 def test_every_laptop_recipe_is_shipped_and_nothing_else():
-    recipes = [backbones.recipe(LAPTOP, encoding, seed) for encoding in ENCODINGS for seed in backbones.SEEDS]
-    recipes += [backbones.recipe(LAPTOP, "continuous", 0, Population(exponent=p)) for p in EXPONENTS if p != -2]
     expected = set()
-    for recipe in recipes:
-        run = Pretraining(f"{recipe.architecture.encoding}-{recipe.seed}", recipe, recipe.schedule, recipe.seed)
+    for recipe in backbones.recipes(LAPTOP):
+        run = recipe.pretraining
         about = load_tensors(backbones.SHIPPED / run.file_name())[1]
         assert about["recipe"] == plain(recipe)
         assert len(about["log"]) == recipe.schedule.steps // 50

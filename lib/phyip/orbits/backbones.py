@@ -1,14 +1,22 @@
 """The recipes of the orbit models, and the pretrained models themselves."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import torch
 
-from phyip.orbits.model import Architecture, OrbitTransformer
-from phyip.orbits.populations import BROAD, STEP, Population
+from phyip.errors import InputError
+from phyip.orbits.imported import CheckpointSettings
+from phyip.orbits.model import ENCODINGS, Architecture, OrbitTransformer
+from phyip.orbits.populations import BROAD, EXPONENTS, STEP, Population
+from phyip.orbits.stream import Systems, sequences
+from phyip.orbits.stream_model import StreamArchitecture, StreamTransformer
 from phyip.runs.backbones import Pretraining
+from phyip.runs.distributed import share
 from phyip.runs.settings import Settings
 from phyip.runs.training import Schedule, seeded
 
@@ -21,72 +29,167 @@ BATCHES_PER_DRAW = 100
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(ABC):
     """Everything that determines a pretrained orbit model. Every batch is freshly drawn.
 
-    Raise `revision` with any change to the generator, the model or the loss that changes the weights.
+    Raise a recipe's `revision` with any change to the generator, the model or the loss that changes the weights.
     """
 
     architecture: Architecture
     schedule: Schedule
     batch: int
     seed: int
-    population: Population = BROAD
-    step: float = STEP
-    revision: int = 1
 
     @property
     def snapshots(self) -> tuple[int, ...]:
         """The steps at which the weights are also kept: after 1%, 5% and 25% of training."""
         return tuple(max(1, self.schedule.steps * percent // 100) for percent in (1, 5, 25))
 
+    @property
+    def pretraining(self) -> Pretraining:
+        """The run that this recipe describes."""
+        return Pretraining(f"{self.architecture.encoding}-{self.seed}", self, self.schedule, self.seed, self.snapshots)
+
+    @abstractmethod
+    def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
+        """The loss of each step, on this process's share of the step's batch."""
+
+
+@dataclass(frozen=True)
+class OnePlanetRecipe(Recipe):
+    """Pretraining on the book's orbits."""
+
+    population: Population = BROAD
+    step: float = STEP
+    revision: int = 1
+
+    def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
+        @lru_cache(maxsize=1)
+        def draw(index: int) -> torch.Tensor:
+            orbits = self.population.sample(
+                self.batch * BATCHES_PER_DRAW,
+                seed=(PRETRAINING_STREAM, self.seed, index),
+                length=self.architecture.context + 1,
+                step=self.step,
+            )
+            return torch.tensor(orbits.position, dtype=torch.float32, device=model.pos_emb.weight.device)
+
+        def loss_at(step: int) -> torch.Tensor:
+            index, part = divmod(step, BATCHES_PER_DRAW)
+            return model.loss(draw(index).split(self.batch)[part][share(self.batch)])
+
+        return loss_at
+
+
+@dataclass(frozen=True)
+class StreamRecipe(Recipe):
+    """Pretraining on Vafa et al.'s token stream."""
+
+    systems: Systems = field(default_factory=Systems)
+    revision: int = 1
+
+    def tokens(self, step: int) -> torch.Tensor:
+        """This process's rows of a step's batch. Each row has its own seed, so the other rows are never made."""
+        rows, sizes = range(self.batch)[share(self.batch)], self.architecture
+        systems = (self.systems.draw((PRETRAINING_STREAM, self.seed, step, row)) for row in rows)
+        return torch.from_numpy(sequences(systems, sizes.context + 1, sizes.bins, sizes.extent))
+
+    def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
+        loss = cast(StreamTransformer, model).stream_loss
+        return lambda step: loss(self.tokens(step).to(model.pos_emb.weight.device))
+
 
 def recipe(settings: Settings, encoding: str, seed: int = 0, population: Population = BROAD) -> Recipe:
     """The recipe of one backbone under the profile of `settings`."""
+    tokenised = encoding == "tokens"
     architecture = settings.pick(
         smoke=Architecture(encoding, width=16, heads=2, bins=32, extent=4.0),
         # Pretraining passes 4 AU too rarely to teach a bin out there, and untaught bins give errors of several AU.
-        laptop=Architecture(encoding, bins=128, extent=4.0) if encoding == "tokens" else Architecture(encoding),
-        paper=Architecture(encoding, blocks=12, width=768, heads=12),
+        laptop=Architecture(encoding, bins=128, extent=4.0) if tokenised else Architecture(encoding),
+        paper=StreamArchitecture() if tokenised else Architecture(encoding, blocks=12, width=768, heads=12),
     )
     schedule = settings.pick(
         smoke=Schedule(60, 3e-3),
-        laptop=Schedule(8_000, 3e-3, weight_decay=0.1) if encoding == "tokens" else Schedule(6_000, 3e-3),
+        laptop=Schedule(8_000, 3e-3, weight_decay=0.1) if tokenised else Schedule(6_000, 3e-3),
         paper=Schedule(600_000, 6e-4, warmup=0.003, weight_decay=0.1),
     )
-    return Recipe(architecture, schedule, settings.pick(smoke=8, laptop=32, paper=512), seed, population)
+    batch = settings.pick(smoke=8, laptop=32, paper=512)
+    if not isinstance(architecture, StreamArchitecture):
+        return OnePlanetRecipe(architecture, schedule, batch, seed, population)
+    if population != BROAD:
+        raise InputError("The paper's tokenised model has its own data. For another population, use `continuous`.")
+    return StreamRecipe(architecture, schedule, batch, seed)
+
+
+def checkpoint_for(settings: Settings, encoding: str) -> CheckpointSettings | None:
+    """The settings, if their checkpoint takes the place of this encoding's backbones."""
+    return settings if isinstance(settings, CheckpointSettings) and encoding == "tokens" else None
+
+
+def seeds(settings: Settings, encoding: str) -> tuple[int, ...]:
+    """The backbones that the chapters average over. A checkpoint is backbone 0, and has no others."""
+    return SEEDS[:1] if checkpoint_for(settings, encoding) else SEEDS
+
+
+def architecture(settings: Settings, encoding: str) -> Architecture:
+    """The sizes of this encoding's backbones."""
+    return (checkpoint_for(settings, encoding) or recipe(settings, encoding)).architecture
+
+
+def recipes(settings: Settings) -> list[Recipe]:
+    """Every recipe that the orbit chapters use: the seeds of each encoding, and the worlds with other laws."""
+    return [
+        *(recipe(settings, e, seed) for e in ENCODINGS if not checkpoint_for(settings, e) for seed in SEEDS),
+        *(recipe(settings, "continuous", 0, Population(exponent=p)) for p in EXPONENTS if p != BROAD.exponent),
+    ]
+
+
+def model_type(architecture: Architecture) -> type[OrbitTransformer]:
+    """The class that these sizes belong to."""
+    return StreamTransformer if isinstance(architecture, StreamArchitecture) else OrbitTransformer
 
 
 def untrained(architecture: Architecture, seed: int) -> OrbitTransformer:
     """The model before pretraining."""
     with seeded(seed):
-        return OrbitTransformer(architecture).eval()
+        return model_type(architecture)(architecture).eval()
 
 
 def load(recipe: Recipe, settings: Settings, step: int | None = None) -> tuple[OrbitTransformer, list[float]]:
     """The model that `recipe` gives, or its snapshot at `step`, with its training log."""
     model = untrained(recipe.architecture, recipe.seed).to(settings.device)
+    shipped = None if settings.retrain else SHIPPED
+    return model, recipe.pretraining.load(model, recipe.losses(model), shipped=shipped, step=step)
 
-    @lru_cache(maxsize=1)
-    def draw(index: int) -> torch.Tensor:
-        orbits = recipe.population.sample(
-            recipe.batch * BATCHES_PER_DRAW,
-            seed=(PRETRAINING_STREAM, recipe.seed, index),
-            length=recipe.architecture.context + 1,
-            step=recipe.step,
-        )
-        return torch.tensor(orbits.position, dtype=torch.float32, device=settings.device)
 
-    def loss_at(step: int) -> torch.Tensor:
-        index, part = divmod(step, BATCHES_PER_DRAW)
-        return model.loss(draw(index).split(recipe.batch)[part])
-
-    name = f"{recipe.architecture.encoding}-{recipe.seed}"
-    pretraining = Pretraining(name, recipe, recipe.schedule, recipe.seed, recipe.snapshots)
-    return model, pretraining.load(model, loss_at, shipped=None if settings.retrain else SHIPPED, step=step)
+def with_log(settings: Settings, encoding: str, seed: int) -> tuple[OrbitTransformer, list[float]]:
+    """A backbone and its training log. A checkpoint's log is empty."""
+    if not (checkpoint := checkpoint_for(settings, encoding)):
+        return load(recipe(settings, encoding, seed), settings)
+    if seed not in seeds(settings, encoding):
+        raise InputError(f"A checkpoint is a single model, so it has no seed {seed}. Ask for seed 0.")
+    return checkpoint.model(), []
 
 
 def pretrained(encoding: str = "continuous", seed: int = 0, settings: Settings | None = None) -> OrbitTransformer:
     """A pretrained orbit model. Seeds 0, 1 and 2 of each encoding are shipped, and others are trained."""
-    settings = settings or Settings(device="cpu")
-    return load(recipe(settings, encoding, seed), settings)[0]
+    return with_log(settings or Settings(device="cpu"), encoding, seed)[0]
+
+
+def history(settings: Settings, encoding: str) -> dict[str, OrbitTransformer]:
+    """Backbone 0 at each kept step of its pretraining. Of a checkpoint there are only random weights and itself."""
+    start = {"0": untrained(architecture(settings, encoding), 0).to(settings.device)}
+    if checkpoint := checkpoint_for(settings, encoding):
+        return start | {"checkpoint": checkpoint.model()}
+    run = recipe(settings, encoding)
+    return start | {f"{step or run.schedule.steps:,}": load(run, settings, step)[0] for step in (*run.snapshots, None)}
+
+
+def pretrain_all(settings: Settings) -> list[str]:
+    """Pretrain each of `recipes` that is neither shipped nor in the store, and return the file names of all.
+
+    Under torchrun, every process must call it.
+    """
+    for each in recipes(settings):
+        load(each, settings)
+    return [each.pretraining.file_name() for each in recipes(settings)]

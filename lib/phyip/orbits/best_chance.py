@@ -12,7 +12,7 @@ from phyip.orbits import backbones
 from phyip.orbits.kepler import Array
 from phyip.orbits.populations import BROAD, Orbits
 from phyip.orbits.readers import Features, blocks, blocks_on, positions, remembering
-from phyip.orbits.task import WARM_UP, Data, draw, force, seen
+from phyip.orbits.task import WARM_UP, Data, best_chance_orbits, draw, force, seen
 from phyip.probing.ridge import Moments, Probe
 from phyip.runs.settings import Settings
 from phyip.runs.store import stored
@@ -88,7 +88,7 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
     """The search on the `probe`'s backbone, on its `random_weights` and on the `raw_history`."""
     model, data = backbones.pretrained(encoding, backbone, settings), Data.draw(settings)
     untrained = backbones.untrained(model.architecture, backbone).to(settings.device)
-    train = draw(BROAD, settings.pick(smoke=40, laptop=1500), "train", settings.seed, 2)
+    train = draw(BROAD, best_chance_orbits(settings), "train", settings.seed, 2)
     contexts = {
         method: {"whole": remembering(partial(blocks, m)), "3 steps": remembering(partial(short_blocks, m))}
         for method, m in (("probe", model), ("random_weights", untrained))

@@ -42,9 +42,9 @@ def lagged_inputs(data: Data, binned_by: OrbitTransformer | None = None) -> Arra
 
 @stored
 def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, Array]:
-    """Under the paper's protocol, the OOD predictions of this backbone's own initial weights and of three positions."""
+    """Under the paper's protocol, the OOD predictions of this backbone's initial weights and of three positions."""
     data = Data.draw(settings)
-    untrained = backbones.untrained(backbones.recipe(settings, encoding).architecture, backbone).to(settings.device)
+    untrained = backbones.untrained(backbones.architecture(settings, encoding), backbone).to(settings.device)
     sources = {"random_weights": partial(blocks, untrained), "raw_history": partial(positions, steps=3)}
     return {
         name: choose_probe(source, data.train, data.validation)(source(data.ood)) for name, source in sources.items()
@@ -52,14 +52,10 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, Ar
 
 
 @stored
-def along_pretraining(settings: Settings, encoding: str) -> dict[int, dict[str, Any]]:
+def along_pretraining(settings: Settings, encoding: str) -> dict[str, dict[str, Any]]:
     """At each kept step of backbone 0: its `forecast` error, and a relative-error probe's `test` and `ood` force."""
-    recipe, data = backbones.recipe(settings, encoding), Data.draw(settings)
-    models = {0: backbones.untrained(recipe.architecture, 0).to(settings.device)}
-    models |= {step: backbones.load(recipe, settings, step)[0] for step in recipe.snapshots}
-    models[recipe.schedule.steps] = backbones.load(recipe, settings)[0]
-    found = {}
-    for step, model in models.items():
+    data, found = Data.draw(settings), {}
+    for step, model in backbones.history(settings, encoding).items():
         extract = remembering(partial(blocks, model))
         reader = choose_probe(extract, data.train, data.validation, relative=True, tuned=True)
         forces = {split: reader(extract(getattr(data, split))) for split in ("test", "ood")}

@@ -11,11 +11,10 @@ from jplephem.spk import SPK
 
 from phyip.errors import InputError, require_choice
 from phyip.orbits.kepler import Array, G, gravity
-from phyip.orbits.populations import BROAD, CONTEXT, STEP, Orbits
+from phyip.orbits.populations import BROAD, CONTEXT, LONG_STEP, SHORT_STEP, STEP, Orbits
 
 PLANETS = ("Mercury", "Venus", "Earth", "Mars", "Jupiter", "Saturn", "Uranus", "Neptune")
 FIRST_YEAR, LAST_YEAR = 1900.0, 2053.0
-SHORT_STEP, LONG_STEP = 0.0189, 0.486  # years: the two steps that Vafa et al. pretrain with
 
 _KM_PER_AU = 149_597_870.7
 _DAYS_PER_YEAR = 365.25

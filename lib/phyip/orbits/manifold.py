@@ -31,7 +31,7 @@ def maps(settings: Settings, encoding: str) -> dict[str, Any]:
     logging.getLogger("pacmap").setLevel(logging.ERROR)  # it warns that a seed is set
     truth = np.log10(np.linalg.norm(force(Data.draw(settings).test[:MAPPED_ORBITS]), axis=-1))
     found: dict[str, Any] = {"log_force": truth, "before": [], "after": []}
-    for backbone in backbones.SEEDS:
+    for backbone in backbones.seeds(settings, encoding):
         for when, features in experiment(settings, encoding, backbone)["activations"].items():
             projection = pacmap.PaCMAP(n_components=2, random_state=settings.seed)
             points = projection.fit_transform(features.reshape(truth.size, -1)).reshape(*truth.shape, 2)

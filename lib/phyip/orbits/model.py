@@ -39,6 +39,21 @@ class Architecture:
     def __post_init__(self) -> None:
         require_choice("encoding", self.encoding, ENCODINGS)
 
+    @property
+    def vocabulary(self) -> int:
+        """The number of tokens for each axis."""
+        return self.bins
+
+    @property
+    def times(self) -> int:
+        """The most positions of one planet that the model can be given."""
+        return self.context
+
+
+def binned(position: Tensor, bins: int, extent: float) -> Tensor:
+    """Which of `bins` between ±`extent` each coordinate lies in. Beyond them, it is the outermost."""
+    return ((position + extent) * (bins / (2 * extent))).floor().long().clamp(0, bins - 1)
+
 
 class Attention(nn.Module):
     """Causal multi-head self-attention."""
@@ -86,18 +101,20 @@ class Block(nn.Module):
 class OrbitTransformer(nn.Module):
     """Takes positions in AU, of shape (trajectories, times, 2), under either encoding."""
 
+    block_type: type[Block] = Block
+
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
         self.tokenised = architecture.encoding == "tokens"
         width = architecture.width
         if self.tokenised:
-            self.embeddings = nn.ModuleList(nn.Embedding(architecture.bins, width) for _ in "xy")
+            self.embeddings = nn.ModuleList(nn.Embedding(architecture.vocabulary, width) for _ in "xy")
         self.input_combiner = nn.Linear(2 * width if self.tokenised else 2, width)
         self.pos_emb = nn.Embedding(architecture.context, width)
-        self.blocks = nn.ModuleList(Block(width, architecture.heads) for _ in range(architecture.blocks))
+        self.blocks = nn.ModuleList(self.block_type(width, architecture.heads) for _ in range(architecture.blocks))
         self.ln_f = nn.LayerNorm(width)
-        self.output_head = nn.Linear(width, 2 * architecture.bins if self.tokenised else 2)
+        self.output_head = nn.Linear(width, 2 * architecture.vocabulary if self.tokenised else 2)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -112,23 +129,27 @@ class OrbitTransformer(nn.Module):
 
     def tokenise(self, position: Tensor) -> Tensor:
         """The bin of each coordinate. Positions beyond the extent fall in the outermost bin."""
-        bins, extent = self.architecture.bins, self.architecture.extent
-        return ((position + extent) * (bins / (2 * extent))).floor().long().clamp(0, bins - 1)
+        return binned(position, self.architecture.bins, self.architecture.extent)
+
+    def require_positions(self, position: Tensor) -> None:
+        """Refuse a tensor that is not a batch of trajectories within the context."""
+        times = position.shape[1] if position.ndim == 3 else 0
+        if position.shape[-1] != 2 or not 0 < times <= self.architecture.times:
+            raise InputError(
+                f"Give positions of shape (trajectories, 1 to {self.architecture.times} times, 2), "
+                f"not {tuple(position.shape)}. Cut a longer trajectory into windows."
+            )
+
+    def embed(self, pairs: Tensor) -> Tensor:
+        """What the first block is given, from (x, y) pairs of tokens or of scaled positions."""
+        if self.tokenised:
+            pairs = torch.cat([table(axis) for table, axis in zip(self.embeddings, pairs.unbind(-1), strict=True)], -1)
+        return self.input_combiner(pairs) + self.pos_emb.weight[: pairs.shape[1]]
 
     def forward(self, position: Tensor) -> Tensor:
         """The head's output at every time: logits for tokens, a scaled displacement otherwise."""
-        times = position.shape[1] if position.ndim == 3 else 0
-        if position.shape[-1] != 2 or not 0 < times <= self.architecture.context:
-            raise InputError(
-                f"Give positions of shape (trajectories, 1 to {self.architecture.context} times, 2), "
-                f"not {tuple(position.shape)}. Cut a longer trajectory into windows."
-            )
-        if self.tokenised:
-            tokens = self.tokenise(position).unbind(-1)
-            encoded = torch.cat([table(axis) for table, axis in zip(self.embeddings, tokens, strict=True)], -1)
-        else:
-            encoded = position / self.architecture.position_scale
-        hidden = self.input_combiner(encoded) + self.pos_emb.weight[:times]
+        self.require_positions(position)
+        hidden = self.embed(self.tokenise(position) if self.tokenised else position / self.architecture.position_scale)
         for block in self.blocks:
             hidden = block(hidden)
         return self.output_head(self.ln_f(hidden))
@@ -139,7 +160,8 @@ class OrbitTransformer(nn.Module):
         if not self.tokenised:
             return position + self.architecture.displacement_scale * output
         edges = torch.linspace(-1, 1, self.architecture.bins + 1, device=output.device) * self.architecture.extent
-        return output.unflatten(-1, (2, -1)).softmax(-1) @ ((edges[1:] + edges[:-1]) / 2)
+        logits = output.unflatten(-1, (2, -1))[..., : self.architecture.bins]
+        return logits.softmax(-1) @ ((edges[1:] + edges[:-1]) / 2)
 
     def loss(self, position: Tensor) -> Tensor:
         """Cross-entropy or squared error of each next position.
@@ -148,7 +170,7 @@ class OrbitTransformer(nn.Module):
         """
         seen, following = position[:, :-1], position[:, 2:]
         if self.tokenised:
-            logits = self(seen)[:, 1:].reshape(-1, self.architecture.bins)
+            logits = self(seen)[:, 1:].reshape(-1, self.architecture.vocabulary)
             return functional.cross_entropy(logits, self.tokenise(following).flatten())
         return functional.mse_loss(self.forecast(seen)[:, 1:], following) / self.architecture.displacement_scale**2
 
@@ -156,6 +178,6 @@ class OrbitTransformer(nn.Module):
     def rollout(self, position: Tensor, steps: int) -> Tensor:
         """Extend each trajectory by `steps` forecasts, each fed back as the next input."""
         for _ in range(steps):
-            following = self.forecast(position[:, -self.architecture.context :])[:, -1:]
+            following = self.forecast(position[:, -self.architecture.times :])[:, -1:]
             position = torch.cat([position, following], 1)
         return position

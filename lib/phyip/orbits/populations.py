@@ -13,8 +13,10 @@ from phyip.orbits import power_law
 from phyip.orbits.kepler import Array, Elements, G, gravity, propagate
 
 STEP = 0.04  # years between two positions
+SHORT_STEP, LONG_STEP = 0.0189, 0.486  # years: the two steps that Vafa et al. pretrain with
 CONTEXT = 24  # positions that a model sees
 ECCENTRICITY_SHAPE = (0.867, 3.03)  # Kipping's (2013) Beta fit to exoplanets
+EXPONENTS = (-1.5, -2.0, -2.5)  # of the distance, in the force laws of the three worlds
 
 Range = tuple[float, float]
 

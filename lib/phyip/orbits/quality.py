@@ -23,7 +23,7 @@ def one_step(model: OrbitTransformer, orbits: Orbits) -> Scores:
 @stored
 def forecast_quality(settings: Settings, encoding: str, backbone: int) -> dict[str, Any]:
     """On fresh broad orbits: the mean squared error in AU², how many times larger each baseline's is, and the log."""
-    model, log = backbones.load(backbones.recipe(settings, encoding, backbone), settings)
+    model, log = backbones.with_log(settings, encoding, backbone)
     orbits = draw(BROAD, settings.pick(smoke=50, laptop=1500), "test", settings.seed, 1)
     before, now, following = orbits.position[:, :-2], orbits.position[:, 1:-1], orbits.position[:, 2:]
     error = one_step(model, orbits).samples["rmse"] ** 2

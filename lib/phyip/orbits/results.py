@@ -37,10 +37,15 @@ class Study:
         """The orbits that every experiment shares."""
         return Data.draw(self.settings)
 
+    @cached_property
+    def seeds(self) -> dict[str, tuple[int, ...]]:
+        """The backbones of each encoding."""
+        return {encoding: backbones.seeds(self.settings, encoding) for encoding in ENCODINGS}
+
     def each_backbone(self, experiment: Callable[..., Any]) -> dict[str, list[Any]]:
-        """For each encoding, a stored `experiment(settings, encoding, backbone)` on its three backbones."""
-        found = iter(gather(experiment, [(self.settings, e, b) for e in ENCODINGS for b in backbones.SEEDS]))
-        return {encoding: [next(found) for _ in backbones.SEEDS] for encoding in ENCODINGS}
+        """For each encoding, a stored `experiment(settings, encoding, backbone)` on each of its backbones."""
+        found = iter(gather(experiment, [(self.settings, e, b) for e in ENCODINGS for b in self.seeds[e]]))
+        return {encoding: [next(found) for _ in self.seeds[encoding]] for encoding in ENCODINGS}
 
     def each_encoding(self, experiment: Callable[..., Any]) -> dict[str, Any]:
         """A stored `experiment(settings, encoding)` for each encoding."""
@@ -79,10 +84,10 @@ class Study:
         ]
         first = gather(method_by_data.tuned, [(self.settings, e, 0, *rest, method_by_data.RATES) for e, *rest in cells])
         rates = {cell: found["rate"] for cell, found in zip(cells, first, strict=True)}
-        calls = [(self.settings, cell[0], b, *cell[1:], (rates[cell],)) for cell in cells for b in backbones.SEEDS[1:]]
+        calls = [(self.settings, e, b, *rest, (rate,)) for (e, *rest), rate in rates.items() for b in self.seeds[e][1:]]
         others = iter(gather(method_by_data.tuned, calls))
         forces = {
-            cell: [found["ood"], *(next(others)["ood"] for _ in backbones.SEEDS[1:])]
+            cell: [found["ood"], *(next(others)["ood"] for _ in self.seeds[cell[0]][1:])]
             for cell, found in zip(cells, first, strict=True)
         }
         for encoding, runs in self.each_backbone(method_by_data.probed).items():

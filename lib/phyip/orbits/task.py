@@ -88,6 +88,11 @@ def exponents(prediction: Array, orbits: Orbits) -> tuple[Estimate, Estimate]:
     return estimate(of_radius), estimate(of_mass)
 
 
+def best_chance_orbits(settings: Settings) -> int:
+    """How many orbits the aided probe is fitted on."""
+    return settings.pick(smoke=40, laptop=1500)
+
+
 @dataclass(frozen=True)
 class Data:
     """The orbits of one run.

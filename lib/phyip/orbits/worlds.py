@@ -17,7 +17,6 @@ from phyip.probing.scores import estimate
 from phyip.runs.settings import Settings
 from phyip.runs.store import stored
 
-EXPONENTS = (-1.5, -2.0, -2.5)
 SHELL = 1.5  # AU
 
 
@@ -52,7 +51,8 @@ def experiment(settings: Settings, exponent: float) -> dict[str, dict[str, Estim
 
     The result is by method, on the orbits of the model's `own` world and on those of `newton`.
     """
-    recipe = backbones.recipe(settings, "continuous", 0, Population(exponent=exponent))
+    world = Population(exponent=exponent)
+    recipe = backbones.recipe(settings, "continuous", 0, world)
     untrained = backbones.untrained(recipe.architecture, 0).to(settings.device)
     sources: dict[str, Callable[[Orbits], Features]] = {
         "probe": partial(blocks, backbones.load(recipe, settings)[0]),
@@ -61,7 +61,7 @@ def experiment(settings: Settings, exponent: float) -> dict[str, dict[str, Estim
     }
     pool, count = settings.pick(smoke=(200, 30), laptop=(8000, 800))
     found = {}
-    for name, population in (("own", recipe.population), ("newton", BROAD)):
+    for name, population in (("own", world), ("newton", BROAD)):
         train, test = (
             ending_on_shell(population, pool, settings.seed),
             draw(population, count, "test", settings.seed, 2),

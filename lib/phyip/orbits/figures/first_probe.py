@@ -53,6 +53,10 @@ def rollouts(truth: Array, forecasts: dict[str, Array], given: int, logs: dict[s
             yscale="log",
         )
         log_axis(curve)
+        if not any(logs[encoding]):
+            curve.set(xticks=[], yticks=[])
+            curve.minorticks_off()
+            curve.text(0.5, 0.5, "The checkpoint\nhas no log", ha="center", va="center", transform=curve.transAxes)
         for axes, true, predicted in zip(panels, truth, forecast, strict=True):
             axes.plot(*true.T, color=style.INK, lw=0.8, label="Truth")
             axes.plot(*true[:given].T, "o", color=style.INK, ms=2.5, label="Given to the model")

@@ -58,7 +58,7 @@ def fronts(searches: Searches) -> Figure:
 
 
 def formula_errors(searches: Searches, orbits: Orbits) -> Figure:
-    """The distribution of each formula's relative error against Newton's force, over all three backbones."""
+    """The distribution of each formula's relative error against Newton's force, over all backbones."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.3), sharey=True)
     truth = np.linalg.norm(force(orbits), axis=-1)
     for (encoding, source), found in searches.items():

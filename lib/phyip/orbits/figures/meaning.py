@@ -10,8 +10,8 @@ from phyip import style
 from phyip.orbits.figures.parts import TITLES, interval_dots, legend_below, log_axis, score_axis, score_panels
 from phyip.orbits.kepler import Array
 from phyip.orbits.method_by_data import POPULATIONS, TUNINGS
+from phyip.orbits.populations import EXPONENTS
 from phyip.orbits.results import Study
-from phyip.orbits.worlds import EXPONENTS
 
 
 def method_by_data(study: Study, forces: dict[tuple[str, str, str], list[Array]]) -> Figure:
@@ -24,7 +24,7 @@ def method_by_data(study: Study, forces: dict[tuple[str, str, str], list[Array]]
     return score_panels(scores, [f"{labels} labels" for labels in POPULATIONS])
 
 
-def along_pretraining(study: Study, found: dict[str, dict[int, dict[str, Any]]]) -> Figure:
+def along_pretraining(study: Study, found: dict[str, dict[str, dict[str, Any]]]) -> Figure:
     """The probe's error against the forecast's, at each kept step."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.2), sharey=True)
     drawn = []
@@ -36,9 +36,7 @@ def along_pretraining(study: Study, found: dict[str, dict[int, dict[str, Any]]])
             drawn += scores
         for index, (step, error, score) in enumerate(zip(steps, errors, scores, strict=True)):
             shift = (0, 5 if index else 15)
-            axes.annotate(
-                f"{step:,}", (error, score.high), xytext=shift, textcoords="offset points", ha="center", size=8
-            )
+            axes.annotate(step, (error, score.high), xytext=shift, textcoords="offset points", ha="center", size=8)
         axes.set(title=TITLES[encoding], xlabel="forecast's RMS error (AU), falling to the right", xscale="log")
         log_axis(axes, "x")
         axes.invert_xaxis()

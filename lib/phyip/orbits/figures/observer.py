@@ -65,7 +65,7 @@ def by_block(study: Study, runs: Runs) -> Figure:
         for encoding, found in runs.items()
         for method in ("probe", "mlp_probe")
     }
-    count = len(scores["tokens", "probe"])
+    count = max(map(len, scores.values()))
     return score_panels(scores, [str(block) for block in range(count)], xlabel="block", joined=True)
 
 
@@ -84,9 +84,8 @@ def _heat_map(axes: Axes, table: pd.DataFrame, spec: str, **colours: Any) -> Non
     image = axes.imshow(table, aspect="auto", **colours)
     for (row, column), value in np.ndenumerate(table.to_numpy()):
         dark = np.mean(image.to_rgba(np.array(value))[:3]) < 0.5
-        axes.text(
-            column, row, format(value, spec), ha="center", va="center", color="white" if dark else style.INK, size=7.5
-        )
+        colour, turn = "white" if dark else style.INK, 90 if table.shape[1] > 8 else 0
+        axes.text(column, row, format(value, spec), ha="center", va="center", color=colour, size=7.5, rotation=turn)
     axes.set_yticks(range(len(table)), table.index)
     axes.set_xticks(range(table.shape[1]))
 
@@ -94,7 +93,7 @@ def _heat_map(axes: Axes, table: pd.DataFrame, spec: str, **colours: Any) -> Non
 def drift(runs: Runs) -> Figure:
     """Weight change, CKA and erasure at each block, as means over backbones."""
     figure, panels = plt.subplots(
-        3, 2, figsize=(style.WIDTH, 5.8), sharex=True, sharey="row", height_ratios=(4, 3.4, 3)
+        3, 2, figsize=(style.WIDTH, 5.8), sharex="col", sharey="row", height_ratios=(4, 3.4, 3)
     )
     for (weights, similarity, erasure), (encoding, found) in zip(panels.T, runs.items(), strict=True):
         blocks = list(found[0]["drift"]["layers"]["layer"])

@@ -92,7 +92,10 @@ def legend_below(figure: Figure, columns: int = 4) -> Figure:
 def score_panels(
     scores: dict[tuple[str, str], list[Scores]], ticks: Sequence[str], *, xlabel: str = "", joined: bool = False
 ) -> Figure:
-    """ρ above MAPE, with a column for each encoding. `scores[encoding, method]` has an entry for each tick."""
+    """ρ above MAPE, with a column for each encoding. `scores[encoding, method]` has an entry for each tick.
+
+    A model with fewer blocks than the other may stop short of the last tick.
+    """
     figure, panels = plt.subplots(2, 2, figsize=(style.WIDTH, 4.8), sharex=True, sharey="row")
     methods = list(dict.fromkeys(method for _, method in scores))
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if sum(map(len, ticks)) > 40 else {}
@@ -103,7 +106,7 @@ def score_panels(
                     index - (len(methods) - 1) / 2
                 )
                 found = [each[name] for each in scores[encoding, method]]
-                interval_dots(axes, places, found, method, ms=4.5, ls="-" if joined else "")
+                interval_dots(axes, places[: len(found)], found, method, ms=4.5, ls="-" if joined else "")
             axes.set_xticks(range(len(ticks)), ticks, **slanted)
             axes.grid(axis="y", alpha=0.25)
             if name == "mape":

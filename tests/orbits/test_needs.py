@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from phyip.orbits import backbones
+from phyip.orbits.backbones import StreamRecipe
+from phyip.orbits.needs import activations, needs
+from phyip.orbits.stream_model import StreamArchitecture
+from phyip.runs.settings import Settings
+from phyip.runs.training import Schedule
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("PHYIP_STORE", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("profile", "retrain", "lines"),
+    [("laptop", False, 1), ("laptop", True, 3), ("smoke", False, 3), ("smoke", True, 3)],
+)
+def test_the_small_profiles_fit_a_laptop_and_pretrain_what_is_not_shipped(profile, retrain, lines):
+    found = needs(Settings(profile, device="cpu", retrain=retrain))
+    assert len(found) == lines
+    assert all(0 < need.disk < 1 and 0 < need.memory < 4 and not need.gpu_memory for need in found)
+
+
+def test_the_paper_profile_needs_a_large_gpu(paper):
+    tokens, continuous, chapters = needs(paper)
+    assert "3 tokens, of 108,530,870 parameters" in tokens.work
+    assert "5 continuous" in continuous.work
+    assert tokens.disk > 3 * 4 * 108_530_870 * 4e-9
+    assert all(10 < need.gpu_memory < 40 for need in (tokens, continuous, chapters))
+    assert needs(replace(paper, retrain=True)) == needs(paper)
+
+
+def test_the_estimate_covers_what_a_step_keeps_whatever_the_batch():
+    sizes = StreamArchitecture(blocks=3, width=64, heads=2, context=49, bins=50)
+    model, tokens = backbones.untrained(sizes, 0), StreamRecipe(sizes, Schedule(1, 1.0), 12, 0).tokens(0)
+    kept, weights = {}, {p.data_ptr() for p in model.parameters()}
+
+    def note(tensor):
+        if (storage := tensor.untyped_storage()).data_ptr() not in weights:
+            kept[storage.data_ptr()] = storage
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        model.stream_loss(tokens, at_once=4)
+    assert 0.85 < 1e-9 * sum(storage.nbytes() for storage in kept.values()) / activations(sizes, 4) <= 1
+
+
+def test_pretraining_everything_leaves_only_the_chapters(store, monkeypatch):
+    smoke, full = Settings("smoke", device="cpu"), backbones.recipe
+    monkeypatch.setattr(backbones, "recipe", lambda *given: replace(full(*given), schedule=Schedule(1, 1e-3), batch=1))
+    planned = sum(need.disk for need in needs(smoke)[:-1])
+    names = backbones.pretrain_all(smoke)
+    assert len(set(names)) == 8
+    assert all((store / "backbones" / name).exists() for name in names)
+    assert 0.2 < 1e-9 * sum(path.stat().st_size for path in (store / "backbones").iterdir()) / planned < 1
+    assert len(needs(smoke)) == 1
