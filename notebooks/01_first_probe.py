@@ -18,6 +18,7 @@ profile = "laptop"
 seed = 0
 device = "auto"
 retrain = False
+checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -28,6 +29,7 @@ import phyip
 from phyip.orbits import backbones, quality, task
 from phyip.orbits.figures import first_probe as figures
 from phyip.orbits.model import ENCODINGS
+from phyip.orbits.notice import choose_models
 from phyip.orbits.populations import BROAD
 from phyip.orbits.spring_widget import rival_law
 from phyip.runs import chapter, page
@@ -36,6 +38,7 @@ from phyip.style import LABELS
 run = chapter.start(
     "01_first_probe", profile=profile, seed=seed, device=device, retrain=retrain
 )
+run = choose_models(run, checkpoint)
 count = run.settings.pick(smoke=40, laptop=450)
 
 # %% [markdown]
@@ -84,27 +87,31 @@ rival_law()
 #
 # ## The models
 #
-# Our world models are causal transformers with six blocks of width 64. Each reads up to 24 positions, 0.04 years
-# apart, and predicts the next. None ever sees a force or a mass. There are two kinds:
+# The world models that come with the library are causal transformers with six blocks of width 64. Each reads up to 24
+# positions, 0.04 years apart, and predicts the next. None ever sees a force or a mass. There are two kinds:
 #
 # - **Tokens.** Each axis is cut into 128 bins, and the model classifies the next bin. This is the kind that
 #   {cite:t}`vafa2025foundation` built and the paper probes.
 # - **Continuous.** The model reads real numbers and predicts the displacement, $\hat x_{t+1} = x_t + g(h_t)$. This is
 #   the kind that the paper's theory assumes.
 #
-# Three seeds of each come with the library. A probe of a poor model would tell us little, so we check them first,
-# against guessing that the planet stays put (persistence) and that it keeps its velocity.
+# Three seeds of each are shipped, and {doc}`a checkpoint of your own <../book/guide/orbits>` can take the place of the
+# tokenised ones. A probe of a poor model would tell us little, so we check the models first, against guessing that the
+# planet stays put (persistence) and that it keeps its velocity.
 
 # %% tags=["remove-input"]
 checks = {
-    e: [quality.forecast_quality(run.settings, e, b) for b in backbones.SEEDS]
+    e: [
+        quality.forecast_quality(run.settings, e, b)
+        for b in backbones.seeds(run.settings, e)
+    ]
     for e in ENCODINGS
 }
 page.table(
     pd.DataFrame(
         {
             "Encoding": encoding,
-            "Seed": backbone,
+            "Backbone": backbone,
             "One-step MSE (10⁻⁶ AU²)": phyip.Estimate(
                 *(1e6 * end for end in vars(found["mse"]).values())
             ),
@@ -131,7 +138,7 @@ page.show(
         12,
         {e: [found["log"] for found in seeds] for e, seeds in checks.items()},
     ),
-    "Pretraining curves of the three seeds, and rollouts of seed 0 on three random orbits. The model gets 12 true "
+    "Pretraining curves, and rollouts of each encoding's first backbone on three random orbits. The model gets 12 true "
     "positions, and then reads its own forecasts for 60 steps.",
     alt="For each encoding, a falling training curve and three orbits, with the model's forecasts drawn as dots "
     "beside the true path.",
@@ -151,8 +158,8 @@ page.show(
 
 # %%
 model = backbones.pretrained("tokens", 0, run.settings)
-kept = []
-hook = model.blocks[3].register_forward_hook(lambda _, __, out: kept.append(out))
+middle, kept = len(model.blocks) // 2, []
+hook = model.blocks[middle].register_forward_hook(lambda _, __, out: kept.append(out))
 with torch.no_grad():
     model(task.seen(train).to(run.settings.device))
 hook.remove()
@@ -168,7 +175,8 @@ W = np.linalg.solve(H.T @ H + 1.0 * np.eye(H.shape[1]), H.T @ S).T
 
 # %%
 def features(model, orbits):
-    return phyip.capture(model, task.seen(orbits), "blocks.3")["blocks.3"][:, 2:]
+    layer = f"blocks.{middle}"
+    return phyip.capture(model, task.seen(orbits), layer)[layer][:, 2:]
 
 
 probe = phyip.fit_probe(features(model, train), task.force(train), alpha=1.0)

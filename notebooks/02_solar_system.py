@@ -18,6 +18,7 @@ profile = "laptop"
 seed = 0
 device = "auto"
 retrain = False
+checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 planets = "all"  # or names, such as "Venus, Uranus"
 
 # %% tags=["hide-input"]
@@ -30,6 +31,7 @@ import phyip
 from phyip.orbits import backbones, ephemeris, readers, solar, task
 from phyip.orbits.figures import solar as figures
 from phyip.orbits.figures.parts import TITLES
+from phyip.orbits.notice import averaged, choose_models
 from phyip.orbits.results import FORMATS, score_table
 from phyip.orbits.solar_results import SolarResults
 from phyip.runs import chapter, page
@@ -39,6 +41,7 @@ from phyip.style import LABELS
 run = chapter.start(
     "02_solar_system", profile=profile, seed=seed, device=device, retrain=retrain
 )
+run = choose_models(run, checkpoint)
 names = ephemeris.planet_names(planets)
 results = SolarResults.compute(run.settings, names)
 
@@ -55,7 +58,7 @@ page.show(
 # %% [markdown]
 # ## Fitting the planets into the model's range
 #
-# Neptune is 78 times as far from the Sun as Mercury, and our small models know orbits only from 0.8 to 3 AU. Kepler's
+# Neptune is 78 times as far from the Sun as Mercury, and the small shipped models know orbits only from 0.8 to 3 AU. Kepler's
 # laws offer a way in. Multiply all lengths by $L$ and all times by $T$, and an orbit is still an exact orbit, around a
 # star of mass
 #
@@ -93,7 +96,7 @@ page.table(
         }
         for body in bodies
     ),
-    "What the model sees. Pretraining covers star masses from 0.5 to 2 and about 13 to 184 steps an orbit. The force "
+    "The planets after scaling. The shipped models' pretraining covers star masses from 0.5 to 2 and about 13 to 184 steps an orbit. The force "
     "is in units of the Sun's pull at 1 AU.",
     formats={"Eccentricity": ".3f"},
 )
@@ -132,8 +135,8 @@ print(f"{reader.layer} reads the Earth with ρ = {rho:.2f}")
 # %% tags=["remove-input"]
 page.show(
     figures.planet_scores(results),
-    "Scores for each planet, as the mean of three backbones. The 95% intervals cover the choice of windows and of "
-    "backbone. Raw input and random weights are the controls of the last chapter.",
+    f"Scores for each planet. Each is {averaged(run.settings)}. The 95% intervals cover the choice of windows and, "
+    "among several, of backbone. Raw input and random weights are the controls of the last chapter.",
     alt="Four panels of dots with intervals: correlation and percentage error for each planet, for token and "
     "continuous models, with the probe, the fine-tuned model and two controls side by side.",
 )
@@ -309,7 +312,7 @@ page.measured(" ".join(sentences))
 # The sweep shows that the step is *enough* to make an outlier of any planet. It cannot show that the step caused the
 # paper's outliers. Our scaling removes the distance from the Sun, so planets at equal steps differ only in eccentricity
 # and perturbations, and their lines almost have to agree. It also turns a finer step into a weaker force, and we
-# cannot separate the two. Our models also never saw an orbit sampled
+# cannot separate the two. The shipped models also never saw an orbit sampled
 # as coarsely as Venus's, whereas the paper's did. The claim itself is judged with each planet at the step that suits it.
 
 # %% tags=["remove-input"]
@@ -332,7 +335,7 @@ run.record(
 # %% [markdown]
 # ## What this scale cannot tell
 #
-# The two cards above say what held. Our models have about 0.3 million weights against the paper's 109 million. They see
+# The two cards above say what held. The shipped models have about 0.3 million weights against the paper's 109 million. They see
 # one planet at a time for 24 steps, and they fine-tune for 300 steps where Vafa et al. use 10,000. After scaling, every planet
 # but Neptune is also close to a pretraining orbit, so this is a test on real data more than a test out of distribution. For
 # that, see [the observer effect](05_observer_effect.ipynb).

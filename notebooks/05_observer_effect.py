@@ -19,6 +19,7 @@ profile = "laptop"
 seed = 0
 device = "auto"
 retrain = False
+checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
 # %% tags=["hide-input"]
 from functools import partial
@@ -32,6 +33,7 @@ from phyip.adaptation import adapt, compare
 from phyip.orbits import backbones, manifold, observer, readers, task
 from phyip.orbits.figures import observer as figures
 from phyip.orbits.figures.parts import TITLES
+from phyip.orbits.notice import averaged, choose_models
 from phyip.orbits.results import Study, pick
 from phyip.probing.scores import average, estimate, over_runs
 from phyip.runs import chapter, page
@@ -40,6 +42,7 @@ from phyip.style import LABELS
 run = chapter.start(
     "05_observer_effect", profile=profile, seed=seed, device=device, retrain=retrain
 )
+run = choose_models(run, checkpoint)
 study = Study(run.settings)
 data, runs = study.data, study.each_backbone(observer.experiment)
 tokens = runs["tokens"]
@@ -48,8 +51,8 @@ steps = run.settings.pick(smoke=10, laptop=300)
 # %% tags=["remove-input"]
 page.show(
     figures.by_set(study, tokens),
-    "Reading the force on 50 sets of orbits that lie outside pretraining, with tokenised models. Each mark is the "
-    "mean of three backbones, with its 95% interval.",
+    "Reading the force on 50 out-of-distribution sets of orbits, with tokenised models. Each mark is "
+    f"{averaged(run.settings, 'tokens')}, with its 95% interval.",
     alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, full fine-tuning and the "
     "raw input, grouped by the parameter that was moved.",
 )
@@ -57,8 +60,8 @@ page.show(
 # %% [markdown]
 # ## The protocol
 #
-# Each out-of-distribution (OOD) set moves one thing wholly outside its pretraining range: the star's mass, the
-# constant $G$, the orbit's size or its eccentricity. The paper does not list its sets, so these are
+# Each out-of-distribution (OOD) set moves one thing wholly outside the shipped models' pretraining range: the star's
+# mass, the constant $G$, the orbit's size or its eccentricity. The paper does not list its sets, so these are
 # {doc}`our own <../book/notation>`.
 #
 # The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper gives its
@@ -252,7 +255,7 @@ page.show(
     "The linear and the MLP probe on the OOD sets, at each block's output (the paper's Fig. 4).",
     alt="Correlation and percentage error against block number, for a linear and an MLP probe and both encodings.",
 )
-depth, narrowing = [], []
+gains, narrowing = [], []
 for found in tokens:
     linear, mlp = (
         [
@@ -265,12 +268,12 @@ for found in tokens:
     late = max(
         range(len(linear) // 2, len(linear)), key=lambda block: linear[block][0]
     )
-    depth.append(linear[late] - linear[0])
+    gains.append(linear[late] - linear[0])
     narrowing.append((mlp[late] - linear[late]) - (mlp[0] - linear[0]))
 run.record(
     "O7",
     {
-        "best late-block ρ − first-block ρ": estimate(over_runs(depth)),
+        "best late-block ρ − first-block ρ": estimate(over_runs(gains)),
         "MLP's lead, late block − first block": estimate(over_runs(narrowing)),
     },
     note="The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim.",
@@ -286,14 +289,16 @@ run.record(
 # $$\mathrm{CKA} = \frac{\lVert Y^\top X\rVert^2}{\lVert X^\top X\rVert\,\lVert Y^\top Y\rVert}.$$
 
 # %%
+depth = len(model.blocks)
+last = f"blocks.{depth - 1}"
 X, Y = (
-    readers.blocks(m, data.test)["blocks.5"].reshape(-1, model.architecture.width)
+    readers.blocks(m, data.test)[last].reshape(-1, model.architecture.width)
     for m in (model, tuned.backbone)
 )
 X, Y, norm = X - X.mean(0), Y - Y.mean(0), np.linalg.norm
 by_hand = norm(Y.T @ X) ** 2 / (norm(X.T @ X) * norm(Y.T @ Y))
 
-drift = compare(model, tuned.backbone, task.batches(data.test, 100), "blocks.5")
+drift = compare(model, tuned.backbone, task.batches(data.test, 100), last)
 print(f"By hand {by_hand:.3f}, from the library {drift.layers['cka'].item():.3f}")
 
 # %% [markdown]
@@ -309,8 +314,8 @@ print(f"By hand {by_hand:.3f}, from the library {drift.layers['cka'].item():.3f}
 # %% tags=["remove-input"]
 page.show(
     figures.drift(runs),
-    "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Values are means of three "
-    "backbones. Red in the bottom row means that a quantity became harder to see in single neurons.",
+    "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Each value is "
+    f"{averaged(run.settings)}. Red in the bottom row means that a quantity became harder to see in single neurons.",
     alt="For each encoding: a heat map of weight change by matrix and block, a line of CKA by block, and a heat map "
     "of the erasure score for speed, radius and mass.",
 )
@@ -331,8 +336,9 @@ run.record(
         for word, at in (("first", 0), ("last", -1))
     },
 )
+deep_half = [f"blocks.{block}.mlp.c_proj" for block in range(depth // 2, depth)]
 erased = [
-    t[t["layer"] >= "blocks.3"].groupby("quantity")["change"].mean()
+    t[t["layer"].isin(deep_half)].groupby("quantity")["change"].mean()
     for t in pick(tokens, "drift", "erasure")
 ]
 run.record(
@@ -341,7 +347,7 @@ run.record(
         f"Δρ {name}": Estimate.mean_of([each[name] for each in erased])
         for name in ("speed", "radius", "mass")
     },
-    note="The mean over blocks 3 to 5. Sparing mass says little unless speed and radius are erased.",
+    note=f"The mean over blocks {depth // 2} to {depth - 1}. Sparing mass says little unless speed and radius are erased.",
 )
 
 # %% [markdown]
@@ -384,7 +390,7 @@ run.record(
 #
 # The cards above give each verdict. Three cautions go with them.
 #
-# - **Scale.** Our models have 6 blocks of width 64, and fine-tune for 300 steps where Vafa et al. take 10,000. That
+# - **Scale.** The shipped models have 6 blocks of width 64, and fine-tune for 300 steps where Vafa et al. take 10,000. That
 #   probably works against the claims of collapse and drift. The paper's model has 12 blocks of width 768. An
 #   Adam step of a fixed size moves a wide layer's output more than a narrow one's, so its damage may be larger.
 # - **A change is not a loss.** CKA, single neurons and maps can all move while the information stays readable.
@@ -411,7 +417,7 @@ run.record(
 #
 # ```python
 # gentle = adapt(model, labels, "full", layer="ln_f", learning_rate=1e-4)
-# print(compare(model, gentle.backbone, task.batches(data.test, 100), "blocks.5").layers)
+# print(compare(model, gentle.backbone, task.batches(data.test, 100), last).layers)
 # print(task.rate(readers.head(gentle, data.ood), data.ood))
 # ```
 # ````

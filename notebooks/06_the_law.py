@@ -18,6 +18,7 @@ profile = "laptop"
 seed = 0
 device = "auto"
 retrain = False
+checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -28,6 +29,7 @@ from phyip import Estimate
 from phyip.orbits import best_chance, controls, formulas, observer, task
 from phyip.orbits.figures import law as figures
 from phyip.orbits.figures.parts import TITLES
+from phyip.orbits.notice import averaged, choose_models
 from phyip.orbits.results import Study, pick
 from phyip.runs import chapter, page
 from phyip.runs.parallel import gather
@@ -36,6 +38,7 @@ from phyip.symbolic import available_engines
 run = chapter.start(
     "06_the_law", profile=profile, seed=seed, device=device, retrain=retrain
 )
+run = choose_models(run, checkpoint)
 study = Study(run.settings)
 ood, engines = study.data.ood, available_engines()
 _, _, aided = map(
@@ -44,7 +47,8 @@ _, _, aided = map(
 )
 forces = {
     (encoding, source): [
-        formulas.source_force(run.settings, encoding, b, source) for b in range(3)
+        formulas.source_force(run.settings, encoding, b, source)
+        for b in study.seeds[encoding]
     ]
     for encoding in TITLES
     for source in formulas.SOURCES
@@ -133,7 +137,7 @@ for encoding, title in TITLES.items():
         )
 page.table(
     pd.DataFrame(rows),
-    "The aided probe and its controls, as means of three backbones. The second column gives the chosen context, "
+    f"The aided probe and its controls. Each score is {averaged(run.settings)}. The second column gives the chosen context, "
     "block and loss.",
     formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": ".2f"},
 )
@@ -163,7 +167,7 @@ page.show(
             if key[1] != "truth"
         }
     ),
-    "The fitted powers on the OOD sets. The 95% intervals cover the choice of orbits and of backbone.",
+    "The fitted powers on the OOD sets. The 95% intervals cover the choice of orbits and, among several, of backbone.",
     alt="Dots with intervals for the power of distance and of mass, for each source, beside lines at minus two and one.",
 )
 
@@ -194,29 +198,28 @@ if engines:
 # ```
 #
 # Each search sees 500 samples of $\lVert F\rVert$ from half of the OOD orbits, and its formula is scored against Newton on
-# the other half. Each of the three backbones is searched three times, with new samples and a new seed.
+# the other half. Each backbone is searched three times, with new samples and a new seed.
 
 # %% tags=["remove-input"]
 searches = {}
 if engines:
     # The true labels do not depend on the model, so they are searched once for each seed.
     keys = [key for key in forces if key != ("continuous", "truth")]
-    trials = [
-        (b, repeat)
-        for repeat in range(run.settings.pick(smoke=1, laptop=3))
-        for b in range(3)
-    ]
+    repeats = range(run.settings.pick(smoke=1, laptop=3))
+    trials = {
+        e: [(b, repeat) for repeat in repeats for b in study.seeds[e]] for e in TITLES
+    }
     found = iter(
         gather(
             formulas.search,
             [
                 (run.settings, e, b, s, engines[0], repeat)
                 for e, s in keys
-                for b, repeat in trials
+                for b, repeat in trials[e]
             ],
         )
     )
-    searches = {key: [next(found) for _ in trials] for key in keys}
+    searches = {(e, s): [next(found) for _ in trials[e]] for e, s in keys}
     for encoding, title in TITLES.items():
         lines = [
             f"- **{figures.LABELS[source]}:** "
@@ -276,10 +279,15 @@ if searches:
 
 
 # %% tags=["remove-input"]
+voters = len(study.seeds["tokens"])
+
+
 def share(source):
     """Searches of one backbone are not independent, so each backbone casts one vote."""
-    votes = np.reshape(pick(searches["tokens", source], "inverse_square"), (-1, 3))
-    return Estimate.share((votes.mean(0) > 0.5).sum(), 3)
+    votes = np.reshape(
+        pick(searches["tokens", source], "inverse_square"), (-1, voters)
+    )
+    return Estimate.share((votes.mean(0) > 0.5).sum(), voters)
 
 
 sources = {
@@ -296,7 +304,7 @@ run.record(
         if searches
     },
     note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
-    "Three backbones are too few for this rule to settle either way."
+    f"This rule cannot settle either way with only {voters}."
     if engines
     else "No formula engine is installed.",
 )

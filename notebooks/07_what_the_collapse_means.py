@@ -18,6 +18,7 @@ profile = "laptop"
 seed = 0
 device = "auto"
 retrain = False
+checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
 # %% tags=["hide-input"]
 from functools import partial
@@ -40,6 +41,8 @@ from phyip.orbits import (
 )
 from phyip.orbits.figures import meaning as figures
 from phyip.orbits.figures.parts import TITLES
+from phyip.orbits.notice import averaged, choose_models
+from phyip.orbits.populations import EXPONENTS
 from phyip.orbits.results import FORMATS, Study, pick
 from phyip.runs import chapter, page
 from phyip.runs.parallel import gather
@@ -52,6 +55,7 @@ run = chapter.start(
     device=device,
     retrain=retrain,
 )
+run = choose_models(run, checkpoint)
 study = Study(run.settings)
 data, runs = study.data, study.each_backbone(observer.experiment)
 forces, rates = study.method_by_data()
@@ -68,7 +72,7 @@ forces, rates = study.method_by_data()
 page.show(
     figures.method_by_data(study, forces),
     "Method against data, on the 50 OOD sets. Within a group the labels are identical, and only the method differs. "
-    "Marks are means of three backbones, with 95% intervals.",
+    f"Each mark is {averaged(run.settings)}, with its 95% interval.",
     alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
     "continuous models.",
     cover=True,
@@ -113,7 +117,7 @@ page.table(
     .rename(columns=LABELS)
     .rename_axis(["Models", "Labels"])
     .reset_index(),
-    "The learning rates, chosen among five from 0.0003 to 0.03 on backbone 0 and shared by the other two.",
+    "The learning rates, chosen among five from 0.0003 to 0.03 on backbone 0 and shared by any others.",
     formats="g",
 )
 run.record("X3", effects)
@@ -201,16 +205,16 @@ rivals = {
     for e in TITLES
 }
 rivals |= {
-    f"{e}: probe ρ − lagged-input ρ": (e, 3 * cases["Raw input, 3 steps"])
+    f"{e}: probe ρ − lagged-input ρ": (e, len(runs[e]) * cases["Raw input, 3 steps"])
     for e in TITLES
 }
 rivals |= {
-    f"{e}: probe ρ − a spring's ρ": (e, 3 * cases["Wrong law, power +1"])
+    f"{e}: probe ρ − a spring's ρ": (e, len(runs[e]) * cases["Wrong law, power +1"])
     for e in TITLES
 }
 rivals["tokens: probe ρ − binned lagged-input ρ"] = (
     "tokens",
-    3 * cases["The same, α tuned, from token bins"],
+    len(runs["tokens"]) * cases["The same, α tuned, from token bins"],
 )
 run.record(
     "X2",
@@ -225,8 +229,8 @@ run.record(
 page.show(
     figures.along_pretraining(study, study.each_encoding(controls.along_pretraining)),
     "Decodability along the pretraining of backbone 0, for a probe that minimises the relative error. The numbers are "
-    "training steps.",
-    alt="The probe's percentage error against the model's forecast error at five points of training, in and out of "
+    "training steps, and step 0 has random weights.",
+    alt="The probe's percentage error against the model's forecast error at several points of training, in and out of "
     "distribution.",
 )
 
@@ -341,8 +345,8 @@ run.record(
 # %% tags=["remove-input"]
 found = dict(
     zip(
-        worlds.EXPONENTS,
-        gather(worlds.experiment, [(run.settings, p) for p in worlds.EXPONENTS]),
+        EXPONENTS,
+        gather(worlds.experiment, [(run.settings, p) for p in EXPONENTS]),
         strict=True,
     )
 )
@@ -354,12 +358,12 @@ page.show(
     "diagonal line. Left on each world's own orbits, right on Newtonian orbits.",
 )
 own = {
-    m: [found[p]["own"][m] for p in worlds.EXPONENTS]
+    m: [found[p]["own"][m] for p in EXPONENTS]
     for m in ("probe", "random_weights", "raw_history")
 }
-newtonian = [found[p]["newton"]["probe"] for p in worlds.EXPONENTS]
+newtonian = [found[p]["newton"]["probe"] for p in EXPONENTS]
 slopes = [
-    np.polyfit(worlds.EXPONENTS, [e.value for e in fits], 1)[0]
+    np.polyfit(EXPONENTS, [e.value for e in fits], 1)[0]
     for fits in (*own.values(), newtonian)
 ]
 page.measured(
@@ -377,11 +381,11 @@ run.record(
     "X5",
     {
         f"world {p:g}: probe's exponent": fit
-        for p, fit in zip(worlds.EXPONENTS, own["probe"], strict=True)
+        for p, fit in zip(EXPONENTS, own["probe"], strict=True)
     }
     | {
         f"world {p:g}: the same model on Newtonian orbits": fit
-        for p, fit in zip(worlds.EXPONENTS, newtonian, strict=True)
+        for p, fit in zip(EXPONENTS, newtonian, strict=True)
         if p != -2
     },
     note="One continuous backbone for each world.",
@@ -414,7 +418,7 @@ print(f"RMS error in AU: {intact:.4f} before, {damaged:.4f} after")
 removed = study.each_backbone(usage.experiment)
 page.show(
     figures.removal(removed),
-    "Forecast damage from removing a plane at the probed block, for three backbones. A blue mark matters only if it lies above the trend of the small marks.",
+    "Forecast damage from removing a plane at the probed block, for each backbone. A blue mark matters only if it lies above the trend of the small marks.",
     alt="Scatter plots of forecast damage against the variance removed, with the probe's planes in blue among random "
     "planes in other colours.",
 )
@@ -468,7 +472,7 @@ page.say(
 )
 
 # %% [markdown]
-# These are small models, short fine-tunes and one task. They show which controls a claim of erasure needs: equal labels,
+# The shipped models are small, their fine-tunes are short, and this is one task. They show which controls a claim of erasure needs: equal labels,
 # a fresh probe, and inputs with history. They cannot show how those controls would come out at 109 million parameters.
 #
 # ## Exercises
