@@ -36,7 +36,8 @@ def plain_forward(saved, tokens):
 
     def norm(name, x):
         standard = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
-        return standard * w[f"{name}.weight"] + w[f"{name}.bias"]
+        kept[name] = standard * w[f"{name}.weight"] + w[f"{name}.bias"]
+        return kept[name]
 
     x = linear("input_combiner", np.hstack([w[f"embeddings.{axis}.weight"][tokens[:, axis]] for axis in (0, 1)]))
     x = x + w["pos_emb.weight"][: len(x)]
@@ -61,14 +62,14 @@ def test_a_checkpoint_agrees_with_a_plain_transformer(saved, write, prefix):
     np.testing.assert_allclose(model.logits(tokens).detach()[0].flatten(1), expected, atol=1e-4)
 
 
-def test_one_planet_is_laid_out_as_in_pretraining_and_read_at_the_star(saved, write):
+def test_one_planet_is_laid_out_as_in_pretraining_and_read_at_its_own_token(saved, write):
     model, x = read_checkpoint(write(saved)), seen(BROAD.sample(2, seed=0))
     tokens = [[201, 201]]
     for position in x[1].numpy():
         tokens += [(LENGTH_SCALE * position + 50) // 0.5, [100, 100]]
     logits, kept = plain_forward(saved, np.array(tokens, dtype=int))
-    for name, output in phyip.capture(model, x, ["blocks.*", "blocks.*.mlp.c_proj"]).items():
-        np.testing.assert_allclose(output[1], kept[name][2::2], atol=1e-4)
+    for name, output in phyip.capture(model, x, ["blocks.*", "blocks.*.mlp.c_proj", "ln_f"]).items():
+        np.testing.assert_allclose(output[1], kept[name][1::2], atol=1e-4)
     mean = softmax(logits[2::2].reshape(24, 2, 203)[..., :200], -1) @ np.linspace(-49.75, 49.75, 200)
     np.testing.assert_allclose(LENGTH_SCALE * model.forecast(x).detach()[1], mean, atol=1e-3)
     with removing(model, "blocks.0", np.eye(12)):

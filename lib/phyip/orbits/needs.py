@@ -50,15 +50,15 @@ def _pretraining(settings: Settings, recipes: list[Recipe]) -> Need:
     rows = min(first.batch, SEQUENCES_AT_ONCE) if streamed else first.batch
     # The weights, their gradients, Adam's two moments, and the gradients again as processes exchange them.
     step = 5 * weights + activations(first.architecture, rows)
-    work = f"Pretrain orbit backbones: {len(recipes)} {first.architecture.encoding}, of {count:,} parameters each"
+    items = f"systems of {first.architecture.context} tokens" if streamed else "one-planet orbits"
+    data = f"{first.schedule.steps:,} batches of {first.batch} {items}, generated as it trains"
     if rows < first.batch:
         whole = activations(first.architecture, first.batch)
-        work += f", {rows} sequences at a time in each process, since a whole batch would take {whole:.0f} GB"
-    items = f"systems of {first.architecture.context} tokens" if streamed else "one-planet orbits"
+        data += f". A process holds {rows} at a time, since a whole batch would take {whole:.0f} GB"
     on_gpu = settings.profile == "paper"
     return Need(
-        work,
-        f"{first.schedule.steps:,} batches of {first.batch} {items} each, generated as it trains",
+        f"Pretrain {len(recipes)} orbit models ({first.architecture.encoding}, {count:,} parameters)",
+        data,
         # The file to resume from has the two moments too, and lies there twice while it is replaced.
         disk=weights * (len(recipes) * (1 + len(first.snapshots)) + 6),
         memory=PROCESS + 6 * weights + (0 if on_gpu else step),

@@ -40,9 +40,10 @@ def choose_models(run: Chapter, checkpoint: str | Path) -> Chapter:
         text = (
             f"The tokenised results on this page {who}. The model has {parameters(sizes):,} parameters, in "
             f"{sizes.blocks} blocks of width {sizes.width}, and {sizes.bins:,} bins an axis. It is shown each orbit "
-            f"{LENGTH_SCALE:.2f} times larger at a step of {LONG_STEP} years, and is read at the star's token. Where "
-            "the text gives sizes or a range of pretraining, they are those of the shipped models. Vafa et al.'s "
-            "pretraining covers the OOD sets, which here lie only outside the labels of the probe and the fine-tune."
+            f"{LENGTH_SCALE:.2f} times larger at a step of {LONG_STEP} years, and is read at the planet's token. "
+            "Where the text gives sizes or a range of pretraining, they are those of the shipped models. "
+            "Vafa et al.'s pretraining covers the OOD sets, which here lie outside only the probes' and fine-tunes' "
+            "labels."
         )
         display(HTML(f'<p class="phyip-banner">{escape(text)}</p>'))
     return run

@@ -42,25 +42,25 @@ class StreamArchitecture(Architecture):
 
 
 def _split(sequence: Tensor) -> tuple[Tensor, Tensor]:
-    """Of a one-planet sequence: the step's token with the planet's tokens, and the star's tokens."""
-    return torch.cat([sequence[:, :1], sequence[:, 1::2]], 1), sequence[:, 2::2]
+    """Of a one-planet sequence: the step's token with the star's tokens, and the planet's tokens."""
+    return sequence[:, ::2], sequence[:, 1::2]
 
 
-def _join(others: Tensor, stars: Tensor) -> Tensor:
-    return torch.cat([others[:, :1], torch.stack([others[:, 1:], stars], 2).flatten(1, 2)], 1)
+def _join(others: Tensor, planet: Tensor) -> Tensor:
+    return torch.cat([others[:, :1], torch.stack([planet, others[:, 1:]], 2).flatten(1, 2)], 1)
 
 
 class StreamBlock(Block):
     """A block that can keep part of its sequence out of its output, and so out of the sight of a hook."""
 
     def forward(self, hidden: Tensor, aside: list[Tensor] | None = None) -> Tensor:
-        """With `aside`, `hidden` is the star's tokens alone. The list holds the others, and is updated in place."""
+        """With `aside`, `hidden` is the planet's tokens alone. The list holds the rest, and is updated in place."""
         if aside is None:
             return super().forward(hidden)
         sequence = _join(aside.pop(), hidden)
         others, hidden = _split(sequence + self.attn(self.ln_1(sequence)))
         aside.append(others + self.mlp(self.ln_2(others)))
-        # The star's tokens go last, since a layer that runs twice is read at its last call.
+        # The planet's tokens go last, since a layer that runs twice is read at its last call.
         return hidden + self.mlp(self.ln_2(hidden))
 
 
@@ -68,8 +68,8 @@ class StreamTransformer(OrbitTransformer):
     """`logits` takes tokens. `forward` and `forecast` take one planet's positions, in the book's units.
 
     Those positions are scaled by `LENGTH_SCALE`, and laid out as the long step's token and then the
-    planet and the star by turns. Each block puts out one activation for each time: that of the star's
-    token, from which the model forecasts the planet's next position.
+    planet and the star by turns. Each block, and `ln_f`, puts out one activation for each time: that of
+    the planet's token, where Vafa et al. put their labels. The forecast comes from the star's token after it.
     """
 
     block_type = StreamBlock
@@ -113,11 +113,13 @@ class StreamTransformer(OrbitTransformer):
         self.require_positions(position)
         planet, star = self.tokenise(position), self.tokenise(torch.zeros_like(position))
         step = torch.full_like(planet[:, :1], self.architecture.bins + STEPS.index(LONG_STEP))
-        others, hidden = _split(self.embed(_join(torch.cat([step, planet], 1), star)))
+        others, hidden = _split(self.embed(_join(torch.cat([step, star], 1), planet)))
         aside = [others]
         for block in self.blocks:
             hidden = block(hidden, aside)
-        return self.output_head(self.ln_f(hidden))
+        logits = self.output_head(self.ln_f(aside.pop()[:, 1:]))
+        self.ln_f(hidden)  # for the hook through which a fine-tune's new head reads
+        return logits
 
     def forecast(self, position: Tensor) -> Tensor:
         """The mean of the predicted distribution over the bins, in the book's AU."""
