@@ -55,7 +55,7 @@ def test_the_shipped_models_beat_their_baselines(encoding, velocity, factor, see
 def test_every_laptop_recipe_is_shipped_and_nothing_else():
     expected = set()
     for recipe in backbones.recipes(LAPTOP):
-        run = recipe.pretraining
+        run = recipe.pretraining(LAPTOP)
         about = load_tensors(backbones.SHIPPED / run.file_name())[1]
         assert about["recipe"] == plain(recipe)
         assert len(about["log"]) == recipe.schedule.steps // 50

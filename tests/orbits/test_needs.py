@@ -36,9 +36,9 @@ def test_the_paper_profile_needs_a_large_gpu(paper):
     assert needs(replace(paper, retrain=True)) == needs(paper)
 
 
-def test_the_estimate_covers_what_a_step_keeps_whatever_the_batch():
+def test_the_estimate_covers_what_a_step_keeps():
     sizes = StreamArchitecture(blocks=3, width=64, heads=2, context=49, bins=50)
-    model, tokens = backbones.untrained(sizes, 0), StreamRecipe(sizes, Schedule(1, 1.0), 12, 0).tokens(0)
+    model, tokens = backbones.untrained(sizes, 0), StreamRecipe(sizes, Schedule(1, 1.0), 4, 0).tokens(0)
     kept, weights = {}, {p.data_ptr() for p in model.parameters()}
 
     def note(tensor):
@@ -47,7 +47,7 @@ def test_the_estimate_covers_what_a_step_keeps_whatever_the_batch():
         return tensor
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        model.stream_loss(tokens, at_once=4)
+        model.stream_loss(tokens)
     assert 0.85 < 1e-9 * sum(storage.nbytes() for storage in kept.values()) / activations(sizes, 4) <= 1
 
 

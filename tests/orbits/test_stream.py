@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 
 from phyip.orbits import backbones
 from phyip.orbits.backbones import StreamRecipe
@@ -70,13 +69,15 @@ def test_the_losses_of_two_processes_average_to_that_of_one(recipe, monkeypatch)
     assert np.mean(halves) == pytest.approx(whole)
 
 
-def test_a_few_sequences_at_a_time_give_the_whole_batchs_gradient():
+def test_the_loss_is_the_mean_surprise_at_the_next_token():
     model, tokens = backbones.untrained(TINY.architecture, 0), TINY.tokens(0)
-    whole = functional.cross_entropy(model.logits(tokens[:, :-1]).movedim(-1, 1), tokens[:, 1:])
-    in_parts = model.stream_loss(tokens, at_once=4)
-    torch.testing.assert_close(
-        *((loss, torch.autograd.grad(loss, [*model.parameters()])) for loss in (in_parts, whole))
-    )
+    surprise = -model.logits(tokens[:, :-1]).log_softmax(-1).gather(-1, tokens[:, 1:, :, None])
+    torch.testing.assert_close(model.stream_loss(tokens), surprise.mean())
+
+
+def test_the_paper_profile_pretrains_in_pieces_and_in_bfloat16(paper):
+    run = backbones.recipe(paper, "tokens").pretraining(paper)
+    assert (run.micro_batches, run.mixed_precision) == (16, True)
 
 
 def test_pretraining_on_the_stream_learns_and_is_kept(capsys):

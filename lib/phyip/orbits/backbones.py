@@ -1,5 +1,6 @@
 """The recipes of the orbit models, and the pretrained models themselves."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from phyip.orbits.imported import CheckpointSettings
 from phyip.orbits.model import ENCODINGS, Architecture, OrbitTransformer
 from phyip.orbits.populations import BROAD, EXPONENTS, STEP, Population
 from phyip.orbits.stream import Systems, sequences
-from phyip.orbits.stream_model import StreamArchitecture, StreamTransformer
+from phyip.orbits.stream_model import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer
 from phyip.runs.backbones import Pretraining
 from phyip.runs.distributed import share
 from phyip.runs.settings import Settings
@@ -46,9 +47,16 @@ class Recipe(ABC):
         return tuple(max(1, self.schedule.steps * percent // 100) for percent in (1, 5, 25))
 
     @property
-    def pretraining(self) -> Pretraining:
-        """The run that this recipe describes."""
-        return Pretraining(f"{self.architecture.encoding}-{self.seed}", self, self.schedule, self.seed, self.snapshots)
+    def micro_batches(self) -> int:
+        """Into how many pieces a batch is cut, so that each fits in memory."""
+        return 1
+
+    def pretraining(self, settings: Settings) -> Pretraining:
+        """The run that this recipe describes, in the precision of the profile."""
+        name = f"{self.architecture.encoding}-{self.seed}"
+        return Pretraining(
+            name, self, self.schedule, self.seed, self.snapshots, settings.mixed_precision, self.micro_batches
+        )
 
     @abstractmethod
     def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
@@ -87,6 +95,10 @@ class StreamRecipe(Recipe):
 
     systems: Systems = field(default_factory=Systems)
     revision: int = 1
+
+    @property
+    def micro_batches(self) -> int:
+        return math.ceil(self.batch / SEQUENCES_AT_ONCE)
 
     def tokens(self, step: int) -> torch.Tensor:
         """This process's rows of a step's batch. Each row has its own seed, so the other rows are never made."""
@@ -159,7 +171,7 @@ def load(recipe: Recipe, settings: Settings, step: int | None = None) -> tuple[O
     """The model that `recipe` gives, or its snapshot at `step`, with its training log."""
     model = untrained(recipe.architecture, recipe.seed).to(settings.device)
     shipped = None if settings.retrain else SHIPPED
-    return model, recipe.pretraining.load(model, recipe.losses(model), shipped=shipped, step=step)
+    return model, recipe.pretraining(settings).load(model, recipe.losses(model), shipped=shipped, step=step)
 
 
 def with_log(settings: Settings, encoding: str, seed: int) -> tuple[OrbitTransformer, list[float]]:
@@ -192,4 +204,4 @@ def pretrain_all(settings: Settings) -> list[str]:
     """
     for each in recipes(settings):
         load(each, settings)
-    return [each.pretraining.file_name() for each in recipes(settings)]
+    return [each.pretraining(settings).file_name() for each in recipes(settings)]

@@ -1,5 +1,6 @@
 """What the orbit study needs from the machine, estimated from its recipes."""
 
+import math
 from itertools import groupby
 
 import torch
@@ -8,7 +9,6 @@ from phyip.orbits import backbones
 from phyip.orbits.backbones import Recipe, StreamRecipe
 from phyip.orbits.model import ENCODINGS, Architecture
 from phyip.orbits.populations import CONTEXT
-from phyip.orbits.stream_model import SEQUENCES_AT_ONCE
 from phyip.orbits.task import WARM_UP, Data, best_chance_orbits
 from phyip.runs.needs import Need
 from phyip.runs.parallel import MOST_WORKERS
@@ -38,7 +38,7 @@ def needs(settings: Settings) -> list[Need]:
     waiting = [
         recipe
         for recipe in backbones.recipes(settings)
-        if not any((folder / recipe.pretraining.file_name()).exists() for folder in folders)
+        if not any((folder / recipe.pretraining(settings).file_name()).exists() for folder in folders)
     ]
     kinds = groupby(waiting, lambda recipe: recipe.architecture)
     return [*(_pretraining(settings, list(recipes)) for _, recipes in kinds), _chapters(settings)]
@@ -47,7 +47,7 @@ def needs(settings: Settings) -> list[Need]:
 def _pretraining(settings: Settings, recipes: list[Recipe]) -> Need:
     first, count = recipes[0], parameters(recipes[0].architecture)
     streamed, weights = isinstance(first, StreamRecipe), FLOAT * count
-    rows = min(first.batch, SEQUENCES_AT_ONCE) if streamed else first.batch
+    rows = math.ceil(first.batch / first.micro_batches)
     # The weights, their gradients, Adam's two moments, and the gradients again as processes exchange them.
     step = 5 * weights + activations(first.architecture, rows)
     items = f"systems of {first.architecture.context} tokens" if streamed else "one-planet orbits"

@@ -2,12 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.checkpoint import checkpoint
 
 from phyip.orbits.model import Architecture, Block, OrbitTransformer, binned
 from phyip.orbits.populations import LONG_STEP, STEP
@@ -90,19 +88,9 @@ class StreamTransformer(OrbitTransformer):
             hidden = block(hidden)
         return self.output_head(self.ln_f(hidden)).unflatten(-1, (2, -1))
 
-    def stream_loss(self, tokens: Tensor, at_once: int = SEQUENCES_AT_ONCE) -> Tensor:
-        """The mean cross-entropy of each next token.
-
-        Only `at_once` sequences keep their activations. The others are run again in the backward pass.
-        """
-
-        def total(part: Tensor) -> Any:
-            logits = self.logits(part[:, :-1]).flatten(0, 2)
-            return functional.cross_entropy(logits, part[:, 1:].flatten(), reduction="sum")
-
-        *earlier, last = tokens.split(at_once)
-        totals = [*(checkpoint(total, part, use_reentrant=False) for part in earlier), total(last)]
-        return torch.stack(totals).sum() / tokens[:, 1:].numel()
+    def stream_loss(self, tokens: Tensor) -> Tensor:
+        """The mean cross-entropy of each next token."""
+        return functional.cross_entropy(self.logits(tokens[:, :-1]).flatten(0, 2), tokens[:, 1:].flatten())
 
     def tokenise(self, position: Tensor) -> Tensor:
         """The bin of each coordinate, once it is scaled."""
