@@ -16,8 +16,6 @@ from phyip.runs.files import (
     DamagedFileError,
     WriteError,
     atomic,
-    atomic_folder,
-    folder_once,
     load_tensors,
     save_tensors,
 )
@@ -83,21 +81,6 @@ def test_a_sweep_spares_live_writers_and_other_files(tmp_path, monkeypatch):
         os.utime(path, (0, 0))
     scratch.sweep(tmp_path)
     assert set(tmp_path.iterdir()) == {recent, live, foreign}
-
-
-def test_a_folder_is_written_whole_and_once(toy, tmp_path):
-    def fail(folder):
-        toy.simulate(folder)
-        raise FileNotFoundError(errno.ENOENT, "no input")
-
-    with pytest.raises(FileNotFoundError):
-        folder_once(tmp_path / "data", fail)
-    assert not (tmp_path / "data").exists()
-    folder_once(tmp_path / "data", toy.simulate), folder_once(tmp_path / "data", fail)
-    with atomic_folder(tmp_path / "data") as late:
-        (late / "c").touch()
-    assert sorted(os.listdir(tmp_path / "data")) == ["a", "b"]
-    assert not list(tmp_path.glob("*.partial"))
 
 
 @pytest.mark.parametrize("kind", ["result", "tensors"])

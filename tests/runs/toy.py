@@ -16,7 +16,6 @@ from phyip.probing.ridge import Moments
 from phyip.runs import archive, backbones
 from phyip.runs.backbones import Pretraining
 from phyip.runs.distributed import Team, joined, share
-from phyip.runs.files import folder_once
 from phyip.runs.settings import Settings
 from phyip.runs.store import store_folder, stored
 from phyip.runs.training import Schedule, seeded, train
@@ -83,16 +82,9 @@ def interrupted(run, at):
         backbones.CHECKPOINT_SECONDS = seconds
 
 
-def simulate(folder):
-    for name in "ab":
-        (folder / name).write_text(name)
-
-
 @stored
 def experiment():
-    data = folder_once(store_folder() / "data" / "toy", simulate)
-    files = [path.read_text() for path in sorted(data.iterdir())]
-    return {"data": files, "final": pretrained(pretraining()), "snapshot": pretrained(pretraining(), 10)}
+    return {"final": pretrained(pretraining()), "snapshot": pretrained(pretraining(), 10)}
 
 
 def die_at_event(number):

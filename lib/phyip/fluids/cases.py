@@ -105,8 +105,8 @@ def _grid(reader: Reader, max_cells: int) -> tuple[int, ...]:
     sizes = [[n for n in range(PATCH, min(max_cells or c, c) + 1, PATCH) if c % n == 0] for c in reader.grid]
     if not all(sizes):
         raise InputError(
-            f"{reader.runs[0].file} has {list(reader.grid)} cells, and the U-Nets need a multiple of {PATCH} along each "
-            "axis. Use the data set at its published size."
+            f"{reader.runs[0].file} has {list(reader.grid)} cells, and the U-Nets need a multiple of {PATCH} along "
+            "each axis. Use the data set at its published size."
         )
     return tuple(map(max, sizes))
 
@@ -124,6 +124,9 @@ def _real(settings: Settings, flow: str, path: str, max_cells: int, checkpoints:
         for split in splits
         for name, about in headers.files(path, split).items()
     ]
+    if checkpoints and (folder := Path(checkpoints).expanduser()).is_dir():
+        checkpoints, models = str(folder.resolve()), sorted(folder.glob(f"*-{FLOWS[flow].counterpart}/*"))
+        listing += [(file.name, file.stat().st_size, file.stat().st_mtime) for file in models]
     contents = digest([listing, {name: values.tolist() for name, values in statistics.items()}])
     case = Case(settings, flow, _grid(readers[0], max_cells), path, contents, checkpoints)
     for split in splits:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-
-import torch
+from functools import partial
 
 from phyip.fluids import analogues, backbones
 from phyip.fluids.activity import activity
@@ -15,6 +14,7 @@ from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.results import Results
 from phyip.fluids.subjects import Subject
 from phyip.runs import plan
+from phyip.runs.distributed import Team
 from phyip.runs.needs import Need
 from phyip.runs.parallel import gather
 
@@ -74,10 +74,9 @@ def pretrain_all(cases: Mapping[str, Case]) -> None:
     """Pretrain every backbone that is not shipped or stored, one after another. Under torchrun they are shared."""
     for case in filter(pretrains, cases.values()):
         if not case.path:
-            analogues.ensure(case.settings, case.flow, "train")
+            Team.current().from_leader(partial(analogues.ensure, case.settings, case.flow, "train"))
         for architecture in ARCHITECTURES:
             backbones.load(case, architecture)
-            torch.cuda.empty_cache()
 
 
 def prepare(cases: Mapping[str, Case], subjects: Iterable[Subject | None] = ()) -> dict[str, Results]:

@@ -18,7 +18,7 @@ LEARNING_RATE = 1e-3  # the paper's
 
 
 class Summed(nn.Module):
-    """A forecaster up to its probed layer, averaged over the volume. A linear head on `total` is the paper's readout."""
+    """A forecaster up to its probed layer, averaged over the volume. A head on `total` is the paper's readout."""
 
     shares: Tensor
 

@@ -85,22 +85,6 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty scratch folder that becomes `path` only if the block finishes.
-
-    If `path` is a folder with files by then, it is kept, since another process may be reading it.
-    """
-    with _unfinished(path) as unfinished:
-        unfinished.mkdir()
-        yield unfinished
-        try:
-            unfinished.rename(path)
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-                raise
-
-
-@contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Wait until no other process is in a block for the same `path`. A killed process lets go at once."""
     lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
@@ -114,16 +98,6 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def folder_once(path: Path, fill: Callable[[Path], object]) -> Path:
-    """The folder `path`, complete. If it is missing, one process has `fill` write it while the others wait."""
-    if not path.is_dir():
-        with locked(path):
-            if not path.is_dir():
-                with atomic_folder(path) as unfinished:
-                    fill(unfinished)
-    return path
 
 
 def plain(recipe: Any) -> Any:

@@ -126,7 +126,7 @@ class Gas:
                     self.source(self, step)
 
     def advance(self, until: float) -> None:
-        """Step to the time `until`. A step that leaves a negative pressure is taken again, halved and at first order."""
+        """Step to the time `until`. A step that leaves a negative pressure is retaken, halved and at first order."""
         speed, before = self._fastest(), np.empty_like(self.conserved)
         while self.time < until:
             left = math.ceil((until - self.time) * speed / (COURANT * self.box.spacing))
@@ -138,6 +138,6 @@ class Gas:
                 self.conserved[...] = before
             else:
                 raise InputError(
-                    f"The density or pressure turns negative at time {self.time:.4g}. Use a finer grid or a milder flow."
+                    f"The density or pressure turns negative at time {self.time:.4g}. Use a finer grid or milder flow."
                 )
             self.time, self.steps = until if parts == 1 else self.time + step, self.steps + 1

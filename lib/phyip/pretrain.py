@@ -1,0 +1,49 @@
+"""What a profile needs, and the pretraining of all its backbones. torchrun launches it as `-m phyip.pretrain`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from phyip.errors import InputError
+from phyip.fluids import cases, study
+from phyip.orbits import backbones
+from phyip.orbits.needs import needs as orbit_needs
+from phyip.runs import plan
+from phyip.runs.distributed import Team, joined
+from phyip.runs.needs import Need
+from phyip.runs.settings import Settings
+from phyip.runs.store import store_folder
+
+
+def needs(settings: Settings, **parameters: Any) -> list[Need]:
+    """What the orbits and the fluids need, given the chapters' parameters. The other studies need next to nothing."""
+    fluids = {name: parameters[name] for name in ("well_path", "max_cells", "checkpoints") if name in parameters}
+    return orbit_needs(settings) + study.needs(cases.choose(settings, **fluids))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Put every backbone that is not shipped into the store. The exit status is 2 for bad input."""
+    parser = argparse.ArgumentParser(prog="python -m phyip.pretrain", description="Pretrain a profile's backbones.")
+    parser.add_argument("--profile", default="laptop", help="smoke, laptop (default) or paper")
+    parser.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
+    parser.add_argument("--retrain", action="store_true", help="pretrain even those that are shipped")
+    parser.add_argument("--well-path", default="", metavar="DIR", help="real data sets of The Well")
+    parser.add_argument("--max-cells", type=int, default=0, metavar="N", help="coarsen them to N cells an axis")
+    options = parser.parse_args(arguments)
+    try:
+        with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
+            flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
+            plan.require(orbit_needs(settings) + study.needs(flows), settings)
+            backbones.pretrain_all(settings)
+            study.pretrain_all(flows)
+            if Team.current().leads:
+                print(f"Every backbone is shipped or in {store_folder()}")
+    except (InputError, OSError) as error:
+        print(f"phyip: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
