@@ -24,9 +24,12 @@ parts:
       - file: book/guide/adaptation
       - file: book/guide/formulas
       - file: book/guide/plant
+      - file: book/contributing
   - caption: Reference
     chapters:
       - file: book/claims
       - file: book/notation
+      - file: book/departures
+      - file: book/status
       - file: book/api
       - file: book/bibliography

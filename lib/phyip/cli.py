@@ -6,30 +6,47 @@ import importlib.util
 import json
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from phyip import benchmarks
 from phyip.errors import BuildError, InputError, require_choice
+
+Value = TypeVar("Value")
+
+
+def _add_parameter_option(command: argparse.ArgumentParser, help: str) -> None:
+    command.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help=help)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="phyip", description="Did this neural world model learn the physics?")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    book = commands.add_parser("book", help="execute every chapter and render the book")
-    book.add_argument("--profile", default="laptop", help="smoke, laptop (default) or paper")
-    book.add_argument("--retrain", action="store_true", help="pretrain the backbones instead of loading them")
-    book.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
-    book.add_argument("--out", type=Path, default=Path("_build"), metavar="DIR", help="default: _build")
+    book = commands.add_parser("book", help="execute the chapters and render the book")
+    book.add_argument("--profile", help="smoke, laptop (default) or paper")
+    book.add_argument("--retrain", action="store_const", const=True, help="pretrain the backbones, not load them")
+    book.add_argument("--device", help="auto (default), cpu or cuda")
+    _add_parameter_option(book, "set a parameter in each chapter that has it")
+    book.add_argument("--out", type=Path, metavar="DIR", help="default: _build, or a folder in it for other settings")
     book.add_argument("--only", nargs="*", metavar="CHAPTER", help="execute just these; keep the rest's last outputs")
+    book.add_argument("--force", action="store_true", help="execute even the chapters that are up to date")
     book.set_defaults(command=_book)
 
-    run = commands.add_parser("run", help="execute one chapter through papermill")
+    run = commands.add_parser("run", help="execute one chapter through papermill, once or over a grid")
     run.add_argument("chapter", help="its number, its name, or the path of a notebook")
-    run.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a parameter")
-    run.add_argument("--out", type=Path, metavar="FILE", help="default: a file in _build/runs for these parameters")
+    _add_parameter_option(run, "set a parameter")
+    run.add_argument(
+        "--sweep", nargs="+", action="append", default=[], metavar=("NAME", "VALUE"), help="run at each of these values"
+    )
+    run.add_argument("--out", type=Path, metavar="PATH", help="a file, or a sweep's folder; default: in _build/runs")
+    run.add_argument("--force", action="store_true", help="in a sweep, execute even the points that are up to date")
     run.set_defaults(command=_run)
+
+    notebooks = commands.add_parser("notebooks", help="copy the chapters out to edit")
+    notebooks.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
+    notebooks.set_defaults(command=_notebooks)
 
     benchmark = commands.add_parser("benchmark", help="measure one part of the library")
     benchmark.add_argument("name", help=", ".join(_benchmarks()))
@@ -46,17 +63,6 @@ def _require_book_extra() -> None:
         raise InputError('This command needs the book extra. In a clone of phyip, run: pip install ".[book]"')
 
 
-def _book(options: argparse.Namespace) -> int:
-    _require_book_extra()
-    from phyip.book import build, chapters
-    from phyip.runs.settings import Settings
-
-    settings = Settings(options.profile, device=options.device, retrain=options.retrain)
-    only = None if options.only is None else [chapters.find(name).resolve() for name in options.only]
-    print(f"Open {build.build(settings, options.out.resolve(), only=only).as_uri()}")
-    return 0
-
-
 def _value(text: str) -> object:
     """Numbers, booleans and JSON lists as themselves, and anything else as text."""
     try:
@@ -65,21 +71,61 @@ def _value(text: str) -> object:
         return text
 
 
+def _by_name(pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    found: dict[str, Value] = {}
+    for name, value in pairs:
+        if name in found:
+            raise InputError(f"{name} is given twice. Give it once, or try several values with `phyip run --sweep`.")
+        found[name] = value
+    return found
+
+
+def _book(options: argparse.Namespace) -> int:
+    _require_book_extra()
+    from phyip.book import build, chapters
+
+    flags = [(name, value) for name in ("profile", "device", "retrain") if (value := vars(options)[name]) is not None]
+    given = _by_name([*flags, *((name, _value(text)) for name, text in options.p)])
+    settings = chapters.settings_among(given)
+    parameters = {name: value for name, value in given.items() if name not in vars(settings)}
+    only = None if options.only is None else [chapters.find(name) for name in options.only]
+    print(f"Open {build.build(settings, options.out, only=only, parameters=parameters, force=options.force).as_uri()}")
+    return 0
+
+
 def _run(options: argparse.Namespace) -> int:
     _require_book_extra()
-    from phyip.book import chapters
-    from phyip.runs.files import digest
-    from phyip.runs.settings import Settings
+    from phyip.book import chapters, folder
 
     notebook = chapters.find(options.chapter)
-    parameters = {name: _value(text) for name, text in options.p}
-    # Checked here as well, so that a slip fails before a kernel starts.
-    Settings(**{name: value for name, value in parameters.items() if name in Settings.__annotations__})  # type: ignore[arg-type]
-    output = options.out or Path("_build", "runs", f"{notebook.stem}-{digest(parameters)[:8]}.ipynb")
+    parameters = _by_name((name, _value(text)) for name, text in options.p)
+    if options.sweep:
+        return _sweep(notebook, parameters, options)
+    output = options.out or folder.HOME / "runs" / chapters.run_name(notebook, parameters)
     chapters.execute(notebook, output, parameters)
     for entry in chapters.recorded_claims(output):
         print(f"{entry['id']}: {entry['verdict']}")
     print(f"Wrote {output}")
+    return 0
+
+
+def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace) -> int:
+    from phyip.book import sweep
+
+    grid = _by_name((name, list(map(_value, texts))) for name, *texts in options.sweep)
+    table, saved = sweep.sweep(notebook, grid, fixed, options.out, force=options.force)
+    print(table.drop(columns=["notebook", "error"]).to_string(na_rep="", float_format="{:.4g}".format))
+    print(f"Wrote {saved}")
+    if failed := table["error"].count():
+        raise BuildError(f"{failed} of the points failed. The `error` column of {saved} says why.")
+    return 0
+
+
+def _notebooks(options: argparse.Namespace) -> int:
+    _require_book_extra()
+    from phyip.book import chapters
+
+    print(f"Copied {len(chapters.copy_to(options.folder))} notebooks to {options.folder}")
     return 0
 
 

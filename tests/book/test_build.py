@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import nbformat
@@ -17,7 +18,7 @@ from phyip.runs import chapter
 run = chapter.start("01_demo", profile=profile, seed=seed, device=device, retrain=retrain)"""
 TOC = """format: jb-book
 root: book/index
-parts: [{caption: Demo, chapters: [{file: notebooks/01_demo}, {file: book/claims}]}]"""
+parts: [{caption: Demo, chapters: [{file: notebooks/01_demo}, {file: book/claims}, {file: book/status}]}]"""
 
 
 @pytest.fixture
@@ -28,6 +29,7 @@ def book(tmp_path):
         shutil.copytree(chapters.sources() / "book" / "_static", tmp_path / "book" / "_static")
         for name in ("_config.yml", "book/claims.md", "book/references.bib"):
             shutil.copy(chapters.sources() / name, tmp_path / name)
+        (tmp_path / "book" / "status.md").write_text("# Status\n\n```{include} status.inc\n```")
         (tmp_path / "_toc.yml").write_text(TOC)
         (tmp_path / "book" / "index.md").write_text(f"# Demo\n\n{text}")
         (tmp_path / "notebooks").mkdir()
@@ -42,11 +44,15 @@ def book(tmp_path):
 
 
 def test_a_measurement_reaches_the_ledger_and_the_page(book, tmp_path):
-    book('run.record("X1", {"<b>share</b>": Estimate(0.25, 0.2, 0.3)})')
+    notebook = book('run.record("X1", {"<b>share</b>": Estimate(0.25, 0.2, 0.3)})')
     build.build(Settings(), tmp_path / "out", root=tmp_path)
     [entry] = [e for e in json.loads((tmp_path / "out" / "claims.json").read_bytes()) if e["chapter"]]
     assert (entry["id"], entry["verdict"], entry["measured"]["<b>share</b>"]["high"]) == ("X1", "measured", 0.3)
     assert "&lt;b&gt;share&lt;/b&gt;: 0.25" in (tmp_path / "out/html/book/claims.html").read_text(encoding="utf-8")
+    status = (tmp_path / "out/html/book/status.html").read_text(encoding="utf-8")
+    assert re.search(r"01_demo</a></td><td>[\d min]+ s</td><td>\d+\.\d GB", status)
+    assert f"<td>papermill</td><td>{papermill.__version__}</td>" in status
+    assert (tmp_path / "out/html/_sources/notebooks/01_demo.ipynb").read_bytes() == notebook.read_bytes()
 
 
 def test_a_failed_cell_fails_the_build_and_is_named(book, tmp_path):
@@ -85,6 +91,16 @@ def test_a_parameter_stays_text(book, tmp_path):
     assert nbformat.read(tmp_path / "out.ipynb", as_version=4).cells[-1].outputs[0].text.strip() == repr(typed)
 
 
+def test_the_notebooks_are_copied_out_and_never_over_a_file(tmp_path, capsys):
+    *_, last = originals = chapters.in_order(chapters.sources())
+    assert main(["notebooks", str(tmp_path / "new")]) == 0
+    assert [path.read_bytes() for path in sorted((tmp_path / "new").iterdir())] == [o.read_bytes() for o in originals]
+    (tmp_path / last.name).write_text("my edits")
+    assert main(["notebooks", str(tmp_path)]) == 2
+    assert f"{last.name} exists, so nothing was copied" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.glob("*.ipynb")] == ["my edits"]
+
+
 def test_without_npm_the_build_says_that_it_uses_cdns(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("sys.prefix", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -97,6 +113,10 @@ def test_without_npm_the_build_says_that_it_uses_cdns(tmp_path, monkeypatch, cap
     [
         ("book --profile huge", "Unknown profile 'huge'. Choose from: smoke, laptop, paper."),
         ("book --device tpu", "Unknown device 'tpu'. Choose from: auto, cpu"),
+        ("book -p planet Venus", "Unknown parameter 'planet'. Choose from: profile, seed, device, retrain, "),
+        ("book --profile smoke -p profile laptop", "profile is given twice"),
+        ("book --only mine.ipynb", "mine.ipynb is not a chapter of the book"),
+        ("run mine.ipynb", "mine.ipynb is not a Jupyter notebook"),
         ("run 99", "Unknown chapter '99'. Choose from: 01_first_probe"),
         ("run 2 -p sead 3", "Unknown parameter 'sead'. Choose from: profile, seed, device, retrain, planets."),
         ("run solar_system -p seed three", "whole number"),
@@ -106,5 +126,6 @@ def test_without_npm_the_build_says_that_it_uses_cdns(tmp_path, monkeypatch, cap
 )
 def test_a_slip_gets_one_line(command, message, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.ipynb").write_text("print(1)")
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]

@@ -34,6 +34,16 @@ def test_the_page_is_whole(name, built_book, visit):
     assert page.evaluate(FAULTS) + problems == []
 
 
+@pytest.mark.built
+@pytest.mark.parametrize("notebook", chapters.in_order(chapters.sources()), ids=lambda path: path.stem)
+def test_the_chapter_downloads_as_its_notebook(notebook, built_book, visit):
+    page, _ = visit(built_book / "notebooks" / f"{notebook.stem}.html")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download this chapter").click()
+    assert download.value.suggested_filename == notebook.name
+    assert download.value.path().read_bytes() == notebook.read_bytes()
+
+
 def test_the_checks_catch_each_fault(tmp_path, visit):
     (tmp_path / "bad.html").write_text(
         '<article><span class="math">x</span><img src="none.png" alt="a"></article>'

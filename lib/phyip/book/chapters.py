@@ -1,8 +1,11 @@
-"""Find the chapters, and execute one through papermill."""
+"""Find the chapters, check their parameters, and execute one through papermill."""
 
+import ast
 import logging
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import papermill
@@ -11,10 +14,12 @@ from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
 from phyip.errors import BuildError, InputError, require_choice
-from phyip.runs.chapter import ENTRY_KEY, require_parameters
+from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
+from phyip.runs.files import digest
 from phyip.runs.fingerprint import PACKAGE
 from phyip.runs.ledger import Entry
 from phyip.runs.page import COVER_KEY
+from phyip.runs.settings import Settings
 
 
 def sources() -> Path:
@@ -42,6 +47,61 @@ def find(name: str) -> Path:
     return chapters[Path(name).stem]
 
 
+def copy_to(folder: Path) -> list[Path]:
+    """Copy every chapter into `folder`, or none if that would overwrite a file."""
+    copies = {notebook: folder / notebook.name for notebook in in_order(sources())}
+    if taken := [copy for copy in copies.values() if copy.exists() or copy.is_symlink()]:
+        raise InputError(f"{taken[0]} exists, so nothing was copied. Name another folder, or move that file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return [shutil.copyfile(notebook, copy) for notebook, copy in copies.items()]
+
+
+def _parameters_cell(notebook: Path) -> str:
+    try:
+        cells = nbformat.read(notebook, as_version=4).cells
+    except (ValueError, nbformat.ValidationError):
+        raise InputError(f"{notebook} is not a Jupyter notebook. Name a chapter or a valid .ipynb file.") from None
+    tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    if not tagged:
+        raise InputError(f"{notebook.name} has no cell tagged `parameters`. Tag the cell that sets profile and seed.")
+    return tagged[0]
+
+
+def parameter_names(notebook: Path) -> list[str]:
+    """The parameters that a notebook takes."""
+    return assigned_names(_parameters_cell(notebook))
+
+
+def default_texts(notebook: Path) -> dict[str, object]:
+    """For each parameter, the string literals in its default."""
+    return {
+        name: [node.value for node in ast.walk(line) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+        for line in ast.parse(_parameters_cell(notebook)).body
+        for name in assigned_names(ast.unparse(line))
+    }
+
+
+def settings_among(parameters: Mapping[str, Any]) -> Settings:
+    """The settings that these parameters ask for."""
+    return Settings(**{name: value for name, value in parameters.items() if name in Settings.__annotations__})
+
+
+def check(notebook: Path, parameters: Mapping[str, object]) -> None:
+    """Refuse an unknown name or a bad setting before a kernel starts."""
+    require_parameters(parameters, _parameters_cell(notebook))
+    settings_among(parameters)
+
+
+def run_name(notebook: Path, parameters: Mapping[str, object]) -> str:
+    """A file name that no run with other parameters shares."""
+    return f"{notebook.stem}-{digest(parameters)[:8]}.ipynb"
+
+
+def _literal(path: Path) -> str:
+    """papermill would fill braces in a path with parameters."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
 def _show_progress(record: logging.LogRecord) -> bool:
     """Of all that papermill logs, pass on the kernel's progress lines."""
     for line in record.getMessage().splitlines():
@@ -54,17 +114,13 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
     """Run `notebook` with `parameters` into `output`. A failed cell raises an error that names it."""
     if output.resolve() == notebook.resolve():
         raise InputError(f"The output would overwrite {notebook}. Name another file.")
-    cells = nbformat.read(notebook, as_version=4).cells
-    tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-    if not tagged:
-        raise InputError(f"{notebook.name} has no cell tagged `parameters`. Tag the cell that sets profile and seed.")
-    require_parameters(parameters, tagged[0])
+    check(notebook, parameters)
     output.parent.mkdir(parents=True, exist_ok=True)
     logging.getLogger("papermill").addFilter(_show_progress)
     try:
         papermill.execute_notebook(
-            notebook,
-            output,
+            _literal(notebook),
+            _literal(output),
             dict(parameters),
             log_output=True,
             progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},

@@ -3,6 +3,7 @@
 from collections import Counter
 from html import escape
 
+from phyip.book.tables import table
 from phyip.runs.chapter import evidence_html, verdict_html
 from phyip.runs.claims import GROUPS
 from phyip.runs.ledger import Entry
@@ -15,20 +16,19 @@ def _link(entry: Entry, text: str) -> str:
     )
 
 
-def _row(entry: Entry) -> str:
+def _row(entry: Entry) -> tuple[str, ...]:
     paper = f'<p class="phyip-published">The paper: {escape(entry["paper"])}</p>' if entry["paper"] else ""
     rule = f"<p>Rule: {escape('; '.join(entry['rule']))}.</p>" if entry["rule"] and not entry["measured"] else ""
-    cells = (_link(entry, entry["id"]), escape(entry["claim"]) + paper, evidence_html(entry) + rule)
-    return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}<td>{verdict_html(entry['verdict'])}</td></tr>"
+    claim, evidence = escape(entry["claim"]) + paper, evidence_html(entry) + rule
+    return _link(entry, entry["id"]), claim, evidence, verdict_html(entry["verdict"])
 
 
 def full(entries: list[Entry]) -> str:
     """Markdown with one table for each group of claims."""
     by_id = {entry["id"]: entry for entry in entries}
-    head = "<thead><tr><th>Id</th><th>Claim</th><th>We measure</th><th>Verdict</th></tr></thead>"
+    head = ("Id", "Claim", "We measure", "Verdict")
     return "\n\n".join(
-        f'## {title}\n\n<div class="phyip-table phyip-ledger"><table>{head}<tbody>'
-        f"{''.join(_row(by_id[claim.id]) for claim in claims)}</tbody></table></div>"
+        f"## {title}\n\n{table(head, [_row(by_id[claim.id]) for claim in claims], 'ledger')}"
         for title, claims in GROUPS.items()
     )
 
@@ -37,10 +37,9 @@ def summary(entries: list[Entry]) -> str:
     """The count of each verdict, and the published claims that have one."""
     counts = Counter(entry["verdict"] for entry in entries)
     tally = " ".join(f"{verdict_html(verdict)}&nbsp;{counts[verdict]}&emsp;" for verdict in VERDICTS if counts[verdict])
-    rows = "".join(
-        f"<tr><td>{_link(entry, entry['id'])}</td><td>{escape(entry['claim'])}</td>"
-        f"<td>{verdict_html(entry['verdict'])}</td></tr>"
+    rows = [
+        (_link(entry, entry["id"]), escape(entry["claim"]), verdict_html(entry["verdict"]))
         for entry in entries
         if entry["paper"] and entry["measured"]
-    )
-    return f'<p>{tally}</p>\n<div class="phyip-table phyip-summary"><table><tbody>{rows}</tbody></table></div>\n'
+    ]
+    return f"<p>{tally}</p>\n{table((), rows, 'summary')}\n"

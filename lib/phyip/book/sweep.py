@@ -1,0 +1,75 @@
+"""Execute one chapter at every point of a grid of parameters, and gather its claims in one table."""
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+
+from phyip.book import chapters, folder, reuse
+from phyip.errors import BuildError, InputError
+from phyip.runs import ledger
+from phyip.runs.files import atomic, digest
+
+TABLE = "claims.csv"
+COLUMNS = ("claim", "verdict", "quantity", "value", "low", "high", "notebook", "error")
+
+
+def _points(grid: Mapping[str, Sequence[object]], fixed: Mapping[str, object]) -> list[dict[str, object]]:
+    for name, values in grid.items():
+        if name in fixed:
+            raise InputError(f"{name} is both set with -p and swept. Do one or the other.")
+        if not values:
+            raise InputError(f"The sweep of {name} has no values. List them after the name: --sweep seed 0 1 2")
+        if len({json.dumps(value) for value in values}) < len(values):
+            raise InputError(f"The sweep of {name} repeats a value. List each once.")
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def _rows(executed: Path) -> list[dict[str, object]]:
+    """A row for each measured quantity, and one for a claim or a notebook that has none."""
+    rows: list[dict[str, object]] = []
+    for entry in chapters.recorded_claims(executed):
+        claim = {"claim": entry["id"], "verdict": entry["verdict"]}
+        measured = [{"quantity": name, **asdict(estimate)} for name, estimate in ledger.estimates(entry).items()]
+        rows += [claim | quantity for quantity in measured or [{}]]
+    return [row | {"notebook": executed.name} for row in rows or [{}]]
+
+
+def sweep(
+    notebook: Path,
+    grid: Mapping[str, Sequence[object]],
+    fixed: Mapping[str, object],
+    out: Path | None = None,
+    *,
+    force: bool = False,
+) -> tuple[pd.DataFrame, Path]:
+    """Return the table of claims, indexed by the swept parameters, and the CSV file that holds it.
+
+    The file is saved after each point. A failed point becomes a row with an `error`, and the rest go on.
+    Points that are up to date in `out` are not executed again, unless `force` is set.
+    """
+    points = _points(grid, fixed)
+    for point in points:
+        chapters.check(notebook, {**fixed, **point})
+    out = out or folder.HOME / "runs" / f"{notebook.stem}-sweep-{digest([grid, fixed])[:8]}"
+    labels, rows = [], []
+    with folder.held(out, [TABLE]):
+        for number, point in enumerate(points, start=1):
+            parameters, label = {**fixed, **point}, tuple(map(str, point.values()))
+            print(f"Point {number} of {len(points)}: {', '.join(f'{n} = {v!r}' for n, v in point.items())}", flush=True)
+            executed = out / chapters.run_name(notebook, parameters)
+            try:
+                reuse.update(notebook, executed, parameters, force=force)
+                found = _rows(executed)
+            except (BuildError, InputError) as error:
+                print(f"  {error}", flush=True)
+                found = [{"verdict": "failed", "error": str(error)}]
+            labels += [label] * len(found)
+            rows += found
+            table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=list(grid)), list(COLUMNS))
+            with atomic(out / TABLE) as scratch:
+                table.to_csv(scratch)
+    return table, out / TABLE

@@ -1,0 +1,99 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from phyip.book import build, folder
+from phyip.cli import main
+from phyip.runs.settings import Settings
+
+
+def contents(*names):
+    return [Path("_build", name).read_bytes() for name in names or ("claims.json", "html/index.html")]
+
+
+def test_each_variant_has_a_folder_of_its_own():
+    variants = [
+        (Settings(), {}),
+        (Settings("smoke"), {}),
+        (Settings(retrain=True), {}),
+        (Settings(seed=1), {}),
+        (Settings(), {"checkpoint": "a"}),
+        (Settings(), {"checkpoint": "b"}),
+    ]
+    names = [folder.default(*variant).as_posix() for variant in variants]
+    assert names[:3] == ["_build", "_build/smoke", "_build/laptop-retrain"]
+    assert len(set(names)) == len(variants)
+
+
+def test_other_settings_leave_the_books_results_alone(stand_ins, capsys):
+    stand_ins.write(1)
+    stand_ins.write(2, parameters='note = ""')
+    assert main(["book"]) == 0
+    published = contents()
+    assert main(["book", "-p", "note", "<i>mine"]) == 0
+    [other] = Path("_build").glob("laptop-*")
+    assert [entry["note"] for entry in stand_ins.claims(other).values()] == ["", "<i>mine"]
+    assert "&lt;i&gt;mine" in (other / "html" / "index.html").read_text()
+    assert main(["book", "--profile", "smoke", "--out", "_build"]) == 2
+    assert "holds a book made with the default settings" in capsys.readouterr().err
+    assert contents() == published
+
+
+def test_only_keeps_outputs_made_with_the_same_settings_and_no_others(stand_ins, capsys):
+    stand_ins.write(1)
+    assert main(["book", "--profile", "smoke", "--out", "site"]) == 0
+    stand_ins.write(1, "edited = True")
+    assert main(["book", "--profile", "smoke", "--out", "site", "--only"]) == 0
+    assert list(stand_ins.claims("site")) == ["X1"]
+    assert "before the code or the packages changed" in Path("site/html/index.html").read_text()
+    assert main(["book", "--out", "site", "--only"]) == 0
+    assert stand_ins.claims("site") == {}
+    assert "01_demo was last executed with other settings" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_build_leaves_the_last_book_and_resumes(stand_ins):
+    stand_ins.write(1)
+    stand_ins.write(2, "import os\nif 'KILL' in os.environ: os.kill(os.getppid(), 9); os._exit(0)")
+    assert main(["book", "--only"]) == 0
+    published = contents()
+    script = """import os, pathlib
+from phyip.book import build
+os.environ["KILL"] = ""
+build.build(build.Settings(), root=pathlib.Path.cwd())"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == -signal.SIGKILL
+    assert (stand_ins.ran(), contents()) == ([1, 2], published)
+    assert main(["book"]) == 0
+    assert (stand_ins.ran(), list(stand_ins.claims())) == ([2], ["X1", "X2"])
+
+
+@pytest.mark.parametrize("renames", [1, 2])
+def test_a_build_killed_as_it_publishes_loses_no_book(renames, stand_ins, monkeypatch):
+    stand_ins.write(1)
+    assert main(["book", "--only"]) == 0
+    published, rename, done = contents(), Path.rename, []
+
+    def rename_then_die(path, target):
+        done.append(rename(path, target))
+        if len(done) == renames:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", rename_then_die)
+        with pytest.raises(KeyboardInterrupt):
+            build.build(Settings(), only=[])
+    # Even a build that goes no further puts the book back, and so knows that it must not replace it.
+    assert main(["book", "--retrain", "--out", "_build"]) == 2
+    assert contents() == published
+    assert not Path("_build", folder.PREVIOUS).exists()
+
+
+def test_a_second_build_into_one_folder_is_refused(stand_ins, capsys):
+    stand_ins.write(1)
+    with folder.held(Path("_build"), []):
+        assert main(["book"]) == 1
+    assert "Another phyip command is writing to" in capsys.readouterr().err
+    assert stand_ins.ran() == []

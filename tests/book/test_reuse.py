@@ -1,0 +1,94 @@
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from phyip.book import chapters, cost, reuse
+from phyip.cli import main
+
+
+@pytest.fixture
+def executions(stand_ins, monkeypatch):
+    """Stands in for the kernel, and lists the notebooks given to it."""
+    given = []
+
+    def execute(notebook, output, parameters):
+        given.append(notebook)
+        output.parent.mkdir(exist_ok=True)
+        output.write_bytes(notebook.read_bytes())
+
+    monkeypatch.setattr(chapters, "execute", execute)
+    return given
+
+
+def test_a_second_build_executes_nothing_unless_forced(stand_ins, executions):
+    stand_ins.write(1)
+    counts = [(main(command.split()), len(executions)) for command in ("book", "book", "book --force")]
+    assert counts == [(0, 1), (0, 1), (0, 2)]
+
+
+def test_each_thing_that_made_a_chapter_brings_it_back(stand_ins, executions, monkeypatch):
+    library, executed, parameters = Path("library"), Path("out.ipynb"), {"seed": 0}
+    (library / "__pycache__").mkdir(parents=True)
+    monkeypatch.setattr(reuse, "PACKAGE", library)
+    notebook = stand_ins.write(1)
+
+    def executes():
+        executions.clear()
+        reuse.update(notebook, executed, parameters)
+        return bool(executions)
+
+    changes = {
+        "cells": lambda: stand_ins.write(1, "edited = True"),
+        "parameters": lambda: parameters.update(seed=1),
+        "python": lambda: (library / "model.py").write_text("1"),
+        "edit": lambda: (library / "model.py").write_text("2"),
+        "javascript": lambda: (library / "view.js").write_text("1"),
+        "weights": lambda: (library / "model.safetensors").write_text("1"),
+        "versions": lambda: monkeypatch.setitem(reuse.versions(), "numba", "0.0"),
+        "pysr": lambda: monkeypatch.setenv("PHYIP_PYSR_PYTHON", "other"),
+        "truncated": lambda: executed.write_bytes(executed.read_bytes()[:100]),
+        "format": lambda: executed.write_text(executed.read_text().replace('"format": 1,', '"format": 2,')),
+    }
+    assert executes()
+    for name, change in changes.items():
+        change()
+        assert [executes(), executes()] == [True, False], name
+    (library / "__pycache__" / "model.pyc").touch()
+    assert not executes()
+
+
+@pytest.mark.parametrize(
+    ("default", "given", "count"),
+    [
+        ("", {"source": "Venus, Uranus"}, 1),
+        ("", {"source": ""}, 1),
+        ("", {"source": "log"}, 2),
+        ("", {"source": ["notebooks"]}, 2),
+        ("", {"source": "not/there"}, 2),
+        ("log", {}, 2),
+        ("log", {"source": ""}, 1),
+    ],
+)
+def test_a_chapter_that_is_given_a_path_is_never_reused(default, given, count, stand_ins, executions):
+    notebook = stand_ins.write(1, parameters=f"source = {default!r}")
+    for _ in range(2):
+        reuse.update(notebook, Path("out.ipynb"), given)
+    assert len(executions) == count
+
+
+def test_the_peak_counts_a_grandchild_and_outlasts_it(monkeypatch):
+    sampled, read = threading.Semaphore(0), cost._resident_bytes
+    holder = "held = b'x' * 300_000_000; print(flush=True); input()"
+    parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {holder!r}])"
+    with cost.measured() as spent:
+        before = spent.peak_bytes
+        with subprocess.Popen([sys.executable, "-c", parent], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+            child.stdout.readline()
+            monkeypatch.setattr(cost, "_resident_bytes", lambda: (read(), sampled.release())[0])
+            assert sampled.acquire(timeout=60)
+            child.communicate(b"\n")
+        assert sampled.acquire(timeout=60)
+    assert spent.peak_bytes - before > 250_000_000
