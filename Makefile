@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install book test test-book test-pysr lint pairs requirements
+.PHONY: install book lab test test-book test-pysr lint pairs requirements
 
 install: $(READY)
 
@@ -16,6 +16,9 @@ $(READY): requirements.txt pyproject.toml
 
 book: $(READY)
 	$(BIN)/phyip book $(ARGS)
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -m "not built and not pysr" $(ARGS)
@@ -35,6 +38,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy lib
+	$(BIN)/lint-imports
 
 pairs: $(READY)
 	$(BIN)/jupytext --sync notebooks/*.py

@@ -4,7 +4,10 @@ import sys
 from pathlib import Path
 
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-EXTRAS = ("IPython", "ipywidgets", "papermill", "nbformat", "sklearn", "jplephem", "pyoperon", "pacmap", "yaml")
+JUPYTER = ("IPython", "ipykernel", "ipywidgets", "anywidget", "jupyter_book", "papermill", "nbformat", "yaml")
+THE_WELL = ("the_well", "neuralop", "timm", "h5py", "numba")
+JULIA = ("pysr", "juliacall")
+EXTRAS = (*JUPYTER, *THE_WELL, *JULIA, "sklearn", "jplephem", "pyoperon", "pacmap")
 
 
 def test_the_example_runs_without_the_extras():
