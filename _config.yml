@@ -23,6 +23,7 @@ html:
 
 sphinx:
   extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, phyip.book.no_thebe]
+  recursive_update: true
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
@@ -31,6 +32,7 @@ sphinx:
     html_css_files: [phyip.css]
     html_js_files: [mathjax-hub.js]
     html_static_path: [book/_static]
+    html_theme_options: { navbar_persistent: [] } # the sidebar has the search box
     napoleon_use_ivar: true
     nb_merge_streams: true
     nb_render_markdown_format: myst

@@ -24,6 +24,7 @@ parts:
       - file: book/guide/adaptation
       - file: book/guide/formulas
       - file: book/guide/plant
+      - file: book/guide/scale
       - file: book/contributing
   - caption: Reference
     chapters:

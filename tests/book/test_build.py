@@ -117,6 +117,7 @@ def test_without_npm_the_build_says_that_it_uses_cdns(tmp_path, monkeypatch, cap
         ("book --profile smoke -p profile laptop", "profile is given twice"),
         ("book --only mine.ipynb", "mine.ipynb is not a chapter of the book"),
         ("run mine.ipynb", "mine.ipynb is not a Jupyter notebook"),
+        ("run 02 --out .", ". is a folder"),
         ("run 99", "Unknown chapter '99'. Choose from: 01_first_probe"),
         ("run 2 -p sead 3", "Unknown parameter 'sead'. Choose from: profile, seed, device, retrain, planets."),
         ("run solar_system -p seed three", "whole number"),

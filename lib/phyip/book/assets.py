@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from importlib.resources import files
 from pathlib import Path
 
-from phyip.runs.files import digest
+from phyip.runs.files import atomic_folder, digest
 
 # Each npm package, with the files to take from it. They keep their paths, by which they find each other.
 PACKAGES = {
@@ -36,8 +36,8 @@ def fetch() -> Path | None:
                 wanted = [file for file in archive if any(fnmatch(file.name, f"package/{p}") for p in patterns)]
                 archive.extractall(scratch, wanted, filter="data")
             shutil.move(Path(scratch) / "package", unpacked / package.rpartition("@")[0])
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(unpacked, folder)
+        with atomic_folder(folder) as unfinished:
+            shutil.copytree(unpacked, unfinished, dirs_exist_ok=True)
     return folder
 
 

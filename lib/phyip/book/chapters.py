@@ -15,7 +15,7 @@ from papermill.exceptions import PapermillExecutionError
 
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
-from phyip.runs.files import digest
+from phyip.runs.files import digest, require_writable
 from phyip.runs.fingerprint import PACKAGE
 from phyip.runs.ledger import Entry
 from phyip.runs.page import COVER_KEY
@@ -114,8 +114,10 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
     """Run `notebook` with `parameters` into `output`. A failed cell raises an error that names it."""
     if output.resolve() == notebook.resolve():
         raise InputError(f"The output would overwrite {notebook}. Name another file.")
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name a file for the executed notebook.")
     check(notebook, parameters)
-    output.parent.mkdir(parents=True, exist_ok=True)
+    require_writable(output.parent)
     logging.getLogger("papermill").addFilter(_show_progress)
     try:
         papermill.execute_notebook(

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from phyip.errors import BuildError, InputError
-from phyip.runs.files import digest, plain
+from phyip.runs.files import digest, plain, require_writable
 from phyip.runs.settings import Settings
 
 HOME = Path("_build")
@@ -40,7 +40,7 @@ def held(out: Path, replaced: Iterable[str]) -> Iterator[None]:
     taken = [name for name in replaced if (out / name).exists()]
     if taken and not (out / MARKER).exists():
         raise InputError(f"{out} holds `{taken[0]}`, which phyip did not make and would replace. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
+    require_writable(out)
     try:
         lock = FileLock(out / LOCK).acquire(timeout=0)
     except Timeout:
