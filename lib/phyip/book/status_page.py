@@ -60,7 +60,7 @@ def full(shown: Sequence[Shown], parameters: Mapping[str, object]) -> str:
     machine = f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores, {memory:.0f} GB"
     given = [(escape(name), f"<code>{escape(repr(value))}</code>") for name, value in parameters.items()]
     installed = [(name, escape(reuse.versions()[name])) for name in PACKAGES if name in reuse.versions()]
-    sections = {
+    sections: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = {
         "Chapters": (("Chapter", "Run time", "Peak memory", "Executed (UTC)"), rows),
         "Settings": (("Setting", "Value"), [*given, ("machine", machine)]),
         "Versions": (("Package", "Version"), installed),

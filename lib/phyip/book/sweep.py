@@ -35,7 +35,7 @@ def _rows(executed: Path) -> list[dict[str, object]]:
         claim = {"claim": entry["id"], "verdict": entry["verdict"]}
         measured = [{"quantity": name, **asdict(estimate)} for name, estimate in ledger.estimates(entry).items()]
         rows += [claim | quantity for quantity in measured or [{}]]
-    return [row | {"notebook": executed.name} for row in rows or [{}]]
+    return [row | {"notebook": executed.name} for row in rows or [{"verdict": "no claims"}]]
 
 
 def sweep(
