@@ -17,13 +17,19 @@ parts:
       - file: notebooks/08_plant
       - file: notebooks/09_built_in_law
       - file: notebooks/10_what_the_prior_buys
+  - caption: Probing fluids
+    chapters:
+      - file: notebooks/11_three_flows
+      - file: notebooks/12_probing_fluids
   - caption: Guides
     chapters:
       - file: book/guide/running
       - file: book/guide/audit
       - file: book/guide/adaptation
       - file: book/guide/formulas
+      - file: book/guide/orbits
       - file: book/guide/plant
+      - file: book/guide/fluids
       - file: book/guide/scale
       - file: book/contributing
   - caption: Reference

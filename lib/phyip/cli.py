@@ -8,10 +8,13 @@ import pkgutil
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from phyip import benchmarks
 from phyip.errors import BuildError, InputError, require_choice
+
+if TYPE_CHECKING:
+    from phyip.runs.settings import Settings
 
 Value = TypeVar("Value")
 
@@ -20,19 +23,27 @@ def _add_parameter_option(command: argparse.ArgumentParser, help: str) -> None:
     command.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help=help)
 
 
+def _add_settings(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--profile", help="smoke, laptop (default) or paper")
+    command.add_argument("--retrain", action="store_const", const=True, help="pretrain the backbones, not load them")
+    command.add_argument("--device", help="auto (default), cpu or cuda")
+    _add_parameter_option(command, "set a parameter in each chapter that has it")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="phyip", description="Did this neural world model learn the physics?")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     book = commands.add_parser("book", help="execute the chapters and render the book")
-    book.add_argument("--profile", help="smoke, laptop (default) or paper")
-    book.add_argument("--retrain", action="store_const", const=True, help="pretrain the backbones, not load them")
-    book.add_argument("--device", help="auto (default), cpu or cuda")
-    _add_parameter_option(book, "set a parameter in each chapter that has it")
+    _add_settings(book)
     book.add_argument("--out", type=Path, metavar="DIR", help="default: _build, or a folder in it for other settings")
     book.add_argument("--only", nargs="*", metavar="CHAPTER", help="execute just these; keep the rest's last outputs")
     book.add_argument("--force", action="store_true", help="execute even the chapters that are up to date")
     book.set_defaults(command=_book)
+
+    plan = commands.add_parser("plan", help="print the data, disk and memory that a build needs, and start nothing")
+    _add_settings(plan)
+    plan.set_defaults(command=_plan)
 
     run = commands.add_parser("run", help="execute one chapter through papermill, once or over a grid")
     run.add_argument("chapter", help="its number, its name, or the path of a notebook")
@@ -80,14 +91,34 @@ def _by_name(pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
     return found
 
 
-def _book(options: argparse.Namespace) -> int:
+def _build_settings(options: argparse.Namespace) -> tuple["Settings", dict[str, object]]:
     _require_book_extra()
-    from phyip.book import build, chapters
+    from phyip.book import chapters
 
     flags = [(name, value) for name in ("profile", "device", "retrain") if (value := vars(options)[name]) is not None]
     given = _by_name([*flags, *((name, _value(text)) for name, text in options.p)])
     settings = chapters.settings_among(given)
     parameters = {name: value for name, value in given.items() if name not in vars(settings)}
+    chapters.share_out(chapters.in_order(chapters.sources()), settings, parameters)
+    return settings, parameters
+
+
+def _plan(options: argparse.Namespace) -> int:
+    settings, parameters = _build_settings(options)
+    from phyip import pretrain
+    from phyip.runs import plan
+
+    print(plan.describe(pretrain.needs(settings, **parameters), settings))
+    return 0
+
+
+def _book(options: argparse.Namespace) -> int:
+    settings, parameters = _build_settings(options)
+    from phyip import pretrain
+    from phyip.book import build, chapters
+    from phyip.runs import plan
+
+    plan.require(pretrain.needs(settings, **parameters), settings)
     only = None if options.only is None else [chapters.find(name) for name in options.only]
     print(f"Open {build.build(settings, options.out, only=only, parameters=parameters, force=options.force).as_uri()}")
     return 0

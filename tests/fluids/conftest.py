@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 
@@ -50,6 +51,12 @@ def write_copy(folder, name, frames=8, copies=1):
             )
     write_statistics(root, "train")
     return root
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    # Threads that wait for each other are very slow when other tests share the machine.
+    numba.set_num_threads(1)
 
 
 @pytest.fixture

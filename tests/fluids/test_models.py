@@ -18,11 +18,13 @@ SMOKE, LAPTOP = Settings("smoke", device="cpu"), Settings(device="cpu")
 
 def test_vrmse_is_the_wells():
     from the_well.benchmark.metrics import VRMSE
-    from the_well.data import WellMetadata
+    from the_well.data.datasets import WellMetadata
 
     prediction, truth = torch.randn(2, 3, 4, 8, 6, generator=torch.Generator().manual_seed(0))
     about = WellMetadata("", 2, (8, 6), [], [], {}, {}, [], 1, [1], [1])
-    torch.testing.assert_close(vrmse(prediction, truth), VRMSE()(prediction.movedim(1, -1), truth.movedim(1, -1), about))
+    torch.testing.assert_close(
+        vrmse(prediction, truth), VRMSE()(prediction.movedim(1, -1), truth.movedim(1, -1), about)
+    )
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -93,7 +93,9 @@ def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):
     report = phyip.audit(model, list(batches("valid")), list(batches("test")), "network.neck", **options)
     found, results = activity(case, Subject()), Results(case)
     probe = phyip.fit_probe(found["valid"], results.fitting["energy"], 1.0, standardise=True)
-    assert results.scores(probe.predict(found["test"]))["rmse"].value == pytest.approx(report.estimate("rmse").value, 1e-3)
+    assert results.scores(probe.predict(found["test"]))["rmse"].value == pytest.approx(
+        report.estimate("rmse").value, 1e-3
+    )
 
 
 def test_the_flattened_baseline_is_ridge_on_every_cell(layer):

@@ -113,6 +113,8 @@ def test_the_layer_rolls_up_and_fast_cooling_removes_the_mixed_gas():
 
 
 def test_the_blast_keeps_its_energy_unless_it_cools():
-    start, kept, cooled = (evolved("blast", (16,) * 3, *given).conserved[4].sum() for given in ((0, 2, 0), (0.1, 2, 0), (0.1, 2, 2)))
+    start, kept, cooled = (
+        evolved("blast", (16,) * 3, *given).conserved[4].sum() for given in ((0, 2, 0), (0.1, 2, 0), (0.1, 2, 2))
+    )
     assert kept == pytest.approx(start, rel=1e-6)
     assert cooled < 0.9 * kept

@@ -16,6 +16,7 @@ from phyip.runs.files import (
     DamagedFileError,
     WriteError,
     atomic,
+    atomic_folder,
     load_tensors,
     save_tensors,
 )
@@ -57,7 +58,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_result_and_clears_up(
         monkeypatch.setattr("phyip.runs.backbones.CHECKPOINT_SECONDS", 1e9)
         np.testing.assert_equal(toy.experiment(), expected)
         assert not list(store.rglob("*.partial"))
-    assert littered == {"data", "backbones", "checkpoints", "results"}
+    assert littered == {"backbones", "checkpoints", "results"}
 
 
 def test_two_processes_share_a_store_and_only_one_pretrains(expected, spawn, store):
@@ -68,6 +69,18 @@ def test_two_processes_share_a_store_and_only_one_pretrains(expected, spawn, sto
     assert sorted(one["steps"] for one in found) == [0, 60]
     for one in found:
         np.testing.assert_equal((one["weights"], one["result"]), (expected["final"], expected))
+
+
+def test_a_folder_is_written_whole_and_once(tmp_path):
+    def write(name, text):
+        with atomic_folder(tmp_path / "data") as folder:
+            (folder / name).write_text(text)
+
+    with pytest.raises(TypeError):
+        write("a", None)
+    assert not os.listdir(tmp_path)
+    write("b", "first"), write("c", "late")
+    assert [path.name for path in tmp_path.rglob("*")] == ["data", "b"]
 
 
 def test_a_sweep_spares_live_writers_and_other_files(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from phyip.book import chapters, folder, pages, reuse
 from phyip.book.status_page import Shown
-from phyip.errors import InputError, require_choice
+from phyip.errors import InputError
 from phyip.runs import ledger
 from phyip.runs.files import plain
 from phyip.runs.settings import Settings
@@ -35,7 +35,7 @@ def build(
     """
     root, parameters = root or chapters.sources(), parameters or {}
     out = (out or folder.default(settings, parameters)).resolve()
-    given = _share_out(chapters.in_order(root), settings, parameters)
+    given = chapters.share_out(chapters.in_order(root), settings, parameters)
     if strays := {path.resolve() for path in only or ()} - {path.resolve() for path in given}:
         raise InputError(f"{min(strays)} is not a chapter of the book. Execute it with `phyip run`.")
     chosen = [path.resolve() for path in (given if only is None else only)]
@@ -60,19 +60,6 @@ def build(
         folder.publish(pages.render(source, shown), out, variant)
         ledger.write(out / "claims.json", entries)
     return out / "html" / "index.html"
-
-
-def _share_out(
-    notebooks: Sequence[Path], settings: Settings, parameters: Mapping[str, object]
-) -> dict[Path, dict[str, object]]:
-    """Each chapter's parameters. One that no chapter has is an error."""
-    known = {notebook: chapters.parameter_names(notebook) for notebook in notebooks}
-    for name in parameters:
-        require_choice("parameter", name, dict.fromkeys(each for names in known.values() for each in names))
-    return {
-        notebook: asdict(settings) | {name: value for name, value in parameters.items() if name in names}
-        for notebook, names in known.items()
-    }
 
 
 def _to_show(notebook: Path, executed: Path, parameters: Mapping[str, object]) -> Shown:

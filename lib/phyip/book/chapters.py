@@ -3,7 +3,8 @@
 import ast
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +101,19 @@ def run_name(notebook: Path, parameters: Mapping[str, object]) -> str:
 def _literal(path: Path) -> str:
     """papermill would fill braces in a path with parameters."""
     return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def share_out(
+    notebooks: Sequence[Path], settings: Settings, parameters: Mapping[str, object]
+) -> dict[Path, dict[str, object]]:
+    """Each chapter's parameters. One that no chapter has is an error."""
+    known = {notebook: parameter_names(notebook) for notebook in notebooks}
+    for name in parameters:
+        require_choice("parameter", name, dict.fromkeys(each for names in known.values() for each in names))
+    return {
+        notebook: asdict(settings) | {name: value for name, value in parameters.items() if name in names}
+        for notebook, names in known.items()
+    }
 
 
 def _show_progress(record: logging.LogRecord) -> bool:

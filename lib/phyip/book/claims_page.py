@@ -3,10 +3,10 @@
 from collections import Counter
 from html import escape
 
-from phyip.book.tables import table
 from phyip.runs.chapter import evidence_html, verdict_html
 from phyip.runs.claims import GROUPS
 from phyip.runs.ledger import Entry
+from phyip.runs.tables import table
 from phyip.runs.verdicts import VERDICTS
 
 

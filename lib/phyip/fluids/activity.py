@@ -75,7 +75,7 @@ def activity(case: Case, subject: Subject | None) -> dict[str, Any]:
         features and their state one frame later. `example`: the features and next frame of one test window.
         `error`: each test window's VRMSE, for a model that was trained.
     """
-    model = subject and subject.model(case)
+    model = subject.model(case) if subject else None
     channels = model.channels if model else input_channels(case)
     forecasts = bool(subject and subject.kind not in ("random", "blind"))
     reader, rng = case.reader("test"), np.random.default_rng(case.settings.seed)

@@ -62,6 +62,7 @@ def recipe(case: Case, architecture: str) -> Recipe:
     """The recipe of one backbone. As in the paper, a stored energy field is not among its inputs."""
     require_choice("architecture", architecture, ARCHITECTURES)
     settings, flow = case.settings, analogues.sized(case.flow, case.settings.profile)
+    data: list[object]
     if case.path:
         channels, data = case.reader("train").channels, [case.contents, flow.seen]
     else:

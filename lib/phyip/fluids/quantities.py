@@ -24,7 +24,7 @@ def upward(channels: Sequence[str]) -> str:
 
 def _named(frames: Array, channels: Sequence[str]) -> dict[str, Array]:
     fields = dict(zip(channels, frames.astype(float).swapaxes(0, 1), strict=True))
-    return fields | {"speed squared": sum(v**2 for name, v in fields.items() if name.startswith("velocity_"))}
+    return fields | {"speed squared": np.sum([v**2 for name, v in fields.items() if name.startswith("velocity_")], 0)}
 
 
 def densities(frames: Array, channels: Sequence[str]) -> dict[str, Array]:

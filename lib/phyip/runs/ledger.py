@@ -63,8 +63,7 @@ def complete(recorded: Iterable[Entry], profile: str) -> list[Entry]:
     """Every claim in order: its recorded entry, or else one that says `not run`."""
     found = {item["id"]: item for item in recorded}
     return [
-        found.get(id) or entry(id, profile=profile, note="This book has no chapter on this experiment.")
-        for id in CLAIMS
+        found.get(id) or entry(id, profile=profile, note="Its chapter was not executed in this build.") for id in CLAIMS
     ]
 
 

@@ -10,6 +10,7 @@ from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
 from phyip.estimate import Estimate
+from phyip.runs import tables
 
 COVER_KEY = "phyip_cover"
 
@@ -44,18 +45,9 @@ def table(frame: pd.DataFrame, caption: str, *, formats: str | dict[str, str] = 
     `formats` is one format specification for all numbers, or one for each column that it names.
     """
     specs = [formats if isinstance(formats, str) else formats.get(name, ".3g") for name in frame.columns]
-    head = "".join(f"<th>{escape(str(name))}</th>" for name in frame.columns)
-    rows = [
-        "".join(f"<td>{cell_html(value, spec)}</td>" for value, spec in zip(row, specs, strict=True))
-        for row in frame.itertuples(index=False)
-    ]
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    display(
-        HTML(
-            f'<div class="phyip-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-            f'<p class="phyip-caption">{escape(caption)}</p>'
-        )
-    )
+    rows = [list(map(cell_html, row, specs)) for row in frame.itertuples(index=False)]
+    html = tables.table([escape(str(name)) for name in frame.columns], rows, "results")
+    display(HTML(f'{html}<p class="phyip-caption">{escape(caption)}</p>'))
 
 
 def say(markdown: str, *, cover: bool = False) -> None:

@@ -38,7 +38,9 @@ def picture(axes: Axes, values: Array, **options: Any) -> Any:
 def portraits(films: Mapping[str, Mapping[str, Array]]) -> Figure:
     """Each flow's density and upward velocity, late in a run."""
     shapes = [film["density"].shape[2] / film["density"].shape[1] for film in films.values()]
-    figure, grid = plt.subplots(2, len(films), figsize=(style.WIDTH, 3.9), width_ratios=np.add(shapes, 0.35))
+    figure, grid = plt.subplots(
+        2, len(films), figsize=(style.WIDTH, 3.9), width_ratios=[shape + 0.35 for shape in shapes]
+    )
     for column, (title, film) in zip(grid.T, films.items(), strict=True):
         column[0].set_title(title)
         for axes, field, label in zip(column, ("density", "velocity"), ("Density", "Upward velocity"), strict=True):
@@ -46,7 +48,7 @@ def portraits(films: Mapping[str, Mapping[str, Array]]) -> Figure:
             bar = figure.colorbar(picture(axes, frame, **colouring(field, frame)), label=label, format="%g", shrink=0.8)
             bar.ax.yaxis.set_minor_formatter(lambda value, _: "")
             if field == "density":
-                bar.set_ticks([float(f"{tick:.1g}") for tick in np.geomspace(bar.vmin, bar.vmax, 7)[1::2]])
+                bar.set_ticks([float(f"{tick:.1g}") for tick in np.geomspace(*bar.ax.get_ylim(), 7)[1::2]])
     return figure
 
 

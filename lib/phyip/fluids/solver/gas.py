@@ -86,7 +86,7 @@ class Gas:
         self.conserved = np.zeros((5, *box.cells))
         self.conserved[0] = density
         for axis, component in zip(range(len(box.cells)), velocity, strict=True):
-            self.conserved[1 + axis] = self.density * component
+            self.conserved[1 + axis] = self.density * np.asarray(component)
         with np.errstate(all="ignore"):
             self.conserved[4] = np.divide(pressure, gamma - 1) + self._kinetic()
         if not self._fastest() > 0:

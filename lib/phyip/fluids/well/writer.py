@@ -57,8 +57,10 @@ def write_statistics(root: Path, split: str) -> None:
     """Write `stats.yaml` from one split of a data set that phyip made."""
     reader = Reader(str(root), split)
     places = [(run, start) for run in range(len(reader.runs)) for start in reader.starts(run)]
-    moments = _mean_and_std(reader.piece(*place).fields for place in places)
-    moments += _mean_and_std(np.diff(reader.piece(*place).fields, axis=0) for place in places)
+    moments = (
+        *_mean_and_std(reader.piece(*place).fields for place in places),
+        *_mean_and_std(np.diff(reader.piece(*place).fields, axis=0) for place in places),
+    )
     scalars = reader.channels[: -len(reader.grid)]
     tables = {
         name: dict(zip(scalars, values.tolist(), strict=False)) | {"velocity": values[len(scalars) :].tolist()}

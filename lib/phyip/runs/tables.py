@@ -1,4 +1,4 @@
-"""The tables of the generated pages."""
+"""The HTML of every table in the book."""
 
 from collections.abc import Iterable, Sequence
 
