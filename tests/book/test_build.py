@@ -119,7 +119,7 @@ def test_without_npm_the_build_says_that_it_uses_cdns(tmp_path, monkeypatch, cap
         ("run mine.ipynb", "mine.ipynb is not a Jupyter notebook"),
         ("run 02 --out .", ". is a folder"),
         ("run 99", "Unknown chapter '99'. Choose from: 01_first_probe"),
-        ("run 2 -p sead 3", "Unknown parameter 'sead'. Choose from: profile, seed, device, retrain, planets."),
+        ("run 2 -p sead 3", "Unknown parameter 'sead'. Choose from: profile, seed, device, retrain, checkpoint, planets."),
         ("run solar_system -p seed three", "whole number"),
         ("run 02 -p planets Pluto", "Unknown planet 'Pluto'. Choose from: Mercury"),
         ("benchmark speed", "Choose from: audit"),
