@@ -62,3 +62,17 @@ def test_a_slider_works_with_no_kernel_and_shows_pythons_score(built_book, visit
     position = propagate(Elements(1, 1, 0.3), np.arange(48) * 2 * np.pi / 48)[0][None]
     expected = phyip.score(gravity(position, 1, 1), gravity(position, 1), vector=True)["pearson_within"].value
     page.locator(".phyip-reading", has_text=f"{expected:.3f}").wait_for(timeout=5000)
+
+
+@pytest.mark.built
+def test_the_frame_slider_changes_every_picture(built_book, visit):
+    page, _ = visit(built_book / "notebooks" / "11_three_flows.html")
+    pictures = page.locator(".phyip-film img")
+    pictures.first.wait_for()
+    before = pictures.evaluate_all("images => images.map((image) => image.src)")
+    for _ in range(2):
+        page.get_by_role("slider").press("ArrowRight")
+    page.locator('.phyip-film img[alt*="frame 2"]').first.wait_for(timeout=5000)
+    after = pictures.evaluate_all("images => images.map((image) => image.src)")
+    assert len(after) == 6
+    assert not set(before) & set(after)

@@ -99,6 +99,16 @@ def test_each_model_has_the_benchmarks_size_and_takes_a_step(architecture, milli
     assert not torch.equal(next(network.parameters()), before)
 
 
+@pytest.mark.parametrize("architecture", ["UNetConvNext", "UNetClassic", "FNO"])
+def test_the_benchmark_sizes_also_take_a_step_in_three_dimensions(architecture):
+    # At 16 modes a 3-D Fourier operator has 300 million weights, so its width alone is cut here.
+    sizes = backbones.sizes("paper", architecture, 3) | ({"hidden_channels": 16} if architecture == "FNO" else {})
+    network, frames = build_network(architecture, sizes, 6, (16, 16, 16)), torch.randn(2, 24, 16, 16, 16)
+    before = next(network.parameters()).clone()
+    train(network, lambda step: vrmse(network(frames), frames[:, :6]).mean(), Schedule(1, 1e-3))
+    assert not torch.equal(next(network.parameters()), before)
+
+
 def test_the_paper_profile_names_the_data_that_it_lacks(layer):
     paper = Settings("paper", device="cpu")
     with pytest.raises(InputError, match=r"(?s)GPU.*convective_envelope_rsg.*supernova_explosion_64") as refusal:
