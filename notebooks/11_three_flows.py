@@ -58,7 +58,7 @@ page.show(
 )
 
 # %% [markdown]
-# Drag the slider to run them. Each pair shows the density, from dark to bright, and the velocity, with red going up.
+# Drag the slider to run them. Above is the density, from dark to bright. Below is the velocity, with red going up.
 
 # %% tags=["hide-input"]
 frame_slider(films)
@@ -83,7 +83,7 @@ frame_slider(films)
 # | Grid | 128 × 384 | 32 × 96, over the same box |
 # | Frames | 101, each 1.6 apart | 28, each 0.5 apart, while the first billows roll up |
 # | What varies | Nine cooling times | The same nine |
-# | Pressure | Varies by 6% | Varies by about twice that |
+# | Pressure | Varies by 6% | Varies by about three times that |
 # ```
 #
 # ```{admonition} Convection
@@ -114,7 +114,8 @@ frame_slider(films)
 #
 # ## Parameters that pretraining never saw
 #
-# The Well's test splits hold new runs, but no new parameter values. For a test out of distribution (OOD) we keep whole
+# The paper describes test runs with unseen parameters, and its authors may have used variants of the data. As published,
+# The Well's test splits hold new runs but no new parameter values. For a test out of distribution (OOD) we keep whole
 # values away from pretraining, and from the runs that fit the probes. Some lie between the values seen, and some beyond.
 
 
@@ -250,6 +251,7 @@ page.show(
 #
 # - The shipped backbones have under 4% of the weights of The Well's, and each saw a few thousand windows. They learned
 #   something, and they are far from good simulators.
+# - On a grid of 16³, UNetConvNext's neck has 2 × 2 × 2 cells, and UNetClassic's has one.
 # - There is one backbone of each kind, so a difference between two architectures may be a difference between two seeds.
 # - Our blast wave is smooth and easy to forecast. The real supernova is the hardest of the three.
 #
@@ -261,7 +263,7 @@ page.show(
 #
 # ```{admonition} Solution
 # :class: dropdown
-# VRMSE divides by a field's deviation in space. In a stratified gas most of that deviation is the steady fall of density
+# The gas moves less in one frame. Also, VRMSE divides by a field's deviation in space. In a stratified gas most of that deviation is the steady fall of density
 # and pressure with height, which persistence gets for nothing. A low $\varepsilon$ need not mean a good forecast of what
 # moves.
 # ```

@@ -14,6 +14,7 @@
 # forecaster and not from a bad one, while fine-tuning makes even a bad one look competent.
 #
 # Keep one fact in mind. The internal energy of this gas is $\tfrac32 P$ in each cell, and the pressure $P$ is an input.
+# The paper defines it otherwise for the two 3-D flows. We follow The Well's documents, in which all three gases are ideal.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -39,7 +40,7 @@ from phyip.fluids.results import RANDOM
 from phyip.fluids.subjects import Subject
 from phyip.fluids.tuning import tuned
 from phyip.fluids.well.geometry import coarse_volumes
-from phyip.probing.scores import estimate
+from phyip.probing.scores import estimate, over_runs
 from phyip.runs import chapter, page
 from phyip.runs.parallel import gather
 from phyip.symbolic import available_engines
@@ -52,6 +53,8 @@ chosen = cases.choose(
 )
 useless = [Subject(kind="untrained"), Subject(kind="blind")]
 flows = study.prepare(chosen, [*RANDOM, *useless, None])
+seen = [results.case.title for results in flows.values() if len(results.groups) == 1]
+caveat = f" No run of {' or '.join(seen)} has unseen parameters." * bool(seen)
 evidence.fine_tune(chosen.values())
 readings = {name: evidence.readings(results) for name, results in flows.items()}
 scores = {
@@ -105,13 +108,26 @@ print(h.shape, np.allclose(probe.predict(h), same.predict(h), rtol=1e-3))
 # ```{admonition} The paper reports
 # :class: paper
 # From UNetConvNext, the probe reads the energy with ρ 0.83 and MAPE 36.9% in the mixing layer, and with 0.91 and 18.2% in
-# the convective envelope. Raw inputs give ρ 0.32 and 0.25. In the supernova no probe passes ρ 0.21, yet full fine-tuning
-# reaches 0.71.
+# the convective envelope. Raw inputs give ρ 0.32 and 0.25. In the supernova this probe passes ρ 0.21 on no
+# architecture, yet full fine-tuning reaches 0.71.
 # ```
 #
-# Each table gives the four probes, then the paper's five baselines on UNetConvNext, then our controls. All are scored on
-# the runs with unseen parameters, in physical units. Here a plain ρ is pooled over those runs. The paper fixes the ridge
-# strength at 1, which means something different in every system of units, so we cross-validate it.
+# Each table gives the four probes, then the paper's five baselines, then our controls. Here a plain ρ is pooled over runs,
+# so it also rewards telling one run from another. *Within a run* it rewards only following that run in time. The paper
+# fixes the ridge strength at 1, which means something different in every system of units, so we cross-validate it.
+#
+# | Row | Is |
+# |---|---|
+# | (i) | A regression on the last frame, with its own weight for every cell and field |
+# | (ii) | A probe of its own for each frame number. Each has only one row for each run, so it is starved of data here |
+# | (iii) | A small network in place of the linear map. It reads $\bar h$, so it cannot be nonlinear within a patch |
+# | (iv), (v) | A new head trained with the neck, or with the whole model, for 200 steps at the paper's learning rate |
+# | Fitted to cells | The probe fitted to each patch's own energy, and then summed |
+# | Raw input, in each cell | The probe itself, on the four input frames. It shares its weights, so it is the fair raw control |
+# | Random weights | The probe on four random networks: two initialised afresh, and two with their weights shuffled |
+# | Frame number alone | The mean energy of that frame in the probe's runs |
+#
+# Every row that needs a network uses UNetConvNext. A ⚠ would mark a backbone that forecasts no better than persistence.
 
 # %% tags=["remove-input"]
 names = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
@@ -130,11 +146,14 @@ names = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
 for flow, results in flows.items():
     errors = {name: estimate(results.error(Subject(name))) for name in ARCHITECTURES}
     errors["persistence"] = estimate(results.error(None))
+    weak = [
+        a for a in ARCHITECTURES if errors[a].value >= errors["persistence"].value
+    ]
     page.say(f"**{results.case.title}**")
     page.table(
         pd.DataFrame(
             {
-                "Method": label,
+                "Method": label + " ⚠" * (method in weak),
                 "MAPE (%)": scores[flow][method]["mape"],
                 "ρ": scores[flow][method]["pearson"],
                 "ρ within a run": scores[flow][method]["pearson_within"],
@@ -163,26 +182,21 @@ def for_each_flow(number, spec):
 
 
 def mape(method):
-    return for_each_flow(lambda flow: scores[flow][method]["mape"].value, ".2g")
+    return for_each_flow(lambda flow: scores[flow][method]["mape"].value, ".2f")
 
 
 page.measured(
     f"In the order of the tables, the probe on UNetConvNext has a MAPE of {mape('UNetConvNext')}%. The same probe on "
     f"random weights has {mape('random_weights')}%, and on the raw input {mape('raw_input')}%. Persistence has "
-    f"{mape('persistence')}%, and a constant {mape('constant')}%."
+    f"{mape('persistence')}%, and a constant {mape('constant')}%. The paper's flattened baseline has "
+    f"{mape('flattened')}%."
 )
-
-# %% [markdown]
-# The paper's raw baseline has a weight for every cell, so it must learn from a few hundred frames what the probe is given
-# by design: that all cells count alike. *Raw input, in each cell* shares its weights as the probe does, and sees the same
-# four frames as the model. It is the fair control.
 
 
 # %% tags=["remove-input"]
 def about(*names):
     titles = " and ".join(flows[name].case.title for name in names)
-    seen = any(len(flows[name].groups) == 1 for name in names)
-    return f"{titles}." + " No test run has unseen parameters." * seen
+    return f"{titles}.{caveat}"
 
 
 for claim, flow in {"F1": "layer", "F3": "convection"}.items():
@@ -192,6 +206,7 @@ for claim, flow in {"F1": "layer", "F3": "convection"}.items():
         {
             "probe ρ": found["UNetConvNext"]["pearson"],
             "probe MAPE": found["UNetConvNext"]["mape"],
+            "probe ρ within a run": found["UNetConvNext"]["pearson_within"],
             "random-weights ρ": found["random_weights"]["pearson"],
             "raw-input ρ": found["raw_input"]["pearson"],
             "constant's MAPE": found["constant"]["mape"],
@@ -201,6 +216,9 @@ for claim, flow in {"F1": "layer", "F3": "convection"}.items():
 
 # %% [markdown]
 # ### Between the values seen, and beyond them
+#
+# The tables above pool two kinds of unseen run. A reading that is only a fit to the values seen should hold up between
+# them, and suffer beyond them.
 
 # %% tags=["remove-input"]
 rows = []
@@ -232,6 +250,24 @@ page.show(
     "UNetConvNext's neck has one value for each patch.",
     alt="For each flow, a map of the true energy density beside the maps that four probes decode.",
 )
+page.table(
+    pd.DataFrame(
+        {"Flow": results.case.title}
+        | {
+            f"{name}, {fit}": rho
+            for name in ("UNetConvNext", "FNO")
+            for fit, rho in zip(
+                ("totals", "cells"),
+                results.local_correlations(Subject(name)),
+                strict=True,
+            )
+        }
+        for results in flows.values()
+    ),
+    "The correlation of the decoded with the true energy over single patches of the probe's own runs, for a probe "
+    "fitted to totals and one fitted to cells. Only a value near 1 makes a map worth reading.",
+    formats="z.2f",
+)
 
 # %% [markdown]
 # ## From the probe to a formula
@@ -242,34 +278,52 @@ page.show(
 # $E \approx 1.45\,P + 0.42\,\rho v_r^2$ for the envelope, where it calls the second term a kinetic correction.
 # ```
 #
-# Each search sees 500 patches, with their density $\rho$, pressure $P$, speed $v$ and upward speed $v_r$. It may add only
-# terms of like dimension. Its formula is then summed over the volume of the OOD runs. We search the true labels and
-# random weights in the same way. The envelope's files also store a field called `energy`, so we search that too.
+# Each search is given the density $\rho$, the pressure $P$, the speed $v$ and the upward speed $v_r$, and may add only terms
+# of like dimension. The paper does not say where these are taken, so we search twice. One search explains the probe of
+# Table 1 by **means over the box**. The other explains the probe fitted to cells by **single patches**, which asks for a
+# local law. The true labels and random weights go the same way, and so does the envelope's stored field `energy`.
 
 # %% tags=["remove-input"]
 engines, searches = available_engines(), {}
+
+
+def repeats(flow, source, level):
+    """Only the searches that a claim rests on are repeated."""
+    judged = profile != "smoke" and flow != "blast" and level == "box"
+    return range({"probe": 8, "random_weights": 4}.get(source, 1) if judged else 1)
+
+
+def described(results, search):
+    if not search["found"]:
+        return "None beats a constant"
+    return (
+        f"${search['latex']}$ ({results.scores(search['total'])['mape'].value:.1f}%)"
+    )
+
+
 if engines:
-    repeats = range(run.settings.pick(smoke=1, laptop=4))
-    keys = [(f, s) for f, case in chosen.items() for s in formulas.sources(case)]
-    # Only the sources that a claim rests on are searched several times.
-    trials = {
-        key: repeats if key[1] in ("probe", "random_weights") else [0] for key in keys
-    }
-    calls = [
-        (chosen[f], s, engines[0], repeat) for f, s in keys for repeat in trials[f, s]
+    keys = [
+        (flow, source, level)
+        for flow, case in chosen.items()
+        for source in formulas.sources(case)
+        for level in formulas.LEVELS
     ]
+    calls = [(chosen[k[0]], *k[1:], engines[0], n) for k in keys for n in repeats(*k)]
     found = iter(gather(formulas.search, calls))
-    searches = {key: [next(found) for _ in trials[key]] for key in keys}
+    searches = {key: [next(found) for _ in repeats(*key)] for key in keys}
     for flow, results in flows.items():
-        lines = [
-            f"| {formulas.SOURCES[source]} | "
-            + (f"${each['latex']}$" if each["found"] else "None beats a constant")
-            + f" | {each['r2'].value:z.2f} | {results.scores(each['total'])['mape'].value:.2f} |"
-            for (f, source), (each, *_) in searches.items()
-            if f == flow
-        ]
-        head = f"| {results.case.title} | Formula, by {engines[0]} | R² on its source | MAPE (%) of its total |"
-        page.say("\n".join([head, "|---|---|---|---|", *lines]))
+        lines = [[results.case.title, *formulas.LEVELS.values()], ["---"] * 3]
+        for source in formulas.sources(results.case):
+            each = [searches[flow, source, level][0] for level in formulas.LEVELS]
+            lines.append(
+                [formulas.SOURCES[source], *(described(results, s) for s in each)]
+            )
+        page.say("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    page.say(
+        f"Formulas for the energy density, found by {engines[0]}. In brackets is the MAPE of each one's total on the "
+        "OOD runs. A constant can beat every formula when a reading follows the pressure only loosely, since the "
+        "units forbid $a + bP$." + caveat
+    )
 else:
     page.say(
         "**No formula engine is installed, so no search was run.** Install one with `pip install pysr`."
@@ -284,7 +338,11 @@ page.show(
                 "probe": readings[flow]["UNetConvNext"],
                 "random_weights": results.probe(RANDOM[0]),
             }
-            | ({"formula": searches[flow, "probe"][0]["total"]} if searches else {})
+            | (
+                {"formula": searches[flow, "probe", "box"][0]["total"]}
+                if searches
+                else {}
+            )
             for flow, results in flows.items()
         ],
     ),
@@ -294,7 +352,7 @@ page.show(
 )
 sources = {"": "probe", "random-weights ": "random_weights"}
 note = (
-    f"Probes fitted to cells, searched by {engines[0]}."
+    f"Means over the box, searched by {engines[0]} with several seeds, on one backbone. We added this search after seeing those on single patches, as the closer reading of the paper."
     if engines
     else "No formula engine is installed."
 )
@@ -302,7 +360,7 @@ run.record(
     "F2",
     {
         f"{word}formula's relative gap to 1.5 P": evidence.formula_gap(
-            layer, searches["layer", source]
+            layer, searches["layer", source, "box"]
         )
         for word, source in sources.items()
         if searches
@@ -314,8 +372,8 @@ run.record(
     "F4",
     {
         f"share of {word}formulas with a kinetic term": Estimate.share(
-            sum(each["kinetic"] for each in searches["convection", source]),
-            len(searches["convection", source]),
+            sum(each["kinetic"] for each in searches["convection", source, "box"]),
+            len(searches["convection", source, "box"]),
         )
         for word, source in sources.items()
         if searches
@@ -326,7 +384,8 @@ run.record(
 # %% [markdown]
 # A probe is fitted to labels of $\tfrac32 P$, so a formula near $1.5\,P$ returns the labels' definition. The stored
 # `energy` field is the *total*, $\tfrac32 P + \tfrac12\rho v^2$, in The Well as here. If the paper's envelope probe was
-# fitted to that field, that would explain its second term. We cannot tell whether it was.
+# fitted to that field, that would explain its second term. We cannot tell whether it was. (In our analogue that
+# field also holds the motion that was averaged away, so its coefficient comes out above $\tfrac12$.)
 #
 # ## Targets that are not linear in an input
 #
@@ -344,7 +403,7 @@ contests = {
 page.show(
     figures.contests(contests),
     "The RMS error on the OOD runs, relative to a constant's. Further left is better. The probe reads UNetConvNext, "
-    "and random weights are the mean of four draws.",
+    "and random weights are the mean of four draws." + caveat,
     alt="Dots with intervals for the probe and three controls, for four targets on each of three flows.",
 )
 harder = [found[t] for found in contests.values() for t in TARGETS if t != "energy"]
@@ -353,24 +412,28 @@ ratios = [{c: evidence.error_ratio(found, c) for c in rivals} for found in harde
 wins = {c: sum(each[c].high < 1 for each in ratios) for c in rivals}
 losses = {c: sum(each[c].low > 1 for each in ratios) for c in rivals}
 outright = sum(all(ratio.high < 1 for ratio in each.values()) for each in ratios)
-page.measured(
-    f"Of the {len(harder)} pairs of a flow and a harder target, the probe clearly beats "
-    + "; ".join(
-        f"{'a ' * (c == 'constant')}{style.LABELS[c].lower()} in {wins[c]}, and loses in {losses[c]}"
+page.table(
+    pd.DataFrame(
+        {
+            "Against": style.LABELS[c],
+            "The probe wins": wins[c],
+            "Unclear": len(harder) - wins[c] - losses[c],
+            "The probe loses": losses[c],
+        }
         for c in rivals
-    )
-    + f". It beats all four controls in {outright}."
+    ),
+    "The three harder targets on the three flows. A win or a loss needs the whole interval of the ratio of RMS errors "
+    "on one side of 1.",
 )
+counts = {
+    f"wins of {len(harder)} against {style.LABELS[c].lower()}": wins[c]
+    for c in rivals
+}
+counts[f"wins of {len(harder)} against all four"] = outright
 run.record(
     "X8",
-    {
-        f"pairs of {len(harder)} where the probe beats {style.LABELS[c].lower()}": Estimate.exact(
-            wins[c]
-        )
-        for c in rivals
-    }
-    | {f"pairs of {len(harder)} where it beats all four": Estimate.exact(outright)},
-    note="Three flows by three targets. A win needs the whole interval of the ratio of RMS errors below 1.",
+    {name: Estimate.exact(count) for name, count in counts.items()},
+    note=caveat.strip(),
 )
 
 # %% [markdown]
@@ -405,13 +468,20 @@ ranks = [
 ]
 run.record(
     "F6",
-    {"rank correlation of ε and probe ρ": estimate(np.mean(ranks, axis=0))},
-    note="The mean of the three flows. The interval covers the test runs, and not the seeds of pretraining.",
+    {"rank correlation of ε and probe ρ": estimate(over_runs(ranks).clip(-1, 1))}
+    | {
+        f"in the {r.case.title.lower()}": estimate(rank)
+        for r, rank in zip(flows.values(), ranks, strict=True)
+    },
+    note="The mean of the three flows. Four models can fall in order by chance, so its interval adds the spread "
+    "between the flows." + caveat,
 )
 
 # %% [markdown]
 # Architectures differ in much besides their error, such as the width of the probed layer and its distance from the
-# input. A cleaner test follows one network as it learns.
+# input. There is also a trap in the paper's own ranking. Until November 2025, The Well's FNO and TFNO threw away the
+# output of the very blocks that are probed, so models trained before then may have learned nothing there. We use the
+# corrected code, and do not know which the paper used. A cleaner test follows one network as it learns.
 
 # %% tags=["remove-input"]
 if layer.case.checkpoints:
@@ -466,7 +536,8 @@ for flow, results in flows.items():
         )
 page.table(
     pd.DataFrame(rows),
-    "UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs.",
+    "UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs."
+    + caveat,
     formats="z.2f",
 )
 
@@ -477,7 +548,7 @@ def rho(kind, tuned):
 
 page.measured(
     f"The blind backbone gives the probe ρ {rho('blind', False)}, and after fine-tuning it gives {rho('blind', True)}. "
-    f"The untrained one gives the probe {rho('untrained', False)}."
+    f"The untrained one gives {rho('untrained', False)} to the frozen probe, which can therefore flatter a model too."
 )
 run.record(
     "F5",
@@ -486,8 +557,9 @@ run.record(
             evidence.best(scores["blast"][a] for a in ARCHITECTURES)
         ),
         "fine-tuned ρ": scores["blast"]["full"]["pearson"],
+        "ε of the fine-tuned backbone": estimate(flows["blast"].error(Subject())),
     },
-    note=f"{about('blast')} The paper's backbones forecast the supernova poorly, and this rule does not ask that ours do.",
+    note=f"{about('blast')} The claim is about poor backbones, with ε of 0.3 or more. With a lower ε, this verdict says little either way, and the blind backbone is the better test.",
 )
 leads = [
     evidence.best(scores[flow][method] for method in evidence.INVASIVE)
@@ -497,16 +569,34 @@ leads = [
 run.record(
     "F7",
     {"best invasive ρ − probe ρ": estimate(np.max(leads, axis=0))},
-    note=f"{about('layer', 'convection')} The larger of their two leads, over the MLP probe and both fine-tunes.",
+    note=f"{about('layer', 'convection')} The larger of their two leads, over the MLP probe and both fine-tunes. The fine-tunes are short, and longer ones might lead by more.",
 )
 
 # %% [markdown]
 # ## What these results can and cannot show
-#
+
+
+# %% tags=["remove-input"]
+internal = [found["energy"] for found in contests.values()]
+over_random = sum(
+    evidence.error_ratio(each, "random_weights").high < 1 for each in internal
+)
+under_raw = sum(evidence.error_ratio(each, "raw_input").low > 1 for each in internal)
+data = "flows" if well_path else "small simulated flows"
+page.say(
+    f"**Fluids.** A frozen probe reads the internal energy of three {data} with ρ "
+    f"{for_each_flow(lambda flow: scores[flow]['UNetConvNext']['pearson'].value, '.2f')}. It clearly beats random "
+    f"weights in {over_random} of the 3, but the raw input clearly beats it in {under_raw}. A backbone that provably "
+    f"holds nothing reaches ρ {rho('blind', True)} once it is fine-tuned, so a fine-tuned score can flatter a model.",
+    cover=True,
+)
+
+# %% [markdown]
 # - A score after fine-tuning describes the fine-tuned model. The blind backbone shows how much of it the labels alone
 #   can supply.
-# - A frozen probe can show that a quantity is absent. That it is present means little until the same probe has been tried
-#   on random weights and on the raw input.
+# - A probe that succeeds means little until it has also been tried on random weights and on the raw input.
+# - A probe that fails shows only that the quantity is not linear in that layer. A good forecaster can carry the pressure
+#   around its neck, through its skips and the residual connection.
 # - A MAPE needs a constant's MAPE beside it. A total that varies by a few percent is easy to get nearly right.
 # - These are small models on small analogues, with one seed each and short fine-tunes. They refute nothing about The
 #   Well's models on The Well's data. They do show which controls such a claim needs.

@@ -101,7 +101,7 @@ def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):
 def test_the_flattened_baseline_is_ridge_on_every_cell(layer):
     case = cases.choose(SMOKE, layer)["layer"]
     fitting, test = (np.concatenate([p.windows()[0][:, -1] for p in pieces(case, s)]) for s in ("valid", "test"))
-    scale, energy = fitting.std((0, 2, 3), keepdims=True), labels(case, "valid")["energy"]
+    scale, energy = (fitting - fitting.mean(0)).std((0, 2, 3), keepdims=True), labels(case, "valid")["energy"]
     direct = Ridge(100).fit((fitting / scale).reshape(len(fitting), -1), energy)
     found = flattened(case)
     reduced = phyip.fit_probe(found["valid"], energy, 100).predict(found["test"])

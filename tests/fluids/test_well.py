@@ -151,7 +151,15 @@ def test_nan_is_named_with_its_file_field_and_frame(layer):
         labels(cases.choose(SMOKE, layer)["layer"], "test")
 
 
-@pytest.mark.parametrize("options", [{"max_cells": 8}, {"max_cells": "64"}, {"checkpoints": "polymathic-ai"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_cells": 8},
+        {"max_cells": "64"},
+        {"checkpoints": "a"},
+        {"well_path": "a", "checkpoints": "a", "max_cells": 16},
+    ],
+)
 def test_options_that_cannot_apply_are_refused(options):
     with pytest.raises(InputError, match="max_cells"):
         cases.choose(SMOKE, **options)

@@ -107,7 +107,9 @@ def flattened(case: Case) -> dict[str, Array]:
     """
     channels = input_channels(case)
     rows, windows = kept_windows(case, channels)
-    mean, scale = windows[:, -1].mean(0), windows[:, -1].std((0, *range(2, windows.ndim - 1)), keepdims=True)[0]
+    mean = windows[:, -1].mean(0)
+    # Each field is scaled by how it varies in time, so that a steady stratification does not drown it.
+    scale = np.sqrt(windows[:, -1].var(0).mean(tuple(range(1, mean.ndim)), keepdims=True))
 
     def vectors(frames: Array) -> Array:
         return ((frames[:, -1] - mean) / scale).reshape(len(frames), -1)

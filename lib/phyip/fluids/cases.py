@@ -151,6 +151,8 @@ def choose(
         raise InputError(f"max_cells must be 0, or a whole number of at least {PATCH}, not {max_cells!r}.")
     if not well_path and (checkpoints or max_cells):
         raise InputError("checkpoints and max_cells apply to real data. Give well_path too, or leave them out.")
+    if checkpoints and max_cells:
+        raise InputError("Published models were trained at full resolution. With checkpoints, leave max_cells out.")
     real = _real_data_sets(str(well_path)) if well_path else {}
     return {
         name: _real(settings, name, real[name], max_cells, str(checkpoints))

@@ -8,10 +8,10 @@ function render({ model, el }) {
   const panels = model.get("flows").map((flow) => {
     const panel = row.appendChild(document.createElement("div"));
     const caption = panel.appendChild(document.createElement("p"));
-    caption.className = "phyip-reading";
+    caption.style.cssText = "font-size:0.85rem;margin:0.3rem 0;white-space:pre-line";
     const images = Object.keys(FIELDS).map((field) => {
       const image = panel.appendChild(document.createElement("img"));
-      image.style.cssText = "height:150px;max-width:49%;margin-right:1%;image-rendering:pixelated;filter:none";
+      image.style.cssText = "display:block;height:140px;margin-bottom:4px;image-rendering:pixelated;filter:none";
       return [field, image];
     });
     return { flow, caption, images };
@@ -19,7 +19,7 @@ function render({ model, el }) {
   const draw = () => {
     const frame = model.get("frame");
     for (const { flow, caption, images } of panels) {
-      caption.textContent = `${flow.title}, t = ${flow.times[frame].toFixed(2)}`;
+      caption.textContent = `${flow.title}\nt = ${flow.times[frame].toFixed(2)}`;
       for (const [field, image] of images) {
         image.src = flow[field][frame];
         image.alt = `${FIELDS[field]} in frame ${frame}: ${flow.title}`;

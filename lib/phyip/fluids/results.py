@@ -13,7 +13,7 @@ from phyip.probing.arrays import Array
 from phyip.probing.fit import fit_probe
 from phyip.probing.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
 from phyip.probing.ridge import Probe
-from phyip.probing.scores import Scores, Tally, resampling
+from phyip.probing.scores import Scores, Tally, resampling, score
 from phyip.runs.training import Schedule
 
 UNSEEN = "OOD"
@@ -90,6 +90,15 @@ class Results:
         """The energy that `cell_probe` reads, summed over the volume."""
         found = activity(self.case, subject)
         return self.volume * cell_probe(found["cells"]).predict(found["test"])
+
+    def local_correlations(self, subject: Subject) -> tuple[float, float]:
+        """ρ between the decoded and the true energy of single cells, for `total_probe` and for `cell_probe`."""
+        cells = activity(self.case, subject)["cells"]
+        to_totals, to_cells = (
+            score(probe.predict(cells["features"]), cells["P"])["pearson"].value
+            for probe in (self.total_probe(subject), cell_probe(cells))
+        )
+        return to_totals, to_cells
 
     def flattened(self) -> Array:
         """The energy by a regression on the last frame, with a weight of its own for every cell and field."""

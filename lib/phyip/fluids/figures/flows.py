@@ -39,10 +39,10 @@ def portraits(films: Mapping[str, Mapping[str, Array]]) -> Figure:
     """Each flow's density and upward velocity, late in a run."""
     shapes = [film["density"].shape[2] / film["density"].shape[1] for film in films.values()]
     figure, grid = plt.subplots(
-        2, len(films), figsize=(style.WIDTH, 3.9), width_ratios=[shape + 0.35 for shape in shapes]
+        2, len(films), figsize=(style.WIDTH, 4.3), width_ratios=[max(shape, 0.8) + 0.2 for shape in shapes]
     )
     for column, (title, film) in zip(grid.T, films.items(), strict=True):
-        column[0].set_title(title)
+        column[0].set_title(title.replace(" analogue", "\nanalogue"), fontsize=8.5)
         for axes, field, label in zip(column, ("density", "velocity"), ("Density", "Upward velocity"), strict=True):
             frame = film[field][3 * len(film[field]) // 4]
             bar = figure.colorbar(picture(axes, frame, **colouring(field, frame)), label=label, format="%g", shrink=0.8)
@@ -94,6 +94,6 @@ def rollout_pictures(rollouts: Mapping[str, Mapping[str, Mapping[str, Array]]], 
         for axes, (name, values) in zip(row, cuts.items(), strict=True):
             image = picture(axes, values, **colouring("velocity", truth))
             axes.set_title(name if axes in grid[0] else "")
-        row[0].set_ylabel(title)
+        row[0].set_ylabel(title.replace(" analogue", "\nanalogue"))
         figure.colorbar(image, ax=row, label="Upward velocity", shrink=0.8)
     return figure

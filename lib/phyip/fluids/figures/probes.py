@@ -86,7 +86,7 @@ def maps(flows: Sequence[Results]) -> Figure:
             extent = (0, truth.shape[1], 0, truth.shape[0])
             image = picture(axes, cut(field, len(case.grid)), vmin=truth.min(), vmax=truth.max(), extent=extent)
             axes.set_title(title if axes in grid[0] else "")
-        row[0].set_ylabel(case.title)
+        row[0].set_ylabel(case.title.replace(" analogue", "\nanalogue"))
         figure.colorbar(image, ax=row, label="Energy density", shrink=0.8, extend="both")
     return figure
 
@@ -121,6 +121,7 @@ def across_architectures(points: Mapping[str, Mapping[str, tuple[Estimate, Estim
         for name, (error, rho) in models.items():
             _cross(axes, error, rho, label=name, **ARCHITECTURE_MARKS[name])
         axes.set(title=title, xlabel="Forecast error ε (VRMSE)")
+        axes.locator_params(nbins=4)
     panels[0].set_ylabel("The probe's ρ")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
