@@ -69,7 +69,8 @@ frame_slider(films)
 # All three obey the Euler equations of an ideal gas with $\gamma = 5/3$. Density $\rho$, momentum $\rho v$ and energy
 # $E = \tfrac32 P + \tfrac12\rho v^2$ move between cells, while gravity $g$ and a heat source $Q$ act within them:
 #
-# $$\partial_t\rho + \nabla\cdot(\rho v) = 0,\qquad \partial_t(\rho v) + \nabla\cdot(\rho v v) + \nabla P = \rho g,$$
+# $$\partial_t\rho + \nabla\cdot(\rho v) = 0,$$
+# $$\partial_t(\rho v) + \nabla\cdot(\rho v v) + \nabla P = \rho g,$$
 # $$\partial_t E + \nabla\cdot\big((E + P)\,v\big) = \rho\, g\cdot v + Q.$$
 #
 # In the fluid chapters $\rho$ is the density inside a formula, and Pearson's correlation in a table of scores.
@@ -77,8 +78,9 @@ frame_slider(films)
 # ```{admonition} The mixing layer
 # :class: note
 # Hot gas slides over gas 100 times denser. The boundary rolls up, and what mixes radiates its heat away.
+# It stands in for `turbulent_radiative_layer_2D`.
 #
-# | | `turbulent_radiative_layer_2D` | Our analogue |
+# | | The Well | Our analogue |
 # |---|---|---|
 # | Grid | 128 × 384 | 32 × 96, over the same box |
 # | Frames | 101, each 1.6 apart | 28, each 0.5 apart, while the first billows roll up |
@@ -89,8 +91,9 @@ frame_slider(films)
 # ```{admonition} Convection
 # :class: note
 # A stratified gas is heated from below and cooled from above, so plumes rise and sink.
+# It stands in for `convective_envelope_rsg`.
 #
-# | | `convective_envelope_rsg` | Our analogue |
+# | | The Well | Our analogue |
 # |---|---|---|
 # | Grid | 256 × 128 × 256, a wedge of a star, with cells that grow outwards | A flat box of 32 × 32 × 16, averaged to 16³ |
 # | Physics | Radiative transfer, and a density that falls by many decades | Fixed heating, a cooled lid, and a density that falls sevenfold |
@@ -101,8 +104,9 @@ frame_slider(films)
 # ```{admonition} The blast wave
 # :class: note
 # Heat is released at the centre of a clumpy cloud. A shock sweeps the gas into a shell, which cools.
+# It stands in for `supernova_explosion_64`.
 #
-# | | `supernova_explosion_64` | Our analogue |
+# | | The Well | Our analogue |
 # |---|---|---|
 # | Grid | 64³ | 32³, averaged to 16³ |
 # | Physics | A turbulent cloud, and pressures that span many decades | A still cloud, a cooling rate of $\rho^2 T$, and a far milder contrast |
@@ -127,13 +131,13 @@ def values_in(results, group):
     ]
     known = [r.parameters for r in runs if set(names) <= set(r.parameters)]
     values = sorted({tuple(float(f"{each[n]:.3g}") for n in names) for each in known})
-    listed = "; ".join(", ".join(f"{v:g}" for v in each) for each in values)
-    return f"{listed} ({len(runs)} runs)".strip() if runs else "none"
+    listed = ", ".join("/".join(f"{v:g}" for v in each) for each in values)
+    return f"{len(runs)} runs: {listed}".rstrip(": ") if runs else "none"
 
 
 page.table(
     pd.DataFrame(
-        {"Flow": results.case.title, "Varies": ", ".join(FLOWS[name].parameters)}
+        {"Flow": results.case.title, "Varies": " / ".join(FLOWS[name].parameters)}
         | {group.capitalize(): values_in(results, group) for group in cases.GROUPS}
         for name, results in flows.items()
     ),

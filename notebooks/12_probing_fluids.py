@@ -127,7 +127,7 @@ print(h.shape, np.allclose(probe.predict(h), same.predict(h), rtol=1e-3))
 # | Random weights | The probe on four random networks: two initialised afresh, and two with their weights shuffled |
 # | Frame number alone | The mean energy of that frame in the probe's runs |
 #
-# Every row that needs a network uses UNetConvNext. A ⚠ would mark a backbone that forecasts no better than persistence.
+# The baselines and controls use UNetConvNext. A ⚠ would mark a backbone that forecasts no better than persistence.
 
 # %% tags=["remove-input"]
 names = {name: f"Probe on {name}" for name in ARCHITECTURES} | {

@@ -15,7 +15,7 @@ from phyip.runs.files import atomic, digest
 from phyip.runs.fingerprint import fingerprint
 from phyip.runs.parallel import gather
 from phyip.runs.settings import Settings
-from phyip.runs.store import store_folder, stored
+from phyip.runs.store import result_path, store_folder, stored
 
 SPLITS = ("train", "valid", "test")
 
@@ -86,7 +86,8 @@ def ensure(settings: Settings, name: str, split: str) -> Path:
         file = _file(*call)
         if not file.exists() or zlib.crc32(file.read_bytes()) != checksum:
             print(f"[phyip] {file.name} is missing or damaged, so it is simulated again", file=sys.stderr)
-            simulation.__wrapped__(*call)  # type: ignore[attr-defined]
+            result_path(simulation, *call).unlink(missing_ok=True)
+    gather(simulation, calls)
     root = folder(settings, name, split)
     if split != "test":
         write_statistics(root, split)
