@@ -54,3 +54,22 @@ def test_without_the_raw_control_nothing_is_learned(data):
     report = phyip.audit(model, *data(lambda x: x[:, 0], (4097,), 60), draws=4)
     assert report.verdict["test"] == "inconclusive"
     assert "raw_input" in report.explanation["test"]
+
+
+def test_the_raw_control_pools_stacked_frames_over_their_cells():
+    class Stacked(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.Conv2d(6, 8, 1)
+
+        def forward(self, frames):
+            return self.mix(frames.flatten(1, 2))
+
+    frames = torch.randn(200, 2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    density, volumes = frames[:, -1, 1], torch.ones(32, 32)
+    train, test = (
+        [phyip.Batch(frames[rows], density[rows], volumes=volumes)] for rows in (slice(150), slice(150, 200))
+    )
+    report = phyip.audit(Stacked(), train, test, "mix", feature_axis=1, controls=["raw_input"])
+    assert report.estimate(method="raw_input").value > 0.999
+    assert report.verdict["test"] == "trivial"

@@ -69,6 +69,8 @@ def _whole(samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]]) 
             if values.ndim in (1, samples.layout.positions + 1):
                 values = values[..., None]
             elif samples.layout.feature_axis == 1:
+                if 0 < (positions := samples.layout.positions) < values.ndim - 2:  # stacked frames count as channels
+                    values = values.reshape(len(values), -1, *values.shape[-positions:])
                 values = np.moveaxis(values, 1, -1)
             try:
                 pooled.append(samples.features("input", _with_indicators(values, span)))
