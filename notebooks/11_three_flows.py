@@ -257,7 +257,7 @@ page.show(
 #   something, and they are far from good simulators.
 # - On a grid of 16³, UNetConvNext's neck has 2 × 2 × 2 cells, and UNetClassic's has one.
 # - There is one backbone of each kind, so a difference between two architectures may be a difference between two seeds.
-# - Our blast wave is smooth and easy to forecast. The real supernova is the hardest of the three.
+# - Our blast wave is smooth and easy to forecast. The real supernova defeats all four of the paper's models.
 #
 # The {doc}`fluid guide <../book/guide/fluids>` shows how to run both chapters on the real data and the published models.
 #

@@ -474,7 +474,8 @@ run.record(
         for r, rank in zip(flows.values(), ranks, strict=True)
     },
     note="The mean of the three flows. Four models can fall in order by chance, so its interval adds the spread "
-    "between the flows." + caveat,
+    "between the flows. We added that spread after seeing the result, which passed the rule without it."
+    + caveat,
 )
 
 # %% [markdown]
