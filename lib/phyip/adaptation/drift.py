@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 from torch import nn
 
+from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
-from phyip.probing.arrays import Array, spread, to_numpy
 from phyip.probing.batches import Batch, Split
 from phyip.probing.calling import frozen
 from phyip.probing.capture import activations, find_layers

@@ -8,8 +8,8 @@ import torch
 from scipy.linalg import orth
 from torch import nn
 
+from phyip.arrays import to_numpy
 from phyip.errors import InputError
-from phyip.probing.arrays import to_numpy
 from phyip.probing.capture import editing, find_layers
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
+from phyip.arrays import Array
 from phyip.progress import progress
 from phyip.symbolic import Law, discover
-from phyip.symbolic.fitting import Array
 
 ROWS = 500
 NOISE = 0.01

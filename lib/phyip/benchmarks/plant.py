@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.plant import Plant, train
-from phyip.plant.checks import Array
 from phyip.plant.control import Controller, Planner, StepFunction, candidates
 from phyip.plant.protocol import Exam
 from phyip.plant.tasks import Flights, fly

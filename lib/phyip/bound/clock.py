@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from phyip.arrays import Array
 from phyip.bound.pendulum import quantity, swings
 from phyip.bound.planted import plant
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 from phyip.probing.fit import fit_probe
 from phyip.probing.scores import estimate, score
 from phyip.runs.store import stored

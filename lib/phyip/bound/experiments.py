@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 import torch
 
+from phyip.arrays import Array
 from phyip.bound.network import Hourglass
 from phyip.bound.pendulum import quantity, swings
 from phyip.bound.planted import plant
 from phyip.bound.terms import Layer, measure
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.probing.arrays import Array
 from phyip.runs.store import stored
 from phyip.runs.training import Schedule, seeded, train
 

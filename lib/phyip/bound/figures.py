@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from phyip import style
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 
 _ERROR = "probe error / Var Δs"
 _LINES: dict[str, dict[str, Any]] = {

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from phyip.arrays import Array, to_numpy
 from phyip.bound.terms import Layer
-from phyip.probing.arrays import Array, to_numpy
 
 WIDTHS = {"first layer": 32, "bottleneck": 2, "last layer": 32}
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ellipj, ellipk
 
+from phyip.arrays import Array
 from phyip.bound.terms import Quadratic
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 
 AMPLITUDES = (1.0, 1.5)  # radians
 STEPS = 64

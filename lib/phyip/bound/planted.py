@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.bound.terms import Layer
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 
 
 def plant(dx: Array, *, noise: float = 0.0, bend: float = 0.0, seed: int | Sequence[int] = 0) -> Layer:

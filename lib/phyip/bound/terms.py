@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 from phyip.probing.fit import fit_probe
 from phyip.probing.scores import score
 

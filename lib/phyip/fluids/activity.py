@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from phyip.arrays import Array
 from phyip.fluids.cases import SEEN, Case
 from phyip.fluids.labels import input_channels, kept_windows, pieces, window_count
 from phyip.fluids.models import Forecaster, vrmse
@@ -13,7 +14,6 @@ from phyip.fluids.quantities import patch_state
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.geometry import coarse_volumes
 from phyip.fluids.well.reader import HISTORY
-from phyip.probing.arrays import Array
 from phyip.probing.capture import recording
 from phyip.runs.store import stored
 

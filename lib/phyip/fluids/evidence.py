@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids import backbones
 from phyip.fluids.cases import Case
@@ -13,7 +14,6 @@ from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.results import RANDOM, Results
 from phyip.fluids.subjects import MAIN, Subject
 from phyip.fluids.tuning import tuned
-from phyip.probing.arrays import Array
 from phyip.probing.scores import Scores, average, estimate
 from phyip.runs.parallel import gather
 

@@ -10,8 +10,8 @@ import ipywidgets
 import matplotlib.pyplot as plt
 import traitlets
 
+from phyip.arrays import Array
 from phyip.fluids.figures.flows import colouring
-from phyip.probing.arrays import Array
 
 
 class _Screen(anywidget.AnyWidget):

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from phyip.arrays import Array
 from phyip.fluids.solver import Box, Gas
 from phyip.fluids.solver.checks import balanced_pressure
-from phyip.fluids.solver.kernel import Array
 
 Values = tuple[tuple[float, ...], ...]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from phyip.arrays import Array
 from phyip.fluids import analogues, backbones
 from phyip.fluids.cases import SEEN, Case
 from phyip.fluids.flows import simulate
@@ -14,7 +15,6 @@ from phyip.fluids.models import vrmse
 from phyip.fluids.quantities import upward
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.reader import HISTORY
-from phyip.probing.arrays import Array
 from phyip.runs.store import stored
 
 ROLLOUT_RUNS, ROLLOUT_STEPS, FILM_FRAMES = 4, 12, 28

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from phyip.arrays import Array
 from phyip.fluids.activity import activity
 from phyip.fluids.cases import Case
 from phyip.fluids.labels import pieces
@@ -14,7 +15,6 @@ from phyip.fluids.results import RANDOM, Results, cell_probe
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.geometry import coarse_volumes
 from phyip.fluids.well.reader import HISTORY
-from phyip.probing.arrays import Array
 from phyip.runs.store import stored
 from phyip.symbolic import discover
 

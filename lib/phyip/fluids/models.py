@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from phyip.arrays import Array
 from phyip.fluids.well.reader import HISTORY
-from phyip.probing.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.fluids.well.geometry import coarsen
-from phyip.probing.arrays import Array
 
 GAMMA = 5 / 3
 TARGETS = {

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from phyip.arrays import Array
 from phyip.fluids.activity import activity, flattened
 from phyip.fluids.cases import GROUPS, SEEN, Case
 from phyip.fluids.labels import labels
 from phyip.fluids.subjects import DRAWS, Subject
-from phyip.probing.arrays import Array
 from phyip.probing.fit import fit_probe
 from phyip.probing.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
 from phyip.probing.ridge import Probe

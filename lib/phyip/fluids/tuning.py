@@ -5,13 +5,13 @@ import torch
 from torch import Tensor, nn
 
 from phyip.adaptation import adapt
+from phyip.arrays import Array
 from phyip.fluids.activity import batches
 from phyip.fluids.cases import Case
 from phyip.fluids.labels import kept_windows, labels
 from phyip.fluids.models import Forecaster
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.geometry import coarse_volumes
-from phyip.probing.arrays import Array
 from phyip.runs.store import stored
 
 LEARNING_RATE = 1e-3  # the paper's

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from phyip.arrays import Array
 from phyip.orbits import backbones
-from phyip.orbits.kepler import Array
 from phyip.orbits.populations import BROAD, Orbits
 from phyip.orbits.readers import Features, blocks, blocks_on, positions, remembering
 from phyip.orbits.task import WARM_UP, Data, best_chance_orbits, draw, force, seen

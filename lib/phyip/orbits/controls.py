@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from phyip.arrays import Array
 from phyip.orbits import backbones
-from phyip.orbits.kepler import Array, gravity
+from phyip.orbits.kepler import gravity
 from phyip.orbits.model import OrbitTransformer
 from phyip.orbits.populations import Orbits
 from phyip.orbits.quality import one_step

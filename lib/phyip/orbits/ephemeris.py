@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 from jplephem.spk import SPK
 
+from phyip.arrays import Array
 from phyip.errors import InputError, require_choice
-from phyip.orbits.kepler import Array, G, gravity
+from phyip.orbits.kepler import G, gravity
 from phyip.orbits.populations import BROAD, CONTEXT, LONG_STEP, SHORT_STEP, STEP, Orbits
 
 PLANETS = ("Mercury", "Venus", "Earth", "Mars", "Jupiter", "Saturn", "Uranus", "Neptune")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import sympy
 
+from phyip.arrays import Array
 from phyip.orbits import best_chance, controls, observer
-from phyip.orbits.kepler import Array
 from phyip.orbits.populations import Orbits
 from phyip.orbits.task import Data, force, radius
 from phyip.runs.settings import Settings

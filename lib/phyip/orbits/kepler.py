@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-
-Array = NDArray[np.float64]
 
 G = 4 * np.pi**2
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from phyip.arrays import Array
 from phyip.orbits import backbones
-from phyip.orbits.kepler import Array
 from phyip.orbits.observer import MAPPED_ORBITS, experiment
 from phyip.orbits.task import Data, force
 from phyip.runs.settings import Settings

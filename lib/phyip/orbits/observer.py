@@ -9,8 +9,8 @@ import numpy as np
 from torch import nn
 
 from phyip.adaptation import Protection, compare
+from phyip.arrays import Array
 from phyip.orbits import backbones
-from phyip.orbits.kepler import Array
 from phyip.orbits.model import OrbitTransformer
 from phyip.orbits.populations import Orbits
 from phyip.orbits.readers import ROWS_AT_ONCE, Features, blocks, choose_probe, fine_tune, head, positions, remembering

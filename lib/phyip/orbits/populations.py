@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from scipy.special import betainc, betaincinv
 
+from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.orbits import power_law
-from phyip.orbits.kepler import Array, Elements, G, gravity, propagate
+from phyip.orbits.kepler import Elements, G, gravity, propagate
 
 STEP = 0.04  # years between two positions
 SHORT_STEP, LONG_STEP = 0.0189, 0.486  # years: the two steps that Vafa et al. pretrain with

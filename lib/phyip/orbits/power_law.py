@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.orbits.kepler import Array, Elements, gravity, propagate
+from phyip.orbits.kepler import Elements, gravity, propagate
 
 SUBSTEPS = 24
 

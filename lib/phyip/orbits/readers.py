@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from phyip.adaptation import Adapted, adapt
-from phyip.orbits.kepler import Array
+from phyip.arrays import Array
 from phyip.orbits.model import OrbitTransformer
 from phyip.orbits.populations import Orbits
 from phyip.orbits.task import PAPER_ORBITS, WARM_UP, batches, force, relative_weights, seen

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.orbits import backbones, method_by_data
-from phyip.orbits.kepler import Array
 from phyip.orbits.model import ENCODINGS
 from phyip.orbits.populations import OOD
 from phyip.orbits.task import Data, exponent_samples, rate

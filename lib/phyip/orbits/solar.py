@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.orbits import backbones
 from phyip.orbits.ephemeris import FIRST_YEAR, LAST_YEAR, PLANETS, Planet
-from phyip.orbits.kepler import Array
 from phyip.orbits.populations import CONTEXT, LONG_STEP, SHORT_STEP, Orbits
 from phyip.orbits.readers import Features, blocks, choose_probe, fine_tune, head, positions, remembering
 from phyip.orbits.task import Data, few_labels, force, over_peak, relative_weights

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from phyip.orbits.kepler import Array, Elements, G, propagate
+from phyip.arrays import Array
+from phyip.orbits.kepler import Elements, G, propagate
 from phyip.orbits.populations import ECCENTRICITY_SHAPE, LONG_STEP, SHORT_STEP, Range
 
 # After the bins, the vocabulary has a token for each of these steps, and one for padding that is never used.

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 import torch
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits.kepler import Array, G
+from phyip.orbits.kepler import G
 from phyip.orbits.populations import BROAD, NARROW, OOD, Orbits, Population
 from phyip.probing.batches import Batch
 from phyip.probing.scores import Scores, estimate, resampling, score

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-
-Array = np.ndarray[Any, np.dtype[Any]]
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:

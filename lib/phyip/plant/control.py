@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phyip.plant.checks import Array, require_settings
+from phyip.arrays import Array
+from phyip.plant.checks import require_settings
 from phyip.plant.dynamics import DANGER, HORIZON, Plant, clip, pack, position, velocity
 
 StepFunction = Callable[[Array, Array], Array]

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.plant.checks import Array, require_count
+from phyip.plant.checks import require_count
 from phyip.plant.control import pd_controller
 from phyip.plant.dynamics import Plant, clip, pack
 from phyip.plant.tasks import STEPS, draw_starts, polar

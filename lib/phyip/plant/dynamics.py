@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.plant.checks import Array, as_states, paired, require_settings
+from phyip.plant.checks import as_states, paired, require_settings
 
 HORIZON = 0.07
 DANGER = 0.22

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.plant.checks import Array
 
 
 def _share(hits: Array) -> Estimate:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from phyip import style
-from phyip.plant.checks import Array
+from phyip.arrays import Array
 from phyip.plant.control import StepFunction
 from phyip.plant.dynamics import DANGER, HORIZON, Plant, pack, velocity
 from phyip.plant.protocol import collides

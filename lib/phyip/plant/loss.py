@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phyip.plant.checks import Array
+from phyip.arrays import Array
 from phyip.plant.dynamics import HORIZON, Plant, position, radius
 from phyip.plant.model import SMALLEST_RADIUS
 

@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phyip.plant.checks import Array, paired
+from phyip.arrays import Array
+from phyip.plant.checks import paired
 from phyip.plant.dynamics import radius
 
 WIDTHS = (8, 32, 32, 4)

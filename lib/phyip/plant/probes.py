@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 from torch import nn
 
+from phyip.arrays import Array
 from phyip.plant import data
-from phyip.plant.checks import Array
 from phyip.plant.dynamics import Plant, radius
 from phyip.plant.model import WorldModel
 from phyip.plant.tasks import NEAR_MISS_RADII

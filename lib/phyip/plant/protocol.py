@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.plant import data
-from phyip.plant.checks import Array, require_count, rows
+from phyip.plant.checks import require_count, rows
 from phyip.plant.control import Planner, StepFunction, pd_controller
 from phyip.plant.dynamics import DANGER, HORIZON, Plant, meets_horizon, position, radius, velocity
 from phyip.plant.loss import axiom_gap, energy

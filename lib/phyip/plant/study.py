@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.plant import data
-from phyip.plant.checks import Array
 from phyip.plant.control import Planner, coast, pd_controller
 from phyip.plant.dynamics import Plant
 from phyip.plant.protocol import Exam, Samples, collides, control, imagine

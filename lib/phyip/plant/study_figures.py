@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from phyip import style
+from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.plant.checks import Array
 from phyip.plant.evidence import change, direction, level, ratio
 from phyip.plant.figures import COLOURS
 from phyip.plant.probes import METHODS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phyip.plant.checks import Array
+from phyip.arrays import Array
 from phyip.plant.control import Controller
 from phyip.plant.dynamics import DANGER, Plant, pack, position, radius, velocity
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.plant import data
-from phyip.plant.checks import Array, require_settings
+from phyip.plant.checks import require_settings
 from phyip.plant.dynamics import HORIZON, Plant
 from phyip.plant.loss import loss_terms
 from phyip.plant.model import WorldModel, backward, features, forward, initial_parameters, unpack

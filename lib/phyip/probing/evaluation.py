@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 from phyip.probing.batches import Split
 from phyip.probing.extra_readouts import Readout, times_of
 from phyip.probing.samples import Layout, Samples

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 from phyip.probing.batches import Split
 from phyip.probing.readouts import TimeDependent, fit_mlp
 from phyip.probing.samples import Layout, Samples

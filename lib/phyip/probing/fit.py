@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
-from phyip.probing.arrays import Array, spread, to_numpy
 from phyip.probing.ridge import Moments, Probe
 
 FOLDS = 5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 
 
 def regrid(values: Array, grid: tuple[int, ...]) -> Array:

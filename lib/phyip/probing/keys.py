@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 
 
 def of_ids(ids: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 from phyip.probing.grids import regrid
 from phyip.probing.samples import MisfitError, Samples, per_row_inputs
 

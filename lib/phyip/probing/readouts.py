@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 from phyip.probing.ridge import Moments, Probe
 from phyip.runs.training import Schedule, seeded, train
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.probing.arrays import Array, to_numpy
 
 # Rows are gathered into blocks of about this many, since small matrix products are slow.
 BLOCK_ROWS = 4096

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, require_choice
-from phyip.probing.arrays import Array, spread, to_numpy
 from phyip.probing.batches import Batch
 from phyip.probing.calling import tensors_in
 from phyip.probing.grids import regrid

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.probing.arrays import Array, spread, to_numpy
 
 REPLICATES = 1000
 # Past this many, trajectories are resampled in this many fixed bundles, which bounds the memory.

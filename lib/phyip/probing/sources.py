@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import nn
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 from phyip.probing.capture import Calls, activations
 from phyip.probing.ridge import Moments, Probe
 from phyip.probing.samples import Samples

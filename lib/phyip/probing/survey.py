@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 from phyip.probing.batches import Split
 from phyip.probing.samples import Layout, Samples, per_row_inputs
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.probing.arrays import Array
 from phyip.probing.evaluation import Result
 from phyip.probing.scores import estimate, over_runs
 

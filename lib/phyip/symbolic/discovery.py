@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.symbolic.engines import choose_engine
 from phyip.symbolic.engines.task import Task
-from phyip.symbolic.fitting import Array, Fit, Rows
+from phyip.symbolic.fitting import Fit, Rows
 from phyip.symbolic.formula import Formula, complexity, constant, is_constant
 from phyip.symbolic.inputs import Variables, read_functions, read_table, read_units, require_whole
 from phyip.symbolic.law import Law, as_latex, as_text

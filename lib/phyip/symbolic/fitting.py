@@ -1,15 +1,13 @@
 """Evaluate a formula, and fit its constants by weighted least squares."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import leastsq
 
+from phyip.arrays import Array
 from phyip.symbolic.formula import Formula, all_terms, leading, with_constants
-
-Array: TypeAlias = NDArray[np.float64]
 
 MAX_EVALUATIONS = 20
 RESOLUTION = 1e-10

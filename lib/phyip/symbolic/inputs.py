@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError, require_choice
-from phyip.symbolic.fitting import Array
 from phyip.symbolic.units import Dimension, parse_unit
 
 Variables: TypeAlias = Mapping[str, ArrayLike] | pd.DataFrame
@@ -19,11 +19,9 @@ MIN_ROWS = 30
 
 def as_array(values: object, label: str) -> Array:
     """Real numbers in float64, from an array, a list, a series or a tensor."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu().tolist()
     try:
-        if not np.iscomplexobj(np.asarray(values)):
-            return np.asarray(values, dtype=np.float64)
+        if not np.iscomplexobj(array := to_numpy(values)):
+            return np.asarray(array, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{label} is not an array of numbers ({error}). Pass one number for each row.") from None
     raise InputError(f"{label} is complex. Pass its real part or its modulus.")

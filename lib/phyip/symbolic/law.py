@@ -7,9 +7,9 @@ import pandas as pd
 import sympy
 from numpy.typing import ArrayLike
 
+from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.symbolic.fitting import Array
 from phyip.symbolic.formula import Formula
 from phyip.symbolic.inputs import Variables, as_array, names_of
 from phyip.symbolic.scaling import Scaling

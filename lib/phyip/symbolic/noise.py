@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from phyip.symbolic.fitting import RESOLUTION, Array, Rows, evaluate, fit_constants
+from phyip.arrays import Array
+from phyip.symbolic.fitting import RESOLUTION, Rows, evaluate, fit_constants
 from phyip.symbolic.formula import Formula
 
 FLOORS = 10.0 ** np.arange(3, -6.5, -0.5)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from phyip.symbolic.fitting import Array, Fit, Rows, constants_of, fit_constants, least_needed
+from phyip.arrays import Array
+from phyip.symbolic.fitting import Fit, Rows, constants_of, fit_constants, least_needed
 from phyip.symbolic.formula import Formula, Shape, complexity, shape, with_constants
 
 REMOVALS_TRIED = 2

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import sympy
 
-from phyip.symbolic.fitting import Array, Rows, evaluate
+from phyip.arrays import Array
+from phyip.symbolic.fitting import Rows, evaluate
 from phyip.symbolic.formula import Formula, Term, leading
 
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.scores import score
-from phyip.symbolic.fitting import Array
 
 LARGEST = 1e100  # past this, squares overflow
 

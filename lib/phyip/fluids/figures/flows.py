@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from phyip import style
-from phyip.probing.arrays import Array
+from phyip.arrays import Array
 
 ARCHITECTURE_MARKS: dict[str, dict[str, Any]] = {
     "UNetConvNext": {"color": style.BLUE, "marker": "o"},

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from phyip import style
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids.activity import activity
 from phyip.fluids.cases import GROUPS
@@ -17,7 +18,6 @@ from phyip.fluids.forecasts import cut
 from phyip.fluids.quantities import TARGETS
 from phyip.fluids.results import Results, cell_probe
 from phyip.fluids.subjects import MAIN, Subject
-from phyip.probing.arrays import Array
 from phyip.probing.scores import Scores, estimate
 
 GROUP_MARKS: dict[str, dict[str, Any]] = {

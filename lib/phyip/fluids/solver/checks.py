@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
+from phyip.arrays import Array
 from phyip.fluids.solver.gas import Box, Gas
-from phyip.fluids.solver.kernel import Array
 
 SOD_TIME = 0.2
 SEDOV_CONSTANT = 1.15167  # R = this × (E t² / ρ)^(1/5), for γ = 5/3 in three dimensions

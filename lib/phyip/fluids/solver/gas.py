@@ -8,9 +8,9 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phyip.arrays import Array
 from phyip.errors import InputError, require_choice
 from phyip.fluids.solver import kernel
-from phyip.fluids.solver.kernel import Array
 
 COURANT = 0.8
 

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit, prange
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from phyip.arrays import Array
 
 BOUNDARIES = ("periodic", "open", "wall")
 GHOSTS = 3

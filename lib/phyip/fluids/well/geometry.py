@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 from phyip.probing.grids import regrid
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.fluids.well import headers
 from phyip.fluids.well.geometry import cell_volumes, coarse_volumes, coarsen
-from phyip.probing.arrays import Array
 
 HISTORY = 4  # frames that a model sees
 PIECE_BYTES = 16_000_000

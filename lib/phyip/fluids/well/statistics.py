@@ -6,8 +6,8 @@ import fsspec
 import numpy as np
 import yaml
 
+from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.arrays import Array
 
 _REMEDY = "Fetch the data set's stats.yaml again, from The Well's repository or with the-well-download."
 

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import yaml
 
+from phyip.arrays import Array
 from phyip.fluids.well.reader import Reader
-from phyip.probing.arrays import Array
 from phyip.runs.files import atomic
 
 _STEADY = {"sample_varying": False, "time_varying": False}

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from phyip import style
+from phyip.arrays import Array
 from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
-from phyip.orbits.kepler import Array
 from phyip.orbits.populations import Orbits
 from phyip.orbits.task import WARM_UP, force, radius
 from phyip.runs.training import SEGMENT

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from phyip import style
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.orbits.figures.parts import TITLES, legend_below, log_axis
-from phyip.orbits.kepler import Array
 from phyip.orbits.populations import Orbits
 from phyip.orbits.task import force, radius
 

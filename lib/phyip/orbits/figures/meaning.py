@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from phyip import style
+from phyip.arrays import Array
 from phyip.orbits.figures.parts import TITLES, interval_dots, legend_below, log_axis, score_axis, score_panels
-from phyip.orbits.kepler import Array
 from phyip.orbits.method_by_data import POPULATIONS, TUNINGS
 from phyip.orbits.populations import EXPONENTS
 from phyip.orbits.results import Study

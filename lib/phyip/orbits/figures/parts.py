@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from phyip import style
+from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits.kepler import Array
 from phyip.probing.scores import Scores
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.progress import progress
 from phyip.symbolic.engines.task import Task
-from phyip.symbolic.fitting import Array, Rows
+from phyip.symbolic.fitting import Rows
 from phyip.symbolic.formula import Formula, Term, multiply
 from phyip.symbolic.parsing import parse_formula
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from phyip.symbolic.fitting import Array
+from phyip.arrays import Array
 from phyip.symbolic.units import Dimension
 
 

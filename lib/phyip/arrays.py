@@ -1,4 +1,4 @@
-"""Between tensors and numpy arrays."""
+"""The one name for a numpy array, and the way to one from a tensor."""
 
 from typing import Any
 
