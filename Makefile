@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install book lab test test-book test-pysr lint pairs requirements
+.PHONY: install book lab test test-book test-large test-pysr lint pairs requirements
 
 install: $(READY)
 
@@ -21,7 +21,10 @@ lab: $(READY)
 	$(BIN)/jupyter lab notebooks $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -m "not built and not pysr" $(ARGS)
+	$(BIN)/pytest -m "not built and not large and not pysr" $(ARGS)
+
+test-large: $(READY)
+	$(BIN)/pytest -m large $(ARGS)
 
 # Opens the pages of the last `make book` in Chromium.
 test-book: $(READY)

@@ -1,5 +1,8 @@
 import os
 import shutil
+import socket
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -18,6 +21,28 @@ def _private_store(tmp_path_factory):
         patch.setenv("PHYIP_STORE", str(tmp_path_factory.mktemp("store")))
         patch.setenv("MPLBACKEND", "agg")
         yield
+
+
+@pytest.fixture(scope="session")
+def torchrun():
+    """torchrun(*arguments, store=folder) runs a script in two processes on this machine, which must succeed."""
+
+    def launch(*arguments, store):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        loopback = "lo0" if sys.platform == "darwin" else "lo"
+        options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+        done = subprocess.run(
+            [sys.executable, "-m", "torch.distributed.run", *options, *arguments],
+            env=os.environ | {"PHYIP_STORE": str(store), "GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return launch
 
 
 @pytest.fixture(scope="session")

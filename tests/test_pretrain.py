@@ -1,4 +1,7 @@
+import pytest
+
 from phyip import cli, pretrain
+from phyip.runs.files import load_tensors
 from phyip.runs.store import store_folder
 
 
@@ -24,3 +27,17 @@ def test_the_default_profile_has_nothing_to_pretrain(tmp_path, monkeypatch):
     monkeypatch.setattr("phyip.runs.backbones.train", None)
     assert pretrain.main(["--device", "cpu"]) == 0
     assert not list(store_folder().rglob("*.*"))
+
+
+@pytest.mark.large
+def test_two_processes_pretrain_a_whole_profile_as_one_does(torchrun, tmp_path, monkeypatch):
+    options, together = ["--profile", "smoke", "--device", "cpu"], tmp_path / "two" / "backbones"
+    assert torchrun("-m", "phyip.pretrain", *options, store=together.parent).stdout.count("Every backbone") == 1
+    monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "one"))
+    assert pretrain.main(options) == 0
+    alone = sorted((tmp_path / "one" / "backbones").iterdir())
+    assert [file.name for file in alone] == sorted(file.name for file in together.iterdir())
+    # Batch normalisation sees half of a batch in each process, so that model must differ.
+    for file in (file for file in alone if "UNetClassic" not in file.name):
+        one, two = (load_tensors(path)[1]["log"] for path in (file, together / file.name))
+        assert two == pytest.approx(one, rel=1e-3), file.name

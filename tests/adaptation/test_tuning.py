@@ -31,6 +31,12 @@ def test_every_method_learns_on_a_copy(method):
     assert all(p.grad is None and p.requires_grad for p in MODEL.parameters())
 
 
+def test_a_last_batch_of_one_row_leaves_batch_normalisation_to_the_others():
+    tuned = tune("full", [(X[:-1], Y[:-1]), (X[-1:], Y[-1:])], steps=6)
+    assert tuned.backbone[1].num_batches_tracked == 3
+    assert np.isfinite(tuned.predict(X)).all()
+
+
 def test_last_layer_changes_only_what_it_names():
     after = tune("last_layer", last="3", steps=5).backbone.state_dict()
     assert {name for name, old in MODEL.state_dict().items() if not torch.equal(old, after[name])} == {

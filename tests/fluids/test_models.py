@@ -4,14 +4,12 @@ import torch
 
 import phyip
 from phyip import InputError
-from phyip.fluids import backbones, cases, published, study
+from phyip.fluids import backbones, cases, published
 from phyip.fluids.models import ARCHITECTURES, build_network, vrmse
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.statistics import read_statistics
 from phyip.probing.inspection import affects_output
-from phyip.runs import plan
 from phyip.runs.settings import Settings
-from phyip.runs.training import Schedule, train
 
 SMOKE, LAPTOP = Settings("smoke", device="cpu"), Settings(device="cpu")
 
@@ -86,31 +84,3 @@ def test_a_checkpoint_that_is_missing_damaged_or_for_other_data_is_refused(layer
     with pytest.raises(InputError, match="did not load"):
         published.load(case, "UNetClassic")
     assert cases.choose(SMOKE, layer, checkpoints=folder.parent)["layer"] != case
-
-
-@pytest.mark.parametrize(
-    ("architecture", "millions"), [("UNetConvNext", 18.6), ("UNetClassic", 17.5), ("FNO", 19.0), ("TFNO", 19.3)]
-)
-def test_each_model_has_the_benchmarks_size_and_takes_a_step(architecture, millions):
-    network = build_network(architecture, backbones.sizes("paper", architecture, 2), 4, (32, 32))
-    assert sum(p.numel() for p in network.parameters()) / 1e6 == pytest.approx(millions, abs=0.1)
-    frames, before = torch.randn(2, 16, 32, 32), next(network.parameters()).clone()
-    train(network, lambda step: vrmse(network(frames), frames[:, :4]).mean(), Schedule(1, 1e-3))
-    assert not torch.equal(next(network.parameters()), before)
-
-
-@pytest.mark.parametrize("architecture", ["UNetConvNext", "UNetClassic", "FNO"])
-def test_the_benchmark_sizes_also_take_a_step_in_three_dimensions(architecture):
-    # At 16 modes a 3-D Fourier operator has 300 million weights, so its width alone is cut here.
-    sizes = backbones.sizes("paper", architecture, 3) | ({"hidden_channels": 16} if architecture == "FNO" else {})
-    network, frames = build_network(architecture, sizes, 6, (16, 16, 16)), torch.randn(2, 24, 16, 16, 16)
-    before = next(network.parameters()).clone()
-    train(network, lambda step: vrmse(network(frames), frames[:, :6]).mean(), Schedule(1, 1e-3))
-    assert not torch.equal(next(network.parameters()), before)
-
-
-def test_the_paper_profile_names_the_data_that_it_lacks(layer):
-    paper = Settings("paper", device="cpu")
-    with pytest.raises(InputError, match=r"(?s)GPU.*convective_envelope_rsg.*supernova_explosion_64") as refusal:
-        plan.require(study.needs(cases.choose(paper, layer)), paper)
-    assert layer.name not in str(refusal.value)

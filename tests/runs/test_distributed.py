@@ -1,8 +1,3 @@
-import os
-import socket
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -19,21 +14,10 @@ ONE_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=TWO_GPUS)])
-def group(request, toy, tmp_path_factory):
+def group(request, toy, torchrun, tmp_path_factory):
     """What each of two processes saw under torchrun, and all that they printed."""
     folder = tmp_path_factory.mktemp("group")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    done = subprocess.run(
-        [sys.executable, *torchrun, toy.__file__, "in_a_group", folder, request.param],
-        env=os.environ | {"PHYIP_STORE": str(folder / "store"), "GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr
+    done = torchrun(toy.__file__, "in_a_group", folder, request.param, store=folder / "store")
     return archive.load(folder / "0.npz"), archive.load(folder / "1.npz"), done.stderr
 
 

@@ -1,6 +1,7 @@
 """Five ways to fine-tune a model on labels, each on a copy."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -144,8 +145,30 @@ def adapt(
         target, weights = (torch.tensor(v[samples.kept]).to(prediction) for v in (samples.target, samples.weights))
         return (weights / typical * ((prediction - target) / adapted.scale).square().mean(1)).mean() + penalty(step)
 
-    adapted.losses = run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
+    with _lone_rows_allowed(backbone):
+        adapted.losses = run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
     return adapted
+
+
+@contextmanager
+def _lone_rows_allowed(model: nn.Module) -> Iterator[None]:
+    """A loader's last batch may be one row, which has no variance. BatchNorm then uses its running statistics."""
+    paused: list[nn.Module] = []
+
+    def pause(module: nn.Module, arguments: tuple[Tensor, ...]) -> None:
+        if module.training and arguments[0].numel() == arguments[0].shape[1]:
+            paused.append(module.eval())
+
+    def go_on(*_: object) -> None:
+        while paused:
+            paused.pop().train()
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                hooks.enter_context(module.register_forward_pre_hook(pause))
+                hooks.enter_context(module.register_forward_hook(go_on))
+        yield
 
 
 def _labelled(model: nn.Module, split: Split, layer: str, layout: Layout) -> tuple[list[Samples], int]:

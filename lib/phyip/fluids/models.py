@@ -30,7 +30,8 @@ ARCHITECTURES = {
 
 def network_class(architecture: str) -> Any:
     """the_well's own class. Importing it takes several seconds."""
-    warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch")
+    # Under mixed precision their indexing passes through our module, which then gets the blame.
+    warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch|phyip.runs.precision")
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         from the_well.benchmark import models
     return getattr(models, architecture)
