@@ -55,6 +55,10 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--force", action="store_true", help="in a sweep, execute even the points that are up to date")
     run.set_defaults(command=_run)
 
+    compare = commands.add_parser("compare", help="list the verdicts on which two builds differ")
+    compare.add_argument("builds", nargs=2, type=Path, metavar="DIR", help="a build's folder, or its claims.json")
+    compare.set_defaults(command=_compare)
+
     notebooks = commands.add_parser("notebooks", help="copy the chapters out to edit")
     notebooks.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
     notebooks.set_defaults(command=_notebooks)
@@ -149,6 +153,14 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
     print(f"Wrote {saved}")
     if failed := table["error"].count():
         raise BuildError(f"{failed} of the points failed. The `error` column of {saved} says why.")
+    return 0
+
+
+def _compare(options: argparse.Namespace) -> int:
+    from phyip.book import comparison
+    from phyip.runs import ledger
+
+    print(comparison.compare(*map(ledger.read, options.builds)))
     return 0
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from phyip.errors import require_choice
+from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
 from phyip.runs.claims import CLAIMS
 from phyip.runs.files import atomic
@@ -71,3 +71,16 @@ def write(path: Path, entries: list[Entry]) -> None:
     """Write the ledger as a JSON list."""
     with atomic(path) as scratch:
         scratch.write_text(json.dumps(entries, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
+
+
+def read(path: Path) -> list[Entry]:
+    """A ledger that `write` wrote, given as its file or as the folder of its build."""
+    path = path / "claims.json" if path.is_dir() else path
+    try:
+        entries = json.loads(path.read_bytes())
+        formats = {item["format"] for item in entries}
+    except (FileNotFoundError, ValueError, TypeError, KeyError):
+        raise InputError(f"{path} is missing, or is no ledger. Name the folder of a finished build.") from None
+    if formats - {LEDGER_FORMAT} or any(item["id"] not in CLAIMS for item in entries):
+        raise InputError(f"{path} was written by a newer phyip. Upgrade to read it.")
+    return list(entries)
