@@ -75,7 +75,7 @@ def _benchmarks() -> list[str]:
 
 def _require_book_extra() -> None:
     if not all(map(importlib.util.find_spec, ("papermill", "jupyter_book"))):
-        raise InputError('This command needs the book extra. In a clone of phyip, run: pip install ".[book]"')
+        raise InputError('This command needs the book extra. Install phyip again with it, as in: pip install ".[book]"')
 
 
 def _value(text: str) -> object:

@@ -56,20 +56,21 @@ def test_without_the_raw_control_nothing_is_learned(data):
     assert "raw_input" in report.explanation["test"]
 
 
-def test_the_raw_control_pools_stacked_frames_over_their_cells():
+@pytest.mark.parametrize("channels", [2, -1])
+@pytest.mark.parametrize("target", ["sum", "mean", "each cell"])
+def test_the_raw_control_reads_stacked_frames_with_their_channels_first_or_last(channels, target):
     class Stacked(nn.Module):
         def __init__(self):
             super().__init__()
             self.mix = nn.Conv2d(6, 8, 1)
 
         def forward(self, frames):
-            return self.mix(frames.flatten(1, 2))
+            return self.mix(frames.movedim(channels, 2).flatten(1, 2))
 
-    frames = torch.randn(200, 2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
-    density, volumes = frames[:, -1, 1], torch.ones(32, 32)
-    train, test = (
-        [phyip.Batch(frames[rows], density[rows], volumes=volumes)] for rows in (slice(150), slice(150, 200))
-    )
-    report = phyip.audit(Stacked(), train, test, "mix", feature_axis=1, controls=["raw_input"])
+    frames = torch.randn(100, 2, 3, 16, 12, generator=torch.Generator().manual_seed(0))
+    labels = frames[:, -1, 1].mean((1, 2)) if target == "mean" else frames[:, -1, 1]
+    frames, volumes = frames.movedim(2, channels), torch.ones(16, 12) if target == "sum" else None
+    train, test = ([phyip.Batch(frames[rows], labels[rows], volumes=volumes)] for rows in (slice(70), slice(70, 100)))
+    report = phyip.audit(Stacked(), train, test, "mix", feature_axis=1, controls=["raw_input"], history=2)
     assert report.estimate(method="raw_input").value > 0.999
     assert report.verdict["test"] == "trivial"

@@ -1,8 +1,10 @@
 """The plant's batched evaluation against loops with the same outcomes, and the time to train its model."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,22 +15,21 @@ from phyip.plant.protocol import Exam
 from phyip.plant.tasks import Flights, fly
 from phyip.progress import progress
 
-Result = TypeVar("Result")
-
 BATCHED, LOOPED, NESTED = 250, 25, 2  # episodes of each task
 REPEATS = 3
 REQUIRED_SPEED_UP = 30
 PUBLISHED_SECONDS = 1.54
 
 
-def timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    """The least CPU time of a few runs, and the result."""
-    seconds = []
+def timed(*works: Callable[[], Any]) -> list[tuple[float, Any]]:
+    """The least CPU time of each, and its result. They take turns, so that a busy spell slows them all alike."""
+    best: list[tuple[float, Any]] = [(math.inf, None)] * len(works)
     for _ in progress(range(REPEATS), "timing"):
-        started = time.process_time()
-        result = work()
-        seconds.append(time.process_time() - started)
-    return min(seconds), result
+        for index, work in enumerate(works):
+            started = time.process_time()
+            result = work()
+            best[index] = min(best[index][0], time.process_time() - started), result
+    return best
 
 
 def outcomes(flights: Flights) -> Array:
@@ -63,27 +64,28 @@ def candidate_by_candidate(step: StepFunction, plant: Plant) -> Controller:
 def main() -> int:
     """Print the figures. The status is 1 if a loop's outcomes differ, or batching gains too little."""
     plant = Plant()
-    seconds, run = timed(lambda: train(seed=7))
+    [(seconds, run)] = timed(lambda: train(seed=7))
     print(f"Data and both training stages: {seconds:.2f} s (published, on other hardware: {PUBLISHED_SECONDS} s)")
     starts, mpc = Exam(plant, 7, BATCHED, 1).episodes, Planner().controller(run.posttrained, plant)
-    seconds, flights = timed(lambda: fly(plant, mpc, starts))
+    loops = {
+        "One episode at a time": (mpc, LOOPED),
+        "One episode and one candidate at a time": (candidate_by_candidate(run.posttrained, plant), NESTED),
+    }
+    (seconds, flights), *others = timed(
+        partial(fly, plant, mpc, starts),
+        *(partial(one_by_one, plant, controller, starts, count) for controller, count in loops.values()),
+    )
     batched = seconds / (BATCHED * len(starts))
     print(f"Batched, {BATCHED * len(starts)} episodes: {1000 * batched:.2f} ms an episode")
-
-    def compare(name: str, controller: Controller, count: int) -> bool:
-        seconds, looped = timed(lambda: one_by_one(plant, controller, starts, count))
+    passed = []
+    for (name, (_, count)), (seconds, looped) in zip(loops.items(), others, strict=True):
         same = np.concatenate([(looped[task] == outcomes(flights[task])[:count]).all(axis=1) for task in starts])
         each = seconds / len(same)
         print(
             f"{name}: {1000 * each:.1f} ms an episode, {each / batched:.0f} times as long; "
             f"the same outcome in {same.sum()} of {len(same)}"
         )
-        return bool(same.all() and each / batched >= REQUIRED_SPEED_UP)
-
-    passed = [
-        compare("One episode at a time", mpc, LOOPED),
-        compare("One episode and one candidate at a time", candidate_by_candidate(run.posttrained, plant), NESTED),
-    ]
+        passed.append(same.all() and each / batched >= REQUIRED_SPEED_UP)
     if not all(passed):
         print(f"Short of the target: the same outcomes, at least {REQUIRED_SPEED_UP} times as fast.")
     return int(not all(passed))

@@ -1,5 +1,6 @@
 """The raw-input control: the model's inputs, laid out as if they were a layer's activations."""
 
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.probing.grids import regrid
-from phyip.probing.samples import MisfitError, Samples, per_row_inputs
+from phyip.probing.samples import Layout, MisfitError, Samples, per_row_inputs
 
 MOST_FEATURES = 4096
 MOST_CODES = 512
@@ -64,21 +65,40 @@ def _whole(samples: Samples, parts: list[tuple[Array, tuple[int, int] | None]]) 
     flat = [_with_indicators(values.reshape(len(values), -1), span) for values, span in parts]
     forms = {"flattened": np.concatenate(flat, -1)}
     if samples.layout.pool and any(values.ndim > 2 or span for values, span in parts):
-        pooled = []
-        for values, span in parts:
-            if values.ndim in (1, samples.layout.positions + 1):
-                values = values[..., None]
-            elif samples.layout.feature_axis == 1:
-                if 0 < (positions := samples.layout.positions) < values.ndim - 2:  # stacked frames count as channels
-                    values = values.reshape(len(values), -1, *values.shape[-positions:])
-                values = np.moveaxis(values, 1, -1)
-            try:
-                pooled.append(samples.features("input", _with_indicators(values, span)))
-            except MisfitError:
-                continue
-        if pooled:
-            forms["pooled"] = np.concatenate(pooled, -1)
+        # A shape does not say where its channels are, so an input that allows both readings gets both.
+        positions = samples.layout.positions
+        ambiguous = positions > 1 and any(values.ndim > positions + 1 for values, _ in parts)
+        for name, last in {"pooled": False, **({"pooled, channels last": True} if ambiguous else {})}.items():
+            pooled = []
+            for values, span in parts:
+                with suppress(MisfitError):
+                    pooled.append(
+                        samples.features("input", _with_indicators(_to_pool(values, samples.layout, last), span))
+                    )
+            if pooled:
+                forms[name] = np.concatenate(pooled, -1)
     return forms
+
+
+def _to_pool(values: Array, layout: Layout, channels_last: bool) -> Array:
+    """An input as (rows, positions..., channels). Stacked frames count as channels."""
+    if values.ndim in (1, layout.positions + 1):
+        return values[..., None]
+    if channels_last and values.ndim > layout.positions + 1:
+        return _frames_as_channels(values, layout.positions)
+    if layout.feature_axis != 1:
+        return values
+    if 0 < layout.positions < values.ndim - 2:
+        values = values.reshape(len(values), -1, *values.shape[-layout.positions :])
+    return np.moveaxis(values, 1, -1)
+
+
+def _frames_as_channels(values: Array, positions: int) -> Array:
+    """(rows, frames..., positions..., channels), as The Well's loader gives it, with the frames moved to the end."""
+    cells = values.shape[-positions - 1 : -1]
+    return np.moveaxis(values.reshape(len(values), -1, *cells, values.shape[-1]), 1, -2).reshape(
+        len(values), *cells, -1
+    )
 
 
 def _on_grid(values: Array, grid: tuple[int, ...], channels_first: bool) -> Array:
@@ -89,6 +109,8 @@ def _on_grid(values: Array, grid: tuple[int, ...], channels_first: bool) -> Arra
         return values.reshape(*grid, -1)
     if trailing:
         return np.moveaxis(values.reshape(rows, -1, *positions), 1, -1)
+    if values.ndim > len(grid) and list(values.shape[-len(positions) - 1 : -1]) == positions:
+        return _frames_as_channels(values, len(positions))
     if len(positions) > 1 and values.ndim == len(grid) + 1:
         return regrid(np.moveaxis(values, 1, -1) if channels_first else values, tuple(positions))
     return np.broadcast_to(values.reshape(rows, *[1] * len(positions), -1), (*grid, values[0].size))
