@@ -28,9 +28,9 @@ import torch
 import phyip
 from phyip.orbits import backbones, quality, task
 from phyip.orbits.figures import first_probe as figures
-from phyip.orbits.model import ENCODINGS
 from phyip.orbits.notice import choose_models
 from phyip.orbits.populations import BROAD
+from phyip.orbits.results import Study
 from phyip.orbits.spring_widget import rival_law
 from phyip.runs import chapter, page
 from phyip.style import LABELS
@@ -100,13 +100,7 @@ rival_law()
 # planet stays put (persistence) and that it keeps its velocity.
 
 # %% tags=["remove-input"]
-checks = {
-    e: [
-        quality.forecast_quality(run.settings, e, b)
-        for b in backbones.seeds(run.settings, e)
-    ]
-    for e in ENCODINGS
-}
+checks = Study(run.settings).each_backbone(quality.forecast_quality)
 page.table(
     pd.DataFrame(
         {

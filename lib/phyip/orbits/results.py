@@ -44,6 +44,8 @@ class Study:
 
     def each_backbone(self, experiment: Callable[..., Any]) -> dict[str, list[Any]]:
         """For each encoding, a stored `experiment(settings, encoding, backbone)` on each of its backbones."""
+        if self.settings.profile == "paper":  # a GPU has room to pretrain only one at a time
+            backbones.pretrain_all(self.settings)
         found = iter(gather(experiment, [(self.settings, e, b) for e in ENCODINGS for b in self.seeds[e]]))
         return {encoding: [next(found) for _ in self.seeds[encoding]] for encoding in ENCODINGS}
 
