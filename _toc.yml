@@ -2,25 +2,32 @@ format: jb-book
 root: book/index
 parts:
   - caption: Probing a world model
+    numbered: 1
     chapters:
       - file: notebooks/01_first_probe
       - file: notebooks/02_solar_system
       - file: notebooks/03_probe_bound
       - file: notebooks/04_audit_your_model
   - caption: Does fine-tuning erase physics?
+    numbered: 1
     chapters:
       - file: notebooks/05_observer_effect
       - file: notebooks/06_the_law
       - file: notebooks/07_what_the_collapse_means
   - caption: Building a law in
+    numbered: 1
     chapters:
       - file: notebooks/08_plant
       - file: notebooks/09_built_in_law
       - file: notebooks/10_what_the_prior_buys
-  - caption: Probing fluids
+  - caption: From orbits to fluids
+    numbered: 1
     chapters:
       - file: notebooks/11_three_flows
       - file: notebooks/12_probing_fluids
+  - caption: Closing
+    chapters:
+      - file: book/checklist
   - caption: Guides
     chapters:
       - file: book/guide/running

@@ -386,10 +386,21 @@ run.record(
 )
 
 # %% [markdown]
-# ## What this does not settle
+# ## What held
+
+# %% tags=["remove-input"]
+page.say(
+    "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. By "
+    f"its protocol our probe gets {rho['probe'].value:.2f}, and our fine-tune {rho['full'].value:.2f}. A spring, which is the "
+    f"wrong law, gets {rho['raw_input'].value:.2f}. The contest is also uneven: the probe has thousands of varied labels, "
+    "and the fine-tune 80 narrow ones.",
+    cover=True,
+)
+
+# %% [markdown]
+# The cards above give each verdict. Four cautions go with them.
 #
-# The cards above give each verdict. Three cautions go with them.
-#
+# - **Less to lose.** Where our probe starts below the paper's, no fine-tune can fall as far behind it.
 # - **Scale.** The shipped models have 6 blocks of width 64, and fine-tune for 300 steps where Vafa et al. take 10,000. That
 #   probably works against the claims of collapse and drift. The paper's model has 12 blocks of width 768. An
 #   Adam step of a fixed size moves a wide layer's output more than a narrow one's, so its damage may be larger.

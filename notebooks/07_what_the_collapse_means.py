@@ -71,7 +71,8 @@ forces, rates = study.method_by_data()
 # %% tags=["remove-input"]
 page.show(
     figures.method_by_data(study, forces),
-    "Method against data, on the 50 OOD sets. Within a group the labels are identical, and only the method differs. "
+    "Five ways to read the force on the OOD orbits, given the same narrow or the same broad labels. The models on "
+    "the left read tokens, like the paper's, and those on the right read real numbers. "
     f"Each mark is {averaged(run.settings)}, with its 95% interval.",
     alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
     "continuous models.",
@@ -317,14 +318,25 @@ page.table(
     "A safe method keeps the old probe at the scores of the first row.",
     formats=FORMATS,
 )
+worsening = {
+    (e, m): study.contrast(
+        pick(runs[e], "reread", m, "old"), before[e], "mape", ratio=True
+    )
+    for e in TITLES
+    for m in ("full", "probe_then_tune", "protected")
+}
+page.measured(
+    " ".join(
+        f"For the {kind} models, full fine-tuning multiplies the old probe's MAPE by {worsening[e, 'full'].value:.2f}, "
+        f"probing first by {worsening[e, 'probe_then_tune'].value:.2f}, and protection by {worsening[e, 'protected'].value:.2f}."
+        for e, kind in (("tokens", "tokenised"), ("continuous", "continuous"))
+    )
+)
 run.record(
     "X7",
     {
-        f"{e}: old probe's MAPE after / before, {LABELS[m].lower()}": study.contrast(
-            pick(runs[e], "reread", m, "old"), before[e], "mape", ratio=True
-        )
-        for e in TITLES
-        for m in ("full", "probe_then_tune", "protected")
+        f"{e}: old probe's MAPE after / before, {LABELS[m].lower()}": ratio
+        for (e, m), ratio in worsening.items()
     },
 )
 
@@ -454,21 +466,30 @@ def side(estimate, below, above, unclear):
     return below if estimate.high < 0 else above if estimate.low > 0 else unclear
 
 
-fresh_change = moved["tokens: fresh probe's ρ, after − before"]
+def standing(estimate):
+    return side(estimate, "worse than", "better than", "not clearly different from")
+
+
+change = {
+    key: moved[f"{key} probe's ρ, after − before"]
+    for key in (f"{e}: {age}" for e in TITLES for age in ("old", "fresh"))
+}
+deepest = moved["tokens: last block's ρ, after − before"]
 page.say(
-    "For the tokenised models, which are the paper's kind:\n\n"
-    f"- With equal narrow labels, fine-tuning {side(narrow, 'does worse than', 'does better than', 'cannot be told from')} "
-    f"the frozen probe. With equal broad labels it {side(broad, 'does worse', 'does better', 'shows no clear difference')}.\n"
-    f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned model's ρ.\n"
-    f"- After the paper's narrow fine-tune, a fresh probe reads the force "
-    f"{side(fresh_change, 'less well than before', 'better than before', 'about as well as before')} "
-    f"(ρ changes by {fresh_change:+.2f}, and in the last block by {list(moved.values())[4]:+.2f}).\n"
-    f"- The audit's verdict on the force is `{reports['tokens'].verdict['broad']}` in distribution and "
-    f"`{reports['tokens'].verdict['OOD']}` outside it. Its strongest control is the raw input with its history, at full precision.\n\n"
-    "For the continuous models:\n\n"
-    f"- With equal narrow labels, fine-tuning {side(list(effects.values())[4], 'does worse than', 'does better than', 'cannot be told from')} the frozen probe.\n"
-    f"- The paper's fine-tune changes the old probe's ρ by {list(moved.values())[2]:+.2f}, and a fresh probe's by {list(moved.values())[3]:+.2f}.",
+    f"**With equal labels**, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
+    f"{standing(broad)} it on broad ones. After the paper's own fine-tune, a fresh probe reads the force "
+    f"{side(change['tokens: fresh'], 'less well than', 'better than', 'about as well as')} before.",
     cover=True,
+)
+page.say(
+    f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
+    f"- With tokens, the paper's fine-tune changes a fresh probe's ρ by {change['tokens: fresh']:+z.2f}, and in the last "
+    f"block by {deepest:+z.2f}.\n"
+    f"- The audit's verdict on their force is `{reports['tokens'].verdict['broad']}` in distribution and "
+    f"`{reports['tokens'].verdict['OOD']}` outside it. Its controls include the raw input with its history, at full precision.\n"
+    f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe. "
+    f"There the paper's fine-tune changes the old probe's ρ by {change['continuous: old']:+z.2f}, and a fresh probe's by "
+    f"{change['continuous: fresh']:+z.2f}."
 )
 
 # %% [markdown]

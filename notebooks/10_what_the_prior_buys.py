@@ -9,7 +9,7 @@
 # %% [markdown]
 # # What the prior buys
 #
-# The model of {doc}`09_built_in_law` has a law in its inputs and its loss, and post-training changes its scores. Which
+# The model of [the last chapter](09_built_in_law.ipynb) has a law in its inputs and its loss, and post-training changes its scores. Which
 # of those changes are real, and which ingredient causes them? {cite:t}`pappu2026reciprocity` reports one seed and
 # removes nothing. The model is cheap, so we can train it a few hundred times and find out.
 
@@ -314,7 +314,7 @@ def describe(name):
             f"{title[0].lower()}{title[1:]} ({size})"
         )
     clear = [
-        f"{WORDS[way]} {', '.join(found[way])}"
+        f"{WORDS[way]} {' and '.join(found[way])}"
         for way in ("higher", "lower")
         if found[way]
     ]
@@ -333,9 +333,7 @@ seen = [
     for s in seeds
 ]
 page.measured(
-    "".join(
-        f"- **{name}:** this change {describe(name)}.\n" for name in study.ABLATIONS
-    )
+    "".join(f"- **{name}:** this {describe(name)}.\n" for name in study.ABLATIONS)
     + f"\nThe hinge has little to act on: {(radius(np.stack(seen)) < HORIZON + recipe.margin).mean():.2%} of the task "
     "transitions end within its margin."
 )
@@ -498,8 +496,8 @@ for quantity in audited["quantity"].unique():
 page.measured(
     "In the post-trained model:\n\n"
     + "".join(
-        f"- **{quantity}** is read with R² {r2(quantity).mean():.2f}. Adding the features changes that by "
-        f"{found['gain from the features']:+.2f}, and its lead over the better control is "
+        f"- **{quantity}** is read with R² {r2(quantity).mean():.2f}. The features account for "
+        f"{found['gain from the features']:+.2f} of that, and its lead over the better control is "
         f"{found['lead over the best control']:+.2f}.\n"
         for quantity, found in seen_by_probe.items()
     )
@@ -557,12 +555,10 @@ page.measured(
 
 # %% tags=["remove-input"]
 page.say(
-    f"For paper 2's plant, over {len(seeds)} seeds:\n\n"
-    f"- Post-training {WORDS[direction(effect['mse'])]} the forecast error, "
-    f"{WORDS[direction(effect['imagined_collisions'])]} imagined collisions, and "
-    f"{WORDS[direction(effect['reach_success'])]} success in reaching a target.\n"
-    f"- Removing the inputs |z| and 1/|z| {describe('No |z|, 1/|z| inputs')}.\n"
-    f"- Removing the built-in law's own loss term {describe('No axiom term')}.",
+    f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {WORDS[direction(effect['mse'])]} the "
+    f"forecast error, {WORDS[direction(effect['imagined_collisions'])]} imagined collisions, and "
+    f"{WORDS[direction(effect['reach_success'])]} success in reaching a target. Removing the built-in law's loss term "
+    f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}.",
     cover=True,
 )
 

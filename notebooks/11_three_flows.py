@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Three flows
 #
-# An orbit is four numbers. A fluid is several numbers in every cell of a grid, and it is turbulent.
-# {cite:t}`interno2026observer` also probe networks that forecast three astrophysical flows from The Well
+# An orbit is four numbers, and so is the plant. A fluid is several numbers in every cell of a grid, and it is turbulent.
+# So for the hardest test of a probe we return to {cite:t}`interno2026observer`, who also probe networks that forecast three astrophysical flows from The Well
 # {cite:p}`ohana2024well`. Those data sets fill 845 GB, so by default this book simulates a small **analogue** of each.
 # An analogue is not The Well's data, and every table says which of the two it describes.
 #
@@ -38,7 +38,6 @@ from phyip.fluids.solver import Box, Gas, checks
 from phyip.fluids.subjects import Subject
 from phyip.probing.scores import estimate
 from phyip.runs import chapter, page
-from phyip.runs.parallel import gather
 
 run = chapter.start(
     "11_three_flows", profile=profile, seed=seed, device=device, retrain=retrain
@@ -160,9 +159,8 @@ gas = Gas(box, np.where(left, 1, 0.125), [0], np.where(left, 1, 0.1), gamma=1.4)
 
 before = gas.conserved[4].sum()
 gas.advance(until=2)
-print(
-    f"{gas.steps} steps changed the energy by {gas.conserved[4].sum() / before - 1:.0e}"
-)
+drift = gas.conserved[4].sum() / before - 1
+print(f"{gas.steps} steps changed the energy by {drift:.0e}")
 
 # %% [markdown]
 # Conserving is not the same as being right, so we also hold it to problems whose answers are known.
@@ -233,7 +231,7 @@ page.measured(
 
 # %% tags=["remove-input"]
 found = iter(
-    gather(
+    cases.spread(
         forecasts.rollout, [(c, a) for c in chosen.values() for a in ARCHITECTURES]
     )
 )

@@ -268,6 +268,17 @@ page.table(
     "fitted to totals and one fitted to cells. Only a value near 1 makes a map worth reading.",
     formats="z.2f",
 )
+local = np.array(
+    [
+        r.local_correlations(Subject(name))
+        for r in flows.values()
+        for name in ("UNetConvNext", "FNO")
+    ]
+)
+page.measured(
+    f"Fitted to totals, the maps follow the true energy with ρ from {local[:, 0].min():z.2f} to {local[:, 0].max():z.2f}. "
+    f"Fitted to cells, the same layers give {local[:, 1].min():z.2f} to {local[:, 1].max():z.2f}."
+)
 
 # %% [markdown]
 # ## From the probe to a formula
@@ -585,10 +596,10 @@ over_random = sum(
 under_raw = sum(evidence.error_ratio(each, "raw_input").low > 1 for each in internal)
 data = "flows" if well_path else "small simulated flows"
 page.say(
-    f"**Fluids.** A frozen probe reads the internal energy of three {data} with ρ "
-    f"{for_each_flow(lambda flow: scores[flow]['UNetConvNext']['pearson'].value, '.2f')}. It clearly beats random "
+    f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data} that gives ρ "
+    f"{for_each_flow(lambda flow: scores[flow]['UNetConvNext']['pearson'].value, '.2f')}. The probe clearly beats random "
     f"weights in {over_random} of the 3, but the raw input clearly beats it in {under_raw}. A backbone that provably "
-    f"holds nothing reaches ρ {rho('blind', True)} once it is fine-tuned, so a fine-tuned score can flatter a model.",
+    f"holds nothing reaches ρ {rho('blind', True)} once it is fine-tuned, which is the paper's warning about such scores.",
     cover=True,
 )
 

@@ -5,6 +5,7 @@ import yaml
 import phyip
 from phyip.book import chapters
 from phyip.orbits.kepler import Elements, gravity, propagate
+from phyip.runs.claims import CLAIMS
 
 pytestmark = pytest.mark.browser
 
@@ -42,6 +43,16 @@ def test_the_chapter_downloads_as_its_notebook(notebook, built_book, visit):
         page.get_by_role("link", name="Download this chapter").click()
     assert download.value.suggested_filename == notebook.name
     assert download.value.path().read_bytes() == notebook.read_bytes()
+
+
+@pytest.mark.built
+@pytest.mark.parametrize("name", ["index", "claims"])
+def test_each_published_claim_leads_to_its_card_in_a_chapter(name, built_book, visit):
+    page, _ = visit(built_book / "book" / f"{name}.html")
+    links = {link.inner_text(): link.get_attribute("href") for link in page.locator('a[href*="#claim-"]').all()}
+    assert set(links) >= {claim.id for claim in CLAIMS.values() if claim.paper}
+    for claim, address in links.items():
+        assert f'id="claim-{claim}"' in (built_book / "book" / address.split("#")[0]).read_text(encoding="utf-8")
 
 
 def test_the_checks_catch_each_fault(tmp_path, visit):

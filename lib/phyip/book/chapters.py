@@ -140,7 +140,8 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
             dict(parameters),
             log_output=True,
             progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            # Workers write straight to the terminal. If the kernel captured their lines too, each would show twice.
+            extra_arguments=["--IPKernelApp.log_level=ERROR", "--IPKernelApp.capture_fd_output=False"],
         )
     except PapermillExecutionError as error:
         if error.ename == InputError.__name__:

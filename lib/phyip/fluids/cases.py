@@ -1,9 +1,11 @@
 """Which data and which models a chapter studies: the built-in analogues, or real copies of The Well."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import fsspec
 import numpy as np
@@ -14,7 +16,9 @@ from phyip.fluids.flows import FLOWS
 from phyip.fluids.well import headers
 from phyip.fluids.well.reader import Reader
 from phyip.fluids.well.statistics import read_statistics
+from phyip.progress import progress
 from phyip.runs.files import digest
+from phyip.runs.parallel import Result, gather
 from phyip.runs.settings import Settings
 
 GROUPS = SEEN, BETWEEN, BEYOND = ("in distribution", "interpolation", "extrapolation")
@@ -160,3 +164,11 @@ def choose(
         else Case(settings, name, analogues.sized(name, settings.profile).grid)
         for name in FLOWS
     }
+
+
+def spread(function: Callable[..., Result], calls: Sequence[Sequence[Any]]) -> list[Result]:
+    """`gather`, for calls that each start with a case. The plan has memory for one call on real data at a time."""
+    in_turn = [call for call in calls if call[0].path]
+    for call in progress(in_turn, function.__name__):
+        function(*call)
+    return gather(function, calls)

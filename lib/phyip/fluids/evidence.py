@@ -9,13 +9,12 @@ from scipy.stats import rankdata
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids import backbones
-from phyip.fluids.cases import Case
+from phyip.fluids.cases import Case, spread
 from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.results import RANDOM, Results
 from phyip.fluids.subjects import MAIN, Subject
 from phyip.fluids.tuning import tuned
 from phyip.probing.scores import Scores, average, estimate
-from phyip.runs.parallel import gather
 
 INVASIVE = ("mlp_probe", "last_layer", "full")
 STARTS = {"trained": "Pretrained", "untrained": "Untrained", "blind": "Blind"}
@@ -25,7 +24,7 @@ def fine_tune(cases: Iterable[Case]) -> None:
     """Run every fine-tune that the chapter shows, the slowest first."""
     runs = [(Subject(kind=kind), "full") for kind in STARTS] + [(Subject(), "last_layer")]  # type: ignore[arg-type]
     slowest_first = sorted(cases, key=lambda case: -len(case.grid))
-    gather(tuned, [(case, subject, method) for subject, method in runs for case in slowest_first])
+    spread(tuned, [(case, subject, method) for subject, method in runs for case in slowest_first])
 
 
 def readings(results: Results) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from phyip.fluids import analogues, backbones
 from phyip.fluids.activity import activity
-from phyip.fluids.cases import Case
+from phyip.fluids.cases import Case, spread
 from phyip.fluids.flows import FLOWS
 from phyip.fluids.forecasts import pretraining
 from phyip.fluids.labels import MOST_KEPT, MOST_KEPT_BYTES
@@ -16,7 +16,6 @@ from phyip.fluids.subjects import Subject
 from phyip.runs import plan
 from phyip.runs.distributed import Team
 from phyip.runs.needs import Need
-from phyip.runs.parallel import gather
 
 # The Well's own figures: gigabytes, cells and channels.
 REAL = {"layer": (6.9, (128, 384), 4), "convection": (570, (256, 128, 256), 6), "blast": (268, (64, 64, 64), 6)}
@@ -85,7 +84,7 @@ def prepare(cases: Mapping[str, Case], subjects: Iterable[Subject | None] = ()) 
     for case in cases.values():
         for split in () if case.path else analogues.SPLITS[0 if pretrains(case) else 1 :]:
             analogues.ensure(case.settings, case.flow, split)
-    gather(pretraining, [(case, architecture) for architecture in ARCHITECTURES for case in cases.values()])
+    spread(pretraining, [(case, architecture) for architecture in ARCHITECTURES for case in cases.values()])
     everyone = [*map(Subject, ARCHITECTURES), *subjects]
-    gather(activity, [(case, subject) for subject in everyone for case in cases.values()])
+    spread(activity, [(case, subject) for subject in everyone for case in cases.values()])
     return {name: Results(case) for name, case in cases.items()}

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from html import escape
 
 from IPython.core.getipython import get_ipython
 from IPython.display import HTML, display
@@ -12,8 +11,7 @@ from phyip import style
 from phyip.errors import require_choice
 from phyip.estimate import Estimate
 from phyip.runs import ledger, plan
-from phyip.runs.claims import CLAIMS
-from phyip.runs.page import cell_html
+from phyip.runs.cards import card
 from phyip.runs.settings import Settings
 
 ENTRY_KEY = "phyip_claim"
@@ -29,29 +27,6 @@ def require_parameters(given: Iterable[str], parameters_cell: str) -> None:
     """Refuse a name that the parameters cell does not define."""
     for name in given:
         require_choice("parameter", name, assigned_names(parameters_cell))
-
-
-def verdict_html(verdict: str) -> str:
-    """A verdict as a coloured badge."""
-    return f'<span class="phyip-verdict {verdict.replace(" ", "-")}">{verdict}</span>'
-
-
-def evidence_html(entry: ledger.Entry) -> str:
-    """An entry's measurements as a list, each with what its rule asked of it."""
-    checks = {check.quantity: check for check in CLAIMS[entry["id"]].checks}
-    items = []
-    for name, estimate in ledger.estimates(entry).items():
-        check = checks.get(name)
-        rule = (
-            f" <em>(needs {escape(check.relation)} {check.threshold:g}: {check.outcome(estimate)})</em>"
-            if check
-            else ""
-        )
-        items.append(
-            f"<li>{escape(name)}: {cell_html(estimate, '.4g' if abs(estimate.value) >= 100 else '.3g')}{rule}</li>"
-        )
-    note = f"<p>{escape(entry['note'])}</p>" if entry["note"] else ""
-    return f"<ul>{''.join(items)}</ul>{note}" if items else note
 
 
 @dataclass(frozen=True)
@@ -70,10 +45,7 @@ class Chapter:
         entry = ledger.entry(
             claim_id, measured, profile=self.settings.profile, chapter=self.name, seed=self.settings.seed, note=note
         )
-        title = f"<p><strong>{claim_id}. {escape(entry['claim'])}</strong> {verdict_html(entry['verdict'])}</p>"
-        paper = f'<p class="phyip-published">The paper: {escape(entry["paper"])}</p>' if entry["paper"] else ""
-        card = f'<div class="phyip-claim" id="claim-{claim_id}">{title}{paper}{evidence_html(entry)}</div>'
-        display(HTML(card), metadata={ENTRY_KEY: entry})
+        display(HTML(card(entry)), metadata={ENTRY_KEY: entry})
 
 
 def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = False) -> Chapter:
@@ -86,6 +58,8 @@ def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = Fa
     plan.require([], settings)
     style.use()
     banner = f"Computed with profile <code>{profile}</code>, seed {seed}, on <code>{settings.device}</code>."
+    if retrain:
+        banner += " No shipped weights were used."
     if profile == "smoke":
         banner += " <strong>This profile only exercises the code: the numbers on this page mean nothing.</strong>"
     display(HTML(f'<p class="phyip-banner {profile}">{banner}</p>'))

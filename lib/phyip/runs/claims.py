@@ -258,10 +258,10 @@ _OURS = (
 )
 
 GROUPS: dict[str, tuple[Claim, ...]] = {
-    "The probe bound": _BOUND,
-    "Orbits": _ORBITS,
-    "Fluids": _FLUIDS,
-    "The reciprocity plant": _PLANT,
+    "Paper 1: the probe bound": _BOUND,
+    "Paper 1: orbits": _ORBITS,
+    "Paper 1: fluids": _FLUIDS,
+    "Paper 2: the plant": _PLANT,
     "Our own questions": _OURS,
 }
 CLAIMS: dict[str, Claim] = {claim.id: claim for group in GROUPS.values() for claim in group}
