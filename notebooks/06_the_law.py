@@ -202,12 +202,16 @@ if engines:
 
 # %% tags=["remove-input"]
 searches = {}
+searched = {
+    e: run.settings.pick(smoke=seeds[:1], laptop=seeds)
+    for e, seeds in study.seeds.items()
+}
 if engines:
     # The true labels do not depend on the model, so they are searched once for each seed.
     keys = [key for key in forces if key != ("continuous", "truth")]
     repeats = range(run.settings.pick(smoke=1, laptop=3))
     trials = {
-        e: [(b, repeat) for repeat in repeats for b in study.seeds[e]] for e in TITLES
+        e: [(b, repeat) for repeat in repeats for b in searched[e]] for e in TITLES
     }
     found = iter(
         gather(
@@ -279,7 +283,7 @@ if searches:
 
 
 # %% tags=["remove-input"]
-voters = len(study.seeds["tokens"])
+voters = len(searched["tokens"])
 
 
 def share(source):

@@ -3,6 +3,7 @@
 import ast
 import logging
 import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import nbformat
 import papermill
 import yaml
+from jupyter_client import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
@@ -124,6 +126,13 @@ def _show_progress(record: logging.LogRecord) -> bool:
     return False
 
 
+class _QuietKernel(AsyncKernelManager):
+    """What a kernel's workers write reaches its notebook. Its own stderr would show each line a second time."""
+
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        await super().start_kernel(**options, stderr=subprocess.DEVNULL)
+
+
 def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
     """Run `notebook` with `parameters` into `output`. A failed cell raises an error that names it."""
     if output.resolve() == notebook.resolve():
@@ -140,8 +149,7 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
             dict(parameters),
             log_output=True,
             progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
-            # Workers write straight to the terminal. If the kernel captured their lines too, each would show twice.
-            extra_arguments=["--IPKernelApp.log_level=ERROR", "--IPKernelApp.capture_fd_output=False"],
+            kernel_manager_class=_QuietKernel,
         )
     except PapermillExecutionError as error:
         if error.ename == InputError.__name__:

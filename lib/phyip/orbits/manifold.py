@@ -30,10 +30,11 @@ def maps(settings: Settings, encoding: str) -> dict[str, Any]:
 
     logging.getLogger("pacmap").setLevel(logging.ERROR)  # it warns that a seed is set
     truth = np.log10(np.linalg.norm(force(Data.draw(settings).test[:MAPPED_ORBITS]), axis=-1))
+    steps = settings.pick(smoke=(5, 5, 5), laptop=(100, 100, 250))
     found: dict[str, Any] = {"log_force": truth, "before": [], "after": []}
     for backbone in backbones.seeds(settings, encoding):
         for when, features in experiment(settings, encoding, backbone)["activations"].items():
-            projection = pacmap.PaCMAP(n_components=2, random_state=settings.seed)
+            projection = pacmap.PaCMAP(n_components=2, num_iters=steps, random_state=settings.seed)
             points = projection.fit_transform(features.reshape(truth.size, -1)).reshape(*truth.shape, 2)
             found[when].append({"points": points, "read": read_from_neighbours(points, truth)})
     return found
