@@ -92,3 +92,10 @@ def test_the_peak_counts_a_grandchild_and_outlasts_it(monkeypatch):
             child.communicate(b"\n")
         assert sampled.acquire(timeout=60)
     assert spent.peak_bytes - before > 250_000_000
+
+
+def test_a_workers_progress_shows_once(stand_ins, capfd, monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # a kernel that sees it captures nothing
+    stand_ins.write(1, "import os, time\nos.write(2, b'[phyip] halfway\\n')\ntime.sleep(1)")
+    assert main(["run", "01"]) == 0
+    assert "".join(capfd.readouterr()).count("halfway") == 1

@@ -80,6 +80,13 @@ def test_a_damaged_simulation_is_made_again(capsys, monkeypatch):
     assert file.read_bytes() == before
 
 
+def test_work_on_real_data_starts_no_workers(layer, monkeypatch):
+    monkeypatch.setattr("joblib.Parallel", None)
+    case = cases.choose(SMOKE, layer)["layer"]
+    [found] = cases.spread(activity, [(case, None)])
+    assert len(found["valid"]) == len(labels(case, "valid"))
+
+
 def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):
     case = cases.choose(SMOKE, copy_of("convective_envelope_rsg", frames=12), max_cells=16)["convection"]
     model, reader = Subject().model(case), case.reader("test")

@@ -2,6 +2,7 @@
 
 import ast
 import logging
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -126,11 +127,12 @@ def _show_progress(record: logging.LogRecord) -> bool:
     return False
 
 
-class _QuietKernel(AsyncKernelManager):
-    """What a kernel's workers write reaches its notebook. Its own stderr would show each line a second time."""
-
+class _Kernel(AsyncKernelManager):
     async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        await super().start_kernel(**options, stderr=subprocess.DEVNULL)
+        # torch's idle threads spin, which slows small models many times over if another program wants a core.
+        environment = {"GOMP_SPINCOUNT": "1000", **os.environ}
+        # What the kernel's workers write reaches the notebook. Its own stderr would show each line a second time.
+        await super().start_kernel(**options, env=environment, stderr=subprocess.DEVNULL)
 
 
 def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
@@ -149,7 +151,7 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
             dict(parameters),
             log_output=True,
             progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
-            kernel_manager_class=_QuietKernel,
+            kernel_manager_class=_Kernel,
         )
     except PapermillExecutionError as error:
         if error.ename == InputError.__name__:
