@@ -78,8 +78,8 @@ page.show(
 rival_law()
 
 # %% [markdown]
-# {cite:t}`interno2026observer` lead with $\rho$, and do not say how they pool it. They ran this control too, and report
-# 0.45. Pooling all orbits into one correlation does penalise the spring, since it compares weak forces with strong ones.
+# {cite:t}`interno2026observer` report $\rho$ beside a percentage error, and do not say how they pool it. They ran this
+# control too, and report 0.45. Pooling all orbits into one correlation does penalise the spring, since it compares weak forces with strong ones.
 # The table at the end of this chapter gives both.
 #
 # So we need two things: scores that notice the size of the force, and a *control*, which is a way of getting a score

@@ -205,7 +205,7 @@ page.table(
 # | `learned` | R² is above 0.1, leads every control by more than the margin of 0.05, and beats what one more random draw could reach | Training made this quantity linearly readable | Test out of distribution. [Remove the direction](07_what_the_collapse_means.ipynb) to see whether the model uses it |
 # | `trivial` | R² is above 0.1, and some control comes within the margin | The probe is no evidence of learning. The model may still have learned it | A harder target, such as `predict="increment"` |
 # | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
-# | `inconclusive` | An interval straddles a threshold, or the controls are off | Nothing yet | More test trajectories, or more `draws` |
+# | `inconclusive` | An interval straddles a threshold and no control is known to do as well, or the controls are off | Nothing yet | More test trajectories, or more `draws` |
 #
 # Every comparison is paired: the probe and the control are scored on the same resampled trajectories. The rule about
 # one more draw matters because an untrained model is itself a random draw, and may be the luckiest that you have seen.

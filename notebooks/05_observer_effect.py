@@ -389,11 +389,15 @@ run.record(
 # ## What held
 
 # %% tags=["remove-input"]
+pooled = [
+    scores["tokens", m]["pearson"].value for m in ("probe", "full", "raw_input")
+]
 page.say(
-    "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. By "
-    f"its protocol our probe gets {rho['probe'].value:.2f}, and our fine-tune {rho['full'].value:.2f}. A spring, which is the "
-    f"wrong law, gets {rho['raw_input'].value:.2f}. The contest is also uneven: the probe has thousands of varied labels, "
-    "and the fine-tune 80 narrow ones.",
+    "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. Taking ρ "
+    f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a spring, which is "
+    f"the wrong law, {rho['raw_input'].value:.2f}. Pooled over orbits they get {pooled[0]:.2f}, {pooled[1]:.2f} and {pooled[2]:.2f}. "
+    "The paper does not say which it uses. Its fine-tune has a few narrow labels, which it blames for the damage, and "
+    "its probe has thousands of varied ones. So method and data differ at once.",
     cover=True,
 )
 

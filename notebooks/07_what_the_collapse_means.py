@@ -239,7 +239,7 @@ page.show(
 # ## Erased, or only moved?
 #
 # Take the backbone that the paper's narrow fine-tune leaves behind. If the *old* probe fails on it, the force is no
-# longer where it was. If a *fresh* probe fails too, it is gone.
+# longer where it was. If a *fresh* probe fails too, no linear map can read it any more.
 
 # %% tags=["remove-input"]
 cases = {
@@ -383,8 +383,8 @@ page.measured(
     f"{slopes[0]:.2f}, random weights {slopes[1]:.2f} and lagged inputs {slopes[2]:.2f}. On Newtonian orbits, where "
     f"only pretraining differs, the probe's slope is {slopes[3]:.2f}. "
     + (
-        "The probe's exponents are far from every world's, which is the third outcome. The inverse square that it "
-        "shows with broad labels does not come without them."
+        "The probe's exponents are far from every world's, which is the third outcome. So this test cannot say "
+        "whether the model or the labels supplied the aided probe's exponent."
         if min(fit.low for fit in own["probe"]) > -1
         else "Compare the probe's exponents with the dashed line."
     )
@@ -477,19 +477,17 @@ change = {
 deepest = moved["tokens: last block's ρ, after − before"]
 page.say(
     f"**With equal labels**, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
-    f"{standing(broad)} it on broad ones. After the paper's own fine-tune, a fresh probe reads the force "
-    f"{side(change['tokens: fresh'], 'less well than', 'better than', 'about as well as')} before.",
+    f"{standing(broad)} it on broad ones. A short version of the paper's fine-tune changes the old probe's ρ by "
+    f"{change['tokens: old'].value:+z.2f} with tokens and {change['continuous: old'].value:+z.2f} with continuous inputs. "
+    f"For a probe fitted afresh, the changes are {change['tokens: fresh'].value:+z.2f} and {change['continuous: fresh'].value:+z.2f}.",
     cover=True,
 )
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
-    f"- With tokens, the paper's fine-tune changes a fresh probe's ρ by {change['tokens: fresh']:+z.2f}, and in the last "
-    f"block by {deepest:+z.2f}.\n"
+    f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+z.2f}.\n"
     f"- The audit's verdict on their force is `{reports['tokens'].verdict['broad']}` in distribution and "
     f"`{reports['tokens'].verdict['OOD']}` outside it. Its controls include the raw input with its history, at full precision.\n"
-    f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe. "
-    f"There the paper's fine-tune changes the old probe's ρ by {change['continuous: old']:+z.2f}, and a fresh probe's by "
-    f"{change['continuous: fresh']:+z.2f}."
+    f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
 )
 
 # %% [markdown]

@@ -12,6 +12,7 @@
 # So far we have trained a model first and looked for physics in it afterwards. {cite:t}`pappu2026reciprocity` works the
 # other way round: choose a law, build it into the model, and then check it. The law is the identity
 # $z \cdot (1/z) = 1$, which holds for every complex number but 0. So the test bed is a world with a hole at 0.
+# We also call this law the *axiom*, and a model that has it built in has a *prior*.
 #
 # Control engineers call the system that they steer a *plant*. This chapter builds the plant, the next gives it a world
 # model, and the third asks what the built-in law was worth.

@@ -317,6 +317,8 @@ run.record(
 # these apart, and gives the other verdicts.
 #
 # ## The constants
+#
+# *PD* is a controller with no model: a spring toward the target, and a damper.
 
 # %% tags=["remove-input"]
 page.table(

@@ -253,7 +253,7 @@ page.show(
 #
 # - The shipped backbones have under 4% of the weights of The Well's, and each saw a few thousand windows. They learned
 #   something, and they are far from good simulators.
-# - On a grid of 16³, UNetConvNext's neck has 2 × 2 × 2 cells, and UNetClassic's has one.
+# - On a grid of 16³, the *neck*, which is a U-Net's coarsest layer, has 2 × 2 × 2 cells in UNetConvNext and one in UNetClassic.
 # - There is one backbone of each kind, so a difference between two architectures may be a difference between two seeds.
 # - Our blast wave is smooth and easy to forecast. The real supernova defeats all four of the paper's models.
 #

@@ -188,7 +188,7 @@ def mape(method):
 page.measured(
     f"In the order of the tables, the probe on UNetConvNext has a MAPE of {mape('UNetConvNext')}%. The same probe on "
     f"random weights has {mape('random_weights')}%, and on the raw input {mape('raw_input')}%. Persistence has "
-    f"{mape('persistence')}%, and a constant {mape('constant')}%. The paper's flattened baseline has "
+    f"{mape('persistence')}%, and a constant {mape('constant')}%. Our run of the flattened baseline has "
     f"{mape('flattened')}%."
 )
 
@@ -394,8 +394,9 @@ run.record(
 
 # %% [markdown]
 # A probe is fitted to labels of $\tfrac32 P$, so a formula near $1.5\,P$ returns the labels' definition. The stored
-# `energy` field is the *total*, $\tfrac32 P + \tfrac12\rho v^2$, in The Well as here. If the paper's envelope probe was
-# fitted to that field, that would explain its second term. We cannot tell whether it was. (In our analogue that
+# `energy` field is the *total*, $\tfrac32 P + \tfrac12\rho v^2$, in The Well as here. The paper states that its target
+# is the internal energy. Had the stored field served as that label, it would explain the second term, but we cannot
+# tell whether it did. (In our analogue that
 # field also holds the motion that was averaged away, so its coefficient comes out above $\tfrac12$.)
 #
 # ## Targets that are not linear in an input
@@ -596,7 +597,7 @@ over_random = sum(
 under_raw = sum(evidence.error_ratio(each, "raw_input").low > 1 for each in internal)
 data = "flows" if well_path else "small simulated flows"
 page.say(
-    f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data} that gives ρ "
+    f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data}, its best architecture gives ρ "
     f"{for_each_flow(lambda flow: scores[flow]['UNetConvNext']['pearson'].value, '.2f')}. The probe clearly beats random "
     f"weights in {over_random} of the 3, but the raw input clearly beats it in {under_raw}. A backbone that provably "
     f"holds nothing reaches ρ {rho('blind', True)} once it is fine-tuned, which is the paper's warning about such scores.",
