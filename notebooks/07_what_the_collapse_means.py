@@ -485,7 +485,7 @@ page.say(
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
     f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+z.2f}.\n"
-    f"- The audit's verdict on their force is `{reports['tokens'].verdict['broad']}` in distribution and "
+    f"- The audit's verdict on its force is `{reports['tokens'].verdict['broad']}` in distribution and "
     f"`{reports['tokens'].verdict['OOD']}` outside it. Its controls include the raw input with its history, at full precision.\n"
     f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
 )
