@@ -72,6 +72,13 @@ def test_a_saved_pretrained_model_predicts_the_state(layer, tmp_path, architectu
     assert {case.group(run) for run in case.reader("test").runs} == {cases.SEEN}
 
 
+def test_too_many_processes_for_batch_normalisation_are_refused():
+    recipe = backbones.recipe(cases.choose(LAPTOP)["blast"], "UNetClassic")
+    backbones._require_two_values(recipe, 4)
+    with pytest.raises(InputError, match="at most 4 processes"):
+        backbones._require_two_values(recipe, 5)
+
+
 def test_a_checkpoint_that_is_missing_damaged_or_for_other_data_is_refused(layer, tmp_path):
     folder = tmp_path / "models" / f"UNetClassic-{layer.name}"
     build_network("UNetClassic", {"init_features": 1}, 3, (32, 48)).save_pretrained(folder)

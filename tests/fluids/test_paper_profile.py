@@ -34,12 +34,12 @@ def test_each_model_is_pretrained_for_one_step_at_full_size(
     data_set, flow, architecture, copy_of, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "store"))
-    case = cases.choose(PAPER, copy_of(data_set))[flow]
-    short = replace(backbones.recipe(case, architecture), schedule=Schedule(1, 1e-3, weight_decay=0), batch=2)
+    case = cases.choose(PAPER, copy_of(data_set), max_cells=16)[flow]
+    short = replace(backbones.recipe(case, architecture), schedule=Schedule(1, 1e-3, weight_decay=0), batch=3)
     monkeypatch.setattr(backbones, "recipe", lambda *_: short)
 
     def probed(model):
-        return [p.detach().flatten()[:1000].clone() for p in model.get_submodule(model.anatomy.probed).parameters()]
+        return [p.detach() for p in model.get_submodule(model.anatomy.probed).parameters()]
 
     before = probed(backbones.untrained(short, short.seed))
     model, _ = backbones.load(case, architecture)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from phyip.errors import require_choice
+from phyip.errors import InputError, require_choice
 from phyip.fluids import analogues
-from phyip.fluids.cases import Case
+from phyip.fluids.cases import PATCH, Case
 from phyip.fluids.models import ARCHITECTURES, Forecaster, build_network, vrmse
 from phyip.fluids.well.reader import HISTORY, Piece
 from phyip.fluids.well.statistics import read_statistics
 from phyip.runs.backbones import Pretraining
-from phyip.runs.distributed import share
+from phyip.runs.distributed import Team, share
 from phyip.runs.training import Schedule, seeded
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -78,7 +78,7 @@ def recipe(case: Case, architecture: str) -> Recipe:
         case.grid,
         data,
         settings.pick(smoke=Schedule(4, 5e-3), laptop=Schedule(2_000, 5e-3), paper=Schedule(100_000, 1e-3)),
-        settings.pick(smoke=2, laptop=small_batch, paper=32 if len(case.grid) == 2 else 8),
+        settings.pick(smoke=small_batch // 2, laptop=small_batch, paper=32 if len(case.grid) == 2 else 8),
     )
 
 
@@ -92,6 +92,15 @@ def snapshots(case: Case, architecture: str) -> tuple[int, ...]:
 def micro_batches(case: Case, recipe: Recipe) -> int:
     """How many pieces a batch is cut into, so that one piece has at most `CELLS_AT_ONCE`, or else one row."""
     return min(recipe.batch, math.ceil(recipe.batch * math.prod(case.grid) / CELLS_AT_ONCE))
+
+
+def _require_two_values(recipe: Recipe, processes: int) -> None:
+    """UNetClassic's neck is one cell on the smallest grid, and batch normalisation then needs two rows."""
+    if recipe.architecture == "UNetClassic" and max(recipe.grid) == PATCH and recipe.batch < 2 * processes:
+        raise InputError(
+            f"On a grid of {recipe.grid}, UNetClassic needs two rows of its batch of {recipe.batch} in each process. "
+            f"Use at most {recipe.batch // 2} processes."
+        )
 
 
 def untrained(recipe: Recipe, seed: int) -> Forecaster:
@@ -111,6 +120,7 @@ def load(case: Case, architecture: str, step: int | None = None) -> tuple[Foreca
     @cache
     def places() -> list[tuple[int, int]]:
         """Called only if there is training to do, so only then must the pretraining runs exist."""
+        _require_two_values(plan, Team.current().size)
         reader = case.reader("train")
         for name, values in read_statistics(case.root("train"), reader.channels).items():
             model.get_buffer(name).view(-1).copy_(torch.from_numpy(values[reader.require(plan.channels)]))
