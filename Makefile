@@ -6,12 +6,14 @@ READY := .venv/.installed
 
 install: $(READY)
 
-# The last line keeps the scripts behind maths and widgets, so that later builds need no network.
+# The scripts behind maths and widgets are kept, so that later builds need no network.
+# numba compiles PaCMAP and the fluid solver once, on one core each, so here they compile side by side.
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --requirement requirements.txt
 	$(BIN)/pip install --no-deps --editable .
 	$(BIN)/python -c "from phyip.book import assets; assets.fetch()"
+	$(BIN)/python -c "import pacmap" & $(BIN)/python -c "from phyip.fluids.solver import checks; checks.sod()" && wait $$!
 	touch $@
 
 book: $(READY)

@@ -161,7 +161,7 @@ def test_a_checkpoint_is_the_only_tokenised_backbone(saved, write):
     settings = with_checkpoint(SMOKE, path := write(saved))
     path.unlink()
     assert torch.equal(backbones.pretrained("tokens", 0, settings).ln_f.bias, saved["model"]["ln_f.bias"])
-    assert [backbones.seeds(settings, e) for e in ("tokens", "continuous")] == [(0,), (0, 1, 2)]
+    assert [backbones.seeds(settings, e) for e in ("tokens", "continuous")] == [(0,), (0, 1)]
     assert {recipe.architecture.encoding for recipe in backbones.recipes(settings)} == {"continuous"}
     with pytest.raises(InputError, match="single model"):
         backbones.pretrained("tokens", 1, settings)

@@ -56,7 +56,7 @@ def test_pretraining_everything_leaves_only_the_chapters(store, monkeypatch):
     monkeypatch.setattr(backbones, "recipe", lambda *given: replace(full(*given), schedule=Schedule(1, 1e-3), batch=1))
     planned = sum(need.disk for need in needs(smoke)[:-1])
     names = backbones.pretrain_all(smoke)
-    assert len(set(names)) == 8
+    assert len(set(names)) == 6
     assert all((store / "backbones" / name).exists() for name in names)
     assert 0.2 < 1e-9 * sum(path.stat().st_size for path in (store / "backbones").iterdir()) / planned < 1
     assert len(needs(smoke)) == 1

@@ -140,7 +140,7 @@ def checkpoint_for(settings: Settings, encoding: str) -> CheckpointSettings | No
 
 def seeds(settings: Settings, encoding: str) -> tuple[int, ...]:
     """The backbones that the chapters average over. A checkpoint is backbone 0, and has no others."""
-    return SEEDS[:1] if checkpoint_for(settings, encoding) else SEEDS
+    return SEEDS[:1] if checkpoint_for(settings, encoding) else settings.pick(smoke=SEEDS[:2], laptop=SEEDS)
 
 
 def architecture(settings: Settings, encoding: str) -> Architecture:
@@ -150,8 +150,9 @@ def architecture(settings: Settings, encoding: str) -> Architecture:
 
 def recipes(settings: Settings) -> list[Recipe]:
     """Every recipe that the orbit chapters use: the seeds of each encoding, and the worlds with other laws."""
+    ours = [encoding for encoding in ENCODINGS if not checkpoint_for(settings, encoding)]
     return [
-        *(recipe(settings, e, seed) for e in ENCODINGS if not checkpoint_for(settings, e) for seed in SEEDS),
+        *(recipe(settings, encoding, seed) for encoding in ours for seed in seeds(settings, encoding)),
         *(recipe(settings, "continuous", 0, Population(exponent=p)) for p in EXPONENTS if p != BROAD.exponent),
     ]
 
