@@ -143,3 +143,15 @@ def test_an_fft_is_widened_where_autocast_does_not_do_it():
 def test_the_manual_shows_the_slurm_example(request):
     root = request.config.rootpath
     assert (root / "examples/pretrain.sbatch").read_text() in (root / "book/guide/scale.md").read_text()
+
+
+@pytest.mark.parametrize(("kernel", "groups"), [(3, 1), (7, 32)])
+def test_mixed_precision_gives_the_gradient_of_a_kernel_deeper_than_its_grid(kernel, groups):
+    torch.manual_seed(0)
+    layer = nn.Conv3d(32, 32, kernel, padding=kernel // 2, groups=groups)
+    x = torch.randn(3, 2, 4, 4, 32).movedim(-1, 1).bfloat16()
+    (expected,) = torch.autograd.grad(layer(x.float()).square().sum(), layer.weight)
+    with precision.bfloat16(torch.device("cpu")):
+        loss = layer(x).float().square().sum()
+    (found,) = torch.autograd.grad(loss, layer.weight)
+    assert (found - expected).abs().max() < 0.03 * expected.abs().max()
