@@ -14,7 +14,7 @@ def executions(stand_ins, monkeypatch):
     """Stands in for the kernel, and lists the notebooks given to it."""
     given = []
 
-    def execute(notebook, output, parameters):
+    def execute(notebook, output, parameters, kernel):
         given.append(notebook)
         output.parent.mkdir(exist_ok=True)
         output.write_bytes(notebook.read_bytes())

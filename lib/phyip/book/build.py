@@ -3,10 +3,12 @@
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
 from phyip.book import chapters, folder, pages, reuse
+from phyip.book.kernel import SharedKernel
 from phyip.book.status_page import Shown
 from phyip.errors import InputError
 from phyip.runs import ledger
@@ -44,10 +46,12 @@ def build(
     with folder.held(out, ("source", "executed", "html", "claims.json")):
         folder.recover(out)
         folder.require_replaceable(out, variant)
-        for number, notebook in enumerate(given, start=1):
-            if notebook.resolve() in chosen:
-                print(f"Chapter {number} of {len(given)}: {notebook.stem}", flush=True)
-                reuse.update(notebook, out / "executed" / notebook.name, given[notebook], force=force)
+        # With a kernel for each chapter, a smoke build would spend nearly half its time on imports.
+        with closing(SharedKernel()) if settings.profile == "smoke" else nullcontext() as kernel:
+            for number, (notebook, values) in enumerate(given.items(), start=1):
+                if notebook.resolve() in chosen:
+                    print(f"Chapter {number} of {len(given)}: {notebook.stem}", flush=True)
+                    reuse.update(notebook, out / "executed" / notebook.name, values, force=force, kernel=kernel)
         shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
         recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]
         entries = ledger.complete(recorded, settings.profile)

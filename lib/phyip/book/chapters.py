@@ -2,9 +2,7 @@
 
 import ast
 import logging
-import os
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,10 +11,10 @@ from typing import Any
 import nbformat
 import papermill
 import yaml
-from jupyter_client import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
+from phyip.book.kernel import Kernel, SharedKernel
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
 from phyip.runs.files import digest, require_writable
@@ -127,16 +125,8 @@ def _show_progress(record: logging.LogRecord) -> bool:
     return False
 
 
-class _Kernel(AsyncKernelManager):
-    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        # torch's idle threads spin, which slows small models many times over if another program wants a core.
-        environment = {"GOMP_SPINCOUNT": "1000", **os.environ}
-        # What the kernel's workers write reaches the notebook. Its own stderr would show each line a second time.
-        await super().start_kernel(**options, env=environment, stderr=subprocess.DEVNULL)
-
-
-def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
-    """Run `notebook` with `parameters` into `output`. A failed cell raises an error that names it."""
+def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kernel: SharedKernel | None = None) -> None:
+    """Run `notebook` with `parameters` into `output`, by default in a new kernel. An error names the failed cell."""
     if output.resolve() == notebook.resolve():
         raise InputError(f"The output would overwrite {notebook}. Name another file.")
     if output.is_dir():
@@ -144,6 +134,8 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
     check(notebook, parameters)
     require_writable(output.parent)
     logging.getLogger("papermill").addFilter(_show_progress)
+    if kernel:
+        kernel.clear()
     try:
         papermill.execute_notebook(
             _literal(notebook),
@@ -151,7 +143,8 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object]) -> N
             dict(parameters),
             log_output=True,
             progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
-            kernel_manager_class=_Kernel,
+            kernel_manager_class=Kernel,
+            km=kernel,
         )
     except PapermillExecutionError as error:
         if error.ename == InputError.__name__:

@@ -17,6 +17,7 @@ from typing import Any
 import nbformat
 
 from phyip.book import chapters, cost
+from phyip.book.kernel import SharedKernel
 from phyip.runs.files import atomic, digest, plain
 from phyip.runs.fingerprint import PACKAGE
 from phyip.runs.settings import Settings
@@ -91,7 +92,14 @@ def stamp(executed: Path) -> Stamp | None:
     return Stamp(**fields) if fields.pop("format") == STAMP_FORMAT else None
 
 
-def update(notebook: Path, executed: Path, parameters: Mapping[str, object], *, force: bool = False) -> None:
+def update(
+    notebook: Path,
+    executed: Path,
+    parameters: Mapping[str, object],
+    *,
+    force: bool = False,
+    kernel: SharedKernel | None = None,
+) -> None:
     """Bring `executed` up to date. It is replaced only by a notebook that ran to its end."""
     wanted, outside, last = key(notebook, parameters), _reads_outside(notebook, parameters), stamp(executed)
     if last and last.key == wanted and not (force or outside or last.reads_outside):
@@ -99,7 +107,7 @@ def update(notebook: Path, executed: Path, parameters: Mapping[str, object], *, 
         return
     unfinished = executed.with_suffix(".unfinished.ipynb")
     with cost.measured() as spent:
-        chapters.execute(notebook, unfinished, parameters)
+        chapters.execute(notebook, unfinished, parameters, kernel)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     made = Stamp(plain(dict(parameters)), wanted, outside, now, spent.seconds, spent.peak_bytes)
     finished = nbformat.read(unfinished, as_version=4)

@@ -1,0 +1,50 @@
+"""The Jupyter kernels that execute chapters."""
+
+import os
+import subprocess
+from typing import Any
+
+from jupyter_client import AsyncKernelClient, AsyncKernelManager
+from jupyter_core.utils import run_sync
+
+
+class Kernel(AsyncKernelManager):
+    """Executes one chapter. papermill starts and stops it."""
+
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        """Start the kernel's process."""
+        # torch's idle threads spin, which slows small models many times over if another program wants a core.
+        environment = {"GOMP_SPINCOUNT": "1000", **os.environ}
+        # What the kernel's workers write reaches the notebook. Its own stderr would show each line a second time.
+        await super().start_kernel(**options, env=environment, stderr=subprocess.DEVNULL)
+
+
+class SharedKernel(Kernel):
+    """Executes one chapter after another, so that it and its workers import torch only once.
+
+    A chapter sees none of the last one's names, but modules keep their state. So it is not for results that are read.
+    """
+
+    _connected: AsyncKernelClient | None = None
+
+    def client(self, **options: Any) -> AsyncKernelClient:  # type: ignore[override]
+        """The next chapter's connection. papermill leaves it open, since it does not own the kernel."""
+        self._connected = super().client(**options)
+        return self._connected
+
+    def clear(self) -> None:
+        """Forget the last chapter's names, history and cell count."""
+        if self._connected:
+            run_sync(self._connected.execute_interactive)("get_ipython().reset(new_session=True)", silent=True)
+            self._disconnect()
+
+    def close(self) -> None:
+        """Stop the kernel, if a chapter started it."""
+        self._disconnect()
+        if self.has_kernel:
+            run_sync(self.shutdown_kernel)()
+
+    def _disconnect(self) -> None:
+        if self._connected:
+            self._connected.stop_channels()
+        self._connected = None
