@@ -5,13 +5,13 @@ import importlib
 import importlib.util
 import json
 import pkgutil
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from phyip import benchmarks
 from phyip.errors import BuildError, InputError, require_choice
+from phyip.exits import exit_status
 
 if TYPE_CHECKING:
     from phyip.runs.settings import Settings
@@ -178,10 +178,6 @@ def _benchmark(options: argparse.Namespace) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. The exit status is 2 for bad input and 1 for a failed build."""
+    """Run one command, and return its exit status."""
     options = _parser().parse_args(arguments)
-    try:
-        return int(options.command(options))
-    except (InputError, BuildError, OSError) as error:
-        print(f"phyip: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+    return exit_status(lambda: options.command(options))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from phyip.errors import InputError
+from phyip.exits import exit_status
 from phyip.fluids import cases, study
 from phyip.orbits import backbones
 from phyip.orbits.needs import needs as orbit_needs
@@ -22,8 +22,19 @@ def needs(settings: Settings, **parameters: Any) -> list[Need]:
     return orbit_needs(settings) + study.needs(cases.choose(settings, **fluids))
 
 
+def _pretrain(options: argparse.Namespace) -> int:
+    with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
+        flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
+        plan.require(orbit_needs(settings) + study.needs(flows), settings)
+        backbones.pretrain_all(settings)
+        study.pretrain_all(flows)
+        if Team.current().leads:
+            print(f"Every backbone is shipped or in {store_folder()}")
+    return 0
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Put every backbone that is not shipped into the store. The exit status is 2 for bad input."""
+    """Put every backbone that is not shipped into the store, and return the exit status."""
     parser = argparse.ArgumentParser(prog="python -m phyip.pretrain", description="Pretrain a profile's backbones.")
     parser.add_argument("--profile", default="laptop", help="smoke, laptop (default) or paper")
     parser.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
@@ -31,18 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--well-path", default="", metavar="DIR", help="real data sets of The Well")
     parser.add_argument("--max-cells", type=int, default=0, metavar="N", help="coarsen them to N cells an axis")
     options = parser.parse_args(arguments)
-    try:
-        with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
-            flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
-            plan.require(orbit_needs(settings) + study.needs(flows), settings)
-            backbones.pretrain_all(settings)
-            study.pretrain_all(flows)
-            if Team.current().leads:
-                print(f"Every backbone is shipped or in {store_folder()}")
-    except (InputError, OSError) as error:
-        print(f"phyip: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
-    return 0
+    return exit_status(lambda: _pretrain(options))
 
 
 if __name__ == "__main__":

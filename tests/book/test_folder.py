@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from phyip.book import build, folder
@@ -68,6 +69,27 @@ build.build(build.Settings(), root=pathlib.Path.cwd())"""
     assert (stand_ins.ran(), contents()) == ([1, 2], published)
     assert main(["book"]) == 0
     assert (stand_ins.ran(), list(stand_ins.claims())) == ([2], ["X1", "X2"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("profile", ["laptop", "smoke"])
+def test_ctrl_c_stops_the_build_and_its_kernel_without_a_traceback(profile, stand_ins):
+    stand_ins.write(1)
+    interrupt = "open('pid', 'x').write(str(os.getpid())); os.kill(os.getppid(), 2); time.sleep(600)"
+    stand_ins.write(2, f"import os, time\nif not os.path.exists('pid'): {interrupt}")
+    arguments = ["book", "--profile", profile, "--out", "site"]
+    script = f"""import pathlib, signal, sys
+from phyip import cli
+from phyip.book import chapters
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+chapters.sources = pathlib.Path.cwd
+sys.exit(cli.main({arguments}))"""
+    stopped = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300)
+    assert (stopped.returncode, stand_ins.ran()) == (130, [1, 2])
+    assert stopped.stderr.endswith("run the same command to go on.\n")
+    assert "Traceback" not in stopped.stderr
+    assert not psutil.pid_exists(int(Path("pid").read_text()))
+    assert (main(arguments), stand_ins.ran()) == (0, [2])
 
 
 @pytest.mark.parametrize("renames", [1, 2])
