@@ -1,3 +1,4 @@
+import errno
 import signal
 import subprocess
 import sys
@@ -119,3 +120,22 @@ def test_a_second_build_into_one_folder_is_refused(stand_ins, capsys):
         assert main(["book"]) == 1
     assert "Another phyip command is writing to" in capsys.readouterr().err
     assert stand_ins.ran() == []
+
+
+@pytest.mark.parametrize("writer", ["papermill.iorw.LocalHandler.write", "phyip.book.pages.stage"])
+def test_a_disk_that_fills_during_a_build_is_named_and_the_last_book_kept(writer, stand_ins, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    stand_ins.write(1)
+    assert main(["book", "--only"]) == 0
+    published = contents()
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, full)
+        assert main(["book"]) == 1
+    message = capsys.readouterr().err
+    assert f"Cannot write in {Path('_build').resolve()}" in message
+    assert "Free some space" in message
+    assert contents() == published
+    assert main(["book"]) == 0
+    assert list(stand_ins.claims()) == ["X1"]

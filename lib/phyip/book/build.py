@@ -12,7 +12,7 @@ from phyip.book.kernel import SharedKernel
 from phyip.book.status_page import Shown
 from phyip.errors import InputError
 from phyip.runs import ledger
-from phyip.runs.files import plain
+from phyip.runs.files import plain, writing_in
 from phyip.runs.settings import Settings
 
 
@@ -60,8 +60,9 @@ def build(
         # The renderer of a killed build may still be writing, so each build stages under a new name.
         shutil.rmtree(out / "source", ignore_errors=True)
         source = out / "source" / uuid.uuid4().hex[:8]
-        pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
-        folder.publish(pages.render(source, shown), out, variant)
+        with writing_in(out):
+            pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
+            folder.publish(pages.render(source, shown), out, variant)
         ledger.write(out / "claims.json", entries)
     return out / "html" / "index.html"
 

@@ -17,7 +17,7 @@ from papermill.exceptions import PapermillExecutionError
 from phyip.book.kernel import Kernel, SharedKernel
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
-from phyip.runs.files import digest, require_writable
+from phyip.runs.files import digest, require_writable, writing_in
 from phyip.runs.fingerprint import PACKAGE
 from phyip.runs.ledger import Entry
 from phyip.runs.page import COVER_KEY
@@ -137,15 +137,16 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kern
     if kernel:
         kernel.clear()
     try:
-        papermill.execute_notebook(
-            _literal(notebook),
-            _literal(output),
-            dict(parameters),
-            log_output=True,
-            progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
-            kernel_manager_class=Kernel,
-            km=kernel,
-        )
+        with writing_in(output.parent):
+            papermill.execute_notebook(
+                _literal(notebook),
+                _literal(output),
+                dict(parameters),
+                log_output=True,
+                progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
+                kernel_manager_class=Kernel,
+                km=kernel,
+            )
     except PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(f"{notebook.stem}, cell {error.exec_count}: {error.evalue}") from None

@@ -43,7 +43,8 @@ class WriteError(OSError):
 
 
 @contextmanager
-def _writing_in(folder: Path) -> Iterator[None]:
+def writing_in(folder: Path) -> Iterator[None]:
+    """Make `folder`, and raise `WriteError` if the block finds it full or read-only."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield
@@ -58,13 +59,13 @@ def _writing_in(folder: Path) -> Iterator[None]:
 
 def require_writable(folder: Path) -> None:
     """Make `folder`, and refuse it now if nothing could be saved in it after the work."""
-    with _writing_in(folder), tempfile.TemporaryFile(dir=folder) as trial:
+    with writing_in(folder), tempfile.TemporaryFile(dir=folder) as trial:
         trial.write(b"0")
 
 
 @contextmanager
 def _unfinished(path: Path) -> Iterator[Path]:
-    with _writing_in(path.parent):
+    with writing_in(path.parent):
         scratch.sweep(path.parent)
         unfinished = scratch.beside(path)
         try:
@@ -104,7 +105,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 def locked(path: Path) -> Iterator[None]:
     """Wait until no other process is in a block for the same `path`. A killed process lets go at once."""
     lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
-    with _writing_in(path.parent):
+    with writing_in(path.parent):
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
