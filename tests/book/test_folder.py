@@ -1,4 +1,5 @@
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from phyip.book import build, folder
+from phyip.book import build, folder, pages
 from phyip.cli import main
 from phyip.runs.settings import Settings
 
@@ -122,9 +123,9 @@ def test_a_second_build_into_one_folder_is_refused(stand_ins, capsys):
     assert stand_ins.ran() == []
 
 
-@pytest.mark.parametrize("writer", ["papermill.iorw.LocalHandler.write", "phyip.book.pages.stage"])
+@pytest.mark.parametrize("writer", ["papermill.iorw.LocalHandler.write", "shutil.copyfile"])
 def test_a_disk_that_fills_during_a_build_is_named_and_the_last_book_kept(writer, stand_ins, monkeypatch, capsys):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     stand_ins.write(1)
@@ -139,3 +140,10 @@ def test_a_disk_that_fills_during_a_build_is_named_and_the_last_book_kept(writer
     assert contents() == published
     assert main(["book"]) == 0
     assert list(stand_ins.claims()) == ["X1"]
+
+
+def test_a_renderer_that_runs_out_of_room_is_a_full_disk(tmp_path, monkeypatch):
+    warnings = f"WARNING: Failed to copy a file: OSError(28, '{os.strerror(errno.ENOSPC)}')\n" * 100
+    monkeypatch.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, 1, "", warnings))
+    with pytest.raises(OSError, match=f"^.Errno 28. {os.strerror(errno.ENOSPC)}$"):
+        pages.render(tmp_path, [])

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from importlib.resources import files
 from pathlib import Path
 
-from phyip.runs.files import atomic_folder, digest
+from phyip.runs.files import atomic_folder, copy_folder, digest
 
 # Each npm package, with the files to take from it. They keep their paths, by which they find each other.
 PACKAGES = {
@@ -37,7 +37,7 @@ def fetch() -> Path | None:
                 archive.extractall(scratch, wanted, filter="data")
             shutil.move(Path(scratch) / "package", unpacked / package.rpartition("@")[0])
         with atomic_folder(folder) as unfinished:
-            shutil.copytree(unpacked, unfinished, dirs_exist_ok=True)
+            copy_folder(unpacked, unfinished)
     return folder
 
 
@@ -47,7 +47,7 @@ def install(static: Path) -> dict[str, object]:
     if scripts is None:
         print("npm is missing or offline, so the pages will load maths and widgets from CDNs.", flush=True)
         return {}
-    shutil.copytree(scripts, static / "vendor")
+    copy_folder(scripts, static / "vendor")
     (static / "vendor" / "anywidget.js").write_bytes((files("anywidget") / "nbextension" / "index.js").read_bytes())
     return {
         "mathjax_path": "vendor/mathjax/es5/tex-svg-full.js",

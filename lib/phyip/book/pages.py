@@ -1,6 +1,8 @@
 """Turn executed notebooks and the book's sources into HTML, with warnings as errors."""
 
 import base64
+import errno
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import yaml
 from phyip.book import assets, chapters, claims_page, status_page
 from phyip.book.status_page import Shown
 from phyip.errors import BuildError
+from phyip.runs.files import copy_folder
 from phyip.runs.ledger import Entry
 
 
@@ -20,7 +23,7 @@ def stage(
     root: Path, source: Path, shown: Sequence[Shown], entries: list[Entry], parameters: Mapping[str, object]
 ) -> None:
     """Fill the empty folder `source` with all that Jupyter Book reads."""
-    shutil.copytree(root / "book", source / "book")
+    copy_folder(root / "book", source / "book")
     shutil.copy(root / "_toc.yml", source)
     (source / "notebooks").mkdir()
     for chapter in shown:
@@ -68,6 +71,9 @@ def render(source: Path, shown: Sequence[Shown]) -> Path:
     entry_point = "from jupyter_book.cli.main import main; main()"
     rendering = subprocess.run([sys.executable, "-c", entry_point, *command], capture_output=True, text=True)
     if rendering.returncode:
+        # On a full disk, Sphinx warns of every file.
+        if (full := os.strerror(errno.ENOSPC)) in rendering.stderr:
+            raise OSError(errno.ENOSPC, full)
         raise BuildError(f"Rendering failed:\n{rendering.stderr.strip()}")
     html = source / "_build" / "html"
     # The theme's own button must not offer the executed notebook, where papermill's cell overrides a reader's edits.

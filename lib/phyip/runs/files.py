@@ -5,6 +5,7 @@ import errno
 import hashlib
 import json
 import os
+import shutil
 import sys
 import tempfile
 import zlib
@@ -61,6 +62,15 @@ def require_writable(folder: Path) -> None:
     """Make `folder`, and refuse it now if nothing could be saved in it after the work."""
     with writing_in(folder), tempfile.TemporaryFile(dir=folder) as trial:
         trial.write(b"0")
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """Copy every file. On a full disk, `shutil.copytree` would go on, and then list a failure for each."""
+    target.mkdir(parents=True, exist_ok=True)
+    for file in filter(Path.is_file, source.rglob("*")):
+        copy = target / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 @contextmanager
