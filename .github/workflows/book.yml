@@ -16,7 +16,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 150
     env:
       # The environment takes 7 GB of the runner's disk, which leaves no room for a second copy.
       PIP_NO_CACHE_DIR: "1"
@@ -29,6 +29,8 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+      - name: Execute the remaining chapters, and check the whole book
+        run: make book test-book
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html
