@@ -136,7 +136,7 @@ print(f"{reader.layer} reads the Earth with ρ = {rho:.2f}")
 page.show(
     figures.planet_scores(results),
     f"Scores for each planet. Each is {averaged(run.settings)}. The 95% intervals cover the choice of windows and, "
-    "among several, of backbone. Raw input and random weights are the controls of the last chapter.",
+    "among several, of backbone. Raw input and random weights are the controls of chapter 1.",
     alt="Four panels of dots with intervals: correlation and percentage error for each planet, for token and "
     "continuous models, with the probe, the fine-tuned model and two controls side by side.",
 )

@@ -238,7 +238,8 @@ found = iter(
 rollouts = {c.title: {a: next(found) for a in ARCHITECTURES} for c in chosen.values()}
 page.show(
     figures.rollout_errors(rollouts),
-    "The error of a rollout, as the mean of up to four in-distribution runs.",
+    "The error of a rollout, as the mean of up to four in-distribution runs. Each axis stops a little above "
+    "persistence, so a model that is far worse leaves the panel.",
     alt="Curves of error against the number of frames ahead, for four models and persistence on each flow.",
 )
 ahead = min(4, *(len(each["FNO"]["model"]) for each in rollouts.values()))

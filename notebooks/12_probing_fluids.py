@@ -468,6 +468,7 @@ page.show(
             for flow, results in flows.items()
         }
     ),
+    "The probe's correlation with the internal energy against each architecture's forecast error, with 95% intervals. "
     "If the claim holds, the dots fall from left to right.",
     alt="The probe's correlation against forecast error for four architectures, on each of three flows.",
 )
@@ -511,7 +512,8 @@ else:
             errors,
             {t: [each["pearson"] for each in found] for t, found in along.items()},
         ),
-        f"{layer.case.title}: UNetConvNext along its pretraining. The error falls to the right.",
+        f"{layer.case.title}: UNetConvNext along its pretraining. The axis is reversed, so the forecast "
+        "improves to the right.",
         alt="The probe's correlation against the forecast error at five stages of training, for four targets.",
     )
     first, *_, last = errors.values()

@@ -33,6 +33,17 @@ _METHODS = {
 }
 LABELS = {method: label for method, (label, _) in _METHODS.items()}
 COLOURS = {method: colour for method, (_, colour) in _METHODS.items()}
+MARKERS = dict.fromkeys(_METHODS, "o") | {
+    "full": "s",
+    "random_weights": "^",
+    "raw_input": "D",
+    "raw_history": "d",
+    "mlp_probe": "p",
+    "last_layer": "v",
+    "probe_then_tune": "P",
+    "scratch": "X",
+    "persistence": "x",
+}
 
 WIDTH = 7.6  # inches: a figure this wide fills the page's column at the style's font size
 

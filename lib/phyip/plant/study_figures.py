@@ -86,7 +86,8 @@ def audit_scores(table: pd.DataFrame) -> Figure:
         labels = []
         for place, ((features, stage), runs) in enumerate(rows.groupby(["features", "stage"], sort=False)):
             labels.append(f"{stage},\n{'with' if features else 'without'} features")
-            for shift, method, marker in zip((-0.22, 0, 0.22), METHODS, "osD", strict=True):
+            for shift, method in zip((-0.22, 0, 0.22), METHODS, strict=True):
+                marker = style.MARKERS[method]
                 look = {"color": style.COLOURS[method], "label": None if place else style.LABELS[method]}
                 axes.plot(
                     runs[method].clip(lower=0), np.full(len(runs), place + shift), marker, ms=3.5, alpha=0.7, **look

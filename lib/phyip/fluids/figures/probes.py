@@ -94,17 +94,16 @@ def maps(flows: Sequence[Results]) -> Figure:
 def contests(found: Mapping[str, Mapping[str, Mapping[str, Scores]]]) -> Figure:
     """Each method's RMS error over a constant's, by flow and target."""
     figure, panels = plt.subplots(1, len(found), figsize=(style.WIDTH, 3.6), sharey=True, sharex=True)
-    markers = {"probe": "o", "random_weights": "^", "raw_input": "D", "persistence": "x"}
+    methods = ("probe", "random_weights", "raw_input", "persistence")
     for axes, (title, targets) in zip(panels, found.items(), strict=True):
         axes.axvline(1, color=style.COLOURS["constant"], lw=1)
         for place, scores in enumerate(targets.values()):
             axes.axhspan(place - 0.5, place + 0.5, color=style.GREY, alpha=0.1 * (place % 2), lw=0)
-            for shift, (method, marker) in zip(np.linspace(-0.3, 0.3, 4), markers.items(), strict=True):
+            for shift, method in zip(np.linspace(-0.3, 0.3, 4), methods, strict=True):
                 ratio = estimate(scores[method].samples["rmse"] / scores["constant"].samples["rmse"])
                 label = None if place else style.LABELS[method]
-                _cross(
-                    axes, ratio, Estimate.exact(place + shift), color=style.COLOURS[method], marker=marker, label=label
-                )
+                look = {"color": style.COLOURS[method], "marker": style.MARKERS[method], "label": label}
+                _cross(axes, ratio, Estimate.exact(place + shift), **look)
         axes.set(title=title, xscale="log", xlabel="Error / a constant's error")
         axes.xaxis.set_major_formatter("{x:g}")
     lowest = min(line.get_xdata()[0] for axes in panels for line in axes.lines if line.get_linestyle() == "None")

@@ -15,16 +15,6 @@ from phyip.estimate import Estimate
 from phyip.probing.scores import Scores
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
-MARKERS = {
-    "full": "s",
-    "random_weights": "^",
-    "raw_input": "D",
-    "raw_history": "d",
-    "mlp_probe": "p",
-    "last_layer": "v",
-    "probe_then_tune": "P",
-    "scratch": "X",
-}
 SCORE_LABELS = {"pearson_within": "ρ within an orbit", "mape": "MAPE (%)"}
 
 
@@ -34,7 +24,7 @@ def interval_dots(
     """A dot and an upright interval at each place, in the method's colour."""
     value, low, high = np.array([(e.value, e.low, e.high) for e in estimates]).T
     marks = {
-        "marker": MARKERS.get(method, "o"),
+        "marker": style.MARKERS[method],
         "ls": "",
         "color": style.COLOURS[method],
         "label": style.LABELS[method],
