@@ -43,6 +43,8 @@ MARKERS = dict.fromkeys(_METHODS, "o") | {
     "probe_then_tune": "P",
     "scratch": "X",
     "persistence": "x",
+    "time_dependent_probe": ">",
+    "time_only": "+",
 }
 
 WIDTH = 7.6  # inches: a figure this wide fills the page's column at the style's font size

@@ -105,10 +105,10 @@ def networks(table: pd.DataFrame) -> Figure:
 def phases(table: pd.DataFrame) -> Figure:
     """The error of the fixed probe, the time-dependent probe and time alone, against the spread of the phases."""
     figure, axis = plt.subplots()
-    for method, marker in {"probe": "o", "time_dependent_probe": "s", "time_only": "^"}.items():
+    for method in ("probe", "time_dependent_probe", "time_only"):
         value, low, high = np.transpose([(e.value, e.low, e.high) for e in table[method]])
         label = "Fixed probe" if method == "probe" else style.LABELS[method]
-        axis.semilogy(table["spread"], value, marker=marker, color=style.COLOURS[method], label=label)
+        axis.semilogy(table["spread"], value, marker=style.MARKERS[method], color=style.COLOURS[method], label=label)
         axis.fill_between(table["spread"], low, high, color=style.COLOURS[method], alpha=0.25, linewidth=0)
     axis.set(xlabel="spread of the starting phases (periods)", ylabel=_ERROR)
     axis.legend()
