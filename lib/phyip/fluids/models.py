@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.arrays import Array
+from phyip.fluids.well.imports import import_models
 from phyip.fluids.well.reader import HISTORY
 
 
@@ -32,9 +33,7 @@ def network_class(architecture: str) -> Any:
     """the_well's own class. Importing it takes several seconds."""
     # Under mixed precision their indexing passes through our module, which then gets the blame.
     warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch|phyip.runs.precision")
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        from the_well.benchmark import models
-    return getattr(models, architecture)
+    return getattr(import_models(), architecture)
 
 
 def build_network(architecture: str, sizes: Mapping[str, int], channels: int, grid: Sequence[int]) -> nn.Module:
