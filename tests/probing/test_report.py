@@ -1,6 +1,5 @@
 import dataclasses
 import json
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -42,12 +41,6 @@ def test_it_loads_as_it_was_saved(trained, data, controls, tmp_path):
         if field.name not in ("scores", "draws", "probe"):
             assert getattr(loaded, field.name) == getattr(report, field.name)
     plt.close(loaded.plot())
-
-
-def test_a_report_of_format_1_opens():
-    report = Report.load(Path(__file__).with_name("report-format-1.json"))
-    assert report.verdict == {"test": "trivial"}
-    assert report.probe.predict(np.array([[1.0, 0.0]]))[0, 0] == pytest.approx(2)
 
 
 def test_a_damaged_or_newer_file_is_refused(report, tmp_path):

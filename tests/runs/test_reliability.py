@@ -4,7 +4,6 @@ import os
 import resource
 import signal
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -215,13 +214,3 @@ def test_a_store_that_cannot_be_written_is_refused_before_the_work(toy, store):
         with pytest.raises(WriteError, match=f"{store}.*Move the file"):
             work()
     assert store.read_text() == "a file"
-
-
-def test_a_checkpoint_of_format_1_resumes(toy, store):
-    run = toy.pretraining()
-    (store / "checkpoints").mkdir(parents=True)
-    old = Path(__file__).with_name("checkpoint-format-1.safetensors")
-    (store / "checkpoints" / run.file_name()).write_bytes(old.read_bytes())
-    steps = []
-    assert toy.pretrained(run, before_step=steps.append)["log"][0] == load_tensors(old)[1]["log"][0]
-    assert steps == list(range(50, 60))

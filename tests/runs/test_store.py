@@ -1,5 +1,4 @@
 import importlib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -99,10 +98,6 @@ def test_objects_are_neither_stored_nor_loaded(tmp_path):
     np.savez(tmp_path / "a.npz", manifest=np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="pickle"):
         archive.load(tmp_path / "a.npz")
-
-
-def test_a_result_of_format_1_opens():
-    assert_is_value(archive.load(Path(__file__).with_name("result-format-1.npz")))
 
 
 def test_workers_give_what_a_direct_call_does():

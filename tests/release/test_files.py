@@ -1,0 +1,99 @@
+"""Each kind of file that the release stored still opens whole. record_files.py wrote those in files/."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from phyip import Estimate, Report, cli
+from phyip.book import chapters, reuse
+from phyip.runs import archive, ledger
+from phyip.runs.cards import card
+from phyip.runs.files import load_tensors
+from phyip.runs.training import train
+
+from . import samples
+
+FILES = Path(__file__).with_name("files")
+BACKBONE = next(FILES.glob("sample-*.safetensors"))
+
+
+def test_a_report():
+    path = FILES / "report-format-1.json"
+    report, written = Report.load(path), json.loads(path.read_bytes())
+    for name in ("verdict", "explanation", "layer", "skipped", "warnings", "settings"):
+        assert written[name]
+        assert getattr(report, name) == written[name]
+    for name in ("scores", "draws"):
+        for column, values in written[name].items():
+            assert [None if pd.isna(value) else value for value in getattr(report, name)[column]] == values
+    assert report.lead == {"test": Estimate(*written["lead"]["test"])}
+    assert report.probe.alpha == written["probe"]["alpha"]
+    np.testing.assert_allclose(report.probe.predict(np.eye(2)), [[0.5], [0]], atol=1e-5)
+    assert report.estimate("r2").value == pytest.approx(1)
+    assert str(report).startswith("test: trivial.")
+
+
+def test_a_result_with_every_kind_of_node():
+    found, expected = archive.load(FILES / "result-format-1.npz"), samples.RESULT
+    assert list(found) == list(expected)
+    assert found["scalars"] == expected["scalars"]
+    assert list(map(type, found["scalars"])) == [type(None), bool, int, float, float, str, float]
+    assert isinstance(found["arrays"], tuple)
+    for pair in zip(found["arrays"], expected["arrays"], strict=True):
+        np.testing.assert_array_equal(*pair, strict=True)
+    pd.testing.assert_frame_equal(found["table"], expected["table"])
+    assert found[1, 0.5] == expected[1, 0.5]
+
+
+def test_a_backbone_is_found_by_its_recipe_and_not_trained_again():
+    model, loss_at = samples.problem(lambda step: pytest.fail("It was trained again."))
+    log = samples.PRETRAINING.load(model, loss_at, shipped=FILES)
+    torch.testing.assert_close(dict(model.state_dict()), load_file(BACKBONE), rtol=0, atol=0)
+    assert load_tensors(BACKBONE)[1] == {"format": 1, "recipe": samples.RECIPE, "log": log}
+    assert log == pytest.approx(train(*samples.problem(), samples.PRETRAINING.schedule), rel=1e-3)
+
+
+def test_a_tensor_file_without_a_checksum(tmp_path):
+    tensors, about = load_tensors(BACKBONE)
+    save_file(tensors, tmp_path / "plain.safetensors", {"phyip": json.dumps(about)})
+    assert load_tensors(tmp_path / "plain.safetensors")[1] == about
+
+
+def test_a_checkpoint_resumes_to_the_weights_of_the_whole_run(tmp_path):
+    checkpoint, steps = shutil.copyfile(FILES / "checkpoint-format-1.safetensors", tmp_path / "checkpoint"), []
+    model, loss_at = samples.problem(steps.append)
+    log = train(model, loss_at, samples.PRETRAINING.schedule, checkpoint=checkpoint)
+    weights, about = load_tensors(BACKBONE)
+    assert steps == list(range(50, 60))
+    assert log == pytest.approx(about["log"], rel=1e-4)
+    torch.testing.assert_close(dict(model.state_dict()), weights)
+
+
+def test_a_ledger(capsys):
+    path = FILES / "claims-format-1.json"
+    entries = ledger.read(path)
+    for entry, written in zip(entries, json.loads(path.read_bytes()), strict=True):
+        assert {key: entry[key] for key in written} == written
+        assert entry["verdict"] in card(entry)
+    assert [entry["verdict"] for entry in entries] == ["partly", "measured", "not run"]
+    assert ledger.estimates(entries[0]) == samples.MEASURED["O1"]
+    assert np.isnan(ledger.estimates(entries[1])["share"].low)
+    assert cli.main(["compare", str(path), str(path)]) == 0
+    assert "1 of 1 verdicts agree" in capsys.readouterr().out
+
+
+def test_an_executed_notebook():
+    path = FILES / "executed-format-1.json"
+    stamp, written = reuse.stamp(path), json.loads(path.read_bytes())["metadata"]["phyip_stamp"]
+    assert written.pop("format") == 1
+    assert {name: getattr(stamp, name) for name in written} == written
+    assert stamp.parameters == {"seed": 3}
+    [entry] = chapters.recorded_claims(path)
+    assert (entry["id"], entry["seed"], ledger.estimates(entry)) == ("X1", 3, {"share": Estimate(0.5, 0.25, 0.75)})
+    assert chapters.cover(path) == "A computed sentence.\n\n"
