@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install book lab test test-book test-large test-pysr lint pairs requirements
+.PHONY: install book lab test test-book test-large test-pysr lint pairs published requirements
 
 install: $(READY)
 
@@ -47,6 +47,9 @@ lint: $(READY)
 
 pairs: $(READY)
 	$(BIN)/jupytext --sync notebooks/*.py
+
+published: pairs
+	$(BIN)/python -m phyip.book.publish
 
 # Keeps the present pins where they still fit. Needs uv.
 requirements:

@@ -26,7 +26,8 @@ import pandas as pd
 
 import phyip
 from phyip.bound import clock, experiments, figures, geometry
-from phyip.runs import chapter, page
+from phyip.runs import chapter
+from phyip.runs.display import page
 
 run = chapter.start(
     "03_probe_bound", profile=profile, seed=seed, device=device, retrain=retrain

@@ -31,8 +31,9 @@ from torch.utils.data import DataLoader, TensorDataset
 import phyip
 from phyip.calibration import trial
 from phyip.calibration.planted import KINDS
-from phyip.runs import chapter, page
-from phyip.runs.training import Schedule, train
+from phyip.runs import chapter
+from phyip.runs.display import page
+from phyip.runs.training.loop import Schedule, train
 
 run = chapter.start(
     "04_audit_your_model", profile=profile, seed=seed, device=device, retrain=retrain

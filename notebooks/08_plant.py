@@ -30,7 +30,8 @@ import numpy as np
 
 from phyip.plant import Plant, constants, figures, train
 from phyip.plant.widget import live_plant
-from phyip.runs import chapter, page
+from phyip.runs import chapter
+from phyip.runs.display import page
 
 run = chapter.start(
     "08_plant", profile=profile, seed=seed, device=device, retrain=retrain

@@ -32,7 +32,8 @@ from phyip import Estimate
 from phyip.plant import Plant, Recipe, constants, evaluate, figures, train
 from phyip.plant.control import Planner, candidates
 from phyip.plant.protocol import Exam, imagine
-from phyip.runs import chapter, page
+from phyip.runs import chapter
+from phyip.runs.display import page
 
 run = chapter.start(
     "09_built_in_law", profile=profile, seed=seed, device=device, retrain=retrain

@@ -41,7 +41,8 @@ from phyip.plant import (
 )
 from phyip.plant.dynamics import HORIZON, radius
 from phyip.plant.evidence import change, direction, level, ratio
-from phyip.runs import chapter, page
+from phyip.runs import chapter
+from phyip.runs.display import page
 
 run = chapter.start(
     "10_what_the_prior_buys",

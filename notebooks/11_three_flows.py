@@ -37,7 +37,8 @@ from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.solver import Box, Gas, checks
 from phyip.fluids.subjects import Subject
 from phyip.probing.scores import estimate
-from phyip.runs import chapter, page
+from phyip.runs import chapter
+from phyip.runs.display import page
 
 run = chapter.start(
     "11_three_flows", profile=profile, seed=seed, device=device, retrain=retrain

@@ -41,8 +41,9 @@ from phyip.fluids.subjects import Subject
 from phyip.fluids.tuning import tuned
 from phyip.fluids.well.geometry import coarse_volumes
 from phyip.probing.scores import estimate, over_runs
-from phyip.runs import chapter, page
-from phyip.runs.parallel import gather
+from phyip.runs import chapter
+from phyip.runs.display import page
+from phyip.runs.grid.workers import gather
 from phyip.symbolic import available_engines
 
 run = chapter.start(

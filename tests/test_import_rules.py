@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 FORBIDDEN = {
     "orbits.kepler": "phyip.plant.dynamics",
     "probing.ridge": "phyip.bound.terms",
-    "runs.store": "phyip.probing.ridge",
+    "runs.store": "phyip.probing.probes.ridge",
     "adaptation.drift": "the_well",
     "symbolic.law": "juliacall",
     "runs.training": "IPython",  # the instruments reach it through this module

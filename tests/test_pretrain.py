@@ -1,8 +1,8 @@
 import pytest
 
 from phyip import cli, pretrain
-from phyip.runs.files import load_tensors
-from phyip.runs.store import store_folder
+from phyip.runs.store.cache import store_folder
+from phyip.runs.store.files import load_tensors
 
 
 def test_the_plan_of_the_paper_profile_lists_what_is_lacking(capsys):
@@ -24,7 +24,7 @@ def test_the_paper_profile_is_refused_before_anything_is_written(capsys, tmp_pat
 
 def test_the_default_profile_has_nothing_to_pretrain(tmp_path, monkeypatch):
     monkeypatch.setenv("PHYIP_STORE", str(tmp_path))
-    monkeypatch.setattr("phyip.runs.backbones.train", None)
+    monkeypatch.setattr("phyip.runs.training.pretraining.train", None)
     assert pretrain.main(["--device", "cpu"]) == 0
     assert not list(store_folder().rglob("*.*"))
 

@@ -110,7 +110,7 @@ def _build_settings(options: argparse.Namespace) -> tuple["Settings", dict[str, 
 def _plan(options: argparse.Namespace) -> int:
     settings, parameters = _build_settings(options)
     from phyip import pretrain
-    from phyip.runs import plan
+    from phyip.runs.scale import plan
 
     print(plan.describe(pretrain.needs(settings, **parameters), settings))
     return 0
@@ -120,7 +120,7 @@ def _book(options: argparse.Namespace) -> int:
     settings, parameters = _build_settings(options)
     from phyip import pretrain
     from phyip.book import build, chapters
-    from phyip.runs import plan
+    from phyip.runs.scale import plan
 
     plan.require(pretrain.needs(settings, **parameters), settings)
     only = None if options.only is None else [chapters.find(name) for name in options.only]
@@ -158,7 +158,7 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
 
 def _compare(options: argparse.Namespace) -> int:
     from phyip.book import comparison
-    from phyip.runs import ledger
+    from phyip.runs.claims import ledger
 
     print(comparison.compare(*map(ledger.read, options.builds)))
     return 0

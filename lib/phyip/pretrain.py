@@ -7,13 +7,13 @@ from typing import Any
 
 from phyip.exits import exit_status
 from phyip.fluids import cases, study
-from phyip.orbits import backbones
-from phyip.orbits.needs import needs as orbit_needs
-from phyip.runs import plan
-from phyip.runs.distributed import Team, joined
-from phyip.runs.needs import Need
+from phyip.orbits.models import backbones
+from phyip.orbits.models.needs import needs as orbit_needs
+from phyip.runs.scale import plan
+from phyip.runs.scale.distributed import Team, joined
+from phyip.runs.scale.needs import Need
 from phyip.runs.settings import Settings
-from phyip.runs.store import store_folder
+from phyip.runs.store.cache import store_folder
 
 
 def needs(settings: Settings, **parameters: Any) -> list[Need]:

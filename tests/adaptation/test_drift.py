@@ -7,7 +7,7 @@ from torch import nn
 
 from phyip import InputError
 from phyip.adaptation import compare, removing
-from phyip.runs.training import seeded
+from phyip.runs.training.loop import seeded
 
 with seeded(0):
     X = torch.randn(300, 10)

@@ -8,7 +8,7 @@ from torch import nn
 import phyip
 from phyip import Batch, InputError
 from phyip.adaptation import METHODS, Protection, adapt, weight_change
-from phyip.runs.training import seeded
+from phyip.runs.training.loop import seeded
 
 with seeded(0):
     MODEL = nn.Sequential(nn.Linear(3, 16), nn.BatchNorm1d(16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh()).eval()

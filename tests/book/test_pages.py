@@ -4,8 +4,8 @@ import yaml
 
 import phyip
 from phyip.book import chapters
-from phyip.orbits.kepler import Elements, gravity, propagate
-from phyip.runs.claims import CLAIMS
+from phyip.orbits.system.kepler import Elements, gravity, propagate
+from phyip.runs.claims.rules import CLAIMS
 
 pytestmark = pytest.mark.browser
 

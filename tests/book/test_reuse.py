@@ -3,10 +3,12 @@ import sys
 import threading
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from phyip.book import chapters, cost, reuse
 from phyip.cli import main
+from phyip.runs.store import fingerprint
 
 
 @pytest.fixture
@@ -30,9 +32,10 @@ def test_a_second_build_executes_nothing_unless_forced(stand_ins, executions):
 
 
 def test_each_thing_that_made_a_chapter_brings_it_back(stand_ins, executions, monkeypatch):
-    library, executed, parameters = Path("library"), Path("out.ipynb"), {"seed": 0}
-    (library / "__pycache__").mkdir(parents=True)
-    monkeypatch.setattr(reuse, "PACKAGE", library)
+    library, executed, parameters = Path("library/study").absolute(), Path("out.ipynb"), {"seed": 0}
+    library.mkdir(parents=True)
+    (library / "model.py").touch()
+    monkeypatch.setattr(fingerprint, "PACKAGE", library.parent)
     notebook = stand_ins.write(1)
 
     def executes():
@@ -41,7 +44,7 @@ def test_each_thing_that_made_a_chapter_brings_it_back(stand_ins, executions, mo
         return bool(executions)
 
     changes = {
-        "cells": lambda: stand_ins.write(1, "edited = True"),
+        "cells": lambda: stand_ins.write(1, "import phyip.study.model"),
         "parameters": lambda: parameters.update(seed=1),
         "python": lambda: (library / "model.py").write_text("1"),
         "edit": lambda: (library / "model.py").write_text("2"),
@@ -56,8 +59,26 @@ def test_each_thing_that_made_a_chapter_brings_it_back(stand_ins, executions, mo
     for name, change in changes.items():
         change()
         assert [executes(), executes()] == [True, False], name
-    (library / "__pycache__" / "model.pyc").touch()
+    (library / "model.py").write_text("2  # a comment")
+    (library.parent / "another_study.py").write_text("1")
+    stand_ins.write(1, "import phyip.study.model  # a new comment")
     assert not executes()
+    assert "a new comment" in executed.read_text()
+
+
+def test_new_prose_is_set_around_the_old_outputs(stand_ins):
+    notebook, executed = stand_ins.write(1), Path("out.ipynb")
+    reuse.update(notebook, executed, {"seed": 4})
+    edited = nbformat.read(notebook, as_version=4)
+    edited.cells.insert(2, nbformat.v4.new_markdown_cell("New prose."))
+    nbformat.write(edited, notebook)
+    reuse.update(notebook, executed, {"seed": 4})
+    assert stand_ins.ran() == [1]
+    assert [cell.source[:12] for cell in nbformat.read(executed, as_version=4).cells[2:4]] == [
+        "# Parameters",
+        "New prose.",
+    ]
+    assert chapters.recorded_claims(executed)[0]["measured"]["seed"]["value"] == 4
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from phyip import InputError
 from phyip.bound.network import Hourglass
 from phyip.bound.pendulum import quantity, swings
 from phyip.bound.planted import plant
-from phyip.runs.training import seeded
+from phyip.runs.training.loop import seeded
 
 
 def test_swings_solve_the_pendulum_equation():

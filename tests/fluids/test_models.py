@@ -8,7 +8,7 @@ from phyip.fluids import backbones, cases, published
 from phyip.fluids.models import ARCHITECTURES, build_network, vrmse
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.statistics import read_statistics
-from phyip.probing.inspection import affects_output
+from phyip.probing.auditing.inspection import affects_output
 from phyip.runs.settings import Settings
 
 SMOKE, LAPTOP = Settings("smoke", device="cpu"), Settings(device="cpu")
@@ -28,7 +28,7 @@ def test_vrmse_is_the_wells():
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("flow", ["layer", "convection", "blast"])
 def test_each_shipped_backbone_loads_with_its_normaliser_and_uses_the_probed_layer(flow, architecture, monkeypatch):
-    monkeypatch.setattr("phyip.runs.backbones.train", None)
+    monkeypatch.setattr("phyip.runs.training.pretraining.train", None)
     case = cases.choose(LAPTOP)[flow]
     model, log = backbones.load(case, architecture)
     assert log[-1] < log[0]

@@ -7,9 +7,9 @@ import torch
 from phyip import InputError
 from phyip.fluids import backbones, cases, study
 from phyip.fluids.models import ARCHITECTURES, build_network
-from phyip.runs import plan
+from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
-from phyip.runs.training import Schedule
+from phyip.runs.training.loop import Schedule
 
 PAPER = Settings("paper", device="cpu")
 LARGE = [pytest.mark.large, pytest.mark.skipif(psutil.virtual_memory().total < 12e9, reason="needs 12 GB of memory")]

@@ -6,21 +6,23 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pytest
 import torch
+from phyip.orbits.task import Data, force, seen
 from scipy.special import erf, softmax
 
 import phyip
 from phyip import Estimate, InputError
 from phyip.adaptation import removing
-from phyip.orbits import backbones, notice, observer, quality
-from phyip.orbits.checkpoints import read_checkpoint
-from phyip.orbits.imported import with_checkpoint
-from phyip.orbits.kepler import G
-from phyip.orbits.populations import BROAD, OOD
-from phyip.orbits.stream_model import LENGTH_SCALE
-from phyip.orbits.task import Data, force, seen
+from phyip.orbits import observer, quality
+from phyip.orbits.figures import banner as notice
+from phyip.orbits.models import backbones
+from phyip.orbits.models.checkpoint_settings import with_checkpoint
+from phyip.orbits.models.checkpoints import read_checkpoint
+from phyip.orbits.models.stream_model import LENGTH_SCALE
+from phyip.orbits.system.kepler import G
+from phyip.orbits.system.populations import BROAD, OOD
 from phyip.runs import chapter
 from phyip.runs.settings import Settings
-from phyip.runs.store import result_path
+from phyip.runs.store.cache import result_path
 
 SMOKE = Settings("smoke", device="cpu")
 

@@ -6,8 +6,8 @@ from skyfield.api import load, load_file
 
 from phyip import InputError
 from phyip.orbits import solar
-from phyip.orbits.ephemeris import PLANETS, Planet, heliocentric, planet_names
-from phyip.orbits.populations import CONTEXT, LONG_STEP, SHORT_STEP
+from phyip.orbits.system.ephemeris import PLANETS, Planet, heliocentric, planet_names
+from phyip.orbits.system.populations import CONTEXT, LONG_STEP, SHORT_STEP
 
 
 @pytest.mark.parametrize("name", PLANETS)

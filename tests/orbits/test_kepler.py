@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phyip import InputError
-from phyip.orbits import power_law
-from phyip.orbits.kepler import Elements, G, eccentric_anomaly, gravity, propagate
-from phyip.orbits.populations import BROAD, NARROW, OOD, Population
+from phyip.orbits.system import power_law
+from phyip.orbits.system.kepler import Elements, G, eccentric_anomaly, gravity, propagate
+from phyip.orbits.system.populations import BROAD, NARROW, OOD, Population
 
 angles = st.floats(0, 2 * np.pi)
 orbits = st.builds(Elements, st.floats(1, 100), st.floats(0.3, 30), st.floats(0, 0.99), angles, angles)

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from phyip.orbits import backbones
-from phyip.orbits.backbones import StreamRecipe
-from phyip.orbits.needs import activations, needs
-from phyip.orbits.stream_model import StreamArchitecture
+from phyip.orbits.models import backbones
+from phyip.orbits.models.backbones import StreamRecipe
+from phyip.orbits.models.needs import activations, needs
+from phyip.orbits.models.stream_model import StreamArchitecture
 from phyip.runs.settings import Settings
-from phyip.runs.training import Schedule
+from phyip.runs.training.loop import Schedule
 
 
 @pytest.fixture(autouse=True)

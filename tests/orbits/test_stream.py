@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from phyip.orbits import backbones
-from phyip.orbits.backbones import StreamRecipe
-from phyip.orbits.kepler import Elements, G
-from phyip.orbits.stream import System, Systems, sequences
-from phyip.orbits.stream_model import StreamArchitecture
+from phyip.orbits.models import backbones
+from phyip.orbits.models.backbones import StreamRecipe
+from phyip.orbits.models.stream import System, Systems, sequences
+from phyip.orbits.models.stream_model import StreamArchitecture
+from phyip.orbits.system.kepler import Elements, G
 from phyip.runs.settings import Settings
-from phyip.runs.training import Schedule, train
+from phyip.runs.training.loop import Schedule, train
 
 TINY = StreamRecipe(StreamArchitecture(blocks=2, width=16, heads=2, context=49, bins=50), Schedule(100, 1e-2), 6, 0)
 

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import sympy
 
-from phyip.orbits import backbones, best_chance, controls, formulas, manifold, readers, task, worlds
-from phyip.orbits.kepler import gravity
-from phyip.orbits.model import Architecture
-from phyip.orbits.populations import BROAD, Population
+from phyip.orbits import best_chance, controls, formulas, manifold, readers, task, worlds
+from phyip.orbits.models import backbones
+from phyip.orbits.models.transformer import Architecture
+from phyip.orbits.system.kepler import gravity
+from phyip.orbits.system.populations import BROAD, Population
 from phyip.runs.settings import Settings
 
 DATA = task.Data.draw(Settings("smoke"))

@@ -6,11 +6,11 @@ from sklearn.linear_model import Ridge
 from torch import nn
 
 import phyip
-from phyip.probing.evaluation import Result
-from phyip.probing.random_weights import permuted, random_models, reinitialised
+from phyip.probing.auditing.evaluation import Result
+from phyip.probing.auditing.verdict import judge
+from phyip.probing.features.random_weights import permuted, random_models, reinitialised
 from phyip.probing.scores import REPLICATES, Scores
-from phyip.probing.verdict import judge
-from phyip.runs.training import seeded
+from phyip.runs.training.loop import seeded
 
 
 def test_a_planted_quantity_is_learned(trained, data):

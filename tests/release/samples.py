@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import torch
+from phyip.runs.backbones import Pretraining
 from torch import nn
 
 from phyip import Estimate
-from phyip.runs.backbones import Pretraining
 from phyip.runs.training import Schedule
 
 RESULT = {

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from phyip import Estimate, InputError
-from phyip.runs import ledger
+from phyip.runs.claims import ledger
 from phyip.runs.settings import Settings
 
 HIGH, LOW, WIDE = Estimate(0.9, 0.88, 0.92), Estimate(0.1, 0, 0.2), Estimate(0.5, 0, 1)

@@ -4,10 +4,11 @@ import torch
 from torch import nn
 
 from phyip import InputError, fit_probe
-from phyip.runs import archive, precision
-from phyip.runs.distributed import joined, share
+from phyip.runs.scale.distributed import joined, share
 from phyip.runs.settings import Settings
-from phyip.runs.training import train
+from phyip.runs.store import archive
+from phyip.runs.training import precision
+from phyip.runs.training.loop import train
 
 TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 ONE_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -8,7 +8,7 @@ import pytest
 
 PARENT = """
 import time
-from phyip.runs import parallel
+from phyip.runs.grid import workers as parallel
 parallel.result_path = lambda *_: parallel.store_folder() / "missing"
 parallel.gather(time.sleep, [(0,), (0,)])
 print("ready", flush=True)

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from phyip import InputError
-from phyip.runs import chapter, machine, plan
-from phyip.runs.machine import Machine
-from phyip.runs.needs import Need
+from phyip.runs import chapter
+from phyip.runs.scale import machine, plan
+from phyip.runs.scale.machine import Machine
+from phyip.runs.scale.needs import Need
 from phyip.runs.settings import Settings
 
 NEEDS = [Need("Orbits", "generated", disk=60, memory=6), Need("Fluids", "The Well", disk=40, memory=8)]

@@ -10,8 +10,9 @@ import pytest
 import torch
 
 from phyip import InputError
-from phyip.runs import archive, scratch
-from phyip.runs.files import (
+from phyip.runs.store import archive, scratch
+from phyip.runs.store.cache import result_path, stored
+from phyip.runs.store.files import (
     DamagedFileError,
     WriteError,
     atomic,
@@ -19,7 +20,6 @@ from phyip.runs.files import (
     load_tensors,
     save_tensors,
 )
-from phyip.runs.store import result_path, stored
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_result_and_clears_up(
         assert status == -signal.SIGKILL
         littered |= {path.parent.name for path in store.rglob("*.partial")}
         monkeypatch.setenv("PHYIP_STORE", str(store))
-        monkeypatch.setattr("phyip.runs.backbones.CHECKPOINT_SECONDS", 1e9)
+        monkeypatch.setattr("phyip.runs.training.pretraining.CHECKPOINT_SECONDS", 1e9)
         np.testing.assert_equal(toy.experiment(), expected)
         assert not list(store.rglob("*.partial"))
     assert littered == {"backbones", "checkpoints", "results"}

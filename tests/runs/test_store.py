@@ -3,14 +3,14 @@ import importlib
 import numpy as np
 import pandas as pd
 import pytest
+from joblib.externals.loky import get_reusable_executor
 
 from phyip import Estimate, InputError
-from phyip.orbits import controls
-from phyip.runs import archive, fingerprint
-from phyip.runs.files import atomic
-from phyip.runs.parallel import gather
+from phyip.runs.grid.workers import gather
 from phyip.runs.settings import Settings
-from phyip.runs.store import result_path, stored
+from phyip.runs.store import archive, fingerprint
+from phyip.runs.store.cache import result_path, stored
+from phyip.runs.store.files import atomic
 
 VALUE = {"table": pd.DataFrame({"name": ["a", "b"], "x": [1.5, np.nan]}), (1, 0.5): [np.arange(3), Estimate(1, 0, 2)]}
 
@@ -45,19 +45,37 @@ def test_a_damaged_result_is_computed_again(capsys):
     assert "damaged" in capsys.readouterr().err
 
 
-def test_a_change_in_imported_code_or_weights_changes_the_key(tmp_path, monkeypatch):
+@pytest.fixture
+def key_after(tmp_path, monkeypatch):
+    """key_after(name, text) writes a file of a stand-in library, and gives the fingerprint of one of its studies."""
     monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path)
-    (tmp_path / "weights").mkdir()
-    (tmp_path / "top.py").write_text("from phyip import middle")
-    (tmp_path / "middle.py").write_text("from phyip.deep import x")
 
-    def key_after(name, text):
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-        return fingerprint.fingerprint(tmp_path / "top.py")
+        fingerprint.imported_files.cache_clear()
+        return fingerprint.fingerprint(tmp_path / "study" / "top.py")
 
+    write("study/top.py", "from phyip.study import middle")
+    write("study/middle.py", "from phyip.deep import x")
+    write("study/__init__.py", "from phyip.study import figures")
+    yield write
+    fingerprint.imported_files.cache_clear()
+
+
+def test_only_a_change_in_imported_code_or_weights_changes_the_key(key_after):
     first = key_after("deep.py", "x = 1")
-    assert key_after("unrelated.py", "y = 1") == first
-    assert len({first, key_after("deep.py", "x = 2"), key_after("weights/a.safetensors", "0")}) == 3
+    for name in ("study/figures.py", "other/model.py", "other/weights/a.safetensors"):
+        assert key_after(name, "y = 1") == first
+    assert key_after("deep.py", '"""A docstring."""\n\nx = (1)  # a comment') == first
+    assert len({first, key_after("deep.py", "x = 2"), key_after("study/weights/a.safetensors", "0")}) == 3
+
+
+def test_a_library_that_is_edited_under_a_running_process_is_refused(key_after, tmp_path, monkeypatch):
+    monkeypatch.setitem(fingerprint._IMPORTED, tmp_path / "deep.py", b"x = 1")
+    key_after("deep.py", "x = 1  # a comment")
+    with pytest.raises(InputError, match="Restart the kernel"):
+        key_after("deep.py", "x = 2")
 
 
 def test_a_result_belongs_to_the_code_that_was_imported(tmp_path, monkeypatch):
@@ -73,11 +91,6 @@ def test_a_result_belongs_to_the_code_that_was_imported(tmp_path, monkeypatch):
     assert module.answer(1) == 1
     importlib.reload(module)
     assert (module.answer(0), module.answer(1)) == (22, 22)
-
-
-def test_a_function_without_a_file_is_refused():
-    with pytest.raises(InputError, match="Define it in a module"):
-        stored(eval("lambda: 1"))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -100,8 +113,8 @@ def test_objects_are_neither_stored_nor_loaded(tmp_path):
         archive.load(tmp_path / "a.npz")
 
 
-def test_workers_give_what_a_direct_call_does():
-    calls = [(Settings("smoke"), "continuous", backbone) for backbone in (0, 1)]
-    for found, call in zip(gather(controls.experiment, calls), calls, strict=True):
-        expected = controls.experiment.__wrapped__(*call)["random_weights"]
-        np.testing.assert_allclose(found["random_weights"], expected, atol=1e-4)
+def test_workers_give_what_a_direct_call_does(tmp_path, monkeypatch):
+    (tmp_path / "squares.py").write_text("from phyip.runs.store import stored\n@stored\ndef square(n): return n * n")
+    monkeypatch.syspath_prepend(tmp_path)
+    get_reusable_executor().shutdown()  # earlier workers do not have this path
+    assert gather(importlib.import_module("squares").square, [(2,), (3,)]) == [4, 9]

@@ -5,15 +5,15 @@ import torch
 from torch import nn
 
 from phyip import InputError
-from phyip.runs.files import load_tensors
-from phyip.runs.training import Schedule, train
+from phyip.runs.store.files import load_tensors
+from phyip.runs.training.loop import Schedule, train
 
 SCRIPT = """
 import os, signal, torch
 from pathlib import Path
 from torch import nn
-from phyip.runs.files import save_tensors
-from phyip.runs.training import Schedule, train
+from phyip.runs.store.files import save_tensors
+from phyip.runs.training.loop import Schedule, train
 
 folder, die_at = Path(os.environ["FOLDER"]), int(os.environ["DIE_AT"])
 torch.manual_seed(0)

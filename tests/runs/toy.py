@@ -12,13 +12,14 @@ import torch
 from torch import nn
 
 from phyip import InputError, fit_probe
-from phyip.probing.ridge import Moments
-from phyip.runs import archive, backbones
-from phyip.runs.backbones import Pretraining
-from phyip.runs.distributed import Team, joined, share
+from phyip.probing.probes.ridge import Moments
+from phyip.runs.scale.distributed import Team, joined, share
 from phyip.runs.settings import Settings
-from phyip.runs.store import store_folder, stored
-from phyip.runs.training import Schedule, seeded, train
+from phyip.runs.store import archive
+from phyip.runs.store.cache import store_folder, stored
+from phyip.runs.training import pretraining as backbones
+from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.runs.training.pretraining import Pretraining
 
 SHORT = Schedule(12, 1e-2)
 

@@ -11,10 +11,10 @@ from torch import nn
 
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
-from phyip.probing.batches import Batch, Split
-from phyip.probing.calling import frozen
-from phyip.probing.capture import activations, find_layers
-from phyip.probing.ridge import Moments
+from phyip.probing.data.batches import Batch, Split
+from phyip.probing.features.calling import frozen
+from phyip.probing.features.capture import activations, find_layers
+from phyip.probing.probes.ridge import Moments
 
 MOST_CHANGED = 0.2  # the share of neurons that the erasure score looks at
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from phyip.arrays import to_numpy
 from phyip.errors import InputError
-from phyip.probing.capture import editing, find_layers
+from phyip.probing.features.capture import editing, find_layers
 
 
 def removing(

@@ -10,16 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError, require_choice
-from phyip.probing.batches import Split
-from phyip.probing.calling import call, frozen
-from phyip.probing.capture import activations, capture, find_layers, recording, select
-from phyip.probing.inspection import fitting_layers
-from phyip.probing.random_weights import copied, reinitialised
-from phyip.probing.ridge import Moments, Probe
-from phyip.probing.samples import Layout, Samples
-from phyip.probing.sources import layer_features
-from phyip.runs.training import Schedule, seeded
-from phyip.runs.training import train as run_training
+from phyip.probing.auditing.inspection import fitting_layers
+from phyip.probing.data.batches import Split
+from phyip.probing.data.samples import Layout, Samples
+from phyip.probing.features.calling import call, frozen
+from phyip.probing.features.capture import activations, capture, find_layers, recording, select
+from phyip.probing.features.random_weights import copied, reinitialised
+from phyip.probing.features.sources import layer_features
+from phyip.probing.probes.ridge import Moments, Probe
+from phyip.runs.training.loop import Schedule, seeded
+from phyip.runs.training.loop import train as run_training
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError
-from phyip.probing.audit import audit
-from phyip.runs.training import seeded
+from phyip.probing.auditing.audit import audit
+from phyip.runs.training.loop import seeded
 
 WIDTH, LAYERS, SAMPLES, TEST_SAMPLES, BATCH, INPUTS = 768, 4, 50_000, 5_000, 1_000, 32
 REPEATS = 5

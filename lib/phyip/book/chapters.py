@@ -17,11 +17,11 @@ from papermill.exceptions import PapermillExecutionError
 from phyip.book.kernel import Kernel, SharedKernel
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
-from phyip.runs.files import digest, require_writable, writing_in
-from phyip.runs.fingerprint import PACKAGE
-from phyip.runs.ledger import Entry
-from phyip.runs.page import COVER_KEY
+from phyip.runs.claims.ledger import Entry
+from phyip.runs.display.page import COVER_KEY
 from phyip.runs.settings import Settings
+from phyip.runs.store.files import digest, require_writable, writing_in
+from phyip.runs.store.fingerprint import PACKAGE
 
 
 def sources() -> Path:

@@ -3,11 +3,11 @@
 from collections import Counter
 from html import escape
 
-from phyip.runs.cards import badge, card
-from phyip.runs.claims import GROUPS
-from phyip.runs.ledger import Entry
-from phyip.runs.tables import table
-from phyip.runs.verdicts import VERDICTS
+from phyip.runs.claims.ledger import Entry
+from phyip.runs.claims.rules import GROUPS
+from phyip.runs.claims.verdicts import VERDICTS
+from phyip.runs.display.cards import badge, card
+from phyip.runs.display.tables import table
 
 
 def _link(entry: Entry) -> str:

@@ -15,8 +15,8 @@ import yaml
 from phyip.book import assets, chapters, claims_page, status_page
 from phyip.book.status_page import Shown
 from phyip.errors import BuildError
-from phyip.runs.files import copy_folder
-from phyip.runs.ledger import Entry
+from phyip.runs.claims.ledger import Entry
+from phyip.runs.store.files import copy_folder
 
 
 def stage(

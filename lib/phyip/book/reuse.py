@@ -1,12 +1,12 @@
-"""Execute a chapter only if what it was made from has changed.
+"""Execute a chapter only if what it was made from has changed. Its results come from the store either way.
 
 A finished notebook carries a stamp in its metadata: its parameters, a key for all that made it, and its cost.
 """
 
-import hashlib
 import os
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -15,12 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from IPython.core.inputtransformer2 import TransformerManager
 
 from phyip.book import chapters, cost
 from phyip.book.kernel import SharedKernel
-from phyip.runs.files import atomic, digest, plain
-from phyip.runs.fingerprint import PACKAGE
+from phyip.runs.claims.published import record
 from phyip.runs.settings import Settings
+from phyip.runs.store.files import atomic, digest, plain
+from phyip.runs.store.fingerprint import beside, code_digest, imported_files, reach
 
 STAMP_KEY = "phyip_stamp"
 STAMP_FORMAT = 1
@@ -54,20 +56,37 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **named}
 
 
-def _library() -> dict[str, str]:
-    """A hash of each file in the package: Python, JavaScript, styles and weights alike."""
-    files = [file.relative_to(PACKAGE) for file in PACKAGE.rglob("*") if file.is_file()]
-    return {
-        file.as_posix(): hashlib.sha256((PACKAGE / file).read_bytes()).hexdigest()
-        for file in files
-        if not {"__pycache__", "_sources"} & set(file.parts)
-    }
+def _code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
 def key(notebook: Path, parameters: Mapping[str, object]) -> str:
-    """A digest of the notebook's cells, its parameters, the library and the installed packages."""
-    cells = [(c.cell_type, c.source, c.metadata.get("tags")) for c in nbformat.read(notebook, as_version=4).cells]
-    return digest([cells, dict(parameters), _library(), versions(), os.environ.get("PHYIP_PYSR_PYTHON")])
+    """A digest of the notebook's code, its parameters, the part of the library that it reaches, and the packages."""
+    cells = [TransformerManager().transform_cell(c.source) for c in _code_cells(nbformat.read(notebook, as_version=4))]
+    imported: set[Path] = set()
+    for code in cells:
+        with suppress(SyntaxError):  # the kernel will report it
+            imported |= imported_files(code)
+    library = reach(imported)
+    files = [beside(library, pattern) for pattern in ("*.safetensors", "*.js", "*.css")]
+    made_from = [*map(code_digest, cells), sorted(map(code_digest, library.values())), files, record(notebook.stem)]
+    return digest([made_from, dict(parameters), versions(), os.environ.get("PHYIP_PYSR_PYTHON")])
+
+
+def _reword(notebook: Path, executed: Path) -> None:
+    """Give an executed notebook the present prose, comments and tags of its source, which has the same code."""
+    source, done = (nbformat.read(path, as_version=4) for path in (notebook, executed))
+    ran = _code_cells(done)
+    for cell, old in zip(_code_cells(source), [c for c in ran if not _is_injected(c)], strict=False):
+        cell.update(outputs=old.outputs, execution_count=old.execution_count)
+    after = 1 + source.cells.index(_code_cells(source)[0])
+    done.cells = [*source.cells[:after], *filter(_is_injected, ran), *source.cells[after:]]
+    with atomic(executed) as scratch:
+        nbformat.write(done, scratch)
+
+
+def _is_injected(cell: nbformat.NotebookNode) -> bool:
+    return "injected-parameters" in cell.metadata.get("tags", [])
 
 
 def _names_a_path(value: object) -> bool:
@@ -103,6 +122,7 @@ def update(
     """Bring `executed` up to date. It is replaced only by a notebook that ran to its end."""
     wanted, outside, last = key(notebook, parameters), _reads_outside(notebook, parameters), stamp(executed)
     if last and last.key == wanted and not (force or outside or last.reads_outside):
+        _reword(notebook, executed)
         print("  up to date", flush=True)
         return
     unfinished = executed.with_suffix(".unfinished.ipynb")

@@ -11,7 +11,7 @@ import joblib
 import psutil
 
 from phyip.book import reuse
-from phyip.runs.tables import table
+from phyip.runs.display.tables import table
 
 PACKAGES = (
     *("python", "phyip", "torch", "numpy", "scipy", "pandas", "matplotlib", "sympy", "numba"),

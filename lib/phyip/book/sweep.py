@@ -10,8 +10,8 @@ import pandas as pd
 
 from phyip.book import chapters, folder, reuse
 from phyip.errors import BuildError, InputError
-from phyip.runs import ledger
-from phyip.runs.files import atomic, digest
+from phyip.runs.claims import ledger
+from phyip.runs.store.files import atomic, digest
 
 TABLE = "claims.csv"
 COLUMNS = ("claim", "verdict", "quantity", "value", "low", "high", "notebook", "error")

@@ -7,9 +7,9 @@ from phyip.arrays import Array
 from phyip.bound.pendulum import quantity, swings
 from phyip.bound.planted import plant
 from phyip.errors import InputError
-from phyip.probing.fit import fit_probe
+from phyip.probing.probes.fit import fit_probe
 from phyip.probing.scores import estimate, score
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 SPREADS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 

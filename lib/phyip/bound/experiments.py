@@ -19,8 +19,8 @@ from phyip.bound.planted import plant
 from phyip.bound.terms import Layer, measure
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.runs.store import stored
-from phyip.runs.training import Schedule, seeded, train
+from phyip.runs.store.cache import stored
+from phyip.runs.training.loop import Schedule, seeded, train
 
 TRAJECTORIES = 48
 DT = 0.1

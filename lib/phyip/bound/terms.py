@@ -7,7 +7,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.fit import fit_probe
+from phyip.probing.probes.fit import fit_probe
 from phyip.probing.scores import score
 
 

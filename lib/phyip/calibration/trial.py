@@ -3,10 +3,10 @@
 import pandas as pd
 
 from phyip.calibration.planted import KINDS, plant
-from phyip.probing.audit import audit
-from phyip.runs.parallel import gather
+from phyip.probing.auditing.audit import audit
+from phyip.runs.grid.workers import gather
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 
 @stored

@@ -14,8 +14,8 @@ from phyip.fluids.quantities import patch_state
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.geometry import coarse_volumes
 from phyip.fluids.well.reader import HISTORY
-from phyip.probing.capture import recording
-from phyip.runs.store import stored
+from phyip.probing.features.capture import recording
+from phyip.runs.store.cache import stored
 
 CELL_ROWS = 6000
 BATCH_CELLS = 20_000  # small batches keep an FNO's wide layers in the cache

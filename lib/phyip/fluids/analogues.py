@@ -11,11 +11,11 @@ import numpy as np
 from phyip.fluids.flows import FLOWS, Flow, simulate
 from phyip.fluids.well.geometry import coarsen
 from phyip.fluids.well.writer import write_run, write_statistics
-from phyip.runs.files import atomic, digest
-from phyip.runs.fingerprint import fingerprint
-from phyip.runs.parallel import gather
+from phyip.runs.grid.workers import gather
 from phyip.runs.settings import Settings
-from phyip.runs.store import result_path, store_folder, stored
+from phyip.runs.store.cache import result_path, store_folder, stored
+from phyip.runs.store.files import atomic, digest
+from phyip.runs.store.fingerprint import fingerprint
 
 SPLITS = ("train", "valid", "test")
 

@@ -15,9 +15,9 @@ from phyip.fluids.cases import PATCH, Case
 from phyip.fluids.models import ARCHITECTURES, Forecaster, build_network, vrmse
 from phyip.fluids.well.reader import HISTORY, Piece
 from phyip.fluids.well.statistics import read_statistics
-from phyip.runs.backbones import Pretraining
-from phyip.runs.distributed import Team, share
-from phyip.runs.training import Schedule, seeded
+from phyip.runs.scale.distributed import Team, share
+from phyip.runs.training.loop import Schedule, seeded
+from phyip.runs.training.pretraining import Pretraining
 
 SHIPPED = Path(__file__).with_name("weights")
 FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kept

@@ -17,9 +17,9 @@ from phyip.fluids.well import headers
 from phyip.fluids.well.reader import Reader
 from phyip.fluids.well.statistics import read_statistics
 from phyip.progress import progress
-from phyip.runs.files import digest
-from phyip.runs.parallel import Result, gather
+from phyip.runs.grid.workers import Result, gather
 from phyip.runs.settings import Settings
+from phyip.runs.store.files import digest
 
 GROUPS = SEEN, BETWEEN, BEYOND = ("in distribution", "interpolation", "extrapolation")
 PATCH = 16  # a U-Net halves its grid four times

@@ -15,7 +15,7 @@ from phyip.fluids.models import vrmse
 from phyip.fluids.quantities import upward
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.reader import HISTORY
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 ROLLOUT_RUNS, ROLLOUT_STEPS, FILM_FRAMES = 4, 12, 28
 

@@ -15,7 +15,7 @@ from phyip.fluids.results import RANDOM, Results, cell_probe
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.geometry import coarse_volumes
 from phyip.fluids.well.reader import HISTORY
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 from phyip.symbolic import discover
 
 SOURCES = {

@@ -12,7 +12,7 @@ from phyip.fluids.models import vrmse
 from phyip.fluids.quantities import densities
 from phyip.fluids.well.reader import HISTORY, Piece
 from phyip.progress import progress
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 # Fine-tuning and the flattened regression hold their training windows in memory, up to these limits.
 MOST_KEPT, MOST_KEPT_BYTES = 512, 8e9

@@ -32,7 +32,7 @@ ARCHITECTURES = {
 def network_class(architecture: str) -> Any:
     """the_well's own class. Importing it takes several seconds."""
     # Under mixed precision their indexing passes through our module, which then gets the blame.
-    warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch|phyip.runs.precision")
+    warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch|phyip.runs.training")
     return getattr(import_models(), architecture)
 
 

@@ -10,11 +10,11 @@ from phyip.fluids.activity import activity, flattened
 from phyip.fluids.cases import GROUPS, SEEN, Case
 from phyip.fluids.labels import labels
 from phyip.fluids.subjects import DRAWS, Subject
-from phyip.probing.fit import fit_probe
-from phyip.probing.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
-from phyip.probing.ridge import Probe
+from phyip.probing.probes.fit import fit_probe
+from phyip.probing.probes.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
+from phyip.probing.probes.ridge import Probe
 from phyip.probing.scores import Scores, Tally, resampling, score
-from phyip.runs.training import Schedule
+from phyip.runs.training.loop import Schedule
 
 UNSEEN = "OOD"
 RANDOM = tuple(Subject(kind="random", index=draw) for draw in range(DRAWS))

@@ -13,9 +13,9 @@ from phyip.fluids.labels import MOST_KEPT, MOST_KEPT_BYTES
 from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.results import Results
 from phyip.fluids.subjects import Subject
-from phyip.runs import plan
-from phyip.runs.distributed import Team
-from phyip.runs.needs import Need
+from phyip.runs.scale import plan
+from phyip.runs.scale.distributed import Team
+from phyip.runs.scale.needs import Need
 
 # The Well's own figures: gigabytes, cells and channels.
 REAL = {"layer": (6.9, (128, 384), 4), "convection": (570, (256, 128, 256), 6), "blast": (268, (64, 64, 64), 6)}

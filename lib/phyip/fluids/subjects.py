@@ -8,8 +8,8 @@ import torch
 from phyip.fluids import backbones, published
 from phyip.fluids.cases import Case
 from phyip.fluids.models import Forecaster
-from phyip.probing.random_weights import random_models
-from phyip.runs.training import seeded
+from phyip.probing.features.random_weights import random_models
+from phyip.runs.training.loop import seeded
 
 MAIN = "UNetConvNext"  # the paper's best, on which the baselines and controls are run
 DRAWS = 4

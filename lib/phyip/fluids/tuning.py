@@ -12,7 +12,7 @@ from phyip.fluids.labels import kept_windows, labels
 from phyip.fluids.models import Forecaster
 from phyip.fluids.subjects import Subject
 from phyip.fluids.well.geometry import coarse_volumes
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 LEARNING_RATE = 1e-3  # the paper's
 

@@ -1,1 +1,35 @@
-"""Orbital mechanics: the generator, the transformer, and the experiments on both."""
+"""Orbital mechanics: the generator, the transformers, and the parts of the experiments on both."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.orbits import claims, figures
+    from phyip.orbits.experiments.probes import LayerProbe, blocks, choose_probe, positions, remembering, squared_error
+    from phyip.orbits.experiments.task import (
+        WARM_UP,
+        Data,
+        at_next_step,
+        batches,
+        draw,
+        exponents,
+        few_labels,
+        force,
+        labels_of,
+        over_peak,
+        radius,
+        relative_weights,
+        score,
+        seen,
+    )
+    from phyip.orbits.experiments.tuning import fine_tune, predict
+    from phyip.orbits.figures.banner import averaged, choose_models
+    from phyip.orbits.models.backbones import each_backbone, pretrained, untrained
+    from phyip.orbits.models.checkpoint_settings import with_checkpoint
+    from phyip.orbits.models.checkpoints import read_checkpoint
+    from phyip.orbits.models.transformer import ENCODINGS, OrbitTransformer
+    from phyip.orbits.system.kepler import Elements, G, gravity, propagate
+    from phyip.orbits.system.populations import BROAD, NARROW, OOD, Orbits, Population
+
+__all__, __getattr__, __dir__ = lazily(__name__)

@@ -9,13 +9,13 @@ import numpy as np
 from torch import nn
 
 from phyip.arrays import Array
-from phyip.orbits import backbones
-from phyip.orbits.populations import BROAD, Orbits
+from phyip.orbits.models import backbones
 from phyip.orbits.readers import Features, blocks, blocks_on, positions, remembering
+from phyip.orbits.system.populations import BROAD, Orbits
 from phyip.orbits.task import WARM_UP, Data, best_chance_orbits, draw, force, seen
-from phyip.probing.ridge import Moments, Probe
+from phyip.probing.probes.ridge import Moments, Probe
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 LOSSES = ("plain", "relative", "log")
 WINDOWS_AT_ONCE = 1000

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 
 from phyip.arrays import Array
-from phyip.orbits import backbones
-from phyip.orbits.kepler import gravity
-from phyip.orbits.model import OrbitTransformer
-from phyip.orbits.populations import Orbits
+from phyip.orbits.models import backbones
+from phyip.orbits.models.transformer import OrbitTransformer
 from phyip.orbits.quality import one_step
 from phyip.orbits.readers import Features, blocks, choose_probe, positions, remembering
+from phyip.orbits.system.kepler import gravity
+from phyip.orbits.system.populations import Orbits
 from phyip.orbits.task import WARM_UP, Data, force
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 WRONG_EXPONENTS = (-1, 0, 1)
 

@@ -7,10 +7,10 @@ import sympy
 
 from phyip.arrays import Array
 from phyip.orbits import best_chance, controls, observer
-from phyip.orbits.populations import Orbits
+from phyip.orbits.system.populations import Orbits
 from phyip.orbits.task import Data, force, radius
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 from phyip.symbolic import discover
 
 SOURCES = ("truth", "probe", "full", "random_weights", "aided_probe", "aided_random")

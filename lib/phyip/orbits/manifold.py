@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from phyip.arrays import Array
-from phyip.orbits import backbones
+from phyip.orbits.models import backbones
 from phyip.orbits.observer import MAPPED_ORBITS, experiment
 from phyip.orbits.task import Data, force
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 NEIGHBOURS = 10
 

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from phyip.orbits import backbones
-from phyip.orbits.populations import BROAD, NARROW, Orbits
+from phyip.orbits.models import backbones
 from phyip.orbits.readers import blocks, choose_probe, fine_tune, head, remembering, squared_error
+from phyip.orbits.system.populations import BROAD, NARROW, Orbits
 from phyip.orbits.task import Data, draw, force, relative_weights
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 POPULATIONS = {"narrow": NARROW, "broad": BROAD}
 TUNINGS = ("last_layer", "probe_then_tune", "full", "scratch")

@@ -10,16 +10,25 @@ from torch import nn
 
 from phyip.adaptation import Protection, compare
 from phyip.arrays import Array
-from phyip.orbits import backbones
-from phyip.orbits.model import OrbitTransformer
-from phyip.orbits.populations import Orbits
-from phyip.orbits.readers import ROWS_AT_ONCE, Features, blocks, choose_probe, fine_tune, head, positions, remembering
+from phyip.orbits.models import backbones
+from phyip.orbits.models.transformer import OrbitTransformer
+from phyip.orbits.readers import (
+    ROWS_AT_ONCE,
+    Features,
+    blocks,
+    choose_probe,
+    fine_tune,
+    head,
+    positions,
+    remembering,
+)
+from phyip.orbits.system.populations import Orbits
 from phyip.orbits.task import PAPER_ORBITS, WARM_UP, Data, few_labels, force, over_peak, seen
-from phyip.probing.batches import Batch
-from phyip.probing.fit import fit_probe
-from phyip.probing.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
+from phyip.probing.data.batches import Batch
+from phyip.probing.probes.fit import fit_probe
+from phyip.probing.probes.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 MAPPED_ORBITS = 100
 

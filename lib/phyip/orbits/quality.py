@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 
-from phyip.orbits import backbones
-from phyip.orbits.model import OrbitTransformer
-from phyip.orbits.populations import BROAD, Orbits
+from phyip.orbits.models import backbones
+from phyip.orbits.models.transformer import OrbitTransformer
+from phyip.orbits.system.populations import BROAD, Orbits
 from phyip.orbits.task import draw, seen
 from phyip.probing.scores import Scores, estimate, score
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 
 @torch.no_grad()

@@ -10,12 +10,13 @@ import pandas as pd
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits import backbones, method_by_data
-from phyip.orbits.model import ENCODINGS
-from phyip.orbits.populations import OOD
+from phyip.orbits import method_by_data
+from phyip.orbits.models import backbones
+from phyip.orbits.models.transformer import ENCODINGS
+from phyip.orbits.system.populations import OOD
 from phyip.orbits.task import Data, exponent_samples, rate
 from phyip.probing.scores import Scores, average, estimate, over_runs
-from phyip.runs.parallel import gather
+from phyip.runs.grid.workers import gather
 from phyip.runs.settings import Settings
 
 _COLUMNS = {

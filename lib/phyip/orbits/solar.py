@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.orbits import backbones
-from phyip.orbits.ephemeris import FIRST_YEAR, LAST_YEAR, PLANETS, Planet
-from phyip.orbits.populations import CONTEXT, LONG_STEP, SHORT_STEP, Orbits
+from phyip.orbits.models import backbones
 from phyip.orbits.readers import Features, blocks, choose_probe, fine_tune, head, positions, remembering
+from phyip.orbits.system.ephemeris import FIRST_YEAR, LAST_YEAR, PLANETS, Planet
+from phyip.orbits.system.populations import CONTEXT, LONG_STEP, SHORT_STEP, Orbits
 from phyip.orbits.task import Data, few_labels, force, over_peak, relative_weights
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 WINDOWS = 12  # at the long step, the ephemeris holds twelve windows side by side
 STEPS_PER_ORBIT = (1.3, 2.6, 5, 8, 13, 24, 48, 96, 180, 340, 650)

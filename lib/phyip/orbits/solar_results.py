@@ -7,8 +7,8 @@ import numpy as np
 
 from phyip.estimate import Estimate
 from phyip.orbits import solar
-from phyip.orbits.populations import Orbits
 from phyip.orbits.results import Study
+from phyip.orbits.system.populations import Orbits
 from phyip.orbits.task import rate
 from phyip.probing.scores import Scores, average, estimate, over_runs
 from phyip.runs.settings import Settings

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from phyip.estimate import Estimate
-from phyip.orbits import backbones
-from phyip.orbits.kepler import Elements
-from phyip.orbits.populations import BROAD, Orbits, Population
+from phyip.orbits.models import backbones
 from phyip.orbits.readers import Features, blocks, positions
+from phyip.orbits.system.kepler import Elements
+from phyip.orbits.system.populations import BROAD, Orbits, Population
 from phyip.orbits.task import STREAMS, draw, exponent_samples, force
-from phyip.probing.fit import fit_probe
+from phyip.probing.probes.fit import fit_probe
 from phyip.probing.scores import estimate
 from phyip.runs.settings import Settings
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 SHELL = 1.5  # AU
 

@@ -15,10 +15,10 @@ from phyip.plant.dynamics import Plant, radius
 from phyip.plant.model import WorldModel
 from phyip.plant.tasks import NEAR_MISS_RADII
 from phyip.plant.training import STAGES, Recipe, train_many
-from phyip.probing.audit import audit
-from phyip.probing.report import Report
+from phyip.probing.auditing.audit import audit
+from phyip.probing.reporting.report import Report
 from phyip.progress import progress
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 METHODS = ("probe", "raw_input", "random_weights")
 HIDDEN_LAYERS = ("1", "3")

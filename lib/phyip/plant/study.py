@@ -15,7 +15,7 @@ from phyip.plant.protocol import Exam, Samples, collides, control, imagine
 from phyip.plant.tasks import fly, near_misses
 from phyip.plant.training import STAGES, Recipe, train_many
 from phyip.progress import progress
-from phyip.runs.store import stored
+from phyip.runs.store.cache import stored
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "No |z|, 1/|z| inputs": {"reciprocity_features": False},

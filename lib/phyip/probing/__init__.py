@@ -1,1 +1,11 @@
 """Reading quantities out of a frozen model: capture, ridge, scores, controls and the audit. It knows no physics."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.probing.features.raw_inputs import lagged
+    from phyip.probing.probes.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
+
+__all__, __getattr__, __dir__ = lazily(__name__)

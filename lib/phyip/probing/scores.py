@@ -10,11 +10,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, over_runs
 
 REPLICATES = 1000
 # Past this many, trajectories are resampled in this many fixed bundles, which bounds the memory.
@@ -43,7 +42,7 @@ class Scores(Mapping[str, Estimate]):
     samples: dict[str, Array]
 
     def __getitem__(self, name: str) -> Estimate:
-        return estimate(np.clip(self.samples[name], *RANGES[name]))
+        return Estimate.from_samples(self.samples[name], RANGES[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.samples)
@@ -61,20 +60,7 @@ class Scores(Mapping[str, Estimate]):
 
 def estimate(samples: Array) -> Estimate:
     """The estimate from a value followed by its replicates."""
-    return Estimate.from_replicates(samples[0], samples[1:])
-
-
-def over_runs(samples: Sequence[Array], *, new_run: bool = False) -> Array:
-    """Average paired samples over independent runs, adding the spread between the runs as Student's t.
-
-    The replicates then describe the mean of all such runs or, with `new_run`, one further run.
-    """
-    stacked, count = np.stack(samples), len(samples)
-    mean = stacked.mean(0)
-    if count > 1:
-        quantiles = stdtrit(count - 1, (np.random.default_rng(0).permutation(REPLICATES) + 0.5) / REPLICATES)
-        mean[1:] += quantiles * stacked[:, 0].std(ddof=1) * np.sqrt(new_run + 1 / count)
-    return mean
+    return Estimate.from_samples(samples)
 
 
 def average(runs: Sequence[Scores], *, new_run: bool = False) -> Scores:

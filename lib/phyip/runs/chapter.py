@@ -1,8 +1,10 @@
-"""A chapter's first call: it checks the parameters, labels the page and records claims."""
+"""A chapter's first call: it checks the parameters, labels the page, runs experiments and records claims."""
 
 import ast
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from IPython.core.getipython import get_ipython
 from IPython.display import HTML, display
@@ -10,8 +12,11 @@ from IPython.display import HTML, display
 from phyip import style
 from phyip.errors import require_choice
 from phyip.estimate import Estimate
-from phyip.runs import ledger, plan
-from phyip.runs.cards import card
+from phyip.runs.claims import ledger, published
+from phyip.runs.display.cards import card
+from phyip.runs.grid.results import Results
+from phyip.runs.grid.runner import Points, run_grid
+from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
 
 ENTRY_KEY = "phyip_claim"
@@ -29,6 +34,10 @@ def require_parameters(given: Iterable[str], parameters_cell: str) -> None:
         require_choice("parameter", name, assigned_names(parameters_cell))
 
 
+def _variables() -> dict[str, Any]:
+    return getattr(get_ipython(), "user_ns", {})
+
+
 @dataclass(frozen=True)
 class Chapter:
     """A running chapter. `start` makes one."""
@@ -36,22 +45,27 @@ class Chapter:
     name: str
     settings: Settings
 
+    def grid(self, experiment: Callable[..., Any], points: Points | None = None, /, **axes: Any) -> Results:
+        """`run_grid`. An experiment that has a parameter `settings` is given this chapter's."""
+        if "settings" in inspect.signature(experiment).parameters:
+            axes = {"settings": self.settings} | axes
+        return run_grid(experiment, points, **axes)
+
     def record(self, claim_id: str, measured: Mapping[str, Estimate] | None, *, note: str = "") -> None:
         """Show a claim's verdict, and leave its entry in the notebook's output for the ledger.
 
         The entry lives only in this executed notebook, so a rerun elsewhere cannot change the book.
         With `None` the claim is marked `not run`, and `note` should say why.
         """
-        entry = ledger.entry(
-            claim_id, measured, profile=self.settings.profile, chapter=self.name, seed=self.settings.seed, note=note
-        )
+        profile, seed, rerun = self.settings.profile, self.settings.seed, published.departure(self.name, _variables())
+        entry = ledger.entry(claim_id, measured, profile=profile, chapter=self.name, seed=seed, note=note, rerun=rerun)
         display(HTML(card(entry)), metadata={ENTRY_KEY: entry})
 
 
 def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = False) -> Chapter:
     """Check the parameters, set the plot style and say on the page which settings made it."""
     # papermill only warns about a name that the notebook lacks, and would run on with the defaults.
-    cells = getattr(get_ipython(), "user_ns", {}).get("In", [])
+    cells = _variables().get("In", [])
     if len(cells) > 2 and cells[2].startswith("# Parameters\n"):
         require_parameters(assigned_names(cells[2]), cells[1])
     settings = Settings(profile, seed, device, retrain)

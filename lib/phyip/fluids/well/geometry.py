@@ -6,7 +6,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.grids import regrid
+from phyip.probing.data.grids import regrid
 
 
 def _edges(centres: Array) -> Array:

@@ -9,7 +9,7 @@ import yaml
 
 from phyip.arrays import Array
 from phyip.fluids.well.reader import Reader
-from phyip.runs.files import atomic
+from phyip.runs.store.files import atomic
 
 _STEADY = {"sample_varying": False, "time_varying": False}
 

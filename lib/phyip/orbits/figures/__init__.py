@@ -1,1 +1,10 @@
-"""The figures of the orbit chapters. Each function returns one."""
+"""The orbit chapters' figures and tables."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.orbits.figures.parts import TITLES
+
+__all__, __getattr__, __dir__ = lazily(__name__)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from phyip import style
 from phyip.arrays import Array
 from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
-from phyip.orbits.populations import Orbits
+from phyip.orbits.system.populations import Orbits
 from phyip.orbits.task import WARM_UP, force, radius
-from phyip.runs.training import SEGMENT
+from phyip.runs.training.loop import SEGMENT
 
 
 def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:

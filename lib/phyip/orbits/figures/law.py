@@ -10,7 +10,7 @@ from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.orbits.figures.parts import TITLES, legend_below, log_axis
-from phyip.orbits.populations import Orbits
+from phyip.orbits.system.populations import Orbits
 from phyip.orbits.task import force, radius
 
 LABELS = style.LABELS | {"truth": "True labels"}

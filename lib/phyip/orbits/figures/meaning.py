@@ -10,8 +10,8 @@ from phyip import style
 from phyip.arrays import Array
 from phyip.orbits.figures.parts import TITLES, interval_dots, legend_below, log_axis, score_axis, score_panels
 from phyip.orbits.method_by_data import POPULATIONS, TUNINGS
-from phyip.orbits.populations import EXPONENTS
 from phyip.orbits.results import Study
+from phyip.orbits.system.populations import EXPONENTS
 
 
 def method_by_data(study: Study, forces: dict[tuple[str, str, str], list[Array]]) -> Figure:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.estimate import Estimate
+from phyip.orbits.experiments.task import force
 from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, interval_dots, legend_below, score_axis, score_panels
-from phyip.orbits.populations import BROAD, OOD, Orbits
 from phyip.orbits.results import Study, pick
-from phyip.orbits.task import force
+from phyip.orbits.system.populations import BROAD, OOD, Orbits
 
 Runs = dict[str, list[dict[str, Any]]]
 

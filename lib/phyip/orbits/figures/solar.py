@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.orbits import solar
-from phyip.orbits.ephemeris import PRETRAINING_PERIODS, Planet
 from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, arrows, legend_below, log_axis, score_axis, score_panels
-from phyip.orbits.populations import LONG_STEP, STEP
 from phyip.orbits.solar_results import SolarResults
+from phyip.orbits.system.ephemeris import PRETRAINING_PERIODS, Planet
+from phyip.orbits.system.populations import LONG_STEP, STEP
 from phyip.orbits.task import WARM_UP, force
 
 METHODS = ("probe", "full", "random_weights", "raw_input")

@@ -1,0 +1,132 @@
+"""Where the modules of release 0.1.0 are now. Each still imports by its old path."""
+
+import importlib
+import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# An old module, and those that now hold its names.
+MOVED: dict[str, tuple[str, ...]] = {
+    # bound
+    # calibration
+    # fluids
+    # orbits
+    "orbits.spring_widget": ("orbits.figures.spring_widget",),
+    "orbits.readers": ("orbits.experiments.probes", "orbits.experiments.tuning"),
+    "orbits.task": ("orbits.experiments.task",),
+    "orbits.notice": ("orbits.figures.banner",),
+    "orbits.needs": ("orbits.models.needs",),
+    "orbits.stream_model": ("orbits.models.stream_model",),
+    "orbits.stream": ("orbits.models.stream",),
+    "orbits.imported": ("orbits.models.checkpoint_settings",),
+    "orbits.checkpoints": ("orbits.models.checkpoints",),
+    "orbits.backbones": ("orbits.models.backbones",),
+    "orbits.model": ("orbits.models.transformer",),
+    "orbits.ephemeris": ("orbits.system.ephemeris",),
+    "orbits.power_law": ("orbits.system.power_law",),
+    "orbits.populations": ("orbits.system.populations",),
+    "orbits.kepler": ("orbits.system.kepler",),
+    # plant
+    # probing
+    "probing.tables": ("probing.reporting.tables",),
+    "probing.report_figure": ("probing.reporting.figure",),
+    "probing.report": ("probing.reporting.report",),
+    "probing.verdict": ("probing.auditing.verdict",),
+    "probing.threads": ("probing.auditing.threads",),
+    "probing.inspection": ("probing.auditing.inspection",),
+    "probing.extra_readouts": ("probing.auditing.extra_readouts",),
+    "probing.evaluation": ("probing.auditing.evaluation",),
+    "probing.audit": ("probing.auditing.audit",),
+    "probing.readouts": ("probing.probes.readouts",),
+    "probing.fit": ("probing.probes.fit",),
+    "probing.ridge": ("probing.probes.ridge",),
+    "probing.raw_inputs": ("probing.features.raw_inputs",),
+    "probing.random_weights": ("probing.features.random_weights",),
+    "probing.sources": ("probing.features.sources",),
+    "probing.capture": ("probing.features.capture",),
+    "probing.calling": ("probing.features.calling",),
+    "probing.survey": ("probing.data.survey",),
+    "probing.grids": ("probing.data.grids",),
+    "probing.keys": ("probing.data.keys",),
+    "probing.samples": ("probing.data.samples",),
+    "probing.batches": ("probing.data.batches",),
+    # runs
+    "runs.plan": ("runs.scale.plan",),
+    "runs.needs": ("runs.scale.needs",),
+    "runs.machine": ("runs.scale.machine",),
+    "runs.distributed": ("runs.scale.distributed",),
+    "runs.tables": ("runs.display.tables",),
+    "runs.cards": ("runs.display.cards",),
+    "runs.page": ("runs.display.page",),
+    "runs.ledger": ("runs.claims.ledger",),
+    "runs.verdicts": ("runs.claims.verdicts",),
+    "runs.backbones": ("runs.training.pretraining",),
+    "runs.precision": ("runs.training.precision",),
+    "runs.gradients": ("runs.training.gradients",),
+    "runs.parallel": ("runs.grid.workers",),
+    "runs.scratch": ("runs.store.scratch",),
+    "runs.files": ("runs.store.files",),
+    "runs.fingerprint": ("runs.store.fingerprint",),
+    "runs.archive": ("runs.store.archive",),
+}
+
+# An old name, and its new one. Its old module must be in `MOVED`.
+RENAMED: dict[str, str] = {
+    # bound
+    # calibration
+    # fluids
+    # orbits
+    "orbits.readers.Reader": "LayerProbe",
+    "orbits.readers.head": "predict",
+    "orbits.task.best_chance_orbits": "search_orbits",
+    "orbits.task.rate": "score",
+    # plant
+}
+
+
+class _OldModule(ModuleType):
+    """Reads and sets each name in the module that holds it now."""
+
+    def _homes(self) -> list[ModuleType]:
+        return [importlib.import_module(f"phyip.{home}") for home in MOVED[self.__name__.removeprefix("phyip.")]]
+
+    def _find(self, name: str) -> tuple[ModuleType, str]:
+        name = RENAMED.get(f"{self.__name__.removeprefix('phyip.')}.{name}", name)
+        for home in self._homes():
+            if hasattr(home, name):
+                return home, name
+        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [each for each in dir(self) if not each.startswith("_")]
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(*self._find(name))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name.startswith("__"):
+            super().__setattr__(name, value)
+        else:
+            setattr(*self._find(name), value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({name for home in self._homes() for name in dir(home)})
+
+
+class _Finder(MetaPathFinder, Loader):
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:  # type: ignore[override]
+        return ModuleSpec(name, self) if name.startswith("phyip.") and name.removeprefix("phyip.") in MOVED else None
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _OldModule(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
+def install() -> None:
+    """Let Python's import system find the old paths."""
+    sys.meta_path.append(_Finder())

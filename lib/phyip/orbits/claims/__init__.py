@@ -1,0 +1,10 @@
+"""From each orbit chapter's results to the quantities that the claims' rules ask for."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.orbits.claims.observer import six_methods
+
+__all__, __getattr__, __dir__ = lazily(__name__)

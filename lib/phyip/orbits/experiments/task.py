@@ -1,0 +1,154 @@
+"""The probing task of every orbit chapter: read the force at the next step from the positions so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+
+from phyip.arrays import Array, spread
+from phyip.errors import InputError
+from phyip.estimate import Estimate
+from phyip.orbits.system.kepler import G
+from phyip.orbits.system.populations import BROAD, NARROW, OOD, Orbits, Population
+from phyip.probing import scores
+from phyip.probing.data.batches import Batch
+from phyip.probing.scores import Scores, estimate, resampling
+from phyip.runs.settings import Settings
+
+WARM_UP = 2  # a trajectory shows its star's mass only from the third position on
+PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from each of eight planets
+
+# A quantity at each of `force`'s samples: of shape (trajectories, times - 2), with a further axis if it is a vector.
+Target = Callable[[Orbits], Array]
+
+# The first number of a data seed names its purpose. Pretraining has 1.
+STREAMS = {"train": 2, "validation": 3, "test": 4, "ood": 5, "narrow": 6, "labels": 7, "other": 8, "shell": 9}
+
+
+def draw(population: Population, count: int, purpose: str, *seeds: int) -> Orbits:
+    """Orbits that no draw for another purpose shares."""
+    return population.sample(count, seed=(STREAMS[purpose], *seeds))
+
+
+def seen(orbits: Orbits) -> torch.Tensor:
+    """What a model is given: every position but the last."""
+    return torch.tensor(orbits.position[:, :-1], dtype=torch.float32)
+
+
+def at_next_step(values: Array) -> Array:
+    """From values at every time, such as `orbits.velocity`, those that a probe is asked for.
+
+    They are the ones at the step after each position seen, from the end of the warm-up on.
+    """
+    return values[:, WARM_UP + 1 :]
+
+
+def force(orbits: Orbits) -> Array:
+    """The target: force per unit planet mass at the next step, in units of the Sun's pull at 1 AU.
+
+    It starts after the warm-up, so its shape is (trajectories, times - 2, 2).
+    """
+    return at_next_step(orbits.acceleration) / G
+
+
+def radius(orbits: Orbits) -> Array:
+    """The distance from the star at each of `force`'s samples."""
+    return np.linalg.norm(at_next_step(orbits.position), axis=-1)
+
+
+def labels_of(orbits: Orbits, target: Target = force) -> Array:
+    """A target's values, once their shape is checked. One that is constant along an orbit may have one for each."""
+    values, samples = np.asarray(target(orbits)), at_next_step(orbits.position).shape[:2]
+    if values.shape == samples[:1]:
+        return spread(values, samples)
+    if values.shape[:2] != samples or values.ndim > 3:
+        raise InputError(
+            f"A target must have the shape {samples}, with one more axis for a vector, but it has {values.shape}. "
+            "Cut values for every time with `orbits.at_next_step`."
+        )
+    return values
+
+
+def over_peak(orbits: Orbits) -> Orbits:
+    """The orbits with each one's force divided by its largest value, at periapsis, much as Vafa et al. do."""
+    peak = orbits.mass / (orbits.size * (1 - orbits.eccentricity)) ** 2
+    return replace(orbits, acceleration=orbits.acceleration / peak[:, None, None])
+
+
+def relative_weights(target: Array) -> Array:
+    """Weights that turn the squared error into the squared relative error. Their mean is 1."""
+    weights = 1 / (target**2).sum(-1)
+    return weights / weights.mean()
+
+
+def few_labels(orbits: Orbits, seed: int) -> Array:
+    """Weights for `force`'s samples that keep ten of each trajectory."""
+    ranks = np.random.default_rng((STREAMS["labels"], seed)).random(radius(orbits).shape).argsort(1)
+    return (ranks < PAPER_LABELS).astype(float)
+
+
+def batches(orbits: Orbits, size: int, weights: Array | None = None, *, target: Target = force) -> list[Batch]:
+    """The task as batches for `phyip.audit` and `phyip.adapt`. The warm-up is masked."""
+    values = labels_of(orbits, target)
+    values = np.concatenate([values[:, :WARM_UP], values], 1)
+    counts = np.pad(np.ones(radius(orbits).shape) if weights is None else weights, [(0, 0), (WARM_UP, 0)])
+    rows = [slice(first, first + size) for first in range(0, len(orbits), size)]
+    return [Batch(seen(orbits[part]), values[part], mask=counts[part] > 0, weights=counts[part]) for part in rows]
+
+
+def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:
+    """`phyip.score` of a prediction of the target."""
+    values = labels_of(orbits, target)
+    return scores.score(prediction, values, vector=values.ndim == 3)
+
+
+def exponent_samples(prediction: Array, orbits: Orbits, kept: Array | None = None) -> Array:
+    """The powers p and q of the least-squares fit log|F| = c + p log r + q log M, each with its replicates."""
+    logs = np.log(radius(orbits)), np.log(orbits.mass)[:, None], np.log(np.linalg.norm(prediction, axis=-1) + 1e-12)
+    columns = np.stack(np.broadcast_arrays(1.0, *logs), -1) * (1 if kept is None else kept[..., None])
+    sums = np.tensordot(resampling(len(orbits), 0), columns.swapaxes(1, 2) @ columns, 1)
+    return np.linalg.solve(sums[:, :3, :3], sums[:, :3, 3:])[:, 1:, 0].T
+
+
+def exponents(prediction: Array, orbits: Orbits) -> tuple[Estimate, Estimate]:
+    """The fitted powers of the distance and of the star's mass. Newton's are -2 and 1."""
+    of_radius, of_mass = exponent_samples(prediction, orbits)
+    return estimate(of_radius), estimate(of_mass)
+
+
+def search_orbits(settings: Settings) -> int:
+    """How many orbits the grid-searched probe is fitted on."""
+    return settings.pick(smoke=40, laptop=1500)
+
+
+@dataclass(frozen=True)
+class Data:
+    """The orbits of one run.
+
+    Attributes:
+        train: Broad orbits for the probes: 450, with about 10,000 labels.
+        validation: Broad orbits on which every choice is made.
+        test: Broad orbits for scores in distribution.
+        ood: The 50 sets, one after the other and of equal size.
+        narrow: The paper's eight fine-tuning orbits.
+    """
+
+    train: Orbits
+    validation: Orbits
+    test: Orbits
+    ood: Orbits
+    narrow: Orbits
+
+    @classmethod
+    def draw(cls, settings: Settings) -> Self:
+        """The orbits for this profile and seed."""
+        train, other, each = settings.pick(smoke=(40, 20, 2), laptop=(450, 200, 16), paper=(450, 1000, 100))
+        return cls(
+            draw(BROAD, train, "train", settings.seed),
+            draw(BROAD, other, "validation", settings.seed),
+            draw(BROAD, other, "test", settings.seed),
+            Orbits.join([draw(p, each, "ood", settings.seed, index) for index, p in enumerate(OOD.values())]),
+            draw(NARROW, PAPER_ORBITS, "narrow", settings.seed),
+        )

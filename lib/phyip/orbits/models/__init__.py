@@ -1,0 +1,1 @@
+"""The transformers, their pretraining, and checkpoints from elsewhere."""

@@ -1,0 +1,1 @@
+"""The orbits themselves: Kepler's solution, other force laws, populations and the real planets."""

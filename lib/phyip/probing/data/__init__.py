@@ -1,0 +1,1 @@
+"""A user's batches, and the samples in them."""

@@ -1,0 +1,1 @@
+"""What a probe is fitted to: a model's activations, or a control's."""

@@ -1,0 +1,1 @@
+"""The ridge probe, and the two larger readouts."""

@@ -1,0 +1,1 @@
+"""An audit's report, with its tables and its figure."""

@@ -1,0 +1,34 @@
+"""An audit's results as tables."""
+
+from collections import Counter
+
+import pandas as pd
+
+from phyip.probing.auditing.evaluation import Result
+from phyip.probing.scores import RANGES, average
+
+COLUMNS = ["split", "method", "layer", *(name + end for name in RANGES for end in ("", "_low", "_high"))]
+COLUMNS += ["alpha", "chosen", "kind"]
+
+
+def _row(split: str, result: Result) -> list[object]:
+    numbers = [number for score in result.scores.values() for number in (score.value, score.low, score.high)]
+    return [split, result.method, result.layer, *numbers, result.alpha, result.chosen, result.kind]
+
+
+def _stronger_kind(draws: list[Result]) -> Result:
+    kinds = [[draw for draw in draws if draw.kind == kind] for kind in sorted({draw.kind for draw in draws})]
+    best = max(kinds, key=lambda kind: sum(draw.scores["r2"].value for draw in kind) / len(kind))
+    layer = Counter(draw.layer for draw in best).most_common(1)[0][0]
+    return Result("random_weights", layer, average([draw.scores for draw in best], new_run=True), kind=best[0].kind)
+
+
+def tabulate(results: dict[str, list[Result]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of scores, in which the random draws share one row, and the table of those draws."""
+    scores, singles = [], []
+    for split, found in results.items():
+        draws = [result for result in found if result.method == "random_weights"]
+        merged = [_stronger_kind(draws) if r in draws else r for r in found if r not in draws[1:]]
+        scores += [_row(split, result) for result in merged]
+        singles += [_row(split, draw) for draw in draws]
+    return pd.DataFrame(scores, columns=COLUMNS), pd.DataFrame(singles, columns=COLUMNS)

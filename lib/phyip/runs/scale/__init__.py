@@ -1,0 +1,1 @@
+"""Larger machines: what a run needs, and training shared among processes."""
