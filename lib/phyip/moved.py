@@ -13,6 +13,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     # calibration
     # fluids
     # orbits
+    "orbits.quality": ("orbits.experiments.forecasts",),
     "orbits.spring_widget": ("orbits.figures.spring_widget",),
     "orbits.readers": ("orbits.experiments.probes", "orbits.experiments.tuning"),
     "orbits.task": ("orbits.experiments.task",),

@@ -12,7 +12,8 @@ from scipy.special import erf, softmax
 import phyip
 from phyip import Estimate, InputError
 from phyip.adaptation import removing
-from phyip.orbits import observer, quality
+from phyip.orbits import observer
+from phyip.orbits.experiments import forecasts as quality
 from phyip.orbits.figures import banner as notice
 from phyip.orbits.models import backbones
 from phyip.orbits.models.checkpoint_settings import with_checkpoint

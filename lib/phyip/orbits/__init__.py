@@ -6,6 +6,7 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.orbits import claims, figures
+    from phyip.orbits.experiments.forecasts import one_step
     from phyip.orbits.experiments.probes import LayerProbe, blocks, choose_probe, positions, remembering, squared_error
     from phyip.orbits.experiments.task import (
         WARM_UP,

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from phyip.arrays import Array
+from phyip.orbits.experiments.forecasts import one_step
 from phyip.orbits.models import backbones
 from phyip.orbits.models.transformer import OrbitTransformer
-from phyip.orbits.quality import one_step
 from phyip.orbits.readers import Features, blocks, choose_probe, positions, remembering
 from phyip.orbits.system.kepler import gravity
 from phyip.orbits.system.populations import Orbits

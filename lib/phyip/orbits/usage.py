@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.linalg import orth
 
 from phyip.adaptation import removing
+from phyip.orbits.experiments.forecasts import one_step
 from phyip.orbits.models import backbones
-from phyip.orbits.quality import one_step
 from phyip.orbits.readers import blocks, choose_probe, remembering
 from phyip.orbits.task import Data, force
 from phyip.runs.settings import Settings

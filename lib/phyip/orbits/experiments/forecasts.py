@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
+from phyip.orbits.experiments.task import draw, seen
 from phyip.orbits.models import backbones
 from phyip.orbits.models.transformer import OrbitTransformer
 from phyip.orbits.system.populations import BROAD, Orbits
-from phyip.orbits.task import draw, seen
 from phyip.probing.scores import Scores, estimate, score
 from phyip.runs.settings import Settings
 from phyip.runs.store.cache import stored
