@@ -1,8 +1,11 @@
+import ast
 import os
 import shutil
 import socket
 import subprocess
 import sys
+from itertools import takewhile
+from types import ModuleType
 
 import pytest
 import torch
@@ -21,6 +24,30 @@ def _private_store(tmp_path_factory):
         patch.setenv("PHYIP_STORE", str(tmp_path_factory.mktemp("store")))
         patch.setenv("MPLBACKEND", "agg")
         yield
+
+
+@pytest.fixture(scope="session")
+def chapter_functions(request):
+    """chapter_functions("05", **variables) gives a chapter's imports, parameters, functions and CONSTANTS.
+
+    Nothing else in it is run. `variables` stand in for what its other lines would make, such as `settings`.
+    """
+
+    def defines(line):
+        if isinstance(line, ast.Assign):
+            return all(name.id.isupper() for name in ast.walk(line.targets[0]) if isinstance(name, ast.Name))
+        return isinstance(line, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+
+    def load(number, **variables):
+        [script] = (request.config.rootpath / "notebooks").glob(f"{number}_*.py")
+        lines, chapter = ast.parse(script.read_bytes()).body, ModuleType("__main__")
+        parameters = list(takewhile(lambda line: isinstance(line, ast.Assign), lines))
+        for line in [*parameters, *filter(defines, lines[len(parameters) :])]:
+            exec(compile(ast.Module([line], []), script, "exec"), vars(chapter))
+            vars(chapter).update(variables)
+        return chapter
+
+    return load
 
 
 @pytest.fixture(scope="session")

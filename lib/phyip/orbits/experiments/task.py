@@ -101,6 +101,8 @@ def batches(orbits: Orbits, size: int, weights: Array | None = None, *, target: 
 def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:
     """`phyip.score` of a prediction of the target."""
     values = labels_of(orbits, target)
+    if prediction.shape == (*values.shape, 1):  # a fine-tuned head gives a scalar an axis
+        prediction = prediction[..., 0]
     return scores.score(prediction, values, vector=values.ndim == 3)
 
 

@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.orbits.figures.parts import TITLES
+    from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table
 
 __all__, __getattr__, __dir__ = lazily(__name__)

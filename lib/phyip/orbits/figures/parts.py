@@ -1,10 +1,11 @@
-"""Marks that several orbit figures share."""
+"""Marks and tables that several orbit figures share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
@@ -12,10 +13,30 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.probing.scores import Scores
+from phyip.runs.grid.results import Results
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
 SCORE_LABELS = {"pearson_within": "ρ within an orbit", "mape": "MAPE (%)"}
+_COLUMNS = {
+    f"{title}: {short}": (encoding, name)
+    for encoding, title in TITLES.items()
+    for short, name in (("ρ", "pearson_within"), ("MAPE", "mape"))
+}
+SCORE_FORMATS = {title: ".0f" if name == "mape" else "z.2f" for title, (_, name) in _COLUMNS.items()}
+
+
+def score_table(results: Results, by: str = "method") -> pd.DataFrame:
+    """A row for each value of the label `by`, with ρ and MAPE for each encoding. `SCORE_FORMATS` suits it."""
+    return pd.DataFrame(
+        {by.capitalize(): style.LABELS.get(label, label)}
+        | {title: rows.mean(name, encoding=encoding) for title, (encoding, name) in _COLUMNS.items()}
+        for label, rows in results.groups(by).items()
+    )
+
+
+def mean_scores(results: Results, **labels: Any) -> dict[str, Estimate]:
+    """ρ and MAPE of the rows with these labels, as means over backbones."""
+    return {name: results.mean(name, **labels) for name in SCORE_LABELS}
 
 
 def interval_dots(
@@ -80,7 +101,11 @@ def legend_below(figure: Figure, columns: int = 4) -> Figure:
 
 
 def score_panels(
-    scores: dict[tuple[str, str], list[Scores]], ticks: Sequence[str], *, xlabel: str = "", joined: bool = False
+    scores: Mapping[tuple[str, str], Sequence[Mapping[str, Estimate]]],
+    ticks: Sequence[str],
+    *,
+    xlabel: str = "",
+    joined: bool = False,
 ) -> Figure:
     """ρ above MAPE, with a column for each encoding. `scores[encoding, method]` has an entry for each tick.
 
