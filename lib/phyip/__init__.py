@@ -6,6 +6,7 @@ from phyip import moved
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip.adaptation import adapt, compare
     from phyip.errors import InputError
     from phyip.estimate import Estimate
     from phyip.probing.auditing.audit import audit
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from phyip.probing.reporting.report import Report
     from phyip.probing.scores import Scores, score
     from phyip.symbolic import Law, discover
+
+__version__ = "0.1.0"
 
 __all__, __getattr__, __dir__ = lazily(__name__)
 moved.install()

@@ -98,3 +98,15 @@ def test_the_targets_units_and_offset_do_not_matter():
     targets = (Y, 1e41 * (Y.double() + 1e9))
     plain, moved = (adapt(MODEL[:1], [(X, y)], layer="0", steps=np.int64(20)).predict(X) for y in targets)
     np.testing.assert_allclose(moved / 1e41 - 1e9, plain, atol=1e-3)
+
+
+def test_a_loader_may_reuse_its_buffers():
+    batches = list(zip(X.split(64), Y.split(64), strict=True))
+
+    class Loader:
+        def __iter__(self):
+            buffers = torch.empty(64, 3), torch.empty(64)
+            for x, y in batches:
+                yield buffers[0].copy_(x), buffers[1].copy_(y).numpy()
+
+    np.testing.assert_array_equal(*(tune("full", data, steps=8).predict(X) for data in (Loader(), batches)))

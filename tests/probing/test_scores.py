@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy.stats import pearsonr
@@ -47,7 +49,7 @@ def test_a_large_offset_costs_no_digits():
 
 def test_knowing_only_each_trajectorys_mean_scores_nothing_within():
     _, y = pair()
-    found = score(np.broadcast_to(y.mean(1, keepdims=True), y.shape), y)
+    found = score(np.broadcast_to(y.mean(1, keepdims=True), y.shape), y, vector=False)
     assert found["r2"].value > 0.3
     assert (found["r2_within"].value, found["pearson_within"].value) == pytest.approx((0, 0))
 
@@ -91,3 +93,34 @@ def test_bad_input():
         score(np.ones(3), np.ones((3, 1)))
     with pytest.raises(InputError, match="NaN"):
         score([1, np.nan], [1, 2])
+
+
+@pytest.mark.parametrize("shape", [(200, 2), (20, 10, 2)])
+def test_columns_with_their_own_means_warn_unless_the_caller_says_what_they_are(shape):
+    y = np.random.default_rng(0).normal([0, 20], 1, shape)
+    constant = np.broadcast_to(y.reshape(-1, 2).mean(0), shape)
+    with pytest.warns(UserWarning, match=r"R² 0\.99\d.*R² 0\.000 and ρ 0\.000.*vector=False or vector=True") as caught:
+        unsaid = score(constant, y)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        samples, vectors = (score(constant, y, vector=vector) for vector in (False, True))
+        score(constant, y, weights=np.ones(shape))
+    for name in samples:
+        np.testing.assert_array_equal(unsaid.samples[name], samples.samples[name])
+    assert unsaid["r2"].value == pytest.approx(r2_score(y.ravel(), constant.ravel()))
+    assert vectors["r2"].value == pytest.approx(0)
+
+
+def test_the_warning_gives_the_weighted_scores_of_the_other_reading():
+    p, y = (values + np.array([0, 3, 6]) for values in pair(shape=(40, 3)))
+    w = np.random.default_rng(1).random(40) * (np.arange(40) > 0)
+    y[0] = np.nan
+    r2, pearson = (score(p, y, vector=True, weights=w)[name].value for name in ("r2", "pearson"))
+    with pytest.warns(UserWarning, match=f"vector it gives R² {r2:.3f} and ρ {pearson:.3f}"):
+        score(p, y, weights=w)
+
+
+@pytest.mark.parametrize("shape", [(200,), (200, 1), (200, 2), (1, 50), (100, 12, 3)])
+def test_no_warning_if_the_readings_agree_or_only_one_makes_sense(shape):
+    with warnings.catch_warnings(action="error"):
+        score(*pair(shape=shape))

@@ -1,12 +1,12 @@
-"""What the files in files/ were made from."""
+"""What the files in files/ were made from. The release runs this too, so it imports by the release's paths."""
 
 import numpy as np
 import pandas as pd
 import torch
-from phyip.runs.backbones import Pretraining
 from torch import nn
 
 from phyip import Estimate
+from phyip.runs.backbones import Pretraining
 from phyip.runs.training import Schedule
 
 RESULT = {

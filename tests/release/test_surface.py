@@ -13,6 +13,9 @@ from . import surface
 
 HERE = Path(__file__).parent
 RELEASE = json.loads((HERE / "surface.json").read_bytes())
+# The one default that has changed. None reads a target as False did, and can also warn.
+[VECTOR] = [parameter for parameter in RELEASE["objects"]["phyip:score"]["parameters"] if parameter[0] == "vector"]
+VECTOR[2] = "None"
 
 
 def require_none(lines, remedy):

@@ -1,19 +1,21 @@
 """Five ways to fine-tune a model on labels, each on a copy."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from phyip.adaptation.lone_rows import regrouped, running_statistics_for_lone_rows, too_small
+from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
 from phyip.probing.auditing.inspection import fitting_layers
-from phyip.probing.data.batches import Split
+from phyip.probing.data.batches import Batch, Split
 from phyip.probing.data.samples import Layout, Samples
-from phyip.probing.features.calling import call, frozen
+from phyip.probing.features.calling import call, frozen, map_tensors
 from phyip.probing.features.capture import activations, capture, find_layers, recording, select
 from phyip.probing.features.random_weights import copied, reinitialised
 from phyip.probing.features.sources import layer_features
@@ -119,7 +121,12 @@ def adapt(
     with frozen(model), seeded(seed):
         if find_layers(model, layer) != [layer] or not list(model.parameters()):
             raise InputError(f"adapt needs a model with parameters and the full name of one layer, not {layer!r}.")
-        labelled, width = _labelled(model, Split("train", train), layer, Layout(feature_axis))
+        trained = find_layers(model, last or layer) if method == "last_layer" else None
+        refused = _refusal(model, trained)
+        labelled, width = _labelled(model, _read(train, refused), layer, Layout(feature_axis))
+        if protect and isinstance(protect.inputs, list | tuple):
+            protect = replace(protect, inputs=regrouped(protect.inputs, refused))
+        del refused  # it may hold a copy of the model
         backbone = reinitialised(model) if method == "scratch" else copied(model)
         targets = np.concatenate([samples.target[samples.kept] for samples in labelled])
         if not targets.size or not targets.var(0).any():
@@ -127,52 +134,77 @@ def adapt(
         adapted = Adapted(backbone, layer, labelled[0].layout, width, targets)
         if method == "probe_then_tune":
             _start_from_probe(adapted, labelled)
-    backbone.requires_grad_(method != "last_layer")
-    for name in find_layers(backbone, last or layer) if method == "last_layer" else ():
-        backbone.get_submodule(name).requires_grad_(True)
-    idle = [module for module in backbone.modules() if not any(p.requires_grad for p in module.parameters())]
+    idle = _unfreeze(backbone, trained)
     penalty = _penalty(model, backbone, protect, feature_axis) if protect else lambda step: 0.0
     typical = np.concatenate([samples.weights[samples.kept] for samples in labelled]).mean()
     rng = np.random.default_rng(seed)
     order = np.concatenate([rng.permutation(len(labelled)) for _ in range(steps // len(labelled) + 1)])
 
     def loss_at(step: int) -> Tensor:
-        if method == "last_layer":  # a frozen BatchNorm must not go on updating its statistics
-            for module in idle:
-                module.training = False
+        for module in idle:
+            module.training = False
         samples = labelled[order[step]]
         prediction = call(adapted, samples.batch.inputs)[torch.from_numpy(samples.kept)]
         target, weights = (torch.tensor(v[samples.kept]).to(prediction) for v in (samples.target, samples.weights))
         return (weights / typical * ((prediction - target) / adapted.scale).square().mean(1)).mean() + penalty(step)
 
-    with _lone_rows_allowed(backbone):
+    with running_statistics_for_lone_rows(backbone):
         adapted.losses = run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
     return adapted
 
 
-@contextmanager
-def _lone_rows_allowed(model: nn.Module) -> Iterator[None]:
-    """A loader's last batch may be one row, which has no variance. BatchNorm then uses its running statistics."""
-    paused: list[nn.Module] = []
-
-    def pause(module: nn.Module, arguments: tuple[Tensor, ...]) -> None:
-        if module.training and arguments[0].numel() == arguments[0].shape[1]:
-            paused.append(module.eval())
-
-    def go_on(*_: object) -> None:
-        while paused:
-            paused.pop().train()
-
-    with ExitStack() as hooks:
-        for module in model.modules():
-            if isinstance(module, nn.modules.batchnorm._BatchNorm):
-                hooks.enter_context(module.register_forward_pre_hook(pause))
-                hooks.enter_context(module.register_forward_hook(go_on))
-        yield
+def _unfreeze(backbone: nn.Module, names: Sequence[str] | None) -> list[nn.Module]:
+    """Let only the named modules train, or with None all. Returns those that must stay in evaluation mode."""
+    backbone.requires_grad_(names is None)
+    if names is None:
+        return []
+    for name in names:
+        backbone.get_submodule(name).requires_grad_(True)
+    # A frozen BatchNorm must not go on updating its statistics.
+    return [module for module in backbone.modules() if not any(p.requires_grad for p in module.parameters())]
 
 
-def _labelled(model: nn.Module, split: Split, layer: str, layout: Layout) -> tuple[list[Samples], int]:
-    batches = list(split.read("reading"))
+def _refusal(model: nn.Module, trained: Sequence[str] | None) -> Callable[[Any], bool]:
+    """Whether inputs are too few rows to tune on. They are tried on a copy, since training mode changes a model."""
+
+    @cache
+    def trial() -> nn.Module:
+        copy = copied(model).train()
+        for module in _unfreeze(copy, trained):
+            module.training = False
+        return copy
+
+    def refused(inputs: Any) -> bool:
+        with seeded(0):
+            return too_small(trial(), inputs)
+
+    return refused
+
+
+def _read(train: Iterable[Any], refused: Callable[[Any], bool]) -> list[tuple[str, Batch]]:
+    """The batches, each with the words that name it in an error."""
+
+    def own(values: Any) -> Any:
+        # A list holds its batches already. Any other loader may fill the same buffer again.
+        if isinstance(train, list | tuple):
+            return values
+        return values.clone() if isinstance(values, Tensor) else values.copy()
+
+    names, batches = [], []
+    for where, batch in Split("train", train).read("reading"):
+        labels = {name: getattr(batch, name) for name in ("target", "mask", "weights", "volumes")}
+        arrays = {name: to_numpy(values) for name, values in labels.items() if values is not None}
+        names.append(where)
+        batches.append(map_tensors(own, {**arrays, "inputs": batch.inputs}))
+    groups = regrouped(batches, lambda batch: refused(batch["inputs"]))
+    if len(groups) < len(batches):
+        names = [f"{where}, counted after joining those of one row" for where in names]
+    return [(where, Batch(**batch)) for where, batch in zip(names, groups, strict=False)]
+
+
+def _labelled(
+    model: nn.Module, batches: list[tuple[str, Batch]], layer: str, layout: Layout
+) -> tuple[list[Samples], int]:
     first, widths, _ = fitting_layers(model, layer, -1, layout, *batches[0])
     for where, batch in batches:
         if batch.volumes is not None or (first.layout.pool and np.ndim(batch.mask) > 1):

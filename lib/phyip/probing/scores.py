@@ -4,6 +4,7 @@ Every score is a function of sums over trajectories. So predictions can be strea
 bootstrap replicate is one matrix product.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,8 @@ from phyip.estimate import Estimate, over_runs
 REPLICATES = 1000
 # Past this many, trajectories are resampled in this many fixed bundles, which bounds the memory.
 MOST_UNITS = 1000
+# Two readings of a target's last axis disagree if R² or ρ differs by more than this.
+DISAGREEMENT = 0.01
 
 RANGES = {
     "r2": (-np.inf, 1),
@@ -148,13 +151,14 @@ class Tally:
         )
 
 
-def score(prediction: Any, target: Any, *, vector: bool = False, weights: Any = None, seed: int = 0) -> Scores:
+def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: Any = None, seed: int = 0) -> Scores:
     """Score a prediction, with 95% intervals from resampling whole trajectories.
 
     Args:
         prediction: An array or tensor whose axis 0 runs over trajectories.
         target: Of the same shape.
-        vector: The last axis holds the components of a vector, not further samples.
+        vector: The last axis holds the components of a vector, not further samples. If this is not given, they
+            are samples, and there is a warning if R² or ρ would differ by over 0.01 for a vector.
         weights: One for each sample or each trajectory. A weight of 0 leaves a sample out.
         seed: Seeds the bootstrap.
 
@@ -162,7 +166,7 @@ def score(prediction: Any, target: Any, *, vector: bool = False, weights: Any = 
         A mapping from each score's name to its `Estimate`. The notation page defines them.
     """
     p, y = to_numpy(prediction), to_numpy(target)
-    if p.shape != y.shape or y.ndim <= vector or y.size == 0:
+    if p.shape != y.shape or y.ndim <= bool(vector) or y.size == 0:
         raise InputError(
             f"Cannot score a prediction of shape {p.shape} against a target of shape {y.shape}. "
             "Give both one shape, with trajectories on axis 0."
@@ -176,9 +180,32 @@ def score(prediction: Any, target: Any, *, vector: bool = False, weights: Any = 
             f"Give finite weights of at least 0, not all 0, for the {samples} samples. Got shape {w.shape}."
         )
     kept = spread(w, samples) > 0
+    # A weight for each entry of the last axis already says that they are samples.
+    components = y.shape[-1] if vector is None and y.ndim > w.ndim else 1
     p, y = (values[kept].reshape(kept.sum(), -1) for values in (p, y))
     if not (np.isfinite(p).all() and np.isfinite(y).all()):
         raise InputError("The prediction or the target holds NaN or infinity. Give those samples a weight of 0.")
     tally = Tally()
-    tally.add(p, y, spread(np.arange(samples[0]), samples)[kept], spread(w, samples)[kept])
-    return tally.scores(seed)
+    w = spread(w, samples)[kept]
+    tally.add(p, y, spread(np.arange(samples[0]), samples)[kept], w)
+    scores = tally.scores(seed)
+    if components > 1:
+        _warn_if_vectors_differ(scores, p.reshape(-1, components), y.reshape(-1, components), w[::components])
+    return scores
+
+
+def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, weights: Array) -> None:
+    """As vectors, the errors stay the same, and each component is centred on its own mean."""
+    prediction, target = prediction.astype(float), target.astype(float)
+    # Taking the first row off leaves exact zeros of a constant.
+    p, y = (v - v[0] - np.average(v - v[0], 0, weights) for v in (prediction, target))
+    error, yy, pp, yp = (weights @ v.sum(1) for v in ((prediction - target) ** 2, y * y, p * p, y * p))
+    read = np.array([scores.samples[name][0] for name in ("r2", "pearson")])
+    other = np.array([1 - _ratio(error, yy), _correlation(yy, pp, yp)])
+    if (np.abs(read - other) > DISAGREEMENT * np.maximum(1, np.abs(read))).any():
+        warnings.warn(
+            f"The target's last axis was read as {y.shape[1]} samples of one quantity, such as time steps, which gives "
+            f"R² {read[0]:z.3f} and ρ {read[1]:z.3f}. As the components of a vector it gives R² {other[0]:z.3f} and "
+            f"ρ {other[1]:z.3f}. Say which you mean with vector=False or vector=True.",
+            stacklevel=3,
+        )

@@ -16,4 +16,4 @@ def r_squared_estimate(prediction: Array, target: Array) -> Estimate:
     unit = float(np.abs(target).max()) or 1.0
     if not (np.abs(prediction) < LARGEST * unit).all():
         return Estimate(-math.inf, math.nan, math.nan)
-    return score(prediction / unit, target / unit)["r2"]
+    return score(prediction / unit, target / unit, vector=False)["r2"]

@@ -33,7 +33,7 @@ class Reservoir:
 
     def add(self, *columns: Array) -> None:
         """Take in arrays that have one entry for each row."""
-        self._parts.append((self._rng.random(len(columns[0])), *columns))
+        self._parts.append((self._rng.random(len(columns[0])), *(column.copy() for column in columns)))
         if sum(len(part[0]) for part in self._parts) > 2 * self._size:
             self.rows()
 

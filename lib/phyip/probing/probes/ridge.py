@@ -51,21 +51,23 @@ class Moments:
         self._total = 0.0
         self._mean = np.zeros(width + components)
         self._scatter = np.zeros((width + components, width + components))
-        self._waiting: list[tuple[Array, Array, Array]] = []
+        self._waiting: list[list[Array]] = []
         self._waiting_rows = 0
 
     def add(self, features: Array, targets: Array, weights: Array | None = None) -> None:
-        """Take in rows of shape (n, width) and (n, components). The arrays must not change afterwards."""
+        """Take in rows of shape (n, width) and (n, components). The caller may then reuse the arrays."""
         weights = np.ones(len(features)) if weights is None else weights
         for first in range(0, len(features), BLOCK_ROWS):
-            rows = slice(first, first + BLOCK_ROWS)
-            self._waiting.append((features[rows], targets[rows], weights[rows]))
-            self._waiting_rows += len(weights[rows])
-            if self._waiting_rows >= BLOCK_ROWS:
+            block = [to_numpy(values[first : first + BLOCK_ROWS]) for values in (features, targets, weights)]
+            self._waiting_rows += len(block[0])
+            full = self._waiting_rows >= BLOCK_ROWS
+            # Only rows that outlast this call need a copy.
+            self._waiting.append(block if full else [values.copy() for values in block])
+            if full:
                 self._flush()
 
     def statistics(self) -> tuple[float, Array, Array]:
-        """The total weight, the mean and the scatter matrix."""
+        """The total weight, the mean and the scatter matrix. Rows that are added later do not change them."""
         self._flush()
         return self._total, self._mean, self._scatter
 
@@ -123,7 +125,9 @@ class Moments:
         if (weights != 1).any():
             rows *= np.sqrt(weights)[:, None]
         block[-1] = self._absorb(total, mean)
-        self._scatter += block.T @ block
+        scatter = block.T @ block
+        scatter += self._scatter
+        self._scatter = scatter
 
     def solve(self, alphas: Sequence[float], *, standardise: bool = False) -> list[Probe]:
         """One probe for each strength, from a single decomposition.
