@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from phyip.orbits.task import seen
 
 from phyip import InputError
 from phyip.orbits.models import backbones
 from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.orbits.system.populations import BROAD
+from phyip.orbits.task import seen
 from phyip.runs.settings import Settings
 from phyip.runs.store.files import load_tensors, plain
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from phyip.runs.cards import card
-from phyip.runs.files import load_tensors
 from safetensors.torch import load_file, save_file
 
 from phyip import Estimate, Report, cli
 from phyip.book import chapters, reuse
 from phyip.runs import archive, ledger
+from phyip.runs.cards import card
+from phyip.runs.files import load_tensors
 from phyip.runs.training import train
 
 from . import samples
