@@ -20,14 +20,18 @@ seed = 0
 device = "auto"
 retrain = False
 
-# %% tags=["hide-input"]
+# %%
+from copy import deepcopy
+from itertools import product
+
 import numpy as np
 import pandas as pd
+import torch
 
 import phyip
-from phyip.bound import clock, experiments, figures, geometry
-from phyip.runs import chapter
-from phyip.runs.display import page
+from phyip import bound
+from phyip.bound import claims, figures
+from phyip.runs import Schedule, chapter, page, seeded, train
 
 run = chapter.start(
     "03_probe_bound", profile=profile, seed=seed, device=device, retrain=retrain
@@ -46,26 +50,26 @@ trajectories = run.settings.pick(smoke=16, laptop=256, paper=1024)
 
 # %%
 def best_fit(h, target):
-    """What the best linear probe on h reads."""
+    """The prediction of the best linear probe on h."""
     return phyip.fit_probe(h, target, alpha=0).predict(h)
 
 
 step = np.linspace(-1, 1, 2001)
-readings = {
+predictions = {
     "g(h) = h": best_fit(step[:, None], step),
     "g(h) = h³": best_fit(np.cbrt(step)[:, None], step),
 }
 
 # %% tags=["remove-input"]
 missed = {
-    name: 1 - phyip.score(reading, step)["r2"].value
-    for name, reading in readings.items()
+    name: 1 - phyip.score(prediction, step)["r2"].value
+    for name, prediction in predictions.items()
 }
 page.show(
-    figures.twins(step, readings),
+    figures.twins(step, predictions),
     f"The same forecasts, and different probes. The probe misses {abs(missed['g(h) = h']):.1%} of the step's variance "
     f"on the left and {missed['g(h) = h³']:.1%} on the right.",
-    alt="Two plots of the probe's reading against the true step. With the linear decoder it lies on the diagonal. "
+    alt="Two plots of the probe's prediction against the true step. With the linear decoder it lies on the diagonal. "
     "With the cubic decoder it is an S-shaped curve around the diagonal.",
 )
 
@@ -111,7 +115,7 @@ page.show(
 
 # %% tags=["remove-input"]
 page.show(
-    geometry.diagram(),
+    figures.diagram(),
     "What separates a linear probe from its target, in orange. Left: the change in Φ exceeds the tangent's by R. "
     "Middle: the gradient turns along an orbit, while a fixed probe has one direction, μ. Right: the decoder "
     "departs from a straight line A(h) by η, and from the true step by √ε, each as a root mean square.",
@@ -173,142 +177,201 @@ page.show(
 # is $x = (\theta, \omega)$, where $\omega = \dot\theta$. We probe for $\Phi = \omega + \tfrac12 K\theta^2$, whose
 # curvature is exactly $K$. In these units every number is dimensionless.
 #
-# We *plant* a model instead of training one, so that each term has its own dial. Its prediction is the true step plus
+# We *plant* a model instead of training one, so that each term can be set alone. Its prediction is the true step plus
 # noise, which sets $\varepsilon$. Its activation is whatever gives that prediction under the decoder
 # $g(h) = d\,\sinh(\beta h)/\beta$, where $d = \operatorname{rms}(\Delta x)$. The bend $\beta$ sets $\eta$, and the
 # decoder is linear at $\beta = 0$.
 
 # %%
-from phyip.bound.pendulum import quantity, swings
-from phyip.bound.planted import plant
-
-K = 0.02
-phi = quantity(K)
-x, dx = swings(48, dt=0.1, seed=seed)
-x, dx = x.reshape(-1, 2), dx.reshape(-1, 2)
-layer = plant(dx, noise=0.02, bend=3.0, seed=seed)
-h, g, ds = layer.h, layer.prediction, phi(x + dx) - phi(x)
+phi = bound.quantity(curvature=0.02)
+x, dx = bound.swings(48, dt=0.1, seed=seed)  # (trajectory, time, 2)
+layer = bound.plant(dx, noise=0.02, bend=3.0, seed=seed)
 
 # %% [markdown]
-# Here is step 5 in code. We fit the probe with no ridge penalty ($\alpha = 0$) and score it on the same sample. That is
-# deliberate: no affine probe does better on this sample, so a broken bound cannot be blamed on a poor fit.
+# Here is step 5 in code. Every repaired bound on this page comes from this function.
 
 
 # %%
 def rms(z):
-    return np.sqrt((z**2).sum() / len(z))
+    """The root mean square length of vectors."""
+    return np.sqrt((z**2).sum(-1).mean())
 
 
-mu = np.linalg.norm(phi.gradient(x).mean(0))
-lengths = np.linalg.norm(dx, axis=1)
-parts = {
-    "Model error, |μ| √ε": mu * rms(g - dx),
-    "Bent decoder, |μ| η": mu * rms(g - best_fit(h, g)),
-    "Turning gradient, K D √V": K * lengths.max() * rms(x - x.mean(0)),
-    "Taylor remainder, K √(E|Δx|⁴) / 2": K * rms(lengths**2) / 2,
-}
-bound = sum(parts.values())
-error = rms(best_fit(h, ds) - ds)
+def repaired_terms(x, dx, layer, phi):
+    """The four lengths whose sum, squared, is the repaired bound."""
+    h, g, K = layer.h, layer.prediction, phi.curvature
+    mu = np.linalg.norm(phi.gradient(x).mean((0, 1)))
+    lengths = np.linalg.norm(dx, axis=-1, keepdims=True)
+    return {
+        "Model error, |μ| √ε": mu * rms(g - dx),
+        "Bent decoder, |μ| η": mu * rms(g - best_fit(h, g)),
+        "Turning gradient, K D √V": K * lengths.max() * rms(x - x.mean((0, 1))),
+        "Taylor remainder, K √(E|Δx|⁴) / 2": K * rms(lengths**2) / 2,
+    }
+
 
 # %% [markdown]
-# The library's `measure` gives the same two numbers, squared, and the published bound as well.
+# We fit the probe with no ridge penalty ($\alpha = 0$) and score it on the same sample. That is deliberate: no affine
+# probe does better on this sample, so a broken bound cannot be blamed on a poor fit.
+
 
 # %%
-from phyip.bound.terms import measure
+def probe_error(h, ds):
+    """The mean squared error of the best linear probe of Δs."""
+    return phyip.score(best_fit(h, ds), ds)["rmse"].value ** 2
 
-terms = measure(x, dx, layer, phi)
-assert np.allclose([terms.error, terms.repaired], [error**2, bound**2])
+
+error = probe_error(layer.h, phi(x + dx) - phi(x))
+parts = repaired_terms(x, dx, layer, phi)
+
+# %% [markdown]
+# The library's `measure` gives the same error and repaired bound, and the published bound as well.
+
+# %%
+terms = bound.measure(x, dx, layer, phi)
+np.allclose([terms.error, terms.repaired], [error, sum(parts.values()) ** 2])
 
 # %% tags=["remove-input"]
-totals = {
-    "Repaired bound, their sum": terms.repaired,
-    "Published bound": terms.published,
-    "Measured error": error**2,
-}
-rows = parts | {name: np.sqrt(value) for name, value in totals.items()}
 page.table(
-    pd.DataFrame(
-        {
-            "Term": list(rows),
-            "Size": list(rows.values()),
-            "Share of the signal": [v / ds.std() for v in rows.values()],
-        }
-    ),
+    figures.terms_table(parts, terms),
     "Each term as a root mean square, in the units of ω, and divided by the standard deviation of Δs.",
     formats={"Size": ".5f", "Share of the signal": ".1%"},
 )
 
 # %% [markdown]
-# ### One dial at a time
+# ### One factor at a time
 #
 # From here on, errors and bounds are mean squares divided by the variance of $\Delta s$. A probe that always answers
-# with the mean scores 1, so **a bound above 1 says nothing**.
+# with the mean scores 1, so **a bound above 1 says nothing**. One layer gives one row of results.
+
 
 # %%
-sweeps = experiments.sweeps(runs, seed)
+def error_and_bounds(x, dx, layer, curvature):
+    """The probe's error and both bounds over Var Δs, and ε over E|Δx|²."""
+    phi = bound.quantity(curvature)
+    ds = phi(x + dx) - phi(x)
+    return {
+        "curvature": curvature,
+        "error": probe_error(layer.h, ds) / ds.var(),
+        "published": bound.measure(x, dx, layer, phi).published / ds.var(),
+        "repaired": sum(repaired_terms(x, dx, layer, phi).values()) ** 2 / ds.var(),
+        "epsilon": (rms(layer.prediction - dx) / rms(dx)) ** 2,
+    }
+
+
+# %% [markdown]
+# The experiment plants a model at every combination of the values in a `sweep`, and holds the other factors fixed.
+# Each `draw` is an independent run, with its own trajectories and noise.
+
+# %%
+HELD = {"dt": [0.1], "noise": [0.01], "bend": [0.0], "curvature": [0.0]}
+
+
+def probe_planted(sweep, draw):
+    """A row for each planted model of the sweep."""
+    for dt, noise, bend, curvature in product(*(HELD | sweep).values()):
+        x, dx = bound.swings(48, dt=dt, seed=(seed, draw, 1))
+        layer = bound.plant(dx, noise=noise, bend=bend, seed=(seed, draw, 2))
+        labels = {"dt": dt, "noise": noise, "bend": bend, "affine": bend == 0}
+        yield labels | error_and_bounds(x, dx, layer, curvature)
+
+
+SWEEPS = {
+    "noise": {"noise": np.geomspace(0.01, 1, 7)},
+    "curvature": {"curvature": np.geomspace(0.003, 3, 7)},
+    "dt": {"dt": np.geomspace(0.001, 1, 7), "curvature": [0.1]},
+    "bend": {"bend": np.geomspace(0.1, 100, 7)},
+}
+sweeps = run.grid(probe_planted, sweep=SWEEPS, draw=range(runs))
 
 # %% tags=["remove-input"]
 page.show(
     figures.sweeps(sweeps),
     f"The error and both bounds, as means of {runs} independent runs. Unless a panel says otherwise, the model's RMS "
-    "error is 1% of the step, K = 0, Δt = 0.1 and the decoder is linear.",
+    f"error is {HELD['noise'][0]:.0%} of the step, K = {HELD['curvature'][0]:g}, Δt = {HELD['dt'][0]:g} and "
+    f"β = {HELD['bend'][0]:g}.",
     alt="Four log-log plots of probe error and the two bounds. All three rise with model error and with curvature, "
     "and are nearly flat in the time step. As the decoder bends, the error crosses the flat published bound and stays "
     "below the repaired one.",
 )
-rises = {
-    dial: experiments.rise(sweeps[dial], dial) for dial in ("noise", "curvature")
-}
-by_step = sweeps["dt"].groupby("dt")["error"].mean()
-by_bend = sweeps["bend"].groupby("bend")[["error", "published"]].mean()
+
+# %% tags=["remove-input"]
+long, short = claims.ends(sweeps, "dt")
+by_step = {dt: sweeps.mean("error", sweep="dt", dt=dt).value for dt in (long, short)}
+bent, straight = (
+    sweeps.where(sweep="bend", bend=bend).table[["error", "published"]].mean()
+    for bend in claims.ends(sweeps, "bend")
+)
 page.measured(
-    f"From one end of its sweep to the other, ε changes the error by {rises['noise']:+.3f}, and K by "
-    f"{rises['curvature']:+.3f}. Brackets are 95% intervals. Shortening Δt from {by_step.index[-1]:g} to "
-    f"{by_step.index[0]:g} takes the error from {by_step.iloc[-1]:.2g} to {by_step.iloc[0]:.2g}. Bending the decoder "
-    f"multiplies the error by {by_bend['error'].iloc[-1] / by_bend['error'].iloc[0]:.0f}, and the published bound by "
-    f"{by_bend['published'].iloc[-1] / by_bend['published'].iloc[0]:.2g}."
+    f"From one end of its sweep to the other, ε changes the error by {claims.rise(sweeps, 'noise'):+.3f}, and K by "
+    f"{claims.rise(sweeps, 'curvature'):+.3f}. Brackets are 95% intervals.\n\n"
+    f"Shortening Δt from {long:g} to {short:g} takes the error from {by_step[long]:.2g} to {by_step[short]:.2g}. "
+    f"Bending the decoder multiplies the error by {bent['error'] / straight['error']:.0f}, and the published bound by "
+    f"{bent['published'] / straight['published']:.2g}."
 )
 
 # %% [markdown]
-# ### All dials at once
+# ### All factors at once
 #
-# Terms can hide one another, so we also try every combination of a few settings of each dial.
+# Terms can hide one another, so we also try every combination of a few values of each factor.
 
 # %%
-grid = experiments.grid(runs, seed)
-planted = pd.concat([grid, *sweeps.values()], ignore_index=True)
-broken = planted["error"] > planted["published"]
+CROSSED = {
+    "dt": [0.03, 0.3],
+    "noise": [0.01, 0.05, 0.3],
+    "bend": [0.0, 1.0, 3.0, 10.0],
+    "curvature": [0.0, 0.01, 0.1, 1.0],
+}
+crossed = run.grid(probe_planted, sweep={"crossed": CROSSED}, draw=range(runs))
+planted = crossed + sweeps
 
 # %% tags=["remove-input"]
 page.show(
     figures.against_bounds(planted),
-    "Every planted model, from the sweeps and from a grid over all four dials. A point above the line breaks the "
+    "Every planted model, from the sweeps and from a grid over all four factors. A point above the line breaks the "
     "bound.",
     alt="Two log-log scatter plots of measured error against bound. Some nonlinear decoders lie above the diagonal "
     "for the published bound. No point lies above it for the repaired bound.",
 )
-affine = planted["affine"]
-page.measured(
-    f"The error exceeds the published bound in {broken[affine].sum()} of {affine.sum()} cases with an affine decoder, "
-    f"and in {broken[~affine].sum()} of {(~affine).sum()} with a nonlinear one. It exceeds the repaired bound in "
-    f"{(planted['error'] > planted['repaired']).sum()} of all {len(planted)}. The published bound says nothing in "
-    f"{(planted['published'] > 1).mean():.0%} of the cases, and the repaired one in "
-    f"{(planted['repaired'] > 1).mean():.0%}. These shares describe our grid, not models at large."
+page.table(
+    figures.violations_table(planted),
+    f"How often the measured error exceeds each bound, and how often the bound is above 1, in {len(planted)} cases. "
+    "These shares describe our grid, not models at large.",
 )
 
 # %% [markdown]
 # ### Is the dropped term of higher order?
 #
-# On the most generous reading, $\eta^2$ is part of the paper's $O(\Delta t^4)$. For some decoders that is so. To see
+# On the most generous interpretation, $\eta^2$ is part of the paper's $O(\Delta t^4)$. For some decoders that is so. To see
 # which, we take models that forecast the pendulum without error, halve $\Delta t$, and read off the power with which
-# the probe's error falls. The reading needs a power of at least 4.
+# the probe's error falls. The interpretation needs a power of at least 4. Each model's $h$ is the inverse of its decoder,
+# applied to the true step.
+
+
+# %%
+def probe_perfect(dt):
+    """The probe's error on four models that forecast without error."""
+    x, dx = (array[:, 0] for array in bound.swings(1920, dt=dt, seed=seed))
+    models = {
+        "Linear decoder, K = 1": (dx, 1),
+        "g(h) = sinh(20 h) / 20, K = 0": (np.arcsinh(20 * dx) / 20, 0),
+        "g(h) = Δt sinh(h), K = 0": (np.arcsinh(dx / dt), 0),
+        "g(h) = h³, K = 0": (np.cbrt(dx), 0),
+    }
+    for name, (h, curvature) in models.items():
+        phi = bound.quantity(curvature)
+        yield {"model": name, "error": probe_error(h, phi(x + dx) - phi(x))}
+
+
+perfect = run.grid(probe_perfect, dt=[0.004, 0.002])
+powers = {
+    name: np.log2(perfect.ratio("error", dt=(0.004, 0.002), model=name).value)
+    for name in perfect.levels("model")
+}
 
 # %% tags=["remove-input"]
 page.table(
-    pd.DataFrame(
-        experiments.orders(seed).items(),
-        columns=["Decoder and curvature", "Power of Δt"],
-    ),
+    pd.DataFrame(powers.items(), columns=["Decoder and curvature", "Power of Δt"]),
     "The probe's mean squared error as a power of Δt, with ε = 0. The signal, the variance of Δs, has power 2.",
     formats=".2f",
 )
@@ -329,32 +392,68 @@ page.table(
 # new trajectories. The last layer has a linear decoder, and the other two have nonlinear ones. Only the first layer has
 # a bias, which gives every decoder the $g(0) = 0$ that the paper asks for. These small networks always run on the CPU.
 
+
 # %%
-networks = experiments.networks(runs, steps, seed)
+def checkpoints(draw, dt):
+    """Train a network to predict Δx / Δt, and keep copies along the way."""
+    data = bound.swings(192, dt=dt, seed=(seed, draw, 3))
+    x, dx = (torch.from_numpy(array.reshape(-1, 2)) for array in data)
+    with seeded(seed, draw):
+        model, batches = bound.Hourglass(), torch.randint(len(x), (steps, 128))
+    copies = {0: deepcopy(model)}
+
+    def loss(step):
+        batch = batches[step]
+        return torch.nn.functional.mse_loss(model(x[batch]), dx[batch] / dt)
+
+    def keep(step):
+        if step in [round(share * steps) for share in (0.03, 0.1, 0.5, 0.8, 1)]:
+            copies[step] = deepcopy(model)
+
+    train(model, loss, Schedule(steps, 0.01, weight_decay=0.0), after_step=keep)
+    return copies
+
+
+# %% [markdown]
+# Every layer of every copy is measured as the planted layer was.
+
+
+# %%
+def probe_network(draw, dt=0.1):
+    """A row for each checkpoint, layer and curvature."""
+    x, dx = bound.swings(48, dt=dt, seed=(seed, draw, 1))
+    for step, model in checkpoints(draw, dt).items():
+        for name, layer in model.layers(x, dt).items():
+            labels = {"step": step, "layer": name, "affine": name == "last layer"}
+            for curvature in (0.0, 1.0):
+                yield labels | error_and_bounds(x, dx, layer, curvature)
+
+
+networks = run.grid(probe_network, draw=range(runs))
 
 # %% tags=["remove-input"]
 page.show(
     figures.networks(networks),
-    f"Probe error from random weights (left end of each line) to the end of training (right end), as medians of {runs} "
-    "networks. The dashed line is the lowest of the three layers' published bounds.",
+    f"Probe error from the untrained network (left end of each line) to the end of training (right end), as medians "
+    f"of {runs} networks. The dashed line is the lowest of the three layers' published bounds.",
     alt="Two log-log plots, for curvature 0 and 1, of each layer's probe error against the network's forecast error, "
     "with the published bound. The first layer's error is tiny throughout, even before training.",
 )
-in_networks = experiments.largest_ratio(networks[~networks["affine"]], "published")
-medians = networks.groupby(["layer", "curvature", "step"])[
-    ["epsilon", "error"]
-].median()
-untrained = medians.loc["first layer", 1.0, 0]
+
+# %% tags=["remove-input"]
+in_networks = claims.largest_ratio(networks.where(affine=False), "published")
+untrained = networks.where(layer="first layer", curvature=1.0, step=0).table
+trained = networks.where(layer="last layer", curvature=1.0, step=steps).table
 page.measured(
     f"Behind the nonlinear decoders, a network's largest ratio of error to published bound is {in_networks:.2f}. "
     + (
         "So the dropped term did no harm in these networks."
-        if (networks["error"] < networks["published"]).all()
+        if all(row["error"] < row["published"] for row in networks)
         else "So the bound also breaks in a network that we did not plant."
     )
-    + f"\n\nBefore any training, ε is {untrained['epsilon']:.2f} of the mean squared step. With K = 1, a probe on that "
-    f"untrained first layer has an error of {untrained['error']:.1g}. On the trained last layer it has "
-    f"{medians.loc['last layer', 1.0, steps]['error']:.2g}."
+    + f"\n\nBefore any training, ε is {untrained['epsilon'].median():.2f} of the mean squared step. With K = 1, a probe "
+    f"on that untrained first layer has an error of {untrained['error'].median():.1g}. On the trained last layer it has "
+    f"{trained['error'].median():.2g}."
 )
 
 # %% [markdown]
@@ -365,7 +464,7 @@ page.measured(
 # An upper bound works in one direction. It promises that a good model with a straight decoder can be probed for a flat
 # quantity. It does not say that a probe fails when $\varepsilon$ or $K$ is large: 32 random functions of two numbers
 # can be combined into almost any smooth function of them. So **a good probe score is no evidence of a good model**
-# until it beats the same network with random weights.
+# until it beats the same network with random weights, which is one of the audit's controls in the next chapter.
 #
 # ## A probe that changes with time
 #
@@ -380,11 +479,31 @@ page.measured(
 # small only if the time tells the state. We test both cases on the planted model with $K = 1$ and a linear decoder:
 # pendulums that are all let go at once, and pendulums whose phases are random. These probes have many weights, so we
 # score them on held-out trajectories. As a control, *time alone* ignores the model and answers with the mean of
-# $\Delta s$ at that time.
+# $\Delta s$ at that time. The starting phases are drawn from a share `spread` of the period.
+
 
 # %%
-phases = clock.phase_sweep(trajectories, seed)
-in_phase, random_phases = phases.iloc[0], phases.iloc[-1]
+def probe_each_time(spread, curvature=1.0, noise=0.01):
+    """Held-out errors of a fixed probe, a probe for each time, and time alone."""
+    phi = bound.quantity(curvature)
+    x, dx = bound.swings(2 * trajectories, spread=spread, seed=(seed, 1))
+    h, h_test = np.split(bound.plant(dx, noise=noise, seed=(seed, 2)).h, 2)
+    ds, ds_test = np.split(phi(x + dx) - phi(x), 2)
+    each_time = [
+        phyip.fit_probe(h[:, t], ds[:, t], alpha=0).predict(h_test[:, t])
+        for t in range(h.shape[1])
+    ]
+    predictions = {
+        "probe": phyip.fit_probe(h, ds, alpha=0).predict(h_test),
+        "time_dependent_probe": np.stack(each_time, axis=1),
+        "time_only": np.broadcast_to(ds.mean(0), ds_test.shape),
+    }
+    for method, prediction in predictions.items():
+        r2 = phyip.score(prediction, ds_test, seed=seed)["r2"]
+        yield {"method": method, "error": phyip.Estimate.from_samples(1 - r2.samples)}
+
+
+phases = run.grid(probe_each_time, spread=[0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
 
 # %% tags=["remove-input"]
 page.show(
@@ -394,54 +513,41 @@ page.show(
     alt="Probe error against the spread of phases. The fixed probe is flat. The time-dependent probe starts far lower "
     "and rises to meet it. Time alone also starts lower, and rises to 1.",
 )
+
+# %% tags=["remove-input"]
+in_phase, random_phases = (
+    claims.over_fixed_probe(phases, "time_dependent_probe", spread)
+    for spread in (0, 1)
+)
+time_only = phases.one("error", method="time_only", spread=0)
+fixed = phases.one("error", method="probe", spread=0)
 page.measured(
-    f"In phase, the time-dependent probe has {in_phase['ratio']:.2g} of the fixed probe's error. With random phases it "
-    f"has {random_phases['ratio']:.2f}. In phase, time alone has an error of {in_phase['time_only']:.2g}, against "
-    f"{in_phase['probe']:.2g} for the fixed probe."
+    f"In phase, the time-dependent probe has {in_phase:.2g} of the fixed probe's error. With random phases it has "
+    f"{random_phases:.2f}. In phase, time alone has an error of {time_only:.2g}, against {fixed:.2g} for the fixed "
+    "probe."
     + (
         " A clock that never sees the model beats the probe, which bears out the authors' caution."
-        if in_phase["time_only"].high < in_phase["probe"].low
+        if time_only.high < fixed.low
         else ""
     )
 )
 
 # %% [markdown]
 # ## What held
+#
+# The first claim rests on every model above, planted or trained. The second rests on the sweeps and the phases.
 
 # %% tags=["hide-input"]
-everything = pd.concat([planted, networks], ignore_index=True)
-straight, bent = everything[everything["affine"]], everything[~everything["affine"]]
 run.record(
     "B1",
-    {
-        "largest error / published bound, affine decoder": experiments.largest_ratio(
-            straight, "published"
-        ),
-        "largest error / published bound, nonlinear decoder": experiments.largest_ratio(
-            bent, "published"
-        ),
-        "largest error / published bound, nonlinear decoder, networks only": in_networks,
-        "largest error / repaired bound, any decoder": experiments.largest_ratio(
-            everything, "repaired"
-        ),
-    },
+    claims.bound_holds(planted, networks),
     note=f"Each figure is the largest ratio in one run, averaged over {runs} runs. The bound is Eq. 19 with the "
     "constants of App. B, whose Step 2 sets the decoder's higher-order terms aside. The nonlinear ratio comes from "
     "decoders bent on purpose, and has no limit as ε goes to 0, so its size depends on our grid.",
 )
 run.record(
     "B2",
-    {
-        "rise of error with ε": rises["noise"],
-        "rise of error with K": rises["curvature"],
-        "time-dependent / fixed probe error, trajectories in phase": in_phase[
-            "ratio"
-        ],
-        "time-dependent / fixed probe error, random phases": random_phases["ratio"],
-        "time alone / fixed probe error, trajectories in phase": in_phase[
-            "time_only_ratio"
-        ],
-    },
+    claims.sources_of_error(sweeps, phases),
     note="Errors are mean squares, as shares of the target's variance. A rise is the difference between the ends of a "
     "sweep, on a planted layer that holds the step and nothing else. A wider layer need not show it. The paper puts "
     "its time-dependent probe's gain down to bypassing the curvature term.",
@@ -493,10 +599,8 @@ run.record(
 # the probe, which never uses the decoder, is exact. Both bounds hold, and both say nothing.
 #
 # ```python
-# from phyip.bound.terms import Layer
-#
-# backwards = Layer(h=dx, prediction=-dx, jacobian=-np.eye(2))
-# t = measure(x, dx, backwards, quantity(0))
+# backwards = bound.Layer(h=dx, prediction=-dx, jacobian=-np.eye(2))
+# t = bound.measure(x, dx, backwards, bound.quantity(0))
 # print(np.array([t.error, t.published, t.repaired]) / t.variance)
 # ```
 # ````
@@ -511,8 +615,27 @@ run.record(
 # nothing about $s$.
 #
 # ```python
-# energy = x[:, 1] ** 2 / 2 - np.cos(x[:, 0])
+# energy = x[..., 1] ** 2 / 2 - np.cos(x[..., 0])
 # print(phyip.score(best_fit(dx, energy), energy)["r2"].value)
+# ```
+# ````
+#
+# **4.** Is the repair needed, or would our other constants do? Delete the line for $\eta$ from `repaired_terms`, and
+# run the chapter again.
+#
+# ````{admonition} Solution
+# :class: dropdown
+# It is needed. The repaired bound no longer rises with the bend, points cross the diagonal in both scatter plots, and
+# the last ratio on the card of B1 goes above 1. This code makes the same edit, and repeats the sweeps.
+#
+# ```python
+# all_terms = repaired_terms
+#
+# def repaired_terms(*case):
+#     return {name: size for name, size in all_terms(*case).items() if "η" not in name}
+#
+# edited = run.grid(probe_planted, sweep=SWEEPS, draw=range(runs))
+# print(claims.largest_ratio(edited, "repaired"))
 # ```
 # ````
 #

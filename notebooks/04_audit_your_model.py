@@ -11,7 +11,7 @@
 #
 # You have a network that forecasts something physical, and you want to know whether it holds a quantity that it was
 # never shown. `phyip.audit` answers in one call. This chapter goes from plain PyTorch to a verdict, first for a
-# recurrent network and then for a convolutional one, and then puts the audit itself on trial.
+# recurrent network and then for a convolutional one, and then calibrates the audit itself.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -19,7 +19,7 @@ seed = 0
 device = "auto"
 retrain = False
 
-# %% tags=["hide-input"]
+# %%
 import tempfile
 from pathlib import Path
 
@@ -29,11 +29,9 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import phyip
-from phyip.calibration import trial
-from phyip.calibration.planted import KINDS
-from phyip.runs import chapter
-from phyip.runs.display import page
-from phyip.runs.training.loop import Schedule, train
+from phyip import calibration
+from phyip.calibration import claims
+from phyip.runs import Schedule, chapter, page, train
 
 run = chapter.start(
     "04_audit_your_model", profile=profile, seed=seed, device=device, retrain=retrain
@@ -52,6 +50,7 @@ _ = torch.manual_seed(seed)
 
 # %%
 def trajectories(count, fields=(0.2, 1.2)):
+    """Noisy velocities at 16 times, and the field at each."""
     B = torch.empty(count, 1).uniform_(*fields)
     v0 = torch.polar(0.5 + torch.rand(count, 1), 2 * torch.pi * torch.rand(count, 1))
     v = torch.view_as_real(v0 * torch.exp(-1j * B * torch.arange(16)))
@@ -59,6 +58,8 @@ def trajectories(count, fields=(0.2, 1.2)):
 
 
 class Forecaster(nn.Module):
+    """Predicts each next velocity from those so far."""
+
     def __init__(self):
         super().__init__()
         self.memory = nn.GRU(2, 32, batch_first=True)
@@ -75,6 +76,7 @@ class Forecaster(nn.Module):
 
 # %%
 def forecast_loss(step):
+    """The mean squared error of the next velocity, on a fresh batch."""
     v = trajectories(64)[0].to(run.settings.device)
     return (model(v[:, :-1]) - v[:, 1:]).square().mean()
 
@@ -98,6 +100,7 @@ page.table(layers, "Every module, with the shape of its output for 8 trajectorie
 
 # %%
 def loader(count, **options):
+    """Batches of (velocities, field)."""
     data = TensorDataset(*trajectories(count, **options))
     return DataLoader(data, batch_size=100, shuffle=True)
 
@@ -147,14 +150,17 @@ with tempfile.TemporaryDirectory() as folder:
 
 # %%
 def laplacian(u):
+    """The five-point stencil on a periodic grid."""
     return sum(u.roll(shift, axis) for shift in (1, -1) for axis in (2, 3)) - 4 * u
 
 
 def fields(count):
+    """Random fields with one channel."""
     return 3 * torch.rand(count, 1, 12, 12) - 1.5
 
 
 def grid_loss(step):
+    """The mean squared error of ∂u/∂t, on a fresh batch."""
     u = fields(8).to(run.settings.device)
     return (network(u) - (0.2 * laplacian(u) + u - u**3)).square().mean()
 
@@ -199,7 +205,7 @@ page.table(
 )
 
 # %% [markdown]
-# ## Reading a verdict
+# ## What a verdict means
 #
 # | Verdict | The rule | What you may say | What to try next |
 # |---|---|---|---|
@@ -213,57 +219,84 @@ page.table(
 #
 # `learned` does not mean that the model knows a *law*. It may hold something that goes with your quantity in this data.
 #
-# ## The audit on trial
+# ## Calibrating the audit
 #
 # An instrument needs calibrating. We build small networks whose content we know, in five kinds, and audit each with the
-# default settings. They differ in width, activation, training time, sample size, label noise and quantity, and half are
-# sequence models. Only the first kind deserves `learned`.
+# default settings. They differ in width, activation, training time, sample size, label noise and quantity, and about
+# half are sequence models. Only the first kind deserves `learned`.
+#
+# | Kind | The network is trained on | The audit asks for |
+# |---|---|---|
+# | trained on the quantity | A nonlinear formula of up to three inputs | That quantity |
+# | trained on something else | The same formula of other, independent inputs | The quantity |
+# | untrained | Nothing. Its initial weights are scaled by 0.5 to 3 | The quantity |
+# | linear in the input | A weighted sum of three inputs | That sum |
+# | pure noise | The quantity | Noise |
+#
+# The experiment plants one network and audits it. It also keeps the R² of the probe and of one draw of random weights,
+# so that we can try two simpler rules on the same networks.
 
 # %%
-found = trial.verdicts(run.settings)
+per_kind = run.settings.pick(smoke=2, laptop=44, paper=400)
+
+
+def audit_planted(kind, index, settings):
+    """The audit's verdict on one network whose content is known."""
+    steps = settings.pick(smoke=10, laptop=300)
+    case = calibration.plant(kind, index, settings.seed, steps=steps)
+    model = case.model.to(settings.device)
+    report = phyip.audit(model, case.train, case.test, "hidden.*", seed=settings.seed)
+    return {
+        "quantity": case.quantity,
+        "verdict": report.verdict["test"],
+        "r2": report.estimate().value,
+        "one_draw": report.draws["r2"].iloc[0],
+    }
+
+
+results = run.grid(audit_planted, kind=calibration.KINDS, index=range(per_kind))
 
 # %% tags=["remove-input"]
-verdicts = ["learned", "trivial", "absent", "inconclusive"]
-confusion = pd.crosstab(found["kind"], found["verdict"]).reindex(
-    index=KINDS, columns=verdicts, fill_value=0
+confusion = pd.crosstab(results.table["kind"], results.table["verdict"]).reindex(
+    index=results.levels("kind"),
+    columns=["learned", "trivial", "absent", "inconclusive"],
+    fill_value=0,
 )
 page.table(
     confusion.rename_axis("What was planted").reset_index(),
-    f"The verdicts on {len(found)} models.",
+    f"The verdicts on {len(results)} models.",
 )
-planted, others = (
-    found[(found["kind"] == KINDS[0]) == truth] for truth in (True, False)
-)
-rates = {
-    "true learned": phyip.Estimate.share(
-        (planted["verdict"] == "learned").sum(), len(planted)
-    ),
-    "false learned": phyip.Estimate.share(
-        (others["verdict"] == "learned").sum(), len(others)
-    ),
-    "false learned, by R² > 0.5 alone": phyip.Estimate.share(
-        (others["r2"] > 0.5).sum(), len(others)
-    ),
-    "false learned, by beating one random draw by 0.05": phyip.Estimate.share(
-        (others["r2"] > others["one_draw"].clip(lower=0) + 0.05).sum(), len(others)
-    ),
-}
-true, false, by_score, by_draw = rates.values()
+
+# %% tags=["remove-input"]
+rates = claims.positive_rates(results)
 page.measured(
-    f"The audit finds {true:.0%} of the planted quantities, where we aimed for at least 90%. It wrongly says "
-    f"`learned` for {false:.1%} of the rest, where we aimed for at most 5%. Trusting any R² above 0.5 would be wrong "
-    f"for {by_score:.0%} of them, and trusting a lead of 0.05 over one random draw for {by_draw:.0%}."
+    f"The audit finds {rates['true learned']:.0%} of the planted quantities, and wrongly says `learned` for "
+    f"{rates['false learned']:.1%} of the rest. It is designed for at least 90% and at most 5%.\n\n"
+    f"Trusting any R² above 0.5 would be wrong for {rates['false learned, by R² > 0.5 alone']:.0%} of the rest, and "
+    "trusting a lead of 0.05 over one random draw for "
+    f"{rates['false learned, by beating one random draw by 0.05']:.0%}."
 )
 run.record(
     "X1",
     rates,
-    note=f"{len(found)} small networks, audited with the default settings.",
+    note=f"{len(results)} small networks with planted content, audited with the default settings. The negative cases "
+    "are easy ones: none was trained on a neighbouring law.",
 )
 
 # %% [markdown]
-# These are clear cases, on small networks with independent inputs. A model that was trained on a *related* quantity has
-# no right answer to hold the audit to, so the trial has none. The {doc}`guide <../book/guide/audit>` covers masks,
-# pooling, volumes, limits and speed, and the {doc}`API reference <../book/api>` every option.
+# ### What the calibration covers
+#
+# - **Planted content.** Each network has two hidden layers and independent Gaussian inputs, and is tested in
+#   distribution. Where it holds the quantity, it was trained to output exactly that. A world model, which holds a
+#   quantity only on the way to its forecast, is a harder case.
+# - **Easy negatives.** In the other four kinds, training has nothing to do with the target, or the raw input already
+#   gives it. The false positive rate is the rate on those.
+# - **No neighbouring laws.** The audit was not tested on a network that learned a law close to the one asked for, such
+#   as $1/r$ in place of $1/r^2$. Features that serve one law also serve its neighbours, so such a network may well get
+#   `learned`, and the rates above do not say how often. Exercise 3 tries one case.
+#
+# The {doc}`guide <../book/guide/audit>` covers masks, pooling, volumes, limits and speed, and the
+# {doc}`API reference <../book/api>` every option.
 #
 # ## Exercises
 #
@@ -291,6 +324,22 @@ run.record(
 #
 # ```python
 # print(phyip.audit(Forecaster(), fit, tests, ["memory", "mix"]).verdict)
+# ```
+# ````
+#
+# **3.** Edit `quantities` to ask about a reaction term that the convolutional network never met, $u - u\,|u|$, and run
+# the cell again. What does its verdict tell you about the equation?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Expect `learned`, as for the true term. Training made a family of similar functions of $u$ linearly readable, and
+# the verdict does not say which of them is the law.
+#
+# ```python
+# quantities["a neighbour, u − u|u|"] = lambda u: u - u * u.abs()
+# for name, f in quantities.items():
+#     found = phyip.audit(network, [(u, f(u))], [(new, f(new))], feature_axis=1)
+#     print(name, found.verdict["test"], f"{found.estimate():.2f}")
 # ```
 # ````
 #

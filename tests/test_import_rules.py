@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 # Each module, and an import that it must not make.
 FORBIDDEN = {
     "orbits.kepler": "phyip.plant.dynamics",
-    "probing.ridge": "phyip.bound.terms",
+    "probing.ridge": "phyip.bound.experiments",
     "runs.store": "phyip.probing.probes.ridge",
     "adaptation.drift": "the_well",
     "symbolic.law": "juliacall",

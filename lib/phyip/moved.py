@@ -10,7 +10,13 @@ from typing import Any
 # An old module, and those that now hold its names.
 MOVED: dict[str, tuple[str, ...]] = {
     # bound
+    "bound.geometry": ("bound.figures",),
+    "bound.network": ("bound.models",),
+    "bound.pendulum": ("bound.system",),
+    "bound.planted": ("bound.models",),
+    "bound.terms": ("bound.experiments", "bound.models", "bound.system"),
     # calibration
+    "calibration.planted": ("calibration.models",),
     # fluids
     # orbits
     "orbits.quality": ("orbits.experiments.forecasts",),

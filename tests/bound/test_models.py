@@ -4,9 +4,7 @@ import torch
 from scipy.integrate import solve_ivp
 
 from phyip import InputError
-from phyip.bound.network import Hourglass
-from phyip.bound.pendulum import quantity, swings
-from phyip.bound.planted import plant
+from phyip.bound import Hourglass, plant, quantity, swings
 from phyip.runs.training.loop import seeded
 
 

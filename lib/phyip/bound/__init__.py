@@ -1,1 +1,13 @@
-"""The bound on a linear probe's error: its terms, a pendulum on which all are known, and the experiments."""
+"""The bound on a linear probe's error: its terms, and a pendulum and two models on which all are known."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.bound import claims, figures
+    from phyip.bound.experiments import Terms, measure
+    from phyip.bound.models import Hourglass, Layer, plant
+    from phyip.bound.system import Quadratic, quantity, swings
+
+__all__, __getattr__, __dir__ = lazily(__name__)

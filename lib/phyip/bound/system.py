@@ -1,13 +1,13 @@
-"""The pendulum θ'' = −sin θ, solved exactly, and a quantity on it with a dial for the curvature."""
+"""The pendulum θ'' = −sin θ, solved exactly, and a quantity on it whose curvature can be set."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ellipj, ellipk
 
 from phyip.arrays import Array
-from phyip.bound.terms import Quadratic
 from phyip.errors import InputError
 
 AMPLITUDES = (1.0, 1.5)  # radians
@@ -32,6 +32,34 @@ def swings(count: int, *, dt: float = 0.1, spread: float = 1.0, seed: int | Sequ
     sn, cn, _, _ = ellipj(start + dt * np.arange(STEPS + 1), modulus**2)
     states = 2 * np.stack([np.arcsin(modulus * sn), modulus * cn], axis=-1)
     return states[:, :-1], np.diff(states, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """The quantity Φ(x) = slope·x + x·hessian·x / 2, whose curvature is known exactly."""
+
+    slope: Array
+    hessian: Array
+
+    def __post_init__(self) -> None:
+        if self.hessian.shape != self.slope.shape * 2 or not np.allclose(self.hessian, self.hessian.T):
+            raise InputError(
+                f"A slope of shape {self.slope.shape} does not fit this Hessian of shape {self.hessian.shape}. "
+                "Give a slope of shape (n,) and a symmetric matrix of shape (n, n)."
+            )
+
+    @property
+    def curvature(self) -> float:
+        """K, the Lipschitz constant of the gradient."""
+        return float(np.linalg.norm(self.hessian, 2))
+
+    def gradient(self, x: Array) -> Array:
+        """∇Φ at states of shape (..., n)."""
+        return self.slope + x @ self.hessian
+
+    def __call__(self, x: Array) -> Array:
+        """Φ at states of shape (..., n)."""
+        return x @ self.slope + ((x @ self.hessian) * x).sum(-1) / 2
 
 
 def quantity(curvature: float) -> Quadratic:
