@@ -20,26 +20,22 @@ device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
-# %% tags=["hide-input"]
+# %%
+from functools import partial
+
 import numpy as np
-import pandas as pd
 import torch
 
 import phyip
-from phyip.orbits import backbones, quality, task
-from phyip.orbits.figures import first_probe as figures
-from phyip.orbits.notice import choose_models
-from phyip.orbits.populations import BROAD
-from phyip.orbits.results import Study
-from phyip.orbits.spring_widget import rival_law
+from phyip import orbits
+from phyip.orbits import figures
 from phyip.runs import chapter, page
 from phyip.style import LABELS
 
 run = chapter.start(
     "01_first_probe", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = choose_models(run, checkpoint)
-count = run.settings.pick(smoke=40, laptop=450)
+run = orbits.choose_models(run, checkpoint)
 
 # %% [markdown]
 # ## A good score for the wrong law
@@ -49,24 +45,30 @@ count = run.settings.pick(smoke=40, laptop=450)
 # $\rho$, taken along each orbit and averaged.
 
 # %%
-train = task.draw(BROAD, count, "train", seed)
-test = task.draw(BROAD, count, "test", seed)
+count = run.settings.pick(smoke=40, laptop=450)
+train = orbits.draw(orbits.BROAD, count, "train", seed)
+test = orbits.draw(orbits.BROAD, count, "test", seed)
 
-position = task.seen(train)[:, 2:]  # (orbits, times, 2)
-from_position = phyip.fit_probe(position, task.force(train))
-guess = from_position.predict(task.seen(test)[:, 2:])
+
+def position(sample):
+    """The planet's latest position, of shape (orbits, times, 2)."""
+    return orbits.seen(sample)[:, 2:]
+
+
+guess = phyip.fit_probe(position(train), orbits.force(train)).predict(position(test))
+rho = orbits.score(guess, test)["pearson_within"]
+power, _ = orbits.exponents(guess, test)  # fits |F| ∝ r^power
 
 # %% tags=["remove-input"]
-raw = task.rate(guess, test)
 page.measured(
-    f"Raw position scores **ρ = {raw['pearson_within']:.2f}** against gravity, averaged over orbits. Yet its force "
-    f"goes as the distance to the power **{task.exponents(guess, test)[0].value:+.2f}**, where Newton's power is −2."
+    f"Raw position scores **ρ = {rho:.2f}** against gravity, averaged over orbits. Yet its force "
+    f"goes as the distance to the power **{power.value:+.2f}**, where Newton's power is −2."
 )
 page.show(
     figures.laws(test, {"raw_input": guess}),
     "A linear map of position points the right way (left, one orbit) and has the wrong size (right, all test orbits).",
     alt="Left: arrows around one orbit, all pointing at the star. Right: true force falls with distance, while the "
-    "force read from raw position rises with it.",
+    "force predicted from raw position rises with it.",
 )
 
 # %% [markdown]
@@ -75,7 +77,7 @@ page.show(
 # changes. Move the sliders to see how little $\rho$ cares about the law.
 
 # %% tags=["remove-input"]
-rival_law()
+figures.rival_law()
 
 # %% [markdown]
 # {cite:t}`interno2026observer` report $\rho$ beside a percentage error, and do not say how they pool it. They ran this
@@ -98,40 +100,55 @@ rival_law()
 # Three seeds of each are shipped, and {doc}`a checkpoint of your own <../book/guide/orbits>` can take the place of the
 # tokenised ones. A probe of a poor model would tell us little, so we check the models first, against guessing that the
 # planet stays put (persistence) and that it keeps its velocity.
+#
+# Every experiment in this book is a function that returns rows. `run.grid` calls it for each case, here each model, and
+# gathers the rows in one table. It stores them, and computes them again only when the code or what it reads has changed.
+
+
+# %%
+def mse(scores):
+    """The mean squared error, with the bootstrap replicates that give its interval."""
+    return phyip.Estimate.from_samples(scores["rmse"].samples ** 2)
+
+
+def check_forecasts(encoding, backbone, settings):
+    """One model's error a step ahead, and each baseline's as a multiple of it."""
+    model, log = orbits.with_log(settings, encoding, backbone)
+    count = settings.pick(smoke=50, laptop=1500)
+    new = orbits.draw(orbits.BROAD, count, "test", settings.seed, 1)
+    x = new.position
+    before, now, after = x[:, :-2], x[:, 1:-1], x[:, 2:]
+    guesses = {"persistence": now, "constant_velocity": 2 * now - before}
+    row = {"mse": mse(orbits.one_step(model, new)), "log": log}
+    for name, guess in guesses.items():
+        row[name] = mse(phyip.score(guess, after, vector=True)) / row["mse"]
+    return row
+
+
+checks = run.grid(check_forecasts, orbits.each_backbone(run.settings))
 
 # %% tags=["remove-input"]
-checks = Study(run.settings).each_backbone(quality.forecast_quality)
 page.table(
-    pd.DataFrame(
-        {
-            "Encoding": encoding,
-            "Backbone": backbone,
-            "One-step MSE (10⁻⁶ AU²)": phyip.Estimate(
-                *(1e6 * end for end in vars(found["mse"]).values())
-            ),
-            "Persistence / model": found["persistence"],
-            "Constant velocity / model": found["constant velocity"],
-        }
-        for encoding, seeds in checks.items()
-        for backbone, found in enumerate(seeds)
-    ),
+    figures.forecast_table(checks),
     "Forecasts from the second position on, on new orbits. The last two columns are ratios of MSE, so larger is "
     "better. Brackets hold 95% intervals. A token model's forecast is the mean of its predicted distribution.",
     formats=".1f",
 )
-truth = BROAD.sample(3, seed=(8, seed), length=72).position
+
+# %% [markdown]
+# A harder check is a *rollout*, in which the model is fed its own forecasts.
+
+# %%
+truth = orbits.BROAD.sample(3, seed=(8, seed), length=72).position
 start = torch.tensor(truth[:, :12], dtype=torch.float32, device=run.settings.device)
-forecasts = {
-    e: backbones.pretrained(e, 0, run.settings).rollout(start, 60).numpy(force=True)
-    for e in checks
-}
+forecasts = {}
+for encoding in orbits.ENCODINGS:
+    model = orbits.pretrained(encoding, 0, run.settings)
+    forecasts[encoding] = model.rollout(start, 60).numpy(force=True)
+
+# %% tags=["remove-input"]
 page.show(
-    figures.rollouts(
-        truth,
-        forecasts,
-        12,
-        {e: [found["log"] for found in seeds] for e, seeds in checks.items()},
-    ),
+    figures.rollouts(truth, forecasts, start.shape[1], checks),
     "Pretraining curves, and rollouts of each encoding's first backbone on three random orbits. The model gets 12 true "
     "positions, and then reads its own forecasts for 60 steps.",
     alt="For each encoding, a falling training curve and three orbits, with the model's forecasts drawn as dots "
@@ -151,16 +168,16 @@ page.show(
 # to see a curve.
 
 # %%
-model = backbones.pretrained("tokens", 0, run.settings)
+model = orbits.pretrained("tokens", 0, run.settings)
 middle, kept = len(model.blocks) // 2, []
 hook = model.blocks[middle].register_forward_hook(lambda _, __, out: kept.append(out))
 with torch.no_grad():
-    model(task.seen(train).to(run.settings.device))
+    model(orbits.seen(train).to(run.settings.device))
 hook.remove()
-H = kept[0][:, 2:].flatten(0, 1).double().cpu().numpy()
-S = task.force(train).reshape(-1, 2)
-H, S = H - H.mean(0), S - S.mean(0)
-W = np.linalg.solve(H.T @ H + 1.0 * np.eye(H.shape[1]), H.T @ S).T
+h = kept[0][:, 2:].flatten(0, 1).double().cpu().numpy()
+s = orbits.force(train).reshape(-1, 2)
+h, s = h - h.mean(0), s - s.mean(0)
+w = np.linalg.solve(h.T @ h + 1.0 * np.eye(h.shape[1]), h.T @ s).T
 
 # %% [markdown]
 # That is the whole method. The library does the same in two calls. It also removes the hook if the model raises an
@@ -168,66 +185,94 @@ W = np.linalg.solve(H.T @ H + 1.0 * np.eye(H.shape[1]), H.T @ S).T
 
 
 # %%
-def features(model, orbits):
-    layer = f"blocks.{middle}"
-    return phyip.capture(model, task.seen(orbits), layer)[layer][:, 2:]
+def activations(model, sample):
+    """The middle block's output, of shape (orbits, times, width)."""
+    layer = f"blocks.{len(model.blocks) // 2}"
+    return phyip.capture(model, orbits.seen(sample), layer)[layer][:, 2:]
 
 
-probe = phyip.fit_probe(features(model, train), task.force(train), alpha=1.0)
-print(f"Largest difference from the ten lines: {abs(probe.weight - W).max():.0e}")
+probe = phyip.fit_probe(activations(model, train), orbits.force(train), alpha=1.0)
+print(f"Largest difference from the ten lines: {abs(probe.weight - w).max():.0e}")
+
+# %% [markdown]
+# ## What to probe for
+#
+# The force is one *target* among many. A target is a function that takes a sample of orbits, such as `train`, and returns
+# the values that the probe should predict. A sample is an `Orbits`, which holds these NumPy arrays:
+#
+# | Attribute | Shape | Unit |
+# |---|---|---|
+# | `position`, `velocity`, `acceleration` | (orbits, 25 times, 2) | AU, AU/yr, AU/yr², with the star at the origin |
+# | `mass`, the star's | (orbits,) | Solar masses. The gravitational constant `orbits.G` is $4\pi^2$ in these units |
+# | `size`, the semi-major axis | (orbits,) | AU |
+# | `eccentricity` | (orbits,) | None |
+#
+# The probe is asked only about the last 22 of the 25 times, and `orbits.at_next_step` cuts an array down to those. So
+# `orbits.force(sample)` is `orbits.at_next_step(sample.acceleration) / orbits.G`. A target returns the shape (orbits, 22)
+# for a scalar, (orbits, 22, components) for a vector, or (orbits,) for a number that is constant along an orbit.
+#
+# To add a target, write its function in the next cell, give it a name in `TARGETS`, and run the cells from there on. The
+# table of scores gains its rows. Exercise 4 has examples.
+
+# %%
+TARGETS = {"force": orbits.force}
 
 # %% [markdown]
 # ## The first control
 #
 # Any wide nonlinear network gives a linear probe a lot to work with, trained or not. So we repeat the measurement on
-# the same architecture with its initial, random weights. Only what the trained model adds can have been learned.
+# the *untrained* model: the same architecture at its initialisation. Only what the trained model adds can have been
+# learned. The experiment fits one probe on each source of features, and scores it on the test orbits.
+
 
 # %%
-untrained = backbones.untrained(model.architecture, seed).to(run.settings.device)
-control = phyip.fit_probe(features(untrained, train), task.force(train))
+def probe_for(target, settings):
+    """A row of scores for the probe, and one for each control."""
+    model = orbits.pretrained("tokens", 0, settings)
+    untrained = orbits.untrained(model.architecture, settings.seed)
+    sources = {
+        "raw_input": position,
+        "untrained": partial(activations, untrained.to(settings.device)),
+        "probe": partial(activations, model),
+    }
+    labels = orbits.labels_of(train, target)  # checks the shape
+    for method, features in sources.items():
+        probe = phyip.fit_probe(features(train), labels, alpha=1.0)
+        prediction = probe.predict(features(test))
+        row = {"method": method, **orbits.score(prediction, test, target)}
+        if np.allclose(labels, labels[:, :1], rtol=1e-9, atol=0):
+            del (
+                row["pearson_within"],
+                row["r2_within"],
+            )  # nothing varies along an orbit
+        if target is orbits.force:
+            row["power"], _ = orbits.exponents(prediction, test)
+        yield row
 
-readings = {
-    "raw_input": guess,
-    "random_weights": control.predict(features(untrained, test)),
-    "probe": probe.predict(features(model, test)),
-}
-scores = {
-    method: phyip.score(reading, task.force(test), vector=True)
-    for method, reading in readings.items()
-}
+
+results = run.grid(probe_for, target=TARGETS)
 
 # %% tags=["remove-input"]
 page.table(
-    pd.DataFrame(
-        {
-            "Method": LABELS[method],
-            "ρ within an orbit": found["pearson_within"],
-            "Pooled ρ": found["pearson"],
-            "R²": found["r2"],
-            "MAPE (%)": found["mape"],
-            "Power of r": task.exponents(readings[method], test)[0],
-        }
-        for method, found in scores.items()
-    ),
-    "Reading the force on new orbits from the pretraining range. A perfect reading has ρ and R² of 1, a mean "
-    "absolute percentage error (MAPE) of 0, and a power of −2. Always answering 0 has a MAPE of 100.",
-    formats={
-        "ρ within an orbit": ".2f",
-        "R²": ".2f",
-        "Pooled ρ": ".2f",
-        "MAPE (%)": ".0f",
-        "Power of r": "+.2f",
-    },
+    figures.target_table(results),
+    "Predictions on new orbits from the pretraining range. A perfect one has ρ and R² of 1 and a mean absolute "
+    "percentage error (MAPE) of 0. Always answering 0 has a MAPE of 100. The power of r is fitted for the force alone, "
+    "and Newton's is −2.",
+    formats=figures.TARGET_FORMATS,
 )
-winners = {
-    name: LABELS[max(scores, key=lambda m: scores[m][name].value)].lower()
+
+# %% tags=["remove-input"]
+force = results.where(target="force")
+best = {
+    name: max(force, key=lambda row: row[name].value)["method"]
     for name in ("pearson_within", "r2")
 }
+best = {name: LABELS.get(method, method).lower() for name, method in best.items()}
 page.measured(
-    f"By ρ within an orbit the best method is **{winners['pearson_within']}**. By R², which also counts the size of the force, it is "
-    f"**{winners['r2']}**. Pretraining changes the probe's R² by "
-    f"{scores['probe'].minus(scores['random_weights'], 'r2'):+.2f} against random weights, and the probe's force is "
-    f"off by {scores['probe']['mape'].value:.0f}% on average."
+    f"For the force, the best method by ρ within an orbit is **{best['pearson_within']}**. By R², which also counts "
+    f"the size of the force, it is **{best['r2']}**. Pretraining changes the probe's R² by "
+    f"{force.difference('r2', method=('probe', 'untrained')):+.2f} against the untrained model, and the probe's force "
+    f"is off by {force.one('mape', method='probe').value:.0f}% on average."
 )
 
 # %% [markdown]
@@ -235,7 +280,7 @@ page.measured(
 #
 # - A high $\rho$ along an orbit does not show that a law was learned. A spring gets one.
 # - A probe's score is evidence only as far as it exceeds the controls' {cite:p}`hewitt2019control`.
-# - We used one block, one backbone and one random draw here. [`phyip.audit`](04_audit_your_model.ipynb) chooses the
+# - We used one block, one backbone and one untrained model here. [`phyip.audit`](04_audit_your_model.ipynb) chooses the
 #   block on held-out data, runs every control and gives a verdict. The {doc}`notation page <../book/notation>` defines
 #   each score.
 #
@@ -254,14 +299,12 @@ page.measured(
 # ````{admonition} Solution
 # :class: dropdown
 # The second difference $x_t - 2x_{t-1} + x_{t-2}$ is close to the acceleration times $\Delta t^2$, and it is linear.
-# So this control reads a force under any law, with no knowledge of it.
+# So this control predicts a force under any law, with no knowledge of it.
+#
+# Add one entry to `sources` in `probe_for`, and run the cells from there on. The table gains a row.
 #
 # ```python
-# from phyip.orbits.readers import positions
-#
-# old, new = (positions(o, steps=3)["positions"] for o in (train, test))
-# lagged = phyip.fit_probe(old, task.force(train)).predict(new)
-# print(task.rate(lagged, test), task.exponents(lagged, test)[0], sep="\n")
+# "raw_history": lambda sample: orbits.positions(sample, steps=3)["positions"],
 # ```
 # ````
 #
@@ -274,10 +317,33 @@ page.measured(
 # forces that R² cares about.
 #
 # ```python
-# weights = task.relative_weights(task.force(train))
-# fair = phyip.fit_probe(features(model, train), task.force(train), weights=weights)
-# print(task.rate(fair.predict(features(model, test)), test))
+# weights = orbits.relative_weights(orbits.force(train))
+# fair = phyip.fit_probe(activations(model, train), orbits.force(train), weights=weights)
+# print(orbits.score(fair.predict(activations(model, test)), test))
 # ```
+# ````
+#
+# **4.** Add the speed, the velocity and the energy as targets. For which of them does the probe beat both controls?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Put this in the place of the cell that sets `TARGETS`, and run the cells from there on. The rows of the force come from
+# the store.
+#
+# ```python
+# def speed(sample):  # a scalar
+#     return np.linalg.norm(orbits.at_next_step(sample.velocity), axis=-1)
+#
+# def velocity(sample):  # a vector
+#     return orbits.at_next_step(sample.velocity)
+#
+# def energy(sample):  # for each unit of the planet's mass, and constant along an orbit
+#     return -orbits.G * sample.mass / (2 * sample.size)
+#
+# TARGETS = {"force": orbits.force, "speed": speed, "velocity": velocity, "energy": energy}
+# ```
+#
+# Compare the rows by R². The energy does not vary along an orbit, so it has no ρ within one.
 # ````
 #
 # To run this chapter on other orbits: `phyip run 01 -p seed 1`.

@@ -21,39 +21,21 @@ retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 planets = "all"  # or names, such as "Venus, Uranus"
 
-# %% tags=["hide-input"]
+# %%
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 import phyip
-from phyip.orbits import backbones, ephemeris, readers, solar, task
-from phyip.orbits.figures import solar as figures
-from phyip.orbits.figures.parts import TITLES
-from phyip.orbits.notice import averaged, choose_models
-from phyip.orbits.results import FORMATS, score_table
-from phyip.orbits.solar_results import SolarResults
-from phyip.runs import chapter, page
-from phyip.runs.claims import CLAIMS
-from phyip.style import LABELS
+from phyip import orbits
+from phyip.orbits import claims, figures
+from phyip.runs import Results, chapter, page
 
 run = chapter.start(
     "02_solar_system", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = choose_models(run, checkpoint)
-names = ephemeris.planet_names(planets)
-results = SolarResults.compute(run.settings, names)
-
-# %% tags=["remove-input"]
-page.show(
-    figures.force_arrows(results, "tokens"),
-    "The force on each real planet: Newton's, and as read from a tokenised model by a frozen probe and by full "
-    "fine-tuning. Grey dots are ephemeris positions. Each panel has its own scale, and arrows stop at twice the "
-    "length of Newton's mean force.",
-    alt="An orbit for each planet, with three arrows at fourteen points on it: Newton's force, pointing at the Sun, "
-    "and the two predictions.",
-)
+run = orbits.choose_models(run, checkpoint)
+names = orbits.planet_names(planets)
 
 # %% [markdown]
 # ## Fitting the planets into the model's range
@@ -69,33 +51,33 @@ page.show(
 # The shape of the orbit, the pulls of the other planets and the number of steps in one orbit all stay as they are.
 
 # %%
-mars = ephemeris.Planet.named("Mars")
-L, T = mars.length_scale(0.0189), 0.04 / 0.0189
+mars = orbits.Planet.named("Mars")
+length, time = mars.length_scale(0.0189), 0.04 / 0.0189  # L and T
 years = 2020 + 0.0189 * np.arange(25)
-position, _ = ephemeris.heliocentric("Mars", years)  # in AU, in three dimensions
-scaled = L * position @ mars.plane.T  # in the plane of its orbit
+position, _ = orbits.heliocentric("Mars", years)  # in AU, in three dimensions
+scaled = length * position @ mars.plane.T  # in the plane of its orbit
+mass = length**3 / time**2
 
 window = mars.windows(years[:1], step=0.0189)  # the library's version
-print(np.allclose(scaled, window.position), np.allclose(L**3 / T**2, window.mass))
+print(np.allclose(scaled, window.position), np.allclose(mass, window.mass))
+
+# %% [markdown]
+# We cut twelve such windows from each planet's path, spread from 1900 to 2053. One is kept for fine-tuning, with labels at
+# just ten of its steps. Every method is tested on the eleven others.
+
+# %%
+tuning, tests = {}, {}
+for name in orbits.PLANETS:
+    tuning[name], tests[name] = orbits.split_windows(name, seed)
+few = orbits.Orbits.join(list(tuning.values()))
+few_labels = orbits.few_labels(
+    few, seed
+)  # 1 where a step has a label, and 0 elsewhere
 
 # %% tags=["remove-input"]
-bodies = [ephemeris.Planet.named(name) for name in names]
+shown = {name: tests[name] for name in names}
 page.table(
-    pd.DataFrame(
-        {
-            "Planet": body.name,
-            "Size (AU)": body.size,
-            "Eccentricity": body.eccentricity,
-            "Step (yr)": body.suited_step,
-            "Steps an orbit": body.period / body.suited_step,
-            "Scaled size (AU)": results.tests[body.name].size[0],
-            "Scaled star mass": results.tests[body.name].mass[0],
-            "Mean force": np.linalg.norm(
-                task.force(results.tests[body.name]), axis=-1
-            ).mean(),
-        }
-        for body in bodies
-    ),
+    figures.planet_table(shown),
     "The planets after scaling. The shipped models' pretraining covers star masses from 0.5 to 2 and about 13 to 184 steps an orbit. The force "
     "is in units of the Sun's pull at 1 AU.",
     formats={"Eccentricity": ".3f"},
@@ -108,23 +90,105 @@ page.table(
 # ## The experiment
 #
 # The frozen probe is fitted on simulated orbits only, with $\alpha = 1$. Other simulated orbits choose its block.
-# It never sees a real planet before the test.
+# It never sees a real planet before the test. A `protocol` sets the target and the loss. The main one, `"plain"`, fits the
+# force by its squared error, and two others come later.
 
 # %%
-data = task.Data.draw(run.settings)
-model = backbones.pretrained("tokens", 0, run.settings)
-blocks = partial(readers.blocks, model)  # orbits -> each block's activations
+data = orbits.Data.draw(run.settings)
 
-reader = readers.choose_probe(blocks, data.train, data.validation)
-_, windows = solar.split("Earth", seed)
-rho = task.rate(reader(blocks(windows)), windows)["pearson_within"]
-print(f"{reader.layer} reads the Earth with ρ = {rho:.2f}")
+
+def labelled(sample, protocol):
+    """The orbits, with the protocol's target as their force."""
+    return orbits.over_peak(sample) if protocol == "rescaled" else sample
+
+
+def fit_frozen(features, protocol, train=data.train, labels=None):
+    """Fit a probe on each of the features, and keep the best on validation orbits."""
+    probe = orbits.choose_probe(
+        features,
+        labelled(train, protocol),
+        labelled(data.validation, protocol),
+        labels=labels,
+        relative=protocol == "relative",
+    )
+    return lambda sample: probe(features(sample))
+
 
 # %% [markdown]
 # Full fine-tuning follows {cite:t}`vafa2025foundation`. A copy of the model gets a new head, and every weight trains on
-# just 80 labels, ten from one window of each real planet. It runs for 300 steps at the paper's learning rate of
-# 0.001. Every method is tested on eleven other windows of each planet, spread from 1900 to 2053.
-#
+# the 80 labels of the real planets. It runs for 300 steps at the paper's learning rate of 0.001.
+
+
+# %%
+def fit_full(model, protocol, settings):
+    """Fine-tune every weight of a copy of the model."""
+    sample, weights = labelled(few, protocol), few_labels
+    if protocol == "relative":
+        weights = weights * orbits.relative_weights(orbits.force(sample))
+    tuned = orbits.fine_tune(model, sample, "full", settings, weights=weights)
+    return partial(orbits.predict, tuned)
+
+
+# %% [markdown]
+# Both give a function from orbits to forces. The experiment fits one method on one backbone, and predicts the force on
+# every planet. The raw input and the untrained model are the controls of chapter 1. We come to the last two methods below.
+
+
+# %%
+def predict_planets(encoding, backbone, method, protocol, settings):
+    """One method's force on the test windows of each planet."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    if method == "untrained":
+        model = orbits.untrained(model.architecture, backbone).to(settings.device)
+    blocks = partial(orbits.blocks, model)  # orbits -> each block's activations
+    fits = {
+        "probe": partial(fit_frozen, blocks),
+        "full": partial(fit_full, model, settings=settings),
+        "untrained": partial(fit_frozen, blocks),
+        "raw_input": partial(fit_frozen, orbits.positions),
+        "probe_few": partial(fit_frozen, blocks, train=few, labels=few_labels),
+        "raw_history": partial(fit_frozen, partial(orbits.positions, steps=3)),
+    }
+    predict = fits[method](protocol)
+    forces = predict(orbits.Orbits.join(list(tests.values())))
+    return {"forces": dict(zip(tests, np.split(forces, len(tests)), strict=True))}
+
+
+backbones = orbits.each_backbone(run.settings)
+methods = ["probe", "full", "untrained", "raw_input", "probe_few", "raw_history"]
+predictions = run.grid(predict_planets, backbones, method=methods, protocol="plain")
+
+# %% [markdown]
+# We score each prediction on each planet, and on all of them together.
+
+
+# %%
+def score_planets(predictions):
+    """Rows of scores for each of the chosen planets, and for "all" of them."""
+    groups, rows = {name: [name] for name in names} | {"all": names}, []
+    for planet, members in groups.items():
+        windows = orbits.Orbits.join([tests[name] for name in members])
+        for row in predictions:
+            force = np.concatenate([row["forces"][name] for name in members])
+            scores = orbits.score(force, labelled(windows, row["protocol"]))
+            rows.append({**row, "planet": planet, "force": force, **scores})
+    return Results(rows)
+
+
+results = score_planets(predictions)
+tokens = results.where(encoding="tokens")
+
+# %% tags=["remove-input"]
+page.show(
+    figures.force_arrows(tokens.where(backbone=0), shown),
+    "The force on each real planet: Newton's, and as predicted from a tokenised model by a frozen probe and by full "
+    "fine-tuning. Grey dots are ephemeris positions. Each panel has its own scale, and arrows stop at twice the "
+    "length of Newton's mean force.",
+    alt="An orbit for each planet, with three arrows at fourteen points on it: Newton's force, pointing at the Sun, "
+    "and the two predictions.",
+)
+
+# %% [markdown]
 # ```{admonition} The paper reports
 # :class: paper
 # The probe keeps $\rho > 0.85$ on planets where the fine-tuned model falls to about 0. On Jupiter the fine-tuned force
@@ -135,122 +199,78 @@ print(f"{reader.layer} reads the Earth with ρ = {rho:.2f}")
 # %% tags=["remove-input"]
 page.show(
     figures.planet_scores(results),
-    f"Scores for each planet. Each is {averaged(run.settings)}. The 95% intervals cover the choice of windows and, "
-    "among several, of backbone. Raw input and random weights are the controls of chapter 1.",
+    f"Scores for each planet. Each is {orbits.averaged(run.settings)}. The 95% intervals cover the choice of windows and, "
+    "among several, of backbone.",
     alt="Four panels of dots with intervals: correlation and percentage error for each planet, for token and "
     "continuous models, with the probe, the fine-tuned model and two controls side by side.",
 )
-rho = {
-    m: results.overall("tokens", m)["pearson_within"]
-    for m in ("probe", "full", "raw_input", "random_weights")
-}
-each = {
-    n: {
-        m: results.planet("tokens", m, n)["pearson_within"].value
-        for m in ("probe", "full")
-    }
-    for n in names
-}
-good = [name for name in names if each[name]["probe"] > 0.85]
+
+# %% tags=["remove-input"]
+rho = partial(tokens.mean, "pearson_within")
+probe = {name: rho(planet=name, method="probe").value for name in names}
+full = {name: rho(planet=name, method="full").value for name in names}
+good = [name for name in names if probe[name] > 0.85]
 page.measured(
-    f"Over these planets the tokenised models give the probe ρ = {rho['probe']:.2f} and full fine-tuning "
-    f"{rho['full']:.2f}. The probe is above 0.85 on {', '.join(good) or 'no planet'}, and ahead of fine-tuning on "
-    f"{sum(found['probe'] > found['full'] for found in each.values())} of {len(names)}."
+    f"Over these planets the tokenised models give the probe ρ = {rho(planet='all', method='probe'):.2f} and full "
+    f"fine-tuning {rho(planet='all', method='full'):.2f}. The probe is above 0.85 on {', '.join(good) or 'no planet'}, "
+    f"and ahead of fine-tuning on {sum(probe[name] > full[name] for name in names)} of {len(names)}."
     + (
-        f" On Jupiter the fine-tuned model has ρ = {each['Jupiter']['full']:.2f}."
+        f" On Jupiter the fine-tuned model has ρ = {full['Jupiter']:.2f}."
         if "Jupiter" in names
         else ""
     )
-)
-
-# %% tags=["remove-input"]
-partial_run = (
-    None
-    if len(names) == len(ephemeris.PLANETS)
-    else "The claim is about all eight planets."
-)
-claimed = {"probe ρ": rho["probe"], "fine-tuned ρ": rho["full"]}
-context = {
-    "raw-input ρ": rho["raw_input"],
-    "random-weights ρ": rho["random_weights"],
-    "probe ρ, force over its peak": results.overall("tokens", "probe", "rescaled")[
-        "pearson_within"
-    ],
-}
-run.record(
-    "S1",
-    None if partial_run else claimed | context,
-    note=partial_run
-    or "Tokenised models, all eight planets. The paper concedes two outliers, and names only Jupiter and "
-    f"the inner planets for its 0.85. Our probe exceeds that on {len(good)} of the eight.",
 )
 
 # %% [markdown]
 # ## What could have fooled us
 #
 # The comparison above changes two things at once. The probe is frozen, but it also has about 10,000 varied labels,
-# where the fine-tune has 80. So we add a probe on those same 80 labels. We also add the raw input with three steps of
-# history, which can take a second difference, although $\alpha = 1$ holds it back.
+# where the fine-tune has 80. So `probe_few` is a probe on those same 80 labels. `raw_history` is the raw input with three
+# steps of history, which can take a second difference, although $\alpha = 1$ holds it back.
 
 # %% tags=["remove-input"]
-methods = ("probe", "full", "probe_few", "random_weights", "raw_input", "raw_history")
-overall = {(e, m): results.overall(e, m) for e in TITLES for m in methods}
 page.table(
-    score_table({LABELS[m]: {e: overall[e, m] for e in TITLES} for m in methods}),
+    figures.score_table(results.where(planet="all"), "method"),
     "All planets together. MAPE is in percent, and the planets with the weakest force dominate it.",
-    formats=FORMATS,
+    formats=figures.SCORE_FORMATS,
 )
-lead = {
-    m: overall["tokens", "probe"].minus(overall["tokens", m], "pearson_within")
-    for m in methods[1:]
-}
+lead = partial(tokens.difference, "pearson_within", planet="all")
 page.measured(
-    f"With tokens, the probe's lead in ρ is {lead['full']:+.2f} over fine-tuning. Given the same 80 labels, its lead is "
-    f"{overall['tokens', 'probe_few'].minus(overall['tokens', 'full'], 'pearson_within'):+.2f}. Its lead over random "
-    f"weights is {lead['random_weights']:+.2f}, and over the spring of the raw input {lead['raw_input']:+.2f}."
+    f"With tokens, the probe's lead in ρ is {lead(method=('probe', 'full')):+.2f} over fine-tuning. Given the same 80 "
+    f"labels, its lead is {lead(method=('probe_few', 'full')):+.2f}. Its lead over the untrained model is "
+    f"{lead(method=('probe', 'untrained')):+.2f}, and over the spring of the raw input "
+    f"{lead(method=('probe', 'raw_input')):+.2f}."
 )
 
 # %% [markdown]
 # Our own choices could mislead too. After scaling, the planets' forces span two orders of magnitude, and a squared
-# error barely notices the weak ones. So we repeat everything in two other ways: fitting the relative error, and dividing
+# error barely notices the weak ones. So we repeat the comparison in two other ways: fitting the relative error, and dividing
 # each orbit's force by its peak, which is close to what Vafa et al. do. The ledger's verdict uses the first row, which
 # was fixed in advance.
 
+# %%
+others = run.grid(
+    predict_planets,
+    backbones,
+    method=["probe", "full"],
+    protocol=["relative", "rescaled"],
+)
+protocols = results + score_planets(others)
+
 # %% tags=["remove-input"]
-protocols = {
-    "plain": "Force, squared error",
-    "relative": "Force, relative error",
-    "rescaled": "Force over its peak",
-}
-rows = []
-for encoding, title in TITLES.items():
-    for protocol, words in protocols.items():
-        probe, full = (
-            results.overall(encoding, m, protocol) for m in ("probe", "full")
-        )
-        found = {
-            "probe ρ": probe["pearson_within"],
-            "fine-tuned ρ": full["pearson_within"],
-        }
-        verdict = (
-            "none"
-            if partial_run or profile == "smoke"
-            else CLAIMS["S1"].verdict(found)
-        )
-        rows.append(
-            {
-                "Models": title,
-                "Fit": words,
-                **found,
-                "probe MAPE": probe["mape"],
-                "S1 would be": verdict,
-            }
-        )
+eight = len(names) == len(orbits.PLANETS)
 page.table(
-    pd.DataFrame(rows),
+    figures.protocol_table(protocols, judged=eight and profile != "smoke"),
     "How much the result depends on the target and the loss.",
     formats={"probe ρ": ".2f", "fine-tuned ρ": ".2f", "probe MAPE": ".0f"},
 )
+too_few = "The claim is about all eight planets."
+note = (
+    "Tokenised models, all eight planets. The paper concedes two outliers, and names only Jupiter and "
+    f"the inner planets for its 0.85. Our probe exceeds that on {len(good)} of the eight."
+)
+measured = claims.real_planets(protocols) if eight else None
+run.record("S1", measured, note=note if eight else too_few)
 
 # %% [markdown]
 # ## Does the sampling step explain the outliers?
@@ -260,53 +280,67 @@ page.table(
 # If the step is the cause, then any planet should fail in the same way when it is sampled as coarsely or as finely, and
 # all the lines below should lie on one curve.
 
+# %%
+STEPS_PER_ORBIT = (1.3, 2.6, 5, 8, 13, 24, 48, 96, 180, 340, 650)
+
+
+def sweep_step(encoding, backbone, settings):
+    """The frozen probe on each planet, at the paper's two steps and at many others."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    predict = fit_frozen(partial(orbits.blocks, model), "plain")
+    for name in orbits.PLANETS:
+        swept = orbits.swept_steps(name, STEPS_PER_ORBIT)  # as far as the data allow
+        for step in (0.0189, 0.486, *swept):
+            windows = orbits.planet_windows(name, step, settings.seed)
+            scores = orbits.score(predict(windows), windows)
+            steps = round(orbits.Planet.named(name).period / step, 1)
+            row = {
+                "planet": name,
+                "step": step,
+                "steps": steps,
+                "swept": step in swept,
+            }
+            yield row | {score: scores[score] for score in ("pearson_within", "mape")}
+
+
+tokenised = [each for each in backbones if each["encoding"] == "tokens"]
+sweep = run.grid(sweep_step, tokenised).where(planet=names)
+
 # %% tags=["remove-input"]
 page.show(
-    figures.step_sweep(results, "tokens"),
+    figures.step_sweep(sweep),
     "The frozen probe on tokenised models as the step varies. Each dot is a planet at the common step of 0.486 years. "
     "A line ends where its windows no longer fit in the ephemeris.",
     alt="Correlation and percentage error against the number of steps in an orbit, with one line for each planet and "
     "a shaded band for the range seen in pretraining.",
 )
 
-# %% tags=["remove-input"]
-sweep = pd.DataFrame(
-    (
-        body.name,
-        round(body.period / step, 1),
-        results.at_step("tokens", body.name, step)["pearson_within"].value,
-    )
-    for body in bodies
-    for step in solar.swept_steps(body.name)
-).set_axis(["planet", "steps", "rho"], axis=1)
+# %% [markdown]
+# To put a number on it, we predict each ρ on those lines by the mean of all that share its number of steps, or else its
+# planet. The R² of that prediction is the share of the variance that the grouping accounts for.
+
+# %%
+lines = sweep.where(swept=True).summary("pearson_within", by=["planet", "steps"])
+rhos = lines["pearson_within"].map(float)
 explained = {
-    by: phyip.score(sweep.groupby(by)["rho"].transform("mean"), sweep["rho"])[
-        "r2"
-    ].value
-    for by in sweep
+    by: phyip.score(rhos.groupby(lines[by]).transform("mean"), rhos)["r2"].value
+    for by in ("steps", "planet")
 }
-sentences = [
-    f"Across this sweep and each taken alone, the number of steps in an orbit accounts for {explained['steps']:.0%} of the variance in ρ, "
-    f"and the planet's identity for {explained['planet']:.0%}."
-]
+
+# %% tags=["remove-input"]
+text = (
+    f"Across this sweep and each taken alone, the number of steps in an orbit accounts for {explained['steps']:.0%} of "
+    f"the variance in ρ, and the planet's identity for {explained['planet']:.0%}."
+)
 if "Venus" in names:
-    coarse, fine = (
-        results.at_step("tokens", "Venus", step)["pearson_within"]
-        for step in solar.COMMON_STEPS[::-1]
-    )
-    sentences.append(
-        f"Venus has ρ = {coarse:.2f} at the long step and {fine:.2f} at the short one."
-    )
+    venus = partial(sweep.mean, "pearson_within", planet="Venus")
+    text += f" Venus has ρ = {venus(step=0.486):.2f} at the long step and {venus(step=0.0189):.2f} at the short one."
 if "Uranus" in names:
-    slow, brisk = (
-        results.at_step("tokens", "Uranus", step)["mape"]
-        for step in (0.486, solar.swept_steps("Uranus")[1])
-    )
-    count = ephemeris.Planet.named("Uranus").period / solar.swept_steps("Uranus")[1]
-    sentences.append(
-        f"Uranus has a MAPE of {slow:.0f}% at the long step, and {brisk:.0f}% at {count:.0f} steps an orbit."
-    )
-page.measured(" ".join(sentences))
+    uranus = partial(sweep.mean, "mape", planet="Uranus")
+    counts = sweep.values("steps", planet="Uranus", swept=True)
+    steps = min(counts, key=lambda count: abs(count - 100))
+    text += f" Uranus has a MAPE of {uranus(step=0.486):.0f}% at the long step, and {uranus(steps=steps):.0f}% at {steps:.0f} steps an orbit."
+page.measured(text)
 
 # %% [markdown]
 # The sweep shows that the step is *enough* to make an outlier of any planet. It cannot show that the step caused the
@@ -316,21 +350,9 @@ page.measured(" ".join(sentences))
 # as coarsely as Venus's, whereas the paper's did. The claim itself is judged with each planet at the step that suits it.
 
 # %% tags=["remove-input"]
-outliers = None
-if not partial_run:
-    outliers = {
-        "Venus ρ − lowest other ρ": results.beyond_the_rest(
-            "tokens", "Venus", "pearson_within"
-        ),
-        "Uranus MAPE − highest other MAPE": results.beyond_the_rest(
-            "tokens", "Uranus", "mape"
-        ),
-    }
-run.record(
-    "S2",
-    outliers,
-    note=partial_run or "Tokenised models, each planet at the step that suits it.",
-)
+note = "Tokenised models, each planet at the step that suits it."
+measured = claims.outlier_planets(results) if eight else None
+run.record("S2", measured, note=note if eight else too_few)
 
 # %% [markdown]
 # ## What this scale cannot tell
@@ -357,9 +379,23 @@ run.record(
 # By a few percent. Jupiter pulls the Sun about, and Neptune's own acceleration is small enough for that to show.
 #
 # ```python
-# _, neptune = solar.split("Neptune", seed)
+# neptune = tests["Neptune"]
 # real = np.diff(neptune.position, 2, axis=1) / 0.04**2
 # print(phyip.score(neptune.acceleration[:, 1:-1], real, vector=True)["mape"])
+# ```
+# ````
+#
+# **3.** The probe's ridge strength is the paper's, and its features are not standardised. Does a tuned probe change the
+# verdict on S1?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# In `fit_frozen`, give `choose_probe` one more argument, and run the cells from there on. It standardises the features and
+# chooses $\alpha$ by cross-validation, for the controls too. Watch `raw_history`, which $\alpha = 1$ held back. The cards
+# now say that this is not the published run.
+#
+# ```python
+# tuned=True,
 # ```
 # ````
 #

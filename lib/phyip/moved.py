@@ -19,6 +19,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     "calibration.planted": ("calibration.models",),
     # fluids
     # orbits
+    "orbits.solar": ("orbits.experiments.planets",),
     "orbits.quality": ("orbits.experiments.forecasts",),
     "orbits.spring_widget": ("orbits.figures.spring_widget",),
     "orbits.readers": ("orbits.experiments.probes", "orbits.experiments.tuning"),
@@ -89,6 +90,8 @@ RENAMED: dict[str, str] = {
     "orbits.readers.head": "predict",
     "orbits.task.best_chance_orbits": "search_orbits",
     "orbits.task.rate": "score",
+    "orbits.solar.at_step": "planet_windows",
+    "orbits.solar.split": "split_windows",
     # plant
 }
 

@@ -12,7 +12,6 @@ import phyip
 from phyip import Estimate, InputError
 from phyip.adaptation import removing
 from phyip.orbits import observer
-from phyip.orbits.experiments import forecasts as quality
 from phyip.orbits.figures import banner as notice
 from phyip.orbits.models import backbones
 from phyip.orbits.models.checkpoint_settings import with_checkpoint
@@ -23,7 +22,7 @@ from phyip.orbits.system.populations import BROAD, OOD
 from phyip.orbits.task import Data, force, seen
 from phyip.runs import chapter
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import result_path
+from phyip.runs.store.cache import result_path, stored
 
 SMOKE = Settings("smoke", device="cpu")
 
@@ -150,9 +149,11 @@ def test_a_torch_that_could_run_the_file_is_refused(saved, write, monkeypatch):
         read_checkpoint(path)
 
 
-def test_results_are_keyed_by_the_content_and_not_the_name(saved, write, tmp_path):
+def test_results_are_keyed_by_the_content_and_not_the_name(saved, write, tmp_path, chapter_functions):
+    experiment = stored(chapter_functions("01").check_forecasts)
+
     def key(path):
-        return result_path(quality.forecast_quality, with_checkpoint(SMOKE, path), "tokens", 0)
+        return result_path(experiment, "tokens", 0, with_checkpoint(SMOKE, path))
 
     first = key(path := write(saved))
     assert key(shutil.copy(path, tmp_path / "moved.pt")) == first != key("")

@@ -5,7 +5,7 @@ import pytest
 from skyfield.api import load, load_file
 
 from phyip import InputError
-from phyip.orbits import solar
+from phyip.orbits.experiments import planets
 from phyip.orbits.system.ephemeris import PLANETS, Planet, heliocentric, planet_names
 from phyip.orbits.system.populations import CONTEXT, LONG_STEP, SHORT_STEP
 
@@ -41,8 +41,8 @@ def test_a_rescaled_planet_obeys_newtons_law_in_model_units(name):
 
 def test_windows_never_overlap():
     for step in (SHORT_STEP, LONG_STEP):
-        assert np.diff(solar._starts(Planet.named("Neptune"), step, 3)).min() >= step * CONTEXT
-    assert [len(part) for part in solar.split("Neptune", 0)] == [1, 11]
+        assert np.diff(planets._starts(Planet.named("Neptune"), step, 3)).min() >= step * CONTEXT
+    assert [len(part) for part in planets.split_windows("Neptune", 0)] == [1, 11]
 
 
 @pytest.mark.parametrize("typed", ["mars, VENUS", " Venus Mars ", ["Mars", "venus", "Mars"]])

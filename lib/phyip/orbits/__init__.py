@@ -7,6 +7,7 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.orbits import claims, figures
     from phyip.orbits.experiments.forecasts import one_step
+    from phyip.orbits.experiments.planets import planet_windows, split_windows, swept_steps
     from phyip.orbits.experiments.probes import LayerProbe, blocks, choose_probe, positions, remembering, squared_error
     from phyip.orbits.experiments.task import (
         WARM_UP,
@@ -26,10 +27,11 @@ if TYPE_CHECKING:
     )
     from phyip.orbits.experiments.tuning import fine_tune, predict
     from phyip.orbits.figures.banner import averaged, choose_models
-    from phyip.orbits.models.backbones import each_backbone, pretrained, untrained
+    from phyip.orbits.models.backbones import each_backbone, pretrained, untrained, with_log
     from phyip.orbits.models.checkpoint_settings import with_checkpoint
     from phyip.orbits.models.checkpoints import read_checkpoint
     from phyip.orbits.models.transformer import ENCODINGS, OrbitTransformer
+    from phyip.orbits.system.ephemeris import PLANETS, Planet, heliocentric, planet_names
     from phyip.orbits.system.kepler import Elements, G, gravity, propagate
     from phyip.orbits.system.populations import BROAD, NARROW, OOD, Orbits, Population
 

@@ -6,5 +6,6 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.orbits.claims.observer import six_methods
+    from phyip.orbits.claims.solar import outlier_planets, real_planets
 
 __all__, __getattr__, __dir__ = lazily(__name__)

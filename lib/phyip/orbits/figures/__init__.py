@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip.orbits.figures.first_probe import TARGET_FORMATS, forecast_table, laws, rollouts, target_table
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table
+    from phyip.orbits.figures.solar import force_arrows, planet_scores, planet_table, protocol_table, step_sweep
+    from phyip.orbits.figures.spring_widget import rival_law
 
 __all__, __getattr__, __dir__ = lazily(__name__)

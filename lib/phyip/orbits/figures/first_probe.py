@@ -1,17 +1,27 @@
-"""Figures for the first probe."""
-
-from typing import Any
+"""Figures and tables for the first probe."""
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.arrays import Array
+from phyip.estimate import Estimate
+from phyip.orbits.experiments.task import WARM_UP, force, radius
 from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
 from phyip.orbits.system.populations import Orbits
-from phyip.orbits.task import WARM_UP, force, radius
+from phyip.runs.grid.results import Results
 from phyip.runs.training.loop import SEGMENT
+
+_COLUMNS = {
+    "pearson_within": ("ρ within an orbit", "z.2f"),
+    "pearson": ("Pooled ρ", "z.2f"),
+    "r2": ("R²", "z.2f"),
+    "mape": ("MAPE (%)", ".0f"),
+    "power": ("Power of r", "+.2f"),
+}
+TARGET_FORMATS = dict(_COLUMNS.values())
 
 
 def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
@@ -40,11 +50,12 @@ def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
     return legend_below(figure)
 
 
-def rollouts(truth: Array, forecasts: dict[str, Array], given: int, logs: dict[str, list[Any]]) -> Figure:
+def rollouts(truth: Array, forecasts: dict[str, Array], given: int, checks: Results) -> Figure:
     """For each encoding: its training curves, and its own continuation of a few orbits."""
     figure, rows = plt.subplots(len(forecasts), 1 + len(truth), figsize=(style.WIDTH, 4.3), squeeze=False)
     for (curve, *panels), (encoding, forecast) in zip(rows, forecasts.items(), strict=True):
-        for log in logs[encoding]:
+        logs = checks.values("log", encoding=encoding)
+        for log in logs:
             curve.plot(SEGMENT * np.arange(1, len(log) + 1), log, color=style.BLUE, lw=0.8)
         curve.set(
             xlabel="step",
@@ -53,7 +64,7 @@ def rollouts(truth: Array, forecasts: dict[str, Array], given: int, logs: dict[s
             yscale="log",
         )
         log_axis(curve)
-        if not any(logs[encoding]):
+        if not any(logs):
             curve.set(xticks=[], yticks=[])
             curve.minorticks_off()
             curve.text(0.5, 0.5, "The checkpoint\nhas no log", ha="center", va="center", transform=curve.transAxes)
@@ -66,3 +77,26 @@ def rollouts(truth: Array, forecasts: dict[str, Array], given: int, logs: dict[s
             axes.set_aspect("equal", "datalim")
         panels[0].set_ylabel("y (AU)")
     return legend_below(figure)
+
+
+def forecast_table(checks: Results) -> pd.DataFrame:
+    """Each backbone's one-step error, and how many times larger the baselines' errors are."""
+    return pd.DataFrame(
+        {
+            "Encoding": row["encoding"],
+            "Backbone": row["backbone"],
+            "One-step MSE (10⁻⁶ AU²)": Estimate.from_samples(1e6 * row["mse"].samples),
+            "Persistence / model": row["persistence"],
+            "Constant velocity / model": row["constant_velocity"],
+        }
+        for row in checks
+    )
+
+
+def target_table(results: Results) -> pd.DataFrame:
+    """The scores of each target and method. `TARGET_FORMATS` suits it."""
+    return pd.DataFrame(
+        {"Target": row["target"], "Method": style.LABELS.get(row["method"], row["method"])}
+        | {title: row.get(name, np.nan) for name, (title, _) in _COLUMNS.items()}
+        for row in results
+    )

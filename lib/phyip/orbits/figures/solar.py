@@ -1,33 +1,64 @@
-"""Figures for the solar system."""
+"""Figures and tables for the solar system."""
+
+from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from phyip import style
-from phyip.orbits import solar
-from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, arrows, legend_below, log_axis, score_axis, score_panels
-from phyip.orbits.solar_results import SolarResults
+from phyip.orbits.claims.solar import probe_and_fine_tune
+from phyip.orbits.experiments.task import WARM_UP, force
+from phyip.orbits.figures.parts import (
+    SCORE_LABELS,
+    TITLES,
+    arrows,
+    legend_below,
+    log_axis,
+    mean_scores,
+    score_axis,
+    score_panels,
+)
 from phyip.orbits.system.ephemeris import PRETRAINING_PERIODS, Planet
-from phyip.orbits.system.populations import LONG_STEP, STEP
-from phyip.orbits.task import WARM_UP, force
+from phyip.orbits.system.populations import LONG_STEP, STEP, Orbits
+from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.grid.results import Results
 
-METHODS = ("probe", "full", "random_weights", "raw_input")
+METHODS = ("probe", "full", "untrained", "raw_input")
 ARROWS = 14
+_FITS = {"plain": "Force, squared error", "relative": "Force, relative error", "rescaled": "Force over its peak"}
 
 
-def force_arrows(results: SolarResults, encoding: str) -> Figure:
-    """Each planet's true orbit in AU, with Newton's force and the first backbone's two readings of it."""
-    columns = min(4, len(results.tests))
-    rows = -(-len(results.tests) // columns)
+def planet_table(tests: Mapping[str, Orbits]) -> pd.DataFrame:
+    """Each planet's orbit, as it is and as the model sees it in these windows."""
+    return pd.DataFrame(
+        {
+            "Planet": planet.name,
+            "Size (AU)": planet.size,
+            "Eccentricity": planet.eccentricity,
+            "Step (yr)": planet.suited_step,
+            "Steps an orbit": planet.period / planet.suited_step,
+            "Scaled size (AU)": windows.size[0],
+            "Scaled star mass": windows.mass[0],
+            "Mean force": np.linalg.norm(force(windows), axis=-1).mean(),
+        }
+        for planet, windows in zip(map(Planet.named, tests), tests.values(), strict=True)
+    )
+
+
+def force_arrows(results: Results, tests: Mapping[str, Orbits]) -> Figure:
+    """Each planet's true orbit in AU, with Newton's force and two predictions of it, from one backbone's rows."""
+    columns = min(4, len(tests))
+    rows = -(-len(tests) // columns)
     figure = plt.figure(figsize=(style.WIDTH, 2.15 * rows + 0.35))
-    for index, (name, windows) in enumerate(results.tests.items(), start=1):
+    for index, (name, windows) in enumerate(tests.items(), start=1):
         axes, planet = figure.add_subplot(rows, columns, index), Planet.named(name)
         position = windows.position[:, WARM_UP + 1 :].reshape(-1, 2) / planet.length_scale(planet.suited_step)
         # The samples nearest to evenly spaced directions, whatever their error.
         directions = np.exp(2j * np.pi * np.arange(ARROWS) / ARROWS)
         picks = np.abs(np.angle((position @ [1, 1j])[:, None] / directions)).argmin(0)
-        forces = {method: results.runs[encoding][0]["forces"]["plain"][method][name] for method in ("full", "probe")}
+        forces = {method: results.one("force", method=method, planet=name) for method in ("full", "probe")}
         scale = 0.35 * planet.size / np.linalg.norm(force(windows), axis=-1).mean()
         axes.plot(*position.T, ".", color=style.GREY, ms=1)
         for method, values in (forces | {"truth": force(windows)}).items():
@@ -47,25 +78,47 @@ def force_arrows(results: SolarResults, encoding: str) -> Figure:
     return legend_below(figure)
 
 
-def planet_scores(results: SolarResults) -> Figure:
+def planet_scores(results: Results) -> Figure:
     """ρ and MAPE for each planet, method and encoding."""
-    scores = {(e, m): [results.planet(e, m, name) for name in results.tests] for e in TITLES for m in METHODS}
-    return score_panels(scores, list(results.tests))
+    planets = [name for name in results.levels("planet") if name != "all"]
+    scores = {
+        case: [mean_scores(rows, planet=name) for name in planets]
+        for method in METHODS
+        for case, rows in results.where(method=method).groups("encoding", "method").items()
+    }
+    return score_panels(scores, planets)
 
 
-def step_sweep(results: SolarResults, encoding: str) -> Figure:
+def protocol_table(results: Results, *, judged: bool) -> pd.DataFrame:
+    """For each encoding and protocol, the quantities of claim S1 and, if it is `judged`, the verdict they would get."""
+    table = []
+    for encoding, title in TITLES.items():
+        for protocol, rows in results.where(encoding=encoding, planet="all").groups("protocol").items():
+            measured = probe_and_fine_tune(rows)
+            table.append(
+                {
+                    "Models": title,
+                    "Fit": _FITS.get(protocol, protocol),
+                    **measured,
+                    "probe MAPE": rows.mean("mape", method="probe"),
+                    "S1 would be": CLAIMS["S1"].verdict(measured) if judged else "none",
+                }
+            )
+    return pd.DataFrame(table)
+
+
+def step_sweep(sweep: Results) -> Figure:
     """The probe's scores against the number of steps in one orbit, a line for each planet."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.6))
     colours = (style.GREY, style.ORANGE, style.BLUE, style.RED, style.OLIVE, style.GREEN, style.SKY, style.INDIGO)
     drawn = []
-    for planet, colour in zip(results.tests, colours, strict=False):
-        steps = np.array([*solar.swept_steps(planet), LONG_STEP])
-        counts, found = Planet.named(planet).period / steps, [results.at_step(encoding, planet, step) for step in steps]
-        drawn += found
+    for (planet, rows), colour in zip(sweep.groups("planet").items(), colours, strict=False):
+        period, steps = Planet.named(planet).period, sorted(set(rows.values("step", swept=True)))
+        line, dot = [mean_scores(rows, step=step) for step in steps], mean_scores(rows, step=LONG_STEP)
+        drawn += [*line, dot]
         for axes, name in zip(panels, SCORE_LABELS, strict=True):
-            values = [each[name].value for each in found]
-            axes.plot(counts[:-1], values[:-1], color=colour, lw=1, label=planet)
-            axes.plot(counts[-1], values[-1], "o", color=colour, mec="white", ms=7, zorder=3)
+            axes.plot(period / np.array(steps), [each[name].value for each in line], color=colour, lw=1, label=planet)
+            axes.plot(period / LONG_STEP, dot[name].value, "o", color=colour, mec="white", ms=7, zorder=3)
     for axes, name in zip(panels, SCORE_LABELS, strict=True):
         axes.axvspan(*PRETRAINING_PERIODS / STEP, color=style.GREY, alpha=0.15, lw=0, label="Seen in pretraining")
         axes.set(xlabel="steps in one orbit", xscale="log")

@@ -1,0 +1,103 @@
+"""Chapter 2's experiments, as its page defines them, and the arithmetic of its claims."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from phyip import Estimate, orbits
+from phyip.orbits import claims, figures
+from phyip.runs import Results, Settings
+from phyip.runs.claims.rules import CLAIMS
+
+SMOKE = Settings("smoke", device="cpu")
+
+
+def made_up(score):
+    """Every row of the chapter's table. `score(row)` gives its ρ and MAPE."""
+    axes = {
+        "encoding": orbits.ENCODINGS,
+        "protocol": ("plain", "rescaled"),
+        "method": ("probe", "full", "raw_input", "untrained"),
+        "planet": ("Venus", "Earth", "Mars", "Uranus", "all"),
+        "backbone": range(2),
+    }
+    rows = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
+    for row in rows:
+        judged = (row["encoding"], row["protocol"]) == ("tokens", "plain")
+        for name, value in zip(("pearson_within", "mape"), score(row) if judged else (0.6, 50), strict=True):
+            row[name] = Estimate.from_samples(value + np.array([0, -0.001, 0.001]))
+    return Results(rows)
+
+
+@pytest.mark.parametrize(
+    ("probe", "full", "verdict"),
+    [(0.86, 0.39, "reproduced"), (0.84, 0.39, "partly"), (0.86, 0.41, "partly"), (0.84, 0.41, "not reproduced")],
+)
+def test_s1_on_both_sides_of_its_thresholds(probe, full, verdict):
+    rho = {"probe": probe, "full": full, "raw_input": 0.7, "untrained": 0.1}
+    results = made_up(lambda row: (rho[row["method"]] if row["planet"] == "all" else 0.5, 10))
+    measured = claims.real_planets(results)
+    assert CLAIMS["S1"].verdict(measured) == verdict
+    assert [estimate.value for estimate in measured.values()] == [probe, full, 0.7, 0.1, 0.6]
+    verdicts = [figures.protocol_table(results, judged=judged)["S1 would be"].tolist() for judged in (True, False)]
+    assert verdicts == [[verdict, *["not reproduced"] * 3], ["none"] * 4]
+
+
+@pytest.mark.parametrize(
+    ("venus", "uranus", "verdict"),
+    [(0.69, 41, "reproduced"), (0.71, 41, "partly"), (0.69, 39, "partly"), (0.71, 39, "not reproduced")],
+)
+def test_s2_compares_with_the_worst_other_planet(venus, uranus, verdict):
+    probe = {"Venus": (venus, 5), "Earth": (0.7, 10), "Mars": (0.9, 40), "Uranus": (0.95, uranus), "all": (0, 99)}
+    measured = claims.outlier_planets(made_up(lambda row: probe[row["planet"] if row["method"] == "probe" else "all"]))
+    assert CLAIMS["S2"].verdict(measured) == verdict
+    assert [estimate.value for estimate in measured.values()] == pytest.approx([venus - 0.7, uranus - 40])
+
+
+def test_s2_finds_the_worst_planet_of_each_backbone():
+    def score(row):
+        return (0.2 if row["planet"] == ("Earth", "Mars")[row["backbone"]] else 0.9), 10
+
+    assert claims.outlier_planets(made_up(score))["Venus ρ − lowest other ρ"].value == pytest.approx(0.7)
+
+
+@pytest.fixture(scope="module")
+def page(chapter_functions):
+    tuning, tests = zip(*(orbits.split_windows(name, 0) for name in orbits.PLANETS), strict=True)
+    few, tests = orbits.Orbits.join(tuning), dict(zip(orbits.PLANETS, tests, strict=True))
+    variables = {"few": few, "few_labels": orbits.few_labels(few, 0), "tests": tests, "names": ["Venus", "Neptune"]}
+    return chapter_functions("02", data=orbits.Data.draw(SMOKE), **variables)
+
+
+def test_the_probe_is_fitted_to_the_protocols_target(page):
+    def features(sample):
+        peak = sample.mass / (sample.size * (1 - sample.eccentricity)) ** 2
+        force = orbits.at_next_step(orbits.gravity(sample.position, sample.mass[:, None]))
+        return {"plain": 100 * force, "rescaled": 100 * force / peak[:, None, None]}
+
+    mars = page.tests["Mars"]
+    for protocol, truth in (("plain", mars), ("relative", mars), ("rescaled", orbits.over_peak(mars))):
+        assert orbits.score(page.fit_frozen(features, protocol)(mars), truth)["mape"].value < 0.1
+
+
+def test_only_the_chosen_planets_are_scored_and_against_the_protocols_target(page):
+    forces = {name: orbits.force(windows) for name, windows in page.tests.items()}
+    forces["Neptune"] = -forces["Neptune"]
+    scores = page.score_planets([{"protocol": protocol, "forces": forces} for protocol in ("plain", "rescaled")])
+    rho = {row["planet"]: row["pearson_within"].value for row in scores.where(protocol="plain")}
+    assert rho == pytest.approx({"Venus": 1, "Neptune": -1, "all": 0}, abs=1e-9)
+    plain, rescaled = (mape.value for mape in scores.values("mape", planet="Venus"))
+    assert plain == 0 < rescaled
+
+
+def test_each_planet_gets_its_own_predictions(page):
+    forces = page.predict_planets("continuous", 0, "raw_input", "plain", Settings(device="cpu"))["forces"]
+    for name in ("Earth", "Saturn"):
+        assert orbits.score(forces[name], page.tests[name])["pearson_within"].value > 0.9
+
+
+def test_a_step_is_swept_only_if_two_windows_fit():
+    period = orbits.Planet.named("Neptune").period
+    assert orbits.swept_steps("Neptune", [48, 96]) == [period / 96]
+    assert [len(orbits.planet_windows("Neptune", period / count, 0)) for count in (48, 96)] == [1, 3]
