@@ -21,75 +21,20 @@ device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
-# %% tags=["hide-input"]
-from functools import partial
-
+# %%
 import numpy as np
-import pandas as pd
 
 import phyip
-from phyip import Estimate
-from phyip.adaptation import adapt, compare
-from phyip.orbits import backbones, manifold, observer, readers, task
-from phyip.orbits.figures import observer as figures
-from phyip.orbits.figures.parts import TITLES
-from phyip.orbits.notice import averaged, choose_models
-from phyip.orbits.results import Study, pick
-from phyip.probing.scores import average, estimate, over_runs
+from phyip import orbits
+from phyip.orbits import claims, figures
 from phyip.runs import chapter, page
-from phyip.style import LABELS
 
 run = chapter.start(
     "05_observer_effect", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = choose_models(run, checkpoint)
-study = Study(run.settings)
-data, runs = study.data, study.each_backbone(observer.experiment)
-tokens = runs["tokens"]
-steps = run.settings.pick(smoke=10, laptop=300)
-
-# %% tags=["remove-input"]
-page.show(
-    figures.by_set(study, tokens),
-    "Reading the force on 50 out-of-distribution sets of orbits, with tokenised models. Each mark is "
-    f"{averaged(run.settings, 'tokens')}, with its 95% interval.",
-    alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, full fine-tuning and the "
-    "raw input, grouped by the parameter that was moved.",
-)
-
-# %% [markdown]
-# ## The protocol
-#
-# Each out-of-distribution (OOD) set moves one thing wholly outside the shipped models' pretraining range: the star's
-# mass, the constant $G$, the orbit's size or its eccentricity. The paper does not list its sets, so these are
-# {doc}`our own <../book/notation>`.
-#
-# The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper gives its
-# probe 10,000 items, which may be whole trajectories. The paper picked its block by the OOD score.
-# We let validation orbits pick it, so that the test stays a test.
-
-# %%
-model = backbones.pretrained("tokens", 0, run.settings)
-blocks = partial(readers.blocks, model)
-reader = readers.choose_probe(blocks, data.train, data.validation)
-
-# %% [markdown]
-# Fine-tuning gives the model a new head and updates every weight $\theta$ on a small, narrow set of labels,
-#
-# $$\theta' = \arg\min_\theta \sum_{(x,\,s)} \lVert m_\theta(x) - s \rVert^2 .$$
-#
-# We follow Vafa et al.: eight orbits around one kind of star, and ten labels on each. The learning rate is the paper's.
-# `adapt` always works on a copy.
-
-# %%
-labels = task.batches(data.narrow, 8, weights=task.few_labels(data.narrow, seed))
-tuned = adapt(
-    model, labels, "full", layer="ln_f", steps=steps, learning_rate=1e-3, seed=seed
-)
-
-readings = {"probe": reader(blocks(data.ood)), "tuned": readers.head(tuned, data.ood)}
-for name, reading in readings.items():
-    print(f"{name}: ρ = {task.rate(reading, data.ood)['pearson_within']:.2f}")
+run = orbits.choose_models(run, checkpoint)
+settings = run.settings
+data = orbits.Data.draw(settings)
 
 # %% tags=["remove-input"]
 page.show(
@@ -100,60 +45,179 @@ page.show(
 )
 
 # %% [markdown]
-# ## Six methods
+# ## The protocol
 #
-# Beside those two, the paper has a probe on the raw position, a probe with its own weights for each time step, an MLP
-# probe with 254 hidden units, and last-layer fine-tuning. It does not say how the last differs from a probe. We train the
-# new head together with the last block.
+# Both methods are scored on `data.ood`, which holds 50 out-of-distribution (OOD) sets of orbits. Each moves one thing
+# wholly outside the shipped models' pretraining range: the star's mass, the constant $G$, the orbit's size or its
+# eccentricity. The paper does not list its sets, so these are {doc}`our own <../book/notation>`.
+#
+# The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper gives its
+# probe 10,000 items, which may be whole trajectories. The paper picked its block by the OOD score.
+# We let validation orbits pick it, so that the test stays a test.
+
+
+# %%
+def ridge(features, target, split="ood"):
+    """Fit a linear probe on the training orbits, and predict another split."""
+    fitted = phyip.fit_probe(features["train"], target(data.train), alpha=1.0)
+    return fitted.predict(features[split])
+
+
+def best_block(model, target):
+    """The name and features of the block whose probe does best in validation."""
+    blocks = orbits.block_features(model, data)
+
+    def error(name):
+        prediction = ridge(blocks[name], target, "validation")
+        return orbits.squared_error(prediction, data.validation, target=target)
+
+    name = min(blocks, key=error)
+    return name, blocks[name]
+
+
+def probe(model, target):
+    _, features = best_block(model, target)
+    return ridge(features, target)
+
+
+# %% [markdown]
+# Fine-tuning gives the model a new head and updates every weight $\theta$ on a small, narrow set of labels,
+#
+# $$\theta' = \arg\min_\theta \sum_{(x,\,s)} \lVert m_\theta(x) - s \rVert^2 .$$
+#
+# We follow Vafa et al.: eight orbits around one kind of star, and ten labels on each. The learning rate is the paper's.
+# `adapt` always works on a copy.
+
+
+# %%
+def fine_tune(model, target, method="full"):
+    """A tuned copy of the model, with a new head on its final layer norm."""
+    ten_each = orbits.few_labels(data.narrow, seed)
+    return phyip.adapt(
+        model,
+        orbits.batches(data.narrow, 8, ten_each, target=target),
+        method,
+        layer="ln_f",
+        last=[f"blocks.{len(model.blocks) - 1}", "ln_f"],  # what `last_layer` trains
+        steps=settings.pick(smoke=10, laptop=300, paper=10_000),
+        learning_rate=1e-3,
+        seed=seed,
+    )
+
+
+def full(model, target):
+    return orbits.predict(fine_tune(model, target), data.ood)
+
+
+# %% [markdown]
+# The control is the same probe on the raw position, which can only be a spring. The experiment scores one method on one
+# backbone, and `run.grid` takes it over all of them, and over two targets. The second is Vafa et al.'s own, which we
+# come back to below.
+
+
+# %%
+def raw_input(model, target):
+    position = {
+        "train": orbits.positions(data.train)["positions"],
+        "ood": orbits.positions(data.ood)["positions"],
+    }
+    return ridge(position, target)
+
+
+def read_force(encoding, backbone, method, target):
+    prediction = method(orbits.pretrained(encoding, backbone, settings), target)
+    return {"prediction": prediction, **orbits.score(prediction, data.ood, target)}
+
+
+METHODS = {"probe": probe, "raw_input": raw_input, "full": full}
+TARGETS = {
+    "force": orbits.force,
+    "force over its peak": lambda each: orbits.force(orbits.over_peak(each)),
+}
+backbones = orbits.each_backbone(settings)
+main = run.grid(read_force, backbones, method=METHODS, target=TARGETS)
 
 # %% tags=["remove-input"]
-published = {
+page.show(
+    figures.by_set(main.where(encoding="tokens", target="force"), data.ood),
+    "Predicting the force on 50 out-of-distribution sets of orbits, with tokenised models. Each mark is "
+    f"{orbits.averaged(settings, 'tokens')}, with its 95% interval.",
+    alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, full fine-tuning and the "
+    "raw input, grouped by the parameter that was moved.",
+)
+
+# %% [markdown]
+# ## Six methods
+#
+# Beside those three, the paper has a probe with its own weights for each time step, an MLP probe with 254 hidden units,
+# and last-layer fine-tuning. It does not say how the last differs from a probe. We train the new head together with the
+# last block. We also add a control for the time-dependent probe, which knows only the time step.
+
+
+# %%
+def time_dependent(model, target):
+    _, features = best_block(model, target)
+    labels, steps = target(data.train), []
+    for t in range(labels.shape[1]):
+        fitted = phyip.fit_probe(features["train"][:, t], labels[:, t], alpha=1.0)
+        steps.append(fitted.predict(features["ood"][:, t]))
+    return np.stack(steps, axis=1)
+
+
+def time_only(model, target):
+    return np.stack([target(data.train).mean(axis=0)] * len(data.ood))
+
+
+def mlp(features, target):
+    fitted = orbits.fit_mlp_probe(features, data, settings, target)
+    return fitted.predict(features["ood"])
+
+
+def last_layer(model, target):
+    return orbits.predict(fine_tune(model, target, "last_layer"), data.ood)
+
+
+# %% [markdown]
+# They go through the same experiment. A result is selected by its labels, and `difference` pairs two methods
+# backbone by backbone and orbit by orbit.
+
+# %%
+OTHERS = {
+    "last_layer": last_layer,
+    "time_dependent_probe": time_dependent,
+    "time_only": time_only,
+    "mlp_probe": lambda model, target: mlp(best_block(model, target)[1], target),
+}
+others = run.grid(
+    read_force, backbones, method=OTHERS, target={"force": orbits.force}
+)
+results = main + others
+
+tokens = results.where(encoding="tokens", target="force")
+rho = {method: tokens.mean("pearson_within", method=method) for method in METHODS}
+drop = tokens.difference("pearson_within", method=("full", "probe"))
+
+# %% tags=["remove-input"]
+FORMATS = {"ρ": "z.2f", "MAPE": ".0f", "pooled ρ": "z.2f"}
+PUBLISHED = {
     "probe": "0.91, 24.5",
     "raw_input": "0.45, 65.2",
     "time_dependent_probe": "0.96, 12.1",
     "mlp_probe": "0.88, 22.5",
     "last_layer": "0.65, 45.3",
     "full": "0.05, 81.5",
-    "time_only": "",
 }
-scores = {
-    (e, m): study.scores(pick(runs[e], "forces", m)) for e in runs for m in published
+CAPTIONS = {
+    "tokens": "The paper's Table 2 beside ours, over all 50 sets. ρ is the mean over orbits. MAPE is in percent, and "
+    "above 100 is worse than always answering 0.",
+    "continuous": "The same on models with continuous inputs.",
 }
-columns = {"ρ": "pearson_within", "MAPE": "mape", "pooled ρ": "pearson"}
-for encoding, title in TITLES.items():
-    page.table(
-        pd.DataFrame(
-            {title: LABELS[m], "The paper's ρ, MAPE": figure}
-            | {short: scores[encoding, m][name] for short, name in columns.items()}
-            for m, figure in published.items()
-        ),
-        f"The paper's Table 2 beside ours, over all 50 sets. The probes read {' or '.join(sorted(set(pick(runs[encoding], 'layer'))))}. "
-        "ρ is the mean over orbits. MAPE is in percent, and above 100 is worse than always answering 0. Time alone is the control of the "
-        "time-dependent probe.",
-        formats={"ρ": "z.2f", "MAPE": ".0f", "pooled ρ": "z.2f"},
-    )
-
-# %% tags=["remove-input"]
-rho, mape = (
-    {m: scores["tokens", m][name] for m in published}
-    for name in ("pearson_within", "mape")
-)
-
-
-def versus_probe(method, name, **options):
-    return study.contrast(
-        pick(tokens, "forces", method),
-        pick(tokens, "forces", "probe"),
-        name,
-        **options,
-    )
-
-
-drop = versus_probe("full", "pearson_within")
+for encoding, caption in CAPTIONS.items():
+    table = figures.method_table(results.where(target="force"), encoding, PUBLISHED)
+    page.table(table, caption, formats=FORMATS)
 page.measured(
     f"With tokens, full fine-tuning changes ρ by {drop:+.2f} against the frozen probe, where the paper has −0.86. "
-    f"The probe itself reaches ρ = {rho['probe']:.2f}, with a MAPE of {mape['probe']:.0f}%. The raw position, which can "
-    f"only be a spring, reaches ρ = {rho['raw_input']:.2f}."
+    f"The probe itself reaches ρ = {rho['probe']:.2f}. The raw position reaches ρ = {rho['raw_input']:.2f}."
 )
 
 # %% [markdown]
@@ -161,85 +225,31 @@ page.measured(
 #
 # The paper defines neither its target's scale nor how it pools $\rho$, and both matter. Our OOD forces span three
 # orders of magnitude, and a fit by squared error leaves errors on the weak ones that exceed the forces themselves.
-# Vafa et al. divide each trajectory's force by its peak, which removes most of that spread. Here are the three main
-# methods on such a target.
+# Vafa et al. divide each trajectory's force by its peak, which removes most of that spread.
 
 # %% tags=["remove-input"]
-peaked, truth = (
-    study.each_backbone(observer.with_peak_target),
-    task.over_peak(data.ood),
-)
-rescaled = {
-    (e, m): average([task.rate(f, truth) for f in pick(peaked[e], m)])
-    for e in TITLES
-    for m in ("probe", "raw_input", "full")
-}
 page.table(
-    pd.DataFrame(
-        {"Method": f"{TITLES[e]}: {LABELS[m].lower()}"}
-        | {short: found[name] for short, name in columns.items()}
-        for (e, m), found in rescaled.items()
-    ),
-    "The same OOD sets, with each orbit's force divided by its peak.",
-    formats={"ρ": "z.2f", "MAPE": ".0f", "pooled ρ": "z.2f"},
+    figures.target_table(main.where(target=[t for t in TARGETS if t != "force"])),
+    "The three main methods on the same OOD sets, with another target than the force itself.",
+    formats=FORMATS,
 )
-CHOICES = "The rule uses the force itself, and ρ within an orbit."
-
-
-def otherwise(method, word):
-    return {
-        f"{word} pooled ρ": scores["tokens", method]["pearson"],
-        f"{word} ρ, force over its peak": rescaled["tokens", method][
-            "pearson_within"
-        ],
-    }
-
 
 # %% [markdown]
 # The verdicts keep the definitions that we fixed in advance, and are given on the tokenised models, which are the
 # paper's kind. Where another definition could change the picture, the card shows it too.
 
 # %% tags=["remove-input"]
-run.record(
-    "O1",
-    {"probe ρ": rho["probe"], "probe MAPE": mape["probe"]}
-    | otherwise("probe", "probe"),
-    note=CHOICES,
-)
-run.record(
-    "O2",
-    {"raw-input ρ": rho["raw_input"], "raw-input MAPE": mape["raw_input"]}
-    | otherwise("raw_input", "raw-input"),
-    note=f"{CHOICES} For comparison, the probe's own MAPE is {mape['probe'].value:.0f}.",
-)
-
-
-def differences(method, word):
-    return {
-        f"{word} ρ − probe ρ": versus_probe(method, "pearson_within"),
-        f"{word} MAPE − probe MAPE": versus_probe(method, "mape"),
-    }
-
-
-run.record("O3", differences("time_dependent_probe", "time-dependent"))
-run.record(
-    "O4",
-    {
-        "MLP ρ − probe ρ": versus_probe("mlp_probe", "pearson_within"),
-        "MLP MAPE / probe MAPE": versus_probe("mlp_probe", "mape", ratio=True),
-    },
-)
-run.record(
-    "O5",
-    differences("last_layer", "last-layer"),
-    note=f"The fine-tune has 80 labels and the probe 10,000. Its ρ differs from the full fine-tune's by {rho['last_layer'].value - rho['full'].value:+.2f}, where the paper has +0.60.",
-)
-run.record(
-    "O6",
-    {"fine-tuned ρ − probe ρ": drop, "fine-tuned ρ": rho["full"]}
-    | otherwise("full", "fine-tuned"),
-    note=CHOICES,
-)
+CHOICES = "The rule uses the force itself, and ρ within an orbit."
+gap = tokens.difference("pearson_within", method=("last_layer", "full")).value
+notes = {
+    "O1": CHOICES,
+    "O2": f"{CHOICES} For comparison, the probe's own MAPE is {tokens.mean('mape', method='probe').value:.0f}.",
+    "O5": f"The fine-tune has 80 labels and the probe 10,000. Its ρ differs from the full fine-tune's by {gap:+.2f}, "
+    "where the paper has +0.60.",
+    "O6": CHOICES,
+}
+for claim, measured in claims.six_methods(results.where(encoding="tokens")).items():
+    run.record(claim, measured, note=notes.get(claim, ""))
 
 # %% [markdown]
 # ## Block by block
@@ -249,33 +259,27 @@ run.record(
 # Early blocks need the MLP, and the representation becomes linear with depth. The linear probe peaks at block 9 of 12.
 # ```
 
+
+# %%
+def read_each_block(encoding, backbone):
+    model = orbits.pretrained(encoding, backbone, settings)
+    for layer, features in orbits.block_features(model, data).items():
+        for method, readout in {"probe": ridge, "mlp_probe": mlp}.items():
+            scores = orbits.score(readout(features, orbits.force), data.ood)
+            yield {"layer": layer, "method": method, **scores}
+
+
+depth = run.grid(read_each_block, backbones)
+
 # %% tags=["remove-input"]
 page.show(
-    figures.by_block(study, runs),
+    figures.by_block(depth),
     "The linear and the MLP probe on the OOD sets, at each block's output (the paper's Fig. 4).",
     alt="Correlation and percentage error against block number, for a linear and an MLP probe and both encodings.",
 )
-gains, narrowing = [], []
-for found in tokens:
-    linear, mlp = (
-        [
-            task.rate(force, data.ood).samples["pearson_within"]
-            for force in found["by_block"][m].values()
-        ]
-        for m in ("probe", "mlp_probe")
-    )
-    # The best of the deep half is picked on the OOD sets, as in the paper. That favours the claim.
-    late = max(
-        range(len(linear) // 2, len(linear)), key=lambda block: linear[block][0]
-    )
-    gains.append(linear[late] - linear[0])
-    narrowing.append((mlp[late] - linear[late]) - (mlp[0] - linear[0]))
 run.record(
     "O7",
-    {
-        "best late-block ρ − first-block ρ": estimate(over_runs(gains)),
-        "MLP's lead, late block − first block": estimate(over_runs(narrowing)),
-    },
+    claims.gain_with_depth(depth.where(encoding="tokens")),
     note="The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim.",
 )
 
@@ -287,21 +291,7 @@ run.record(
 # before, $X$, and after, $Y$. It is 1 if they differ only by a rotation and a scale:
 #
 # $$\mathrm{CKA} = \frac{\lVert Y^\top X\rVert^2}{\lVert X^\top X\rVert\,\lVert Y^\top Y\rVert}.$$
-
-# %%
-depth = len(model.blocks)
-last = f"blocks.{depth - 1}"
-X, Y = (
-    readers.blocks(m, data.test)[last].reshape(-1, model.architecture.width)
-    for m in (model, tuned.backbone)
-)
-X, Y, norm = X - X.mean(0), Y - Y.mean(0), np.linalg.norm
-by_hand = norm(Y.T @ X) ** 2 / (norm(X.T @ X) * norm(Y.T @ Y))
-
-drift = compare(model, tuned.backbone, task.batches(data.test, 100), last)
-print(f"By hand {by_hand:.3f}, from the library {drift.layers['cka'].item():.3f}")
-
-# %% [markdown]
+#
 # The *erasure score* (Eq. 9) takes the fifth of a block's MLP output neurons whose weights moved most. For each physical
 # quantity it finds the best $|\rho|$ of any one of them, and reports the change in it, $\Delta\rho$.
 #
@@ -311,44 +301,45 @@ print(f"By hand {by_hand:.3f}, from the library {drift.layers['cka'].item():.3f}
 # falls below 0.2 in deep blocks. Speed and radius lose about 0.15 in $\rho$, while mass is untouched.
 # ```
 
+# %%
+QUANTITIES = {
+    "speed": lambda each: np.linalg.norm(each.velocity, axis=-1),
+    "radius": lambda each: np.linalg.norm(each.position, axis=-1),
+    "mass": lambda each: each.mass,
+}
+mapped = data.test[:100]
+
+
+def measure_damage(encoding, backbone):
+    model = orbits.pretrained(encoding, backbone, settings)
+    tuned = fine_tune(model, orbits.force).backbone
+    states = orbits.state_batches(data.ood[::2], QUANTITIES)
+    drift = phyip.compare(
+        model, tuned, states, "blocks.*", neurons="blocks.*.mlp.c_proj"
+    )
+    for table in (drift.layers, drift.matrices, drift.erasure):
+        yield from table.to_dict("records")
+    layer, _ = best_block(model, orbits.force)  # its activations are mapped below
+    for when, each in {"before": model, "after": tuned}.items():
+        activations = orbits.blocks(each, mapped)[layer]
+        yield {"when": when, "layer": layer, "activations": activations}
+
+
+damage = run.grid(measure_damage, backbones)
+
 # %% tags=["remove-input"]
 page.show(
-    figures.drift(runs),
+    figures.drift(damage),
     "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Each value is "
-    f"{averaged(run.settings)}. Red in the bottom row means that a quantity became harder to see in single neurons.",
+    f"{orbits.averaged(settings)}. Red in the bottom row means that a quantity became harder to see in single neurons.",
     alt="For each encoding: a heat map of weight change by matrix and block, a line of CKA by block, and a heat map "
     "of the erasure score for speed, radius and mass.",
 )
-layers = pick(tokens, "drift", "layers")
-halves = [np.array_split(table["weight_change"].to_numpy(), 2) for table in layers]
-run.record(
-    "O8",
-    {
-        "weight change, deep half / shallow half": Estimate.mean_of(
-            [deep.mean() / early.mean() for early, deep in halves]
-        )
-    },
-)
-run.record(
-    "O9",
-    {
-        f"{word}-block CKA": Estimate.mean_of([t["cka"].iloc[at] for t in layers])
-        for word, at in (("first", 0), ("last", -1))
-    },
-)
-deep_half = [f"blocks.{block}.mlp.c_proj" for block in range(depth // 2, depth)]
-erased = [
-    t[t["layer"].isin(deep_half)].groupby("quantity")["change"].mean()
-    for t in pick(tokens, "drift", "erasure")
-]
-run.record(
-    "O10",
-    {
-        f"Δρ {name}": Estimate.mean_of([each[name] for each in erased])
-        for name in ("speed", "radius", "mass")
-    },
-    note=f"The mean over blocks {depth // 2} to {depth - 1}. Sparing mass says little unless speed and radius are erased.",
-)
+notes = {
+    "O10": "The mean over the deep half of the blocks. Sparing mass says little unless speed and radius are erased."
+}
+for claim, measured in claims.damage(damage.where(encoding="tokens")).items():
+    run.record(claim, measured, note=notes.get(claim, ""))
 
 # %% [markdown]
 # ## The picture
@@ -357,47 +348,47 @@ run.record(
 # by the true force, and reports that its $\rho$ falls from 0.94 to −0.03 after fine-tuning. To put a number on a map, we
 # predict each point's log force from its ten nearest neighbours on other orbits.
 
+# %%
+log_force = np.log10(np.linalg.norm(orbits.force(mapped), axis=-1))
+
+
+def draw_map(activations, **labels):
+    points = orbits.pacmap_points(activations, settings)
+    prediction = orbits.read_from_neighbours(points, log_force)
+    return {"points": points, **phyip.score(prediction, log_force, vector=False)}
+
+
+maps = run.grid(draw_map, damage.where(when=["before", "after"]))
+
 # %% tags=["remove-input"]
-maps = study.each_encoding(manifold.maps)
+probed = {
+    encoding: " or ".join(sorted(rows.levels("layer")))
+    for encoding, rows in maps.groups("encoding").items()
+}
 page.show(
-    figures.maps(maps),
-    "The probed block on new broad orbits, before and after the full fine-tune (the paper's Fig. 3). Each map is "
-    "fitted separately, so only its pattern of colour can be compared.",
+    figures.maps(maps, log_force),
+    "The probed block on new broad orbits, before and after the full fine-tune (the paper's Fig. 3). Validation chose "
+    f"{probed['tokens']} with tokens, and {probed['continuous']} with continuous inputs. Each map is fitted "
+    "separately, so only its pattern of colour can be compared.",
     alt="Four scatter plots of activations in two dimensions, coloured by the size of the force.",
 )
-before, after = (
-    [
-        phyip.score(each["read"], maps["tokens"]["log_force"])
-        for each in maps["tokens"][when]
-    ]
-    for when in ("before", "after")
-)
-change = [
-    new.samples["pearson"] - old.samples["pearson"]
-    for old, new in zip(before, after, strict=True)
-]
 run.record(
     "O11",
-    {
-        "map ρ before": average(before)["pearson"],
-        "map ρ after − before": estimate(over_runs(change)),
-    },
-    note=f"At the probed block, {' or '.join(sorted(set(pick(tokens, 'layer'))))}. Deeper blocks may move more.",
+    claims.lost_gradient(maps.where(encoding="tokens")),
+    note=f"At the probed block, {probed['tokens']}. Deeper blocks may move more.",
 )
 
 # %% [markdown]
 # ## What held
 
 # %% tags=["remove-input"]
-pooled = [
-    scores["tokens", m]["pearson"].value for m in ("probe", "full", "raw_input")
-]
+pooled = {method: tokens.mean("pearson", method=method).value for method in METHODS}
 page.say(
     "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. Taking ρ "
     f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a spring, which is "
-    f"the wrong law, {rho['raw_input'].value:.2f}. Pooled over orbits they get {pooled[0]:.2f}, {pooled[1]:.2f} and {pooled[2]:.2f}. "
-    "The paper does not say which it uses. Its fine-tune has a few narrow labels, which it blames for the damage, and "
-    "its probe has thousands of varied ones. So method and data differ at once.",
+    f"the wrong law, {rho['raw_input'].value:.2f}.\n\nThe paper does not say how it takes ρ. Pooled over orbits, the three get "
+    f"{pooled['probe']:.2f}, {pooled['full']:.2f} and {pooled['raw_input']:.2f}. Its fine-tune has a few narrow labels, which it "
+    "blames for the damage, and its probe has thousands of varied ones. So method and data differ at once.",
     cover=True,
 )
 
@@ -415,25 +406,39 @@ page.say(
 #
 # ## Exercises
 #
-# **1.** Build two sets of activations that hold exactly the same information, and have a CKA near 0.
+# **1.** Write CKA from its formula. Then build two sets of activations that hold exactly the same information, and have a
+# CKA near 0.
 #
-# ```{admonition} Solution
+# ````{admonition} Solution
 # :class: dropdown
 # Take two independent features. Let $X$ scale the first by 1000, and $Y$ the second. Each is an invertible linear map of
 # the other, so an unpenalised probe reads the same from both. CKA follows the directions of largest variance, and those
 # are unrelated.
+#
+# ```python
+# h = np.random.default_rng(0).normal(size=(5000, 2))
+# X, Y, norm = (h - h.mean(0)) * [1000, 1], (h - h.mean(0)) * [1, 1000], np.linalg.norm
+# print(norm(Y.T @ X) ** 2 / (norm(X.T @ X) * norm(Y.T @ Y)))
 # ```
+# ````
 #
 # **2.** Fine-tune ten times more gently. What happens to the last block's CKA, and to the fine-tuned model's score?
 #
 # ````{admonition} Solution
 # :class: dropdown
-# CKA should stay closer to 1. The score need not improve, because 80 narrow labels still have to train a new head.
+# Set `learning_rate=1e-4` in `fine_tune`, and run the notebook again from the top. Only the fine-tunes and their maps are
+# computed again, and the cards say that this is no longer the published run. CKA should stay closer to 1. The score need
+# not improve, because 80 narrow labels still have to train a new head.
+# ````
+#
+# **3.** Does fine-tuning also fall behind the probe when the target is the planet's speed?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Add this entry to `TARGETS`, and run the notebook again. The table of other targets gains its rows.
 #
 # ```python
-# gentle = adapt(model, labels, "full", layer="ln_f", learning_rate=1e-4)
-# print(compare(model, gentle.backbone, task.batches(data.test, 100), last).layers)
-# print(task.rate(readers.head(gentle, data.ood), data.ood))
+# "speed": lambda each: np.linalg.norm(orbits.at_next_step(each.velocity), axis=-1),
 # ```
 # ````
 #

@@ -20,6 +20,8 @@ MOVED: dict[str, tuple[str, ...]] = {
     # fluids
     # orbits
     "orbits.solar": ("orbits.experiments.planets",),
+    "orbits.manifold": ("orbits.experiments.maps",),
+    "orbits.observer": ("orbits.experiments.observer",),
     "orbits.quality": ("orbits.experiments.forecasts",),
     "orbits.spring_widget": ("orbits.figures.spring_widget",),
     "orbits.readers": ("orbits.experiments.probes", "orbits.experiments.tuning"),

@@ -11,7 +11,7 @@ from scipy.special import erf, softmax
 import phyip
 from phyip import Estimate, InputError
 from phyip.adaptation import removing
-from phyip.orbits import observer
+from phyip.orbits.experiments import observer
 from phyip.orbits.figures import banner as notice
 from phyip.orbits.models import backbones
 from phyip.orbits.models.checkpoint_settings import with_checkpoint

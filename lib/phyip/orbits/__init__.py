@@ -7,8 +7,10 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.orbits import claims, figures
     from phyip.orbits.experiments.forecasts import one_step
+    from phyip.orbits.experiments.maps import pacmap_points, read_from_neighbours
     from phyip.orbits.experiments.planets import planet_windows, split_windows, swept_steps
     from phyip.orbits.experiments.probes import LayerProbe, blocks, choose_probe, positions, remembering, squared_error
+    from phyip.orbits.experiments.splits import block_features, fit_mlp_probe, state_batches
     from phyip.orbits.experiments.task import (
         WARM_UP,
         Data,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.orbits.claims.observer import six_methods
+    from phyip.orbits.claims.observer import damage, gain_with_depth, lost_gradient, six_methods
     from phyip.orbits.claims.solar import outlier_planets, real_planets
 
 __all__, __getattr__, __dir__ = lazily(__name__)

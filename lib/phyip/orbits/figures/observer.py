@@ -1,4 +1,4 @@
-"""Figures for the observer effect."""
+"""Figures and tables for the observer effect."""
 
 from collections import Counter
 from typing import Any
@@ -11,13 +11,20 @@ from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.estimate import Estimate
-from phyip.orbits.experiments.task import force
-from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, interval_dots, legend_below, score_axis, score_panels
-from phyip.orbits.results import Study, pick
+from phyip.orbits.experiments.task import force, score
+from phyip.orbits.figures.parts import (
+    SCORE_LABELS,
+    TITLES,
+    interval_dots,
+    legend_below,
+    mean_scores,
+    score_axis,
+    score_panels,
+)
 from phyip.orbits.system.populations import BROAD, OOD, Orbits
+from phyip.runs.grid.results import Results
 
-Runs = dict[str, list[dict[str, Any]]]
-
+COLUMNS = {"ρ": "pearson_within", "MAPE": "mape", "pooled ρ": "pearson"}
 MATRICES = {
     "attn.c_attn": "attention in",
     "attn.c_proj": "attention out",
@@ -37,10 +44,35 @@ def _family(name: str) -> str:
     return f"{'low' if float(span.split('-')[0]) < pretraining[kind][0] else 'high'}\n{kind}"
 
 
-def by_set(study: Study, runs: list[dict[str, Any]]) -> Figure:
-    """The scores of the probe, the full fine-tune and the raw input on each OOD set."""
+def method_table(results: Results, encoding: str, published: dict[str, str]) -> pd.DataFrame:
+    """Each method's scores on one encoding, beside the published ones."""
+    return pd.DataFrame(
+        {TITLES[encoding]: style.LABELS.get(method, method), "The paper's ρ, MAPE": published.get(method, "")}
+        | {short: rows.mean(name) for short, name in COLUMNS.items()}
+        for method, rows in results.where(encoding=encoding).groups("method").items()
+    )
+
+
+def target_table(results: Results) -> pd.DataFrame:
+    """The scores of each target, encoding and method."""
+    return pd.DataFrame(
+        {"Target": target, "Method": f"{TITLES[encoding]}: {style.LABELS.get(method, method).lower()}"}
+        | {short: rows.mean(name) for short, name in COLUMNS.items()}
+        for target, of_target in results.groups("target").items()
+        for (encoding, method), rows in of_target.groups("encoding", "method").items()
+    )
+
+
+def by_set(results: Results, ood: Orbits) -> Figure:
+    """The scores of the probe, the full fine-tune and the raw input on each OOD set, from their `prediction`s."""
+
+    def on(method: str, part: np.ndarray) -> dict[str, Estimate]:
+        found = [score(prediction[part], ood[part]) for prediction in results.values("prediction", method=method)]
+        return {name: Estimate.across([each[name] for each in found]) for name in SCORE_LABELS}
+
     figure, panels = plt.subplots(2, 1, figsize=(style.WIDTH, 4.6), sharex=True)
-    scores = {method: study.by_set(pick(runs, "forces", method)) for method in ("raw_input", "full", "probe")}
+    sets = np.split(np.arange(len(ood)), len(OOD))
+    scores = {method: [on(method, part) for part in sets] for method in ("raw_input", "full", "probe")}
     families = Counter(map(_family, OOD))
     edges = np.cumsum([0, *families.values()]) - 0.5
     for axes, name in zip(panels, SCORE_LABELS, strict=True):
@@ -56,25 +88,20 @@ def by_set(study: Study, runs: list[dict[str, Any]]) -> Figure:
     return legend_below(figure)
 
 
-def by_block(study: Study, runs: Runs) -> Figure:
-    """The linear and the MLP probe at each block."""
-    scores = {
-        (encoding, method): [
-            study.scores(pick(found, "by_block", method, block)) for block in found[0]["by_block"][method]
-        ]
-        for encoding, found in runs.items()
-        for method in ("probe", "mlp_probe")
-    }
+def by_block(results: Results) -> Figure:
+    """Each probe at each block."""
+    groups = results.groups("encoding", "method")
+    scores = {key: [mean_scores(rows) for rows in group.groups("layer").values()] for key, group in groups.items()}
     count = max(map(len, scores.values()))
     return score_panels(scores, [str(block) for block in range(count)], xlabel="block", joined=True)
 
 
-def maps(found: dict[str, dict[str, Any]]) -> Figure:
-    """The first backbone's PaCMAP pictures, coloured by the true force."""
+def maps(results: Results, log_force: np.ndarray) -> Figure:
+    """Backbone 0's PaCMAP pictures, coloured by the true force."""
     figure, panels = plt.subplots(1, 4, figsize=(style.WIDTH, 2.4))
     for axes, (encoding, when) in zip(panels, [(e, when) for e in TITLES for when in ("before", "after")], strict=True):
-        points = found[encoding][when][0]["points"].reshape(-1, 2)
-        dots = axes.scatter(*points.T, c=found[encoding]["log_force"].ravel(), s=2, lw=0)
+        points = results.one("points", encoding=encoding, backbone=0, when=when).reshape(-1, 2)
+        dots = axes.scatter(*points.T, c=log_force.ravel(), s=2, lw=0)
         axes.set(title=f"{TITLES[encoding]}, {when}", xticks=[], yticks=[], xlabel="PaCMAP 1", ylabel="PaCMAP 2")
     figure.colorbar(dots, ax=panels, label="log₁₀ of the true force")
     return figure
@@ -90,23 +117,24 @@ def _heat_map(axes: Axes, table: pd.DataFrame, spec: str, **colours: Any) -> Non
     axes.set_xticks(range(table.shape[1]))
 
 
-def drift(runs: Runs) -> Figure:
+def drift(results: Results) -> Figure:
     """Weight change, CKA and erasure at each block, as means over backbones."""
     figure, panels = plt.subplots(
         3, 2, figsize=(style.WIDTH, 5.8), sharex="col", sharey="row", height_ratios=(4, 3.4, 3)
     )
-    for (weights, similarity, erasure), (encoding, found) in zip(panels.T, runs.items(), strict=True):
-        blocks = list(found[0]["drift"]["layers"]["layer"])
-        change = pd.concat(pick(found, "drift", "matrices")).groupby("parameter")["weight_change"].mean()
+    for (weights, similarity, erasure), (encoding, rows) in zip(
+        panels.T, results.groups("encoding").items(), strict=True
+    ):
+        blocks = rows.table.dropna(subset="cka")["layer"].unique()
+        change = rows.table.groupby("parameter")["weight_change"].mean()
         table = pd.DataFrame(
             {b: {label: change[f"{b}.{name}.weight"] for name, label in MATRICES.items()} for b in blocks}
         )
         _heat_map(weights, table, ".2f", cmap="Oranges", vmin=0, vmax=0.3)
         weights.set_title(f"{TITLES[encoding]}: relative weight change")
-        cka = np.array([layers["cka"] for layers in pick(found, "drift", "layers")])
-        interval_dots(similarity, np.arange(len(blocks)), map(Estimate.mean_of, cka.T), "full", ls="-")
+        interval_dots(similarity, np.arange(len(blocks)), [rows.mean("cka", layer=b) for b in blocks], "full", ls="-")
         similarity.set(ylim=(0, 1.03), title="similarity to the pretrained model")
-        erased = pd.concat(pick(found, "drift", "erasure")).pivot_table("change", "quantity", "layer", sort=False)
+        erased = rows.table.pivot_table("change", "quantity", "layer", sort=False)
         _heat_map(erasure, erased, "+z.2f", cmap="RdBu", vmin=-0.3, vmax=0.3)
         erasure.set(xlabel="block", title="erasure, Δρ")
     panels[1, 0].set_ylabel("linear CKA")
