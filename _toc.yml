@@ -31,6 +31,7 @@ parts:
   - caption: Guides
     chapters:
       - file: book/guide/running
+      - file: book/guide/experiments
       - file: book/guide/audit
       - file: book/guide/adaptation
       - file: book/guide/formulas

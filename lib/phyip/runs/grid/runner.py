@@ -80,7 +80,7 @@ def run_grid(
 
     Args:
         experiment: Returns a row, which is a dict, or returns or yields several, or returns a table.
-        points: Combinations that are not a product, as dicts or as the rows of other results. Each is crossed with the axes.
+        points: Combinations that are not a product, as dicts or other results' rows. Each is crossed with the axes.
         in_turn: Compute in this process, for points that have memory for only one at a time.
         axes: For each parameter, a sequence of values, a dict from labels to values, or one value for all points.
 
