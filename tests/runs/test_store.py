@@ -57,7 +57,7 @@ def key_after(tmp_path, monkeypatch):
         return fingerprint.fingerprint(tmp_path / "study" / "top.py")
 
     write("study/top.py", "from phyip.study import middle")
-    write("study/middle.py", "from phyip.deep import x")
+    write("study/middle.py", "from phyip.deep import x\nimport phyip.moved")
     write("study/__init__.py", "from phyip.study import figures")
     yield write
     fingerprint.imported_files.cache_clear()
@@ -65,7 +65,7 @@ def key_after(tmp_path, monkeypatch):
 
 def test_only_a_change_in_imported_code_or_weights_changes_the_key(key_after):
     first = key_after("deep.py", "x = 1")
-    for name in ("study/figures.py", "other/model.py", "other/weights/a.safetensors"):
+    for name in ("study/figures.py", "moved.py", "other/model.py", "other/weights/a.safetensors"):
         assert key_after(name, "y = 1") == first
     assert key_after("deep.py", '"""A docstring."""\n\nx = (1)  # a comment') == first
     assert len({first, key_after("deep.py", "x = 2"), key_after("study/weights/a.safetensors", "0")}) == 3

@@ -9,9 +9,12 @@ from pathlib import Path
 
 from phyip.errors import InputError
 from phyip.moved import MOVED
+from phyip.runs.store.archive import ARCHIVE_FORMAT
 
 PACKAGE = Path(__file__).parents[2]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "torch", "numba", "neuraloperator", "the_well", "pyoperon", "pysr", "pacmap")
+# These move results about, or report on them, and cannot change one.
+PLUMBING = ("errors.py", "exports.py", "moved.py", "progress.py", "runs/grid/workers.py", "runs/store")
 
 # The library as this process runs it.
 _IMPORTED = {file: file.read_bytes() for file in PACKAGE.rglob("*.py")}
@@ -63,14 +66,19 @@ def imported_files(code: str | bytes) -> frozenset[Path]:
 
 
 def reach(sources: Iterable[Path]) -> dict[Path, bytes]:
-    """The code of `sources`, and of every module of the library that they reach by imports."""
+    """The code of `sources`, and of every module of the library that they reach by imports, less the plumbing."""
     reached: dict[Path, bytes] = {}
     waiting = set(sources)
     while waiting:
         file = waiting.pop()
         reached[file] = file.read_bytes()
         waiting |= imported_files(reached[file]).difference(reached)
-    return reached
+    return {file: code for file, code in reached.items() if file not in _plumbing(PACKAGE)}
+
+
+@cache
+def _plumbing(package: Path) -> set[Path]:
+    return {file for name in PLUMBING for file in (package / name, *(package / name).glob("*.py"))}
 
 
 def beside(modules: Iterable[Path], pattern: str) -> list[str]:
@@ -105,5 +113,10 @@ def fingerprint(*sources: Path) -> str:
     for file, code in reached.items():
         if code_digest(code) != code_digest(_IMPORTED.get(file, code)):
             raise edited(file)
-    parts = [*sorted(map(code_digest, reached.values())), *beside(reached, "*.safetensors"), *_versions()]
+    parts = [
+        *sorted(map(code_digest, reached.values())),
+        *beside(reached, "*.safetensors"),
+        *_versions(),
+        f"{ARCHIVE_FORMAT}",
+    ]
     return hashlib.sha256(" ".join(parts).encode()).hexdigest()
