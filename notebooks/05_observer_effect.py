@@ -229,7 +229,7 @@ page.measured(
 
 # %% tags=["remove-input"]
 page.table(
-    figures.target_table(main.where(target=[t for t in TARGETS if t != "force"])),
+    figures.other_targets(main.where(target=[t for t in TARGETS if t != "force"])),
     "The three main methods on the same OOD sets, with another target than the force itself.",
     formats=FORMATS,
 )

@@ -6,7 +6,7 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.orbits.figures.first_probe import TARGET_FORMATS, forecast_table, laws, rollouts, target_table
-    from phyip.orbits.figures.observer import by_block, by_set, distributions, drift, maps, method_table, target_table
+    from phyip.orbits.figures.observer import by_block, by_set, distributions, drift, maps, method_table, other_targets
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table
     from phyip.orbits.figures.solar import force_arrows, planet_scores, planet_table, protocol_table, step_sweep
     from phyip.orbits.figures.spring_widget import rival_law

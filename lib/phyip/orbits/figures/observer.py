@@ -53,7 +53,7 @@ def method_table(results: Results, encoding: str, published: dict[str, str]) -> 
     )
 
 
-def target_table(results: Results) -> pd.DataFrame:
+def other_targets(results: Results) -> pd.DataFrame:
     """The scores of each target, encoding and method."""
     return pd.DataFrame(
         {"Target": target, "Method": f"{TITLES[encoding]}: {style.LABELS.get(method, method).lower()}"}
