@@ -39,3 +39,31 @@ def rerun(tmp_path):
 
     with closing(SharedKernel()) as kernel:
         yield run
+
+
+def test_an_edit_changes_the_figures_and_the_cards_and_a_comment_changes_nothing(rerun):
+    """At the published size, since smaller ones put no measurements on a card."""
+    figures, cards, _ = rerun("03")
+    assert not any("no longer the published run" in card for card in cards.values())
+    line = "x, dx = bound.swings(48, dt=dt, seed=(seed, draw, 1))"
+    assert rerun("03", line, f"{line}  # a comment") == (figures, cards, set())
+
+    new_figures, new_cards, computed = rerun("03", line, line.replace("48", "12"))
+    assert computed
+    assert new_figures != figures
+    assert measurements(new_cards["B1"]) != measurements(cards["B1"])
+    assert "no longer the published run: its code was edited" in new_cards["B1"]
+
+
+def measurements(card):
+    return re.findall(r"<li>.*?</li>", card)
+
+
+def test_a_gentler_fine_tune_recomputes_only_the_fine_tunes(rerun):
+    figures, _, everything = rerun("05", profile="smoke")
+    new_figures, cards, computed = rerun("05", "learning_rate=1e-3", "learning_rate=1e-4", profile="smoke")
+    labels, by_set, by_block, drift, maps = (old == new for old, new in zip(figures, new_figures, strict=True))
+    assert (labels, by_block) == (True, True)
+    assert (by_set, drift, maps) == (False, False, False)
+    assert 0 < len(computed) < len(everything) / 2
+    assert "its code was edited" in cards["O6"]

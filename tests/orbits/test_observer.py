@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from phyip import InputError, orbits
+from phyip.probing import TimeDependent
+from phyip.runs import Settings
+
+SMOKE = Settings("smoke", device="cpu")
+DATA = orbits.Data.draw(SMOKE)
+
+
+@pytest.fixture(scope="module")
+def page(chapter_functions):
+    return chapter_functions("05", settings=SMOKE, data=DATA)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return orbits.pretrained("continuous", 0, SMOKE)
+
+
+def test_the_pages_probes_agree_with_the_librarys(page, model):
+    chosen = orbits.choose_probe(lambda each: orbits.blocks(model, each), DATA.train, DATA.validation)
+    layer, features = page.best_block(model, orbits.force)
+    assert layer == chosen.layer
+    np.testing.assert_allclose(page.probe(model, orbits.force), chosen(orbits.blocks(model, DATA.ood)), atol=1e-6)
+
+    train, ood = (features[split].reshape(-1, model.architecture.width) for split in ("train", "ood"))
+    probe, times = TimeDependent(), np.arange(len(ood)) % 22
+    probe.add(
+        train,
+        orbits.force(DATA.train).reshape(-1, 2),
+        np.ones(len(train)),
+        times[: len(train)],
+        times[: len(train)] < 0,
+    )
+    probe.solve(1.0, standardise=False)
+    np.testing.assert_allclose(
+        page.time_dependent(model, orbits.force).reshape(-1, 2), probe.predict(ood, times), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("method", ["probe", "raw_input", "full"])
+def test_a_scalar_target_needs_no_other_edit(page, method):
+    def x(each):
+        return orbits.at_next_step(each.position)[..., 0]
+
+    row = page.read_force("continuous", 0, page.METHODS[method], x)
+    assert row["prediction"].size == x(DATA.ood).size
+    assert row["r2"].value > 0.9 if method == "raw_input" else np.isfinite(row["r2"].value)
+
+
+def test_a_target_of_the_wrong_shape_is_told_the_remedy():
+    with pytest.raises(InputError, match="at_next_step"):
+        orbits.labels_of(DATA.train, lambda each: each.velocity)
