@@ -9,9 +9,9 @@
 # %% [markdown]
 # # The law
 #
-# A score says how close a reading is. A formula says what kind of thing it is. If a probe has found gravity, then a
+# A score says how close a prediction is. A formula says what kind of thing it is. If a probe has found gravity, then a
 # search over formulas should turn its output into $M/r^2$. This chapter runs that search on the probe, on the fine-tuned
-# model, on the true labels and on random weights, all through one pipeline.
+# model, on the true labels and on an untrained model, all in the same way.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -20,153 +20,231 @@ device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
-# %% tags=["hide-input"]
+# %%
+from functools import partial
+from itertools import product
+
 import numpy as np
-import pandas as pd
 
 import phyip
-from phyip import Estimate
-from phyip.orbits import best_chance, controls, formulas, observer, task
-from phyip.orbits.figures import law as figures
-from phyip.orbits.figures.parts import TITLES
-from phyip.orbits.notice import averaged, choose_models
-from phyip.orbits.results import Study, pick
+from phyip import orbits
+from phyip.orbits import claims, figures
 from phyip.runs import chapter, page
-from phyip.runs.parallel import gather
 from phyip.symbolic import available_engines
 
 run = chapter.start(
     "06_the_law", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = choose_models(run, checkpoint)
-study = Study(run.settings)
-ood, engines = study.data.ood, available_engines()
-_, _, aided = map(
-    study.each_backbone,
-    (observer.experiment, controls.experiment, best_chance.experiment),
-)
-forces = {
-    (encoding, source): [
-        formulas.source_force(run.settings, encoding, b, source)
-        for b in study.seeds[encoding]
-    ]
-    for encoding in TITLES
-    for source in formulas.SOURCES
-}
+run = orbits.choose_models(run, checkpoint)
+
+# %% [markdown]
+# ## Three predictions of the force
+#
+# Each row of results keeps a prediction on the OOD sets, with its scores and with the powers $p$ of the distance and $q$
+# of the star's mass that fit it best.
+
+# %%
+data = orbits.Data.draw(run.settings)
+backbones = orbits.each_backbone(run.settings)
+
+
+def describe(force):
+    """A row of results, from a prediction of the force on the OOD sets."""
+    p, q = orbits.exponents(force, data.ood)
+    return {"force": force, "p": p, "q": q, **orbits.score(force, data.ood)}
+
+
+def network(encoding, backbone, settings, *, trained=True):
+    """A pretrained backbone, or the same model at its initialisation."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    if trained:
+        return model
+    return orbits.untrained(model.architecture, backbone).to(settings.device)
+
+
+# %% [markdown]
+# The frozen probe and the full fine-tune are those of [the observer effect](05_observer_effect.ipynb). The control is the
+# same probe on the untrained model.
+
+
+# %%
+def predict_force(encoding, backbone, method, settings):
+    """The paper's protocol: 10,000 broad labels to probe, or 80 narrow to tune."""
+    model = network(encoding, backbone, settings, trained=method != "untrained")
+    if method == "full":
+        labels = orbits.few_labels(data.narrow, settings.seed)
+        tuned = orbits.fine_tune(model, data.narrow, method, settings, weights=labels)
+        return describe(orbits.predict(tuned, data.ood))
+    extract = partial(orbits.blocks, model)
+    probe = orbits.choose_probe(extract, data.train, data.validation)
+    return describe(probe(extract(data.ood)))
+
+
+plain = run.grid(predict_force, backbones, method=["probe", "full", "untrained"])
 
 # %% tags=["remove-input"]
 page.show(
     figures.force_against_distance(
-        ood,
-        {
-            s: forces["tokens", s][0]
-            for s in ("probe", "full", "random_weights", "aided_probe")
-        },
+        plain.where(encoding="tokens", backbone=0), data.ood
     ),
-    "What four readings of one tokenised model say about gravity, on the OOD sets. The black line is Newton's law. "
-    "The aided probe is explained below.",
-    alt="Four scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
+    "What three predictions from one tokenised model say about gravity, on the OOD sets. The black line is Newton's law.",
+    alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
 )
 
 # %% [markdown]
 # ## The simplest test is a slope
 #
 # Newton's law is a plane in logarithms, $\log\lVert F\rVert = c + p\log r + q\log M$, with $p = -2$ and $q = 1$. So fit
-# that plane to what the probe reads.
+# that plane to what the probe predicts. `orbits.exponents` did the same above, with intervals.
 
 # %%
-reading = forces["tokens", "probe"][0]  # (orbits, times, 2), on the OOD sets
-r, M = formulas.variables(ood).values()
+first = plain.where(encoding="tokens", backbone=0, method="probe")
+r, M = orbits.variables(data.ood).values()  # each of shape (orbits, times)
 logs = np.stack([np.log(r), np.log(M)], axis=-1)
-plane = phyip.fit_probe(logs, np.log(np.linalg.norm(reading, axis=-1)), alpha=0)
+log_size = np.log(np.linalg.norm(first.one("force"), axis=-1))
 
-p, q = task.exponents(reading, ood)  # the same, with intervals
-print(plane.weight.round(2), f"p = {p:.2f}, q = {q:.2f}")
+plane = phyip.fit_probe(logs, log_size, alpha=0)
+print(plane.weight.round(2), f"p = {first.one('p'):.2f}, q = {first.one('q'):.2f}")
 
 # %% [markdown]
 # ## The probe's best chance
 #
-# Plain ridge is a blunt tool for a target that spans orders of magnitude. Before judging the frozen model, we give its
-# probe every honest aid:
+# Plain ridge is a blunt tool for a target that spans orders of magnitude. Before judging the frozen model, we search a
+# grid of ways to help its probe:
 #
 # - **Weighting**, so that it minimises the relative error.
-# - **A log target.** It reads $\log\lVert F\rVert$ and the direction, and we multiply them. A power law is linear there.
+# - **A log target.** It predicts $\log\lVert F\rVert$ and the direction, and we multiply them. A power law is linear there.
 # - **A short context** of three positions, which stops the model from leaning on the orbit's past.
 # - **All blocks at once**, with standardised features, a tuned $\alpha$ and three times the labels.
 #
-# All choices are made inside the pretraining range. Each combination is fitted on its central orbits and rated by MAPE on
-# those near its edges, which rewards extrapolation. The winner is refitted on both. Random weights get exactly the same
-# help, and the raw input gets what applies to it.
+# The first two are a choice of loss. `phyip.Moments` gives the probes for many strengths from one pass over the features.
+
+# %%
+FORCE_LIMITS = (0.0025, 125.0)  # ten times beyond the extremes of pretraining
+
+
+def fit(features, force, loss, strengths=slice(None)):
+    """Ridge probes under one loss, for a slice of 13 strengths."""
+    size = np.linalg.norm(force, axis=-1, keepdims=True)
+    labels = np.dstack([np.log(size), force / size]) if loss == "log" else force
+    weights = size.ravel() ** (-2.0 if loss == "relative" else 0.0)
+    sums = phyip.Moments(features.shape[-1], labels.shape[-1])
+    sums.add(features.reshape(size.size, -1), labels.reshape(size.size, -1), weights)
+    return sums.solve(sums.strengths(standardise=True)[strengths], standardise=True)
+
+
+def predict(probe, features, loss):
+    """The force that a probe from `fit` predicts."""
+    output = probe.predict(features)
+    if loss != "log":
+        return output
+    direction = output[..., 1:] / np.linalg.norm(output[..., 1:], axis=-1)[..., None]
+    return np.exp(output[..., :1].clip(*np.log(FORCE_LIMITS))) * direction
+
+
+# %% [markdown]
+# All choices are made inside the pretraining range. Each combination is fitted on its central orbits and scored by MAPE on
+# those near its edges, which rewards extrapolation.
 #
-# The log reading is clipped at ten times beyond the range of pretraining. The clip and the edge validation are there
-# because, without them, the reading overflows on our OOD sets. So the procedure is not blind to those sets, although
-# none of its choices uses them.
+# The clip on the logarithm and the validation at the edges are there because, without them, the prediction overflows on
+# our OOD sets. So the procedure is not blind to those sets, although none of its choices uses them.
+
+
+# %%
+def select(features, layer):
+    """One layer's features, or those of all side by side."""
+    return np.dstack(list(features.values())) if layer == "all" else features[layer]
+
+
+def candidates(contexts, train):
+    """Each context, layer, loss and strength, after its error at the edges."""
+    central = (np.abs(train.mass - 1.2) < 0.5) & (np.abs(train.size - 1.8) < 0.8)
+    central &= train.eccentricity < 0.35
+    inner, outer = orbits.force(train[central]), orbits.force(train[~central])
+    size = np.linalg.norm(outer, axis=-1)
+    for context, extract in contexts.items():
+        features = extract(train)
+        layers = [*features, "all"] if len(features) > 1 else features
+        for layer, loss in product(layers, ["plain", "relative", "log"]):
+            values = select(features, layer)
+            held_out = values[~central].astype(float)
+            for index, probe in enumerate(fit(values[central], inner, loss)):
+                miss = np.linalg.norm(predict(probe, held_out, loss) - outer, axis=-1)
+                yield np.mean(miss / size), context, layer, loss, index
+
+
+# %% [markdown]
+# The winner is refitted on both kinds of orbit, and only it meets the test orbits. This is the *grid-searched probe*.
+
+
+# %%
+def grid_search(contexts, settings):
+    """The best of the candidates. Each context gives the features of some orbits."""
+    count = orbits.search_orbits(settings)
+    train = orbits.draw(orbits.BROAD, count, "train", settings.seed, 2)
+    contexts = {name: orbits.remembering(each) for name, each in contexts.items()}
+    _, context, layer, loss, index = min(candidates(contexts, train))
+
+    def features(sample):
+        return select(contexts[context](sample), layer)
+
+    [probe] = fit(features(train), orbits.force(train), loss, slice(index, index + 1))
+    test = orbits.score(predict(probe, features(data.test), loss), data.test)
+    row = describe(predict(probe, features(data.ood), loss))
+    return row | {"choice": f"{context}, {layer}, {loss}", "test_mape": test["mape"]}
+
+
+# %% [markdown]
+# The untrained model gets exactly the same search, and the raw input gets what applies to it.
+
+
+# %%
+def search_model(encoding, backbone, method, settings):
+    """The search on a model's blocks, with the whole context or a short one."""
+    model = network(encoding, backbone, settings, trained=method == "searched_probe")
+    whole, short = partial(orbits.blocks, model), partial(orbits.short_blocks, model)
+    return grid_search({"whole": whole, "3 steps": short}, settings)
+
+
+def search_input(settings):
+    """The search on the last few positions."""
+    contexts = {f"{n} steps": partial(orbits.positions, steps=n) for n in (3, 5, 8)}
+    return grid_search(contexts, settings)
+
+
+methods = ["searched_probe", "searched_untrained"]
+forces = plain + run.grid(search_model, backbones, method=methods)
+raw = run.grid(search_input)
 
 # %% tags=["remove-input"]
-rows, names = (
-    [],
-    {
-        "probe": "Aided probe",
-        "random_weights": "Aided random weights",
-        "raw_history": "Aided raw input",
-    },
+compared = forces.where(method=["probe", *methods])
+page.show(
+    figures.force_against_distance(
+        compared.where(encoding="tokens", backbone=0), data.ood
+    ),
+    "The tokenised model of the first figure: its probe under the paper's protocol, its probe after the grid search, and "
+    "the same search before pretraining.",
+    alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
 )
-for encoding, title in TITLES.items():
-    cases = {"Probe, paper's protocol": (forces[encoding, "probe"], None)}
-    cases |= {
-        label: (pick(aided[encoding], m, "ood"), pick(aided[encoding], m))
-        for m, label in names.items()
-    }
-    for label, (predicted, searched) in cases.items():
-        rows.append(
-            {
-                "Method": f"{title}: {label.lower()}",
-                "Chosen": " / ".join(
-                    sorted({", ".join(c) for c in pick(searched, "choice")})
-                )
-                if searched
-                else "",
-                "MAPE in distribution": study.scores(pick(searched, "test"), "test")[
-                    "mape"
-                ]
-                if searched
-                else "",
-                "MAPE OOD": study.scores(predicted)["mape"],
-                "Power of r": study.exponents(predicted)[0],
-            }
-        )
 page.table(
-    pd.DataFrame(rows),
-    f"The aided probe and its controls. Each score is {averaged(run.settings)}. The second column gives the chosen context, "
-    "block and loss.",
+    figures.search_table(compared, raw),
+    f"The grid-searched probe and its controls. A model's score is {orbits.averaged(run.settings)}. The second column "
+    "gives the chosen context, block and loss. The frozen probe follows the paper's protocol.",
     formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": ".2f"},
 )
-best, random = (
-    forces["continuous", source] for source in ("aided_probe", "aided_random")
-)
-error, power = study.scores(best)["mape"], study.exponents(best)[0]
-tokens = {
-    s: (
-        study.scores(forces["tokens", s])["mape"].value,
-        study.exponents(forces["tokens", s])[0].value,
-    )
-    for s in ("aided_probe", "aided_random")
+
+# %% tags=["remove-input"]
+best = forces.where(encoding="continuous", method="searched_probe")
+gain = {
+    e: forces.ratio("mape", encoding=e, method=tuple(methods)) for e in figures.TITLES
 }
 page.measured(
-    f"We aimed for an OOD error of at most 10%, and a power within 0.05 of −2. The continuous models' aided probe has "
-    f"an error of {error:.1f}%, and a power of {power:.2f}. Its error is "
-    f"{study.contrast(best, random, 'mape', ratio=True):.2f} times that of random weights with the same help. "
-    f"With tokens, the paper's kind, it has {tokens['aided_probe'][0]:.0f}% and {tokens['aided_probe'][1]:+.2f}, "
-    f"against {tokens['aided_random'][0]:.0f}% and {tokens['aided_random'][1]:+.2f} for random weights."
+    f"The continuous models' grid-searched probe has an OOD error of {best.mean('mape'):.1f}%, and a power of "
+    f"{best.mean('p'):.2f}. Its error is {gain['continuous']:.2f} times that of the untrained model after the same "
+    f"search. With tokens, the paper's kind, that ratio is {gain['tokens']:.2f}."
 )
 page.show(
-    figures.exponents(
-        {
-            key: study.exponents(found)
-            for key, found in forces.items()
-            if key[1] != "truth"
-        }
-    ),
+    figures.exponents(forces),
     "The fitted powers on the OOD sets. The 95% intervals cover the choice of orbits and, among several, of backbone.",
     alt="Dots with intervals for the power of distance and of mass, for each source, beside lines at minus two and one.",
 )
@@ -183,12 +261,15 @@ page.show(
 # control: the true labels, with 1% noise.
 
 # %%
+FUNCTIONS = ["sin", "cos"]
+engines = available_engines()
+
 rng = np.random.default_rng(seed)
 rows = rng.choice(r.size, 500)
+given = {"r": r.ravel()[rows], "M": M.ravel()[rows]}
 size = (M / r**2).ravel()[rows] * rng.normal(1, 0.01, 500)
 if engines:
-    given = {"r": r.ravel()[rows], "M": M.ravel()[rows]}
-    print(phyip.discover(given, size, functions=["sin", "cos"], seed=seed))
+    print(phyip.discover(given, size, functions=FUNCTIONS, seed=seed))
 
 # %% [markdown]
 # ```{admonition} The paper reports
@@ -198,46 +279,58 @@ if engines:
 # ```
 #
 # Each search sees 500 samples of $\lVert F\rVert$ from half of the OOD orbits, and its formula is scored against Newton on
-# the other half. Each backbone is searched three times, with new samples and a new seed.
+# the other half.
+
+
+# %%
+def find_formula(encoding, backbone, method, force, repeat, engine, settings):
+    """Fit |F| on the even OOD orbits, and evaluate the formula on the odd ones."""
+    seed = 100 * settings.seed + 10 * repeat + backbone
+    size = np.linalg.norm(force[::2], axis=-1).ravel()
+    count = settings.pick(smoke=60, laptop=500)
+    rows = np.random.default_rng(seed).choice(len(size), count, replace=False)
+    given = {
+        name: x.ravel()[rows] for name, x in orbits.variables(data.ood[::2]).items()
+    }
+    law = phyip.discover(
+        given, size[rows], functions=FUNCTIONS, engine=engine, seed=seed
+    )
+    return {
+        "formula": f"${law.latex}$"
+        if law.found
+        else "nothing better than a constant",
+        "r2": law.r2,
+        "front": law.front.drop(columns="expression"),
+        "inverse_square": law.found and orbits.has_inverse_square(law.expression),
+        "newton": law.found and orbits.is_newton(law.expression),
+        "on_front": any(map(orbits.is_newton, law.front["expression"])),
+        "values": law.predict(orbits.variables(data.ood[1::2])),
+    }
+
+
+# %% [markdown]
+# Each prediction above is searched three times, with new samples and a new seed. So are the true labels, on the samples
+# and seeds of the tokenised backbones.
+
+# %%
+truth = forces.where(encoding="tokens", method="probe")
+sources = truth.assign(method="truth", force=orbits.force(data.ood)) + forces
+sources = run.settings.pick(smoke=sources.where(backbone=0), laptop=sources)
+points = sources.table[["encoding", "backbone", "method", "force"]].to_dict("records")
+repeats = range(run.settings.pick(smoke=1, laptop=3))
+if engines:
+    formulas = run.grid(find_formula, points, repeat=repeats, engine=engines[0])
 
 # %% tags=["remove-input"]
-searches = {}
-searched = {
-    e: run.settings.pick(smoke=seeds[:1], laptop=seeds)
-    for e, seeds in study.seeds.items()
-}
 if engines:
-    # The true labels do not depend on the model, so they are searched once for each seed.
-    keys = [key for key in forces if key != ("continuous", "truth")]
-    repeats = range(run.settings.pick(smoke=1, laptop=3))
-    trials = {
-        e: [(b, repeat) for repeat in repeats for b in searched[e]] for e in TITLES
-    }
-    found = iter(
-        gather(
-            formulas.search,
-            [
-                (run.settings, e, b, s, engines[0], repeat)
-                for e, s in keys
-                for b, repeat in trials[e]
-            ],
-        )
-    )
-    searches = {(e, s): [next(found) for _ in trials[e]] for e, s in keys}
-    for encoding, title in TITLES.items():
+    shown = formulas.where(backbone=0, repeat=0)
+    for encoding, found in shown.groups("encoding").items():
         lines = [
-            f"- **{figures.LABELS[source]}:** "
-            + (
-                f"${each['latex']}$"
-                if each["found"]
-                else "nothing better than a constant"
-            )
-            + f" (R² {each['r2'].value:.2f} against its source)"
-            for (e, source), (each, *_) in searches.items()
-            if e == encoding
+            f"- **{figures.SOURCES[row['method']]}:** {row['formula']} (R² {row['r2'].value:.2f} against its source)"
+            for row in found
         ]
         page.say(
-            f"**{title}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}:\n\n"
+            f"**{figures.TITLES[encoding]}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}:\n\n"
             + "\n".join(lines)
         )
 else:
@@ -246,90 +339,54 @@ else:
     )
 
 # %% tags=["remove-input"]
-if searches:
+if engines:
     page.show(
-        figures.fronts(searches),
+        figures.fronts(formulas),
         "The least error at each complexity, for backbone 0. A ring marks the selected formula. A law shows as a "
         "cliff: one short formula that is far better than anything shorter. The true labels' error is cut off at 0.05.",
         alt="Staircase curves of error against formula complexity, one for each source.",
     )
     page.show(
-        figures.formula_errors(searches, ood[1::2]),
+        figures.formula_errors(formulas, data.ood[1::2]),
         "How far each source's formulas are from Newton's law on unseen OOD orbits (the paper's Fig. 7). Further left "
         "is better.",
         alt="Cumulative distributions of the formulas' relative error, one curve for each source.",
     )
-    tests = {
-        "Has a 1/r² term": "inverse_square",
-        "Is c M/r²": "newton",
-        "c M/r² is on the front": "on_front",
-    }
     page.table(
-        pd.DataFrame(
-            {
-                "Source": figures.LABELS[source]
-                if source == "truth"
-                else f"{TITLES[e]}: {figures.LABELS[source].lower()}"
-            }
-            | {
-                title: f"{sum(pick(found, key))} of {len(found)}"
-                for title, key in tests.items()
-            }
-            for (e, source), found in searches.items()
-        ),
+        figures.recovery_table(formulas),
         "How often the law is recovered. A 1/r² term is a positive one with no other dependence on r, once the "
         "selected formula is multiplied out.",
     )
 
-
 # %% tags=["remove-input"]
-voters = len(searched["tokens"])
-
-
-def share(source):
-    """Searches of one backbone are not independent, so each backbone casts one vote."""
-    votes = np.reshape(
-        pick(searches["tokens", source], "inverse_square"), (-1, voters)
+if engines:
+    voters = len(formulas.where(encoding="tokens").levels("backbone"))
+    run.record(
+        "O13",
+        claims.inverse_squares(formulas),
+        note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
+        f"This rule cannot settle either way with only {voters}.",
     )
-    return Estimate.share((votes.mean(0) > 0.5).sum(), voters)
-
-
-sources = {
-    "probe": "probe",
-    "fine-tuned": "full",
-    "random-weights": "random_weights",
-    "aided-probe": "aided_probe",
-}
-run.record(
-    "O13",
-    {
-        f"share of {word} formulas with a 1/r² term": share(source)
-        for word, source in sources.items()
-        if searches
-    },
-    note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
-    f"This rule cannot settle either way with only {voters}."
-    if engines
-    else "No formula engine is installed.",
-)
+else:
+    run.record("O13", None, note="No formula engine is installed.")
 
 # %% [markdown]
 # ## What a formula can and cannot show
 #
 # - A search returns a formula for almost anything. A $1/r^2$ term among others is weak evidence, and no evidence where
-#   random weights give one too.
+#   an untrained model gives one too.
 # - The true labels show what success looks like: one short formula at the foot of a cliff.
-# - The search has no fractional powers. A reading that goes as $r^{-1.7}$ comes back as a sum, or with a sine in it. The
+# - The search has no fractional powers. A prediction that goes as $r^{-1.7}$ comes back as a sum, or with a sine in it. The
 #   slope is the better measure of an exponent.
 #
 # ## Exercises
 #
-# **1.** A probe reads the true force plus an error of fixed size in a random direction. Which way is the fitted power of
+# **1.** A probe predicts the true force plus an error of fixed size in a random direction. Which way is the fitted power of
 # $r$ biased?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# Towards 0. Far from the star the reading's size is mostly error, so it stops falling. Look for that floor in the first
+# Towards 0. Far from the star the prediction's size is mostly error, so it stops falling. Look for that floor in the first
 # figure.
 # ```
 #
@@ -342,6 +399,19 @@ run.record(
 # ```python
 # units = {"r": "m", "M": "kg"}
 # print(phyip.discover(given, size, units=units, target_unit="m/s^2").factor_unit)
+# ```
+# ````
+#
+# **3.** How much of the grid-searched probe's exponent does it owe to the log target? Edit the experiment to find out.
+#
+# ````{admonition} Solution
+# :class: dropdown
+# In `candidates`, take `"log"` out of the list of losses, and run the chapter again. Only the grid searches, and the
+# formulas for predictions that changed, are computed afresh. Then compare this with the table above:
+#
+# ```python
+# for case, found in forces.where(method=methods).groups("encoding", "method").items():
+#     print(case, f"{found.mean('p'):.2f}")
 # ```
 # ````
 #

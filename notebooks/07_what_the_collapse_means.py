@@ -10,7 +10,7 @@
 # # What the collapse means
 #
 # In [the observer effect](05_observer_effect.ipynb) a frozen probe met a fine-tuned model. The paper reads such a
-# contest as showing that the model holds Newton's law, and that fine-tuning erases it. Other readings fit the same
+# comparison as showing that the model holds Newton's law, and that fine-tuning erases it. Other explanations fit the same
 # table. This chapter runs the experiments that tell them apart.
 
 # %% tags=["parameters", "hide-cell"]
@@ -20,33 +20,19 @@ device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 
-# %% tags=["hide-input"]
+# %%
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
+import torch
+from scipy.linalg import orth
 
 import phyip
-from phyip import Estimate
-from phyip.adaptation import removing
-from phyip.orbits import (
-    backbones,
-    controls,
-    observer,
-    quality,
-    readers,
-    task,
-    usage,
-    worlds,
-)
-from phyip.orbits.figures import meaning as figures
-from phyip.orbits.figures.parts import TITLES
-from phyip.orbits.notice import averaged, choose_models
-from phyip.orbits.populations import EXPONENTS
-from phyip.orbits.results import FORMATS, Study, pick
+from phyip import orbits
+from phyip.adaptation import Protection, removing
+from phyip.orbits import claims, figures
 from phyip.runs import chapter, page
-from phyip.runs.parallel import gather
-from phyip.style import LABELS
 
 run = chapter.start(
     "07_what_the_collapse_means",
@@ -55,77 +41,127 @@ run = chapter.start(
     device=device,
     retrain=retrain,
 )
-run = choose_models(run, checkpoint)
-study = Study(run.settings)
-data, runs = study.data, study.each_backbone(observer.experiment)
-forces, rates = study.method_by_data()
+run = orbits.choose_models(run, checkpoint)
 
 # %% [markdown]
 # ## The method, or the data?
 #
 # The paper's probe has thousands of varied labels, and its fine-tune a few narrow ones. Here every method gets the same
-# 704 labels on 32 orbits, either *narrow* (one star mass and low eccentricity, but all sizes) or *broad* (like pretraining). All minimise
-# the relative error. Each fine-tune takes 200 steps, at the best of five learning rates on validation orbits of the same
-# kind as its labels. So each method has its best chance, which is not the paper's protocol in loss, labels or rate.
+# 704 labels on 32 orbits, either *narrow* (one star mass and low eccentricity, but all sizes) or *broad* (like pretraining).
+# Its validation orbits are of the same kind, so a narrow run never sees a broad label.
+
+# %%
+data = orbits.Data.draw(run.settings)
+backbones = orbits.each_backbone(run.settings)
+POPULATIONS = {"narrow": orbits.NARROW, "broad": orbits.BROAD}
+
+
+def labelled(labels, settings):
+    """Training and validation orbits from one population."""
+    stream = list(POPULATIONS).index(labels)
+    drawn = orbits.draw(POPULATIONS[labels], 64, "other", settings.seed, stream)
+    return drawn[:32], drawn[32:]
+
+
+# %% [markdown]
+# All methods minimise the relative error. First the frozen probe.
+
+
+# %%
+def probe_on_labels(encoding, backbone, settings):
+    """The frozen probe, with its block and strength chosen on each kind of labels."""
+    extract = partial(orbits.blocks, orbits.pretrained(encoding, backbone, settings))
+    ood = extract(data.ood)
+    for labels in POPULATIONS:
+        train, validation = labelled(labels, settings)
+        probe = orbits.choose_probe(
+            extract, train, validation, relative=True, tuned=True
+        )
+        yield {"labels": labels, **orbits.score(probe(ood), data.ood)}
+
+
+probed = run.grid(probe_on_labels, backbones).assign(method="probe")
+
+
+# %% [markdown]
+# Each fine-tune takes 200 steps, at the best of five learning rates on the validation orbits. So each method has its best
+# chance, which is not the paper's protocol in loss, labels or learning rate.
+
+# %%
+RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
+
+
+def tune_on_labels(encoding, backbone, labels, method, settings, rates=RATES):
+    """Fine-tune at each learning rate, and score the one with the least loss."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    train, validation = labelled(labels, settings)
+    tune = partial(orbits.fine_tune, model, train, method, settings)
+    weights = orbits.relative_weights(orbits.force(train))
+    steps = settings.pick(smoke=4, laptop=200, paper=10_000)
+    tuned = {r: tune(weights=weights, steps=steps, learning_rate=r) for r in rates}
+
+    def loss(rate):
+        prediction = orbits.predict(tuned[rate], validation)
+        return orbits.squared_error(prediction, validation, relative=True)
+
+    best = min(rates, key=loss)
+    return {
+        "rate": best,
+        **orbits.score(orbits.predict(tuned[best], data.ood), data.ood),
+    }
+
+
+# %% [markdown]
+# Backbone 0 of each encoding tries every learning rate, and the others take its choice.
+
+# %%
+first = run.grid(
+    tune_on_labels,
+    encoding=orbits.ENCODINGS,
+    backbone=0,
+    labels=list(POPULATIONS),
+    method=["last_layer", "probe_then_tune", "full", "scratch"],
+)
+others = [
+    point | {"labels": row["labels"], "method": row["method"], "rates": [row["rate"]]}
+    for point in backbones
+    if point["backbone"] > 0
+    for row in first.where(encoding=point["encoding"])
+]
+equal = probed + first + run.grid(tune_on_labels, others)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.method_by_data(study, forces),
-    "Five ways to read the force on the OOD orbits, given the same narrow or the same broad labels. The models on "
+    figures.method_by_data(equal),
+    "Five ways to predict the force on the OOD orbits, given the same narrow or the same broad labels. The models on "
     "the left read tokens, like the paper's, and those on the right read real numbers. "
-    f"Each mark is {averaged(run.settings)}, with its 95% interval.",
+    f"Each mark is {orbits.averaged(run.settings)}, with its 95% interval.",
     alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
     "continuous models.",
     cover=True,
 )
 
-
-def lead(encoding, first, second, name="pearson_within"):
-    return study.contrast(forces[encoding, *first], forces[encoding, *second], name)
-
-
-effects = {
-    f"{encoding}: {words}": lead(encoding, *pair)
-    for encoding in TITLES
-    for words, pair in {
-        "fine-tuned ρ − probe ρ, narrow labels": (
-            ("narrow", "full"),
-            ("narrow", "probe"),
-        ),
-        "fine-tuned ρ − probe ρ, broad labels": (
-            ("broad", "full"),
-            ("broad", "probe"),
-        ),
-        "fine-tuned ρ, broad − narrow labels": (
-            ("broad", "full"),
-            ("narrow", "full"),
-        ),
-        "fine-tuned ρ − from-scratch ρ, broad labels": (
-            ("broad", "full"),
-            ("broad", "scratch"),
-        ),
-    }.items()
-}
-narrow, broad, breadth, pretraining = list(effects.values())[:4]
+# %% tags=["remove-input"]
+effects = claims.equal_labels(equal)
+narrow = effects["tokens: fine-tuned ρ − probe ρ, narrow labels"]
+broad = effects["tokens: fine-tuned ρ − probe ρ, broad labels"]
+breadth = effects["tokens: fine-tuned ρ, broad − narrow labels"]
+pretraining = effects["tokens: fine-tuned ρ − from-scratch ρ, broad labels"]
 page.measured(
     f"With tokens and equal labels, full fine-tuning differs from the frozen probe by {narrow:+.2f} in ρ on narrow "
     f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+.2f}. Starting from "
     f"the pretrained weights is worth {pretraining:+.2f} over starting from scratch."
 )
 page.table(
-    pd.Series(rates)
-    .unstack(sort=False)
-    .rename(columns=LABELS)
-    .rename_axis(["Models", "Labels"])
-    .reset_index(),
-    "The learning rates, chosen among five from 0.0003 to 0.03 on backbone 0 and shared by any others.",
+    figures.rate_table(first),
+    f"The learning rates, chosen among {len(RATES)} from {min(RATES):g} to {max(RATES):g} on backbone 0 and shared by any others.",
     formats="g",
 )
 run.record("X3", effects)
 run.record(
     "O12",
-    {"fine-tuned ρ, broad − narrow labels": breadth},
-    note=f"Tokenised models, 704 labels of each kind and a tuned rate. The narrow fine-tune's ρ differs from the probe's by {narrow:+.2f} here. Without a collapse to explain, this does not test the paper's case of 80 labels.",
+    claims.broad_labels(equal),
+    note=f"Tokenised models, 704 labels of each kind and a tuned learning rate. The narrow fine-tune's ρ differs from the probe's by {narrow:+.2f} here. Without a collapse to explain, this does not test the paper's case of 80 labels.",
 )
 
 # %% [markdown]
@@ -136,101 +172,139 @@ run.record(
 
 
 # %%
-def weighted(orbits):
-    return task.batches(orbits, 150, task.relative_weights(task.force(orbits)))
+def weighted(sample):
+    """The task as batches, weighted for the relative error."""
+    return orbits.batches(sample, 150, orbits.relative_weights(orbits.force(sample)))
 
 
-models = {e: backbones.pretrained(e, 0, run.settings) for e in TITLES}
-fit, tests = (
-    weighted(data.validation),
-    {"broad": weighted(data.test), "OOD": weighted(data.ood[::4])},
-)
-reports = {
-    encoding: phyip.audit(model, fit, tests, "blocks.*", draws=8, seed=seed)
-    for encoding, model in models.items()
-}
+def audit_force(encoding, settings):
+    """The audit's verdict on backbone 0, and the R² of the probe and two controls."""
+    model = orbits.pretrained(encoding, 0, settings)
+    train = weighted(data.validation)
+    tests = {"broad": weighted(data.test), "OOD": weighted(data.ood[::4])}
+    report = phyip.audit(model, train, tests, "blocks.*", draws=8, seed=settings.seed)
+    for split, verdict in report.verdict.items():
+        for method in ("probe", "raw_input", "random_weights"):
+            r2 = report.estimate(method=method, split=split)
+            yield {"split": split, "verdict": verdict, "method": method, "r2": r2}
+
+
+audits = run.grid(audit_force, encoding=orbits.ENCODINGS)
 
 # %% tags=["remove-input"]
 page.table(
-    pd.DataFrame(
-        {"Models, split": f"{TITLES[encoding]}, {split}", "Verdict": verdict}
-        | {
-            LABELS[m]: report.estimate(method=m, split=split)
-            for m in ("probe", "raw_input", "random_weights")
-        }
-        for encoding, report in reports.items()
-        for split, verdict in report.verdict.items()
-    ),
+    figures.audit_table(audits),
     "Weighted R². Here the raw input has its last eight positions, at full precision, which a tokenised model never gets.",
     formats="z.2f",
 )
 
 # %% [markdown]
-# Now the paper's own protocol, with the controls that it lacks. A *wrong law* is a formula $c\,M r^p$ that is handed the
-# true position and mass, and has the wrong power.
+# Now the paper's own protocol, with the controls that it lacks. The first is the same probe on the untrained model. We
+# also fit a probe on the last block, which the next section needs.
+
+
+# %%
+def fresh_probes(extract):
+    """The paper's probe on the block that validation chooses, and on the last."""
+    probe = orbits.choose_probe(extract, data.train, data.validation)
+    ood = extract(data.ood)
+    yield {"readout": "fresh", **orbits.score(probe(ood), data.ood)}
+    last = list(ood)[-1]
+    deep = phyip.fit_probe(extract(data.train)[last], orbits.force(data.train))
+    yield {"readout": "last", **orbits.score(deep.predict(ood[last]), data.ood)}
+
+
+def probe_frozen(encoding, backbone, method, settings):
+    """Fresh probes on a pretrained backbone, or on that model at initialisation."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    if method == "untrained":
+        model = orbits.untrained(model.architecture, backbone).to(settings.device)
+    return fresh_probes(orbits.remembering(partial(orbits.blocks, model)))
+
+
+frozen = run.grid(probe_frozen, backbones, method=["probe", "untrained"])
+
+# %% [markdown]
+# The second has no model. It is a probe on the last three positions, either exact or rounded to the bins that a tokenised
+# model gets.
+
+
+# %%
+def probe_inputs(binned, tuned, settings):
+    """A probe on three positions, with α = 1 or with α tuned."""
+    tokenise = orbits.pretrained("tokens", 0, settings).tokenise
+
+    def extract(sample):
+        if binned:
+            bins = tokenise(torch.tensor(sample.position))
+            sample = replace(sample, position=bins.numpy().astype(float))
+        return orbits.positions(sample, steps=3)
+
+    probe = orbits.choose_probe(extract, data.train, data.validation, tuned=tuned)
+    return orbits.score(probe(extract(data.ood)), data.ood)
+
+
+inputs = run.grid(probe_inputs, binned=False, tuned=[False, True])
+inputs += run.grid(probe_inputs, binned=True, tuned=True)
+
+# %% [markdown]
+# The third is a *wrong law*: a formula $c\,M r^p$ that is handed the true position and mass, and has the wrong power. With
+# $p = 1$ it is a spring.
+
+
+# %%
+def wrong_law(power):
+    """The scores of c M r^power, with c fitted on the training orbits."""
+
+    def pull(sample):
+        position = orbits.at_next_step(sample.position)
+        return orbits.gravity(position, sample.mass[:, None], power)
+
+    guess = pull(data.train)
+    c = (guess * orbits.force(data.train)).sum() / (guess**2).sum()
+    return orbits.score(c * pull(data.ood), data.ood)
+
+
+laws = run.grid(wrong_law, power=[-1, 0, 1])
 
 # %% tags=["remove-input"]
-others = study.each_backbone(controls.experiment)
-cases = {
-    f"{TITLES[e]}: frozen probe": pick(runs[e], "forces", "probe") for e in TITLES
-}
-cases |= {
-    f"{TITLES[e]}: random weights": pick(others[e], "random_weights") for e in TITLES
-}
-cases["Raw input, 3 steps"] = [others["tokens"][0]["raw_history"]]
-cases["The same, α tuned"] = [controls.lagged_inputs(data)]
-cases["The same, α tuned, from token bins"] = [
-    controls.lagged_inputs(data, models["tokens"])
-]
-cases |= {
-    f"Wrong law, power {p:+d}": [controls.wrong_law(data, p)]
-    for p in controls.WRONG_EXPONENTS
-}
-columns = {
-    "ρ": "pearson_within",
-    "R² within": "r2_within",
-    "MAPE": "mape",
-    "Angle (°)": "angle",
-}
 page.table(
-    pd.DataFrame(
-        {"Method": label}
-        | {short: study.scores(found)[name] for short, name in columns.items()}
-        for label, found in cases.items()
-    ),
+    figures.control_table(frozen, inputs, laws),
     "On the 50 OOD sets. The angle is between the predicted and the true force.",
-    formats={"ρ": "z.2f", "R² within": "z.2f", "MAPE": ".0f", "Angle (°)": ".0f"},
-)
-rivals = {
-    f"{e}: probe ρ − random-weights ρ": (e, cases[f"{TITLES[e]}: random weights"])
-    for e in TITLES
-}
-rivals |= {
-    f"{e}: probe ρ − lagged-input ρ": (e, len(runs[e]) * cases["Raw input, 3 steps"])
-    for e in TITLES
-}
-rivals |= {
-    f"{e}: probe ρ − a spring's ρ": (e, len(runs[e]) * cases["Wrong law, power +1"])
-    for e in TITLES
-}
-rivals["tokens: probe ρ − binned lagged-input ρ"] = (
-    "tokens",
-    len(runs["tokens"]) * cases["The same, α tuned, from token bins"],
+    formats=figures.CONTROL_FORMATS,
 )
 run.record(
     "X2",
-    {
-        name: study.contrast(
-            pick(runs[e], "forces", "probe"), rival, "pearson_within"
-        )
-        for name, (e, rival) in rivals.items()
-    },
+    claims.beyond_controls(frozen, inputs, laws),
     note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring: compare R² within.",
 )
+
+# %% [markdown]
+# Between the untrained model and the pretrained one lie the snapshots of pretraining. Does the force become easier to
+# decode as the forecast improves?
+
+
+# %%
+def probe_snapshots(encoding, settings):
+    """At each kept step of backbone 0, the forecast's error and the probe's scores."""
+    for step, model in orbits.history(settings, encoding).items():
+        extract = partial(orbits.blocks, model)
+        probe = orbits.choose_probe(
+            extract, data.train, data.validation, relative=True, tuned=True
+        )
+        forecast = orbits.one_step(model, data.test)["rmse"]
+        for split, sample in {"test": data.test, "ood": data.ood}.items():
+            scores = orbits.score(probe(extract(sample)), sample)
+            yield {"step": step, "forecast": forecast, "split": split, **scores}
+
+
+snapshots = run.grid(probe_snapshots, encoding=orbits.ENCODINGS)
+
+# %% tags=["remove-input"]
 page.show(
-    figures.along_pretraining(study, study.each_encoding(controls.along_pretraining)),
+    figures.along_pretraining(snapshots),
     "Decodability along the pretraining of backbone 0, for a probe that minimises the relative error. The numbers are "
-    "training steps, and step 0 has random weights.",
+    "training steps, and step 0 is the untrained model.",
     alt="The probe's percentage error against the model's forecast error at several points of training, in and out of "
     "distribution.",
 )
@@ -241,55 +315,38 @@ page.show(
 # Take the backbone that the paper's narrow fine-tune leaves behind. If the *old* probe fails on it, the force is no
 # longer where it was. If a *fresh* probe fails too, no linear map can read it any more.
 
+
+# %%
+def probe_after_tuning(encoding, backbone, method, settings):
+    """The paper's fine-tune on 80 narrow labels, then each readout of its backbone."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    before = partial(orbits.blocks, model)
+    old = orbits.choose_probe(before, data.train, data.validation)
+    options = {"weights": orbits.few_labels(data.narrow, settings.seed)}
+    if method == "protected":  # for the next section
+        unlabelled = orbits.seen(data.train).split(orbits.PAPER_ORBITS)
+        options["protect"] = Protection(old.layer, old.probe, unlabelled)
+    tuned = orbits.fine_tune(model, data.narrow, method, settings, **options)
+
+    after = orbits.remembering(partial(orbits.blocks, tuned.backbone))
+    yield {
+        "readout": "head",
+        **orbits.score(orbits.predict(tuned, data.ood), data.ood),
+    }
+    yield {"readout": "old", **orbits.score(old(after(data.ood)), data.ood)}
+    if method == "full":
+        yield from fresh_probes(after)
+
+
+readouts = frozen + run.grid(probe_after_tuning, backbones, method="full")
+
 # %% tags=["remove-input"]
-cases = {
-    "Before fine-tuning: probe": {
-        e: pick(runs[e], "forces", "probe") for e in TITLES
-    },
-    "After: the fine-tuned head": {
-        e: pick(runs[e], "forces", "full") for e in TITLES
-    },
-    "After: the old probe": {
-        e: pick(runs[e], "reread", "full", "old") for e in TITLES
-    },
-    "After: a fresh probe": {
-        e: pick(runs[e], "reread", "full", "fresh") for e in TITLES
-    },
-}
-last = {
-    "Before: a probe on the last block": {
-        e: pick(
-            runs[e],
-            "by_block",
-            "probe",
-            f"blocks.{models[e].architecture.blocks - 1}",
-        )
-        for e in TITLES
-    },
-    "After: a fresh probe on the last block": {
-        e: pick(runs[e], "reread", "full", "last") for e in TITLES
-    },
-}
 page.table(
-    study.table(cases | last),
+    figures.erasure_table(readouts),
     "On the OOD sets. A fresh probe may choose another block, so the last block, which can drift most, is shown too. The probes have the same 10,000 broad labels.",
-    formats=FORMATS,
+    formats=figures.SCORE_FORMATS,
 )
-before, _, old, fresh = cases.values()
-moved = {
-    f"{e}: {word} probe's ρ, after − before": study.contrast(
-        found[e], before[e], "pearson_within"
-    )
-    for e in TITLES
-    for word, found in (("old", old), ("fresh", fresh))
-}
-deep_before, deep_after = last.values()
-moved |= {
-    f"{e}: last block's ρ, after − before": study.contrast(
-        deep_after[e], deep_before[e], "pearson_within"
-    )
-    for e in TITLES
-}
+moved = claims.after_fine_tuning(readouts)
 run.record("X4", moved)
 
 # %% [markdown]
@@ -297,48 +354,35 @@ run.record("X4", moved)
 #
 # The paper leaves this to future work. We try two remedies on its narrow labels. *Probe, then tune* starts the head as a
 # ridge probe, so that early gradients do not bend the backbone to suit a random head {cite:p}`kumar2022finetuning`.
-# *Protected* tuning adds a penalty on any change in what the old probe $W$ reads,
+# *Protected* tuning adds a penalty on any change in what the old probe $W$ predicts,
 #
 # $$\frac{\mathbb E\,\lVert W h'(x) - W h(x)\rVert^2}{\operatorname{Var}(W h)},$$
 #
-# over unlabelled broad orbits $x$. It uses the old probe, and so the labels behind it. It answers whether a known reading
-# can be spared, and is no entry in the contest at equal labels.
+# over unlabelled broad orbits $x$. It uses the old probe, and so the labels behind it. It answers whether a known probe
+# can be spared, and has no place in the comparison at equal labels.
+
+# %%
+remedies = ["probe_then_tune", "protected"]
+remedied = readouts + run.grid(probe_after_tuning, backbones, method=remedies)
 
 # %% tags=["remove-input"]
-cases = {"Before fine-tuning: probe": before}
-for method in ("full", "probe_then_tune", "protected"):
-    cases[f"{LABELS[method]}: the old probe"] = {
-        e: pick(runs[e], "reread", method, "old") for e in TITLES
-    }
-    cases[f"{LABELS[method]}: its own head"] = {
-        e: pick(runs[e], "forces", method) for e in TITLES
-    }
 page.table(
-    study.table(cases),
+    figures.remedy_table(remedied),
     "A safe method keeps the old probe at the scores of the first row.",
-    formats=FORMATS,
+    formats=figures.SCORE_FORMATS,
 )
-worsening = {
-    (e, m): study.contrast(
-        pick(runs[e], "reread", m, "old"), before[e], "mape", ratio=True
+paragraphs = []
+for encoding, kind in {"tokens": "tokenised", "continuous": "continuous"}.items():
+    ratio = partial(
+        remedied.ratio, "mape", encoding=encoding, readout=("old", "fresh")
     )
-    for e in TITLES
-    for m in ("full", "probe_then_tune", "protected")
-}
-page.measured(
-    " ".join(
-        f"For the {kind} models, full fine-tuning multiplies the old probe's MAPE by {worsening[e, 'full'].value:.2f}, "
-        f"probing first by {worsening[e, 'probe_then_tune'].value:.2f}, and protection by {worsening[e, 'protected'].value:.2f}."
-        for e, kind in (("tokens", "tokenised"), ("continuous", "continuous"))
+    factor = {m: ratio(method=(m, "probe")).value for m in ("full", *remedies)}
+    paragraphs.append(
+        f"For the {kind} models, full fine-tuning multiplies the old probe's MAPE by {factor['full']:.2f}, "
+        f"probing first by {factor['probe_then_tune']:.2f}, and protection by {factor['protected']:.2f}."
     )
-)
-run.record(
-    "X7",
-    {
-        f"{e}: old probe's MAPE after / before, {LABELS[m].lower()}": ratio
-        for (e, m), ratio in worsening.items()
-    },
-)
+page.measured("\n\n".join(paragraphs))
+run.record("X7", claims.old_probe_errors(remedied))
 
 # %% [markdown]
 # ## Whose exponent is it?
@@ -346,62 +390,73 @@ run.record(
 # A probe that is fitted to Newtonian labels at all radii can learn the inverse square from the labels. To stop that, we
 # pretrain continuous models in three worlds, where gravity goes as $r^{-1.5}$, $r^{-2}$ and $r^{-2.5}$. Each probe gets
 # labels only on a shell of zero thickness, at exactly 1.5 AU, so they hold no trace of the exponent. A thicker shell
-# would leak it, because our labels have no noise. Then we fit the power of $r$ to its readings at all radii.
-#
+# would leak it, because our labels have no noise. Then we fit the power of $r$ to its predictions at all radii.
+
+
+# %%
+def power_off_shell(extract, train, test):
+    """The power of r on `test`, from a probe on all features at the last step."""
+    fitting = np.dstack(list(extract(train).values()))
+    testing = np.dstack(list(extract(test).values()))
+    on_shell = orbits.force(train)[:, -1]
+    probe = phyip.fit_probe(fitting[:, -1], on_shell, "auto", standardise=True)
+    last = np.arange(testing.shape[1]) == testing.shape[1] - 1
+    p, _ = orbits.exponent_samples(probe.predict(testing), test, last[None])
+    return phyip.Estimate.from_samples(p)
+
+
+# %% [markdown]
 # One more thing could supply the exponent: the orbits. A second difference of positions gives the force in any world.
 # So we also probe all three models on the orbits and labels of Newton's world. A model that has *memorised* its law
 # will keep its own exponent there, and one that *measures* the curve in front of it will give about −2.
 # There is a third outcome. On one shell the force is also just a spring times $M$, so a probe may fit it that way and
 # extrapolate to neither. The test then says nothing about what the model holds.
 
+
+# %%
+def probe_world(world, tested_on, settings):
+    """The model of the world with this exponent, on its own orbits or on Newton's."""
+    own = orbits.Population(exponent=world)
+    model = orbits.pretrained_on(own, settings)
+    untrained = orbits.untrained(model.architecture, 0).to(settings.device)
+    population = own if tested_on == "own" else orbits.BROAD
+    pool, count = settings.pick(smoke=(200, 30), laptop=(8000, 800))
+    train = orbits.ending_on_shell(population, pool, settings.seed)
+    test = orbits.draw(population, count, "test", settings.seed, 2)
+    sources = {
+        "probe": partial(orbits.blocks, model),
+        "untrained": partial(orbits.blocks, untrained),
+        "raw_history": partial(orbits.positions, steps=3),
+    }
+    for method, extract in sources.items():
+        yield {"method": method, "p": power_off_shell(extract, train, test)}
+
+
+worlds = run.grid(probe_world, world=orbits.EXPONENTS, tested_on=["own", "newton"])
+
 # %% tags=["remove-input"]
-found = dict(
-    zip(
-        EXPONENTS,
-        gather(worlds.experiment, [(run.settings, p) for p in EXPONENTS]),
-        strict=True,
-    )
-)
 page.show(
-    figures.worlds(found),
+    figures.worlds(worlds),
     "The exponent outside the shell, from a probe on all blocks. There is one backbone for each world, so the 95% "
     "intervals cover only the choice of test orbits.",
-    alt="Fitted exponent against the world's exponent for the probe, random weights and lagged inputs, beside a "
+    alt="Fitted exponent against the world's exponent for the probe, the untrained model and lagged inputs, beside a "
     "diagonal line. Left on each world's own orbits, right on Newtonian orbits.",
 )
-own = {
-    m: [found[p]["own"][m] for p in EXPONENTS]
-    for m in ("probe", "random_weights", "raw_history")
-}
-newtonian = [found[p]["newton"]["probe"] for p in EXPONENTS]
-slopes = [
-    np.polyfit(EXPONENTS, [e.value for e in fits], 1)[0]
-    for fits in (*own.values(), newtonian)
-]
+slope = partial(claims.world_slope, worlds)
+powers = worlds.values("p", method="probe", tested_on="own")
 page.measured(
     "A slope of 1 means that the exponent follows the model's world. On its own orbits the probe has a slope of "
-    f"{slopes[0]:.2f}, random weights {slopes[1]:.2f} and lagged inputs {slopes[2]:.2f}. On Newtonian orbits, where "
-    f"only pretraining differs, the probe's slope is {slopes[3]:.2f}. "
+    f"{slope('probe', 'own'):.2f}, the untrained model {slope('untrained', 'own'):.2f} and lagged inputs {slope('raw_history', 'own'):.2f}. On Newtonian orbits, where "
+    f"only pretraining differs, the probe's slope is {slope('probe', 'newton'):.2f}. "
     + (
         "The probe's exponents are far from every world's, which is the third outcome. So this test cannot say "
-        "whether the model or the labels supplied the aided probe's exponent."
-        if min(fit.low for fit in own["probe"]) > -1
+        "whether the model or the labels supplied the grid-searched probe's exponent."
+        if min(power.low for power in powers) > -1
         else "Compare the probe's exponents with the dashed line."
     )
 )
-run.record(
-    "X5",
-    {
-        f"world {p:g}: probe's exponent": fit
-        for p, fit in zip(EXPONENTS, own["probe"], strict=True)
-    }
-    | {
-        f"world {p:g}: the same model on Newtonian orbits": fit
-        for p, fit in zip(EXPONENTS, newtonian, strict=True)
-        if p != -2
-    },
-    note="One continuous backbone for each world.",
-)
+note = "One continuous backbone for each world."
+run.record("X5", claims.world_exponents(worlds), note=note)
 
 # %% [markdown]
 # ## Is the direction used?
@@ -410,14 +465,14 @@ run.record(
 # block while the model runs, and see how much the forecast suffers.
 
 # %%
-model = models["continuous"]
-blocks = partial(readers.blocks, model)
-reader = readers.choose_probe(blocks, data.train, data.validation)
-centre = blocks(data.test)[reader.layer].mean((0, 1))
+model = orbits.pretrained("continuous", 0, run.settings)
+blocks = partial(orbits.blocks, model)
+chosen = orbits.choose_probe(blocks, data.train, data.validation)
+centre = blocks(data.test)[chosen.layer].mean((0, 1))
 
-intact = quality.one_step(model, data.test)["rmse"]
-with removing(model, reader.layer, reader.probe.weight, centre=centre):
-    damaged = quality.one_step(model, data.test)["rmse"]
+intact = orbits.one_step(model, data.test)["rmse"]
+with removing(model, chosen.layer, chosen.probe.weight, centre=centre):
+    damaged = orbits.one_step(model, data.test)["rmse"]
 print(f"RMS error in AU: {intact:.4f} before, {damaged:.4f} after")
 
 # %% [markdown]
@@ -426,34 +481,62 @@ print(f"RMS error in AU: {intact:.4f} before, {damaged:.4f} after")
 # with it. Without that plane, no linear probe can read the force. The control for each is the same plane for a random
 # quantity that the block holds.
 
+
+# %%
+def planes(features, probe, settings):
+    """The force's two planes, then random ones. Each is a pair of directions."""
+    count, width = features.shape
+    force = orbits.force(data.train).reshape(-1, 2)
+    yield "weights", "force", probe.weight
+    yield "pattern", "force", force.T @ (features - features.mean(0))
+
+    draws = settings.pick(smoke=2, laptop=10)
+    noise = np.random.default_rng(settings.seed).normal(size=(draws, 2, width))
+    variances, axes = np.linalg.eigh(np.cov(features.T) + np.eye(width) / count)
+    # A random quantity is a random mix of the whitened features.
+    for plane, power in {"weights": -0.5, "uniform": 0, "pattern": 0.5}.items():
+        for draw in noise:
+            yield plane, "random", draw * variances**power @ axes.T
+
+
+# %% [markdown]
+# For each plane we measure the *damage*, which is the forecast's mean squared error after over before, and the share of
+# the block's variance that it holds.
+
+
+# %%
+def remove_planes(encoding, backbone, settings):
+    """Forecast without each plane of the probed block."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    extract = orbits.remembering(partial(orbits.blocks, model))
+    chosen = orbits.choose_probe(extract, data.train, data.validation)
+    features = extract(data.train)[chosen.layer].reshape(-1, model.architecture.width)
+    centre, covariance = features.mean(0), np.cov(features.T)
+    intact = orbits.one_step(model, data.test[:100])["rmse"].value
+    for plane, quantity, directions in planes(features, chosen.probe, settings):
+        with removing(model, chosen.layer, directions, centre=centre):
+            error = orbits.one_step(model, data.test[:100])["rmse"].value
+        basis = orth(directions.T)
+        yield {
+            "plane": plane,
+            "quantity": quantity,
+            "damage": (error / intact) ** 2,
+            "variance": np.trace(basis.T @ covariance @ basis) / np.trace(covariance),
+        }
+
+
+removed = run.grid(remove_planes, backbones)
+
 # %% tags=["remove-input"]
-removed = study.each_backbone(usage.experiment)
 page.show(
     figures.removal(removed),
     "Forecast damage from removing a plane at the probed block, for each backbone. A blue mark matters only if it lies above the trend of the small marks.",
     alt="Scatter plots of forecast damage against the variance removed, with the probe's planes in blue among random "
     "planes in other colours.",
 )
-
-
-def excess(tables, plane, column):
-    """The geometric mean over backbones of the plane's value over its random rivals' median."""
-    medians = [
-        table[table["plane"] == plane].groupby("random")[column].median()
-        for table in tables
-    ]
-    logs = Estimate.mean_of([np.log(each[False] / each[True]) for each in medians])
-    return Estimate(*np.exp([logs.value, logs.low, logs.high]))
-
-
 run.record(
     "X6",
-    {
-        f"{e}: {column}, {plane} / random {plane}": excess(removed[e], plane, column)
-        for e in TITLES
-        for plane in ("weights", "pattern")
-        for column in ("damage", "variance")
-    },
+    claims.excess_damage(removed),
     note="The random planes are not matched in variance. Extra damage shows use only if extra variance cannot explain it.",
 )
 
@@ -470,23 +553,26 @@ def standing(estimate):
     return side(estimate, "worse than", "better than", "not clearly different from")
 
 
-change = {
-    key: moved[f"{key} probe's ρ, after − before"]
-    for key in (f"{e}: {age}" for e in TITLES for age in ("old", "fresh"))
-}
-deepest = moved["tokens: last block's ρ, after − before"]
+def change(encoding, age):
+    return moved[f"{encoding}: {age} probe's ρ, after − before"].value
+
+
 page.say(
     f"**With equal labels**, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
     f"{standing(broad)} it on broad ones. A short version of the paper's fine-tune changes the old probe's ρ by "
-    f"{change['tokens: old'].value:+z.2f} with tokens and {change['continuous: old'].value:+z.2f} with continuous inputs. "
-    f"For a probe fitted afresh, the changes are {change['tokens: fresh'].value:+z.2f} and {change['continuous: fresh'].value:+z.2f}.",
+    f"{change('tokens', 'old'):+z.2f} with tokens and {change('continuous', 'old'):+z.2f} with continuous inputs. "
+    f"For a probe fitted afresh, the changes are {change('tokens', 'fresh'):+z.2f} and {change('continuous', 'fresh'):+z.2f}.",
     cover=True,
 )
+
+# %% tags=["remove-input"]
+deepest = moved["tokens: last block's ρ, after − before"]
+verdict = partial(audits.one, "verdict", encoding="tokens", method="probe")
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
     f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+z.2f}.\n"
-    f"- The audit's verdict on its force is `{reports['tokens'].verdict['broad']}` in distribution and "
-    f"`{reports['tokens'].verdict['OOD']}` outside it. Its controls include the raw input with its history, at full precision.\n"
+    f"- The audit's verdict on its force is `{verdict(split='broad')}` in distribution and "
+    f"`{verdict(split='OOD')}` outside it. Its controls include the raw input with its history, at full precision.\n"
     f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
 )
 
@@ -513,11 +599,24 @@ page.say(
 # positions can follow it.
 #
 # ```python
-# def mass(orbits):
-#     return [(task.seen(orbits), np.tile(orbits.mass[:, None], 24))]
+# def mass(sample):
+#     return [(orbits.seen(sample), np.tile(sample.mass[:, None], 24))]
 #
 # print(phyip.audit(model, mass(data.train), mass(data.test), "blocks.*"))
 # ```
+# ````
+#
+# **3.** Narrow labels have one star mass *and* low eccentricity. Edit the experiment to find out which of the two matters.
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Add a kind of labels that is narrow only in mass, and run the chapter again. The first figure gains a group of marks.
+#
+# ```python
+# POPULATIONS["one mass"] = orbits.Population(star_mass=(1.0, 1.0))
+# ```
+#
+# Put that line after the definition of `POPULATIONS`. If its marks lie beside the narrow ones, the mass is what matters.
 # ````
 #
 # To run this chapter on other orbits and labels: `phyip run 07 -p seed 1`.

@@ -38,6 +38,10 @@ MOVED: dict[str, tuple[str, ...]] = {
     "orbits.power_law": ("orbits.system.power_law",),
     "orbits.populations": ("orbits.system.populations",),
     "orbits.kepler": ("orbits.system.kepler",),
+    "orbits.best_chance": ("orbits.experiments.short_context",),
+    "orbits.formulas": ("orbits.experiments.formulas",),
+    "orbits.worlds": ("orbits.experiments.other_laws",),
+    "orbits.figures.meaning": ("orbits.figures.collapse",),
     # plant
     # probing
     "probing.tables": ("probing.reporting.tables",),

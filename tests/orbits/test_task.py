@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
-import sympy
 
-from phyip.orbits import best_chance, controls, formulas, manifold, readers, task, worlds
-from phyip.orbits.models import backbones
-from phyip.orbits.models.transformer import Architecture
+from phyip.orbits import manifold, readers, task
 from phyip.orbits.system.kepler import gravity
-from phyip.orbits.system.populations import BROAD, Population
+from phyip.orbits.system.populations import BROAD
 from phyip.runs.settings import Settings
 
 DATA = task.Data.draw(Settings("smoke"))
@@ -28,9 +25,10 @@ def test_the_splits_share_no_orbit_and_follow_the_seed():
     assert task.few_labels(DATA.narrow, 0).sum() == 80
 
 
-@pytest.mark.parametrize("exponent", controls.WRONG_EXPONENTS)
+@pytest.mark.parametrize("exponent", [-2, -1, 0, 1])
 def test_the_fit_recovers_a_known_exponent(exponent):
-    of_radius, of_mass = task.exponents(controls.wrong_law(DATA, exponent), DATA.ood)
+    pull = gravity(task.at_next_step(DATA.ood.position), DATA.ood.mass[:, None], exponent)
+    of_radius, of_mass = task.exponents(3 * pull, DATA.ood)
     assert (of_radius.low, of_radius.high, of_mass.value) == pytest.approx((exponent, exponent, 1), abs=1e-6)
 
 
@@ -41,33 +39,6 @@ def test_the_choice_falls_on_the_candidate_that_holds_the_force():
     assert readers.choose_probe(extract, DATA.train, DATA.validation).layer == "planted"
 
 
-def test_the_search_finds_a_logarithmic_code():
-    def extract(orbits):
-        size = np.linalg.norm(task.force(orbits), axis=-1, keepdims=True)
-        return {"planted": np.concatenate([np.log(size), task.force(orbits) / size], -1)}
-
-    found = best_chance.search({"whole": extract}, DATA.train, DATA)
-    assert found["choice"] == ("whole", "planted", "log")
-    np.testing.assert_allclose(found["ood"], task.force(DATA.ood), atol=1e-5)
-
-
-def test_a_short_context_is_the_last_three_positions():
-    model = backbones.untrained(Architecture("continuous", width=16), 0)
-    short, whole = (extract(model, DATA.test)["blocks.5"] for extract in (best_chance.short_blocks, readers.blocks))
-    np.testing.assert_allclose(short[:, 0], whole[:, 0], atol=1e-5)
-    assert not np.allclose(short[:, 1], whole[:, 1], atol=1e-2)
-
-
-def test_the_shells_labels_hold_no_exponent_and_its_orbits_obey_the_law():
-    orbits = worlds.ending_on_shell(Population(exponent=-2.5), 200, 0)
-    np.testing.assert_allclose(task.radius(orbits)[:, -1], worlds.SHELL)
-    assert np.ptp(task.radius(orbits)[:, 0]) > 1
-    gentle = orbits[orbits.size * (1 - orbits.eccentricity) > 1.2]
-    np.testing.assert_allclose(np.gradient(gentle.position, 0.04, axis=1)[:, 1:-1], gentle.velocity[:, 1:-1], atol=0.1)
-    np.testing.assert_allclose(np.diff(gentle.position, 2, 1) / 0.04**2, gentle.acceleration[:, 1:-1], atol=0.6)
-    assert (np.diff(np.unwrap(np.angle(gentle.position @ [1, 1j]))) > 0).all()
-
-
 def test_a_map_is_read_from_other_trajectories_only():
     rng = np.random.default_rng(0)
     points = np.repeat(rng.normal(size=(150, 1, 2)), 12, 1)
@@ -76,19 +47,6 @@ def test_a_map_is_read_from_other_trajectories_only():
         np.corrcoef(manifold.read_from_neighbours(points, points[..., 0]).ravel(), points[..., 0].ravel())[0, 1] > 0.9
     )
     assert np.corrcoef(manifold.read_from_neighbours(points, unrelated).ravel(), unrelated.ravel())[0, 1] < 0.3
-
-
-def test_formulas_are_classified():
-    r, mass = sympy.symbols("r M")
-    cases = [
-        0.9 * mass / r**2,
-        (0.1 + r) / r**2 + sympy.sin(r),
-        mass * sympy.cos(r) / r**2,
-        1 / r - 1 / r**2,
-        1 / (r**2 + 1),
-    ]
-    assert [formulas.has_inverse_square(case) for case in cases] == [True, True, False, False, False]
-    assert [formulas.is_newton(case) for case in cases] == [True, False, False, False, False]
 
 
 def test_relative_weights_give_the_relative_error():

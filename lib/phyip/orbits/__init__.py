@@ -7,16 +7,21 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.orbits import claims, figures
     from phyip.orbits.experiments.forecasts import one_step
+    from phyip.orbits.experiments.formulas import has_inverse_square, is_newton, variables
     from phyip.orbits.experiments.maps import pacmap_points, read_from_neighbours
+    from phyip.orbits.experiments.other_laws import ending_on_shell, pretrained_on
     from phyip.orbits.experiments.planets import planet_windows, split_windows, swept_steps
     from phyip.orbits.experiments.probes import LayerProbe, blocks, choose_probe, positions, remembering, squared_error
+    from phyip.orbits.experiments.short_context import short_blocks
     from phyip.orbits.experiments.splits import block_features, fit_mlp_probe, state_batches
     from phyip.orbits.experiments.task import (
+        PAPER_ORBITS,
         WARM_UP,
         Data,
         at_next_step,
         batches,
         draw,
+        exponent_samples,
         exponents,
         few_labels,
         force,
@@ -25,16 +30,17 @@ if TYPE_CHECKING:
         radius,
         relative_weights,
         score,
+        search_orbits,
         seen,
     )
     from phyip.orbits.experiments.tuning import fine_tune, predict
     from phyip.orbits.figures.banner import averaged, choose_models
-    from phyip.orbits.models.backbones import each_backbone, pretrained, untrained, with_log
+    from phyip.orbits.models.backbones import each_backbone, history, pretrained, untrained, with_log
     from phyip.orbits.models.checkpoint_settings import with_checkpoint
     from phyip.orbits.models.checkpoints import read_checkpoint
     from phyip.orbits.models.transformer import ENCODINGS, OrbitTransformer
     from phyip.orbits.system.ephemeris import PLANETS, Planet, heliocentric, planet_names
     from phyip.orbits.system.kepler import Elements, G, gravity, propagate
-    from phyip.orbits.system.populations import BROAD, NARROW, OOD, Orbits, Population
+    from phyip.orbits.system.populations import BROAD, EXPONENTS, NARROW, OOD, Orbits, Population
 
 __all__, __getattr__, __dir__ = lazily(__name__)

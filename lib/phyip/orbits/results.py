@@ -10,7 +10,6 @@ import pandas as pd
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits import method_by_data
 from phyip.orbits.models import backbones
 from phyip.orbits.models.transformer import ENCODINGS
 from phyip.orbits.system.populations import OOD
@@ -76,26 +75,6 @@ class Study:
     def table(self, cases: dict[str, dict[str, list[Array]]]) -> pd.DataFrame:
         """`score_table` of the OOD predictions in `cases[label][encoding]`."""
         return score_table({label: {e: self.scores(f) for e, f in forces.items()} for label, forces in cases.items()})
-
-    def method_by_data(self) -> tuple[dict[tuple[str, str, str], list[Array]], dict[tuple[str, str, str], float]]:
-        """OOD predictions and learning rates, by encoding, labels and method.
-
-        The first backbone of each encoding chooses the rate, and the others share it.
-        """
-        cells = [
-            (e, labels, m) for e in ENCODINGS for labels in method_by_data.POPULATIONS for m in method_by_data.TUNINGS
-        ]
-        first = gather(method_by_data.tuned, [(self.settings, e, 0, *rest, method_by_data.RATES) for e, *rest in cells])
-        rates = {cell: found["rate"] for cell, found in zip(cells, first, strict=True)}
-        calls = [(self.settings, e, b, *rest, (rate,)) for (e, *rest), rate in rates.items() for b in self.seeds[e][1:]]
-        others = iter(gather(method_by_data.tuned, calls))
-        forces = {
-            cell: [found["ood"], *(next(others)["ood"] for _ in self.seeds[cell[0]][1:])]
-            for cell, found in zip(cells, first, strict=True)
-        }
-        for encoding, runs in self.each_backbone(method_by_data.probed).items():
-            forces |= {(encoding, labels, "probe"): pick(runs, labels) for labels in method_by_data.POPULATIONS}
-        return forces, rates
 
 
 def score_table(rows: dict[str, dict[str, Scores]]) -> pd.DataFrame:

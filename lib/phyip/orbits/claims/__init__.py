@@ -5,6 +5,17 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip.orbits.claims.collapse import (
+        after_fine_tuning,
+        beyond_controls,
+        broad_labels,
+        equal_labels,
+        excess_damage,
+        old_probe_errors,
+        world_exponents,
+        world_slope,
+    )
+    from phyip.orbits.claims.law import inverse_squares
     from phyip.orbits.claims.observer import damage, gain_with_depth, lost_gradient, six_methods
     from phyip.orbits.claims.solar import outlier_planets, real_planets
 

@@ -5,7 +5,28 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip.orbits.figures.collapse import (
+        CONTROL_FORMATS,
+        along_pretraining,
+        audit_table,
+        control_table,
+        erasure_table,
+        method_by_data,
+        rate_table,
+        remedy_table,
+        removal,
+        worlds,
+    )
     from phyip.orbits.figures.first_probe import TARGET_FORMATS, forecast_table, laws, rollouts, target_table
+    from phyip.orbits.figures.law import (
+        SOURCES,
+        exponents,
+        force_against_distance,
+        formula_errors,
+        fronts,
+        recovery_table,
+        search_table,
+    )
     from phyip.orbits.figures.observer import by_block, by_set, distributions, drift, maps, method_table, other_targets
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table
     from phyip.orbits.figures.solar import force_arrows, planet_scores, planet_table, protocol_table, step_sweep

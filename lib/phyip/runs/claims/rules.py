@@ -246,7 +246,7 @@ _PLANT = (
 
 _OURS = (
     Claim("X1", "How often is the audit right about models whose content is known?"),
-    Claim("X2", "Does the orbital probe beat random weights, lagged inputs and wrong laws?"),
+    Claim("X2", "Does the orbital probe beat an untrained model, lagged inputs and wrong laws?"),
     Claim("X3", "With equal numbers of labels, does the method or the data decide the result?"),
     Claim("X4", "Can a fresh probe still find the force in the fine-tuned model?"),
     Claim("X5", "Does the probe's exponent follow the law of the world that the model saw?"),

@@ -1,0 +1,186 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from phyip import Estimate, Probe, orbits
+from phyip.orbits import claims
+from phyip.orbits.experiments.other_laws import SHELL
+from phyip.runs import Results, Settings
+from phyip.runs.claims.rules import CLAIMS
+
+SMOKE = Settings("smoke", device="cpu")
+DATA = orbits.Data.draw(SMOKE)
+
+
+@pytest.fixture
+def chapter(chapter_functions):
+    return chapter_functions("07", data=DATA)
+
+
+def test_a_narrow_run_sees_only_narrow_orbits_and_validates_on_others(chapter):
+    narrow, broad = (orbits.Orbits.join(chapter.labelled(labels, SMOKE)) for labels in ("narrow", "broad"))
+    assert np.ptp(narrow.mass) == 0 < np.ptp(broad.mass)
+    assert len(np.unique([narrow.size, broad.size])) == 128
+    assert orbits.radius(chapter.labelled("narrow", SMOKE)[0]).size == 704
+
+
+def test_a_law_scores_worse_the_further_its_power_is_from_newtons(chapter):
+    errors = [chapter.wrong_law(power)["rmse"].value for power in (-2, -1, 0, 1)]
+    assert errors[0] == pytest.approx(0, abs=1e-12)
+    assert (np.diff(errors) > 0.01).all()
+
+
+def test_the_shells_labels_hold_no_exponent_and_its_orbits_obey_the_law():
+    sample = orbits.ending_on_shell(orbits.Population(exponent=-2.5), 200, 0)
+    np.testing.assert_allclose(orbits.radius(sample)[:, -1], SHELL)
+    assert np.ptp(orbits.radius(sample)[:, 0]) > 1
+    gentle = sample[sample.size * (1 - sample.eccentricity) > 1.2]
+    np.testing.assert_allclose(np.gradient(gentle.position, 0.04, axis=1)[:, 1:-1], gentle.velocity[:, 1:-1], atol=0.1)
+    np.testing.assert_allclose(np.diff(gentle.position, 2, 1) / 0.04**2, gentle.acceleration[:, 1:-1], atol=0.6)
+    assert (np.diff(np.unwrap(np.angle(gentle.position @ [1, 1j]))) > 0).all()
+
+
+@pytest.mark.parametrize("held", [-1.5, -2.5, 1])
+def test_the_power_off_the_shell_is_that_of_the_features_and_not_of_the_labels(chapter, held):
+    def extract(sample):
+        return {"planted": orbits.gravity(orbits.at_next_step(sample.position), sample.mass[:, None], held)}
+
+    train = orbits.ending_on_shell(orbits.BROAD, 200, 0)
+    assert chapter.power_off_shell(extract, train, DATA.test).value == pytest.approx(held, abs=1e-4)
+
+
+def test_the_forces_pattern_is_where_it_was_planted_and_random_planes_follow_the_variance(chapter):
+    force = orbits.force(DATA.train).reshape(-1, 2)
+    features = np.random.default_rng(0).normal(size=(len(force), 6)) * [0, 0, 1, 1, 0.01, 0.01]
+    features[:, :2] = 100 * force
+    probe = Probe(np.eye(2, 6), np.zeros(2), 1.0)
+    found = {case[:2]: np.linalg.norm(case[2], axis=0) for case in chapter.planes(features, probe, SMOKE)}
+    assert found["pattern", "force"][2:].max() < 0.01 * found["pattern", "force"][:2].min()
+    assert found["pattern", "random"].argmax() in (0, 1)
+    assert found["weights", "random"].argmax() in (4, 5)
+
+
+def score(value):
+    return Estimate.from_samples(value + np.append(0, np.linspace(-0.01, 0.01, 100)))
+
+
+def made_up(column, names, values):
+    """Three equal backbones of each encoding. The continuous ones have twice the values."""
+    return Results(
+        [
+            {"encoding": encoding, "backbone": backbone, column: score(factor * value)}
+            | dict(zip(names, case, strict=True))
+            for (encoding, factor), backbone in product({"tokens": 1, "continuous": 2}.items(), range(3))
+            for case, value in values.items()
+        ]
+    )
+
+
+def values(measured, encoding="tokens"):
+    prefix = f"{encoding}: "
+    return {name.removeprefix(prefix): each.value for name, each in measured.items() if name.startswith(prefix)}
+
+
+def equal(broad):
+    cases = {("full", "narrow"): 0.3, ("full", "broad"): broad, ("probe", "narrow"): 0.4, ("probe", "broad"): 0.45}
+    return made_up("pearson_within", ("method", "labels"), cases | {("scratch", "broad"): 0.1})
+
+
+@pytest.mark.parametrize(
+    ("broad", "verdict"), [(0.36, "reproduced"), (0.34, "not reproduced"), (0.2, "not reproduced")]
+)
+def test_broad_labels_must_help_the_tokenised_fine_tune(broad, verdict):
+    assert CLAIMS["O12"].verdict(claims.broad_labels(equal(broad))) == verdict
+
+
+def test_each_effect_at_equal_labels_has_its_sign():
+    assert values(claims.equal_labels(equal(0.5))) == pytest.approx(
+        {
+            "fine-tuned ρ − probe ρ, narrow labels": -0.1,
+            "fine-tuned ρ − probe ρ, broad labels": 0.05,
+            "fine-tuned ρ, broad − narrow labels": 0.2,
+            "fine-tuned ρ − from-scratch ρ, broad labels": 0.4,
+        }
+    )
+
+
+READOUTS = {
+    ("probe", "fresh"): 0.4,
+    ("probe", "last"): 0.35,
+    ("untrained", "fresh"): 0.15,
+    ("full", "head"): 0.05,
+    ("full", "old"): 0.1,
+    ("full", "fresh"): 0.3,
+    ("full", "last"): 0.2,
+    ("protected", "old"): 0.44,
+}
+
+
+def test_the_probe_is_set_against_each_control():
+    frozen = made_up("pearson_within", ("method", "readout"), READOUTS)
+    cases = [(False, False, 0.9), (False, True, 0.95), (True, True, 0.3)]
+    inputs = Results([{"binned": b, "tuned": t, "pearson_within": score(rho)} for b, t, rho in cases])
+    laws = Results([{"power": power, "pearson_within": score(rho)} for power, rho in {-1: 0.8, 1: 0.6}.items()])
+    measured = claims.beyond_controls(frozen, inputs, laws)
+    assert values(measured) == pytest.approx(
+        {
+            "probe ρ − untrained ρ": 0.25,
+            "probe ρ − lagged-input ρ": -0.5,
+            "probe ρ − a spring's ρ": -0.2,
+            "probe ρ − binned lagged-input ρ": 0.1,
+        }
+    )
+    assert values(measured, "continuous")["probe ρ − a spring's ρ"] == pytest.approx(0.2)
+
+
+def test_each_readout_is_set_against_its_like_before_fine_tuning():
+    assert values(
+        claims.after_fine_tuning(made_up("pearson_within", ("method", "readout"), READOUTS))
+    ) == pytest.approx(
+        {
+            "old probe's ρ, after − before": -0.3,
+            "fresh probe's ρ, after − before": -0.1,
+            "last block's ρ, after − before": -0.15,
+        }
+    )
+    assert values(claims.old_probe_errors(made_up("mape", ("method", "readout"), READOUTS))) == pytest.approx(
+        {
+            "old probe's MAPE after / before, full fine-tune": 0.25,
+            "old probe's MAPE after / before, protected fine-tune": 1.1,
+        }
+    )
+
+
+def test_a_probe_that_measures_the_curve_follows_the_orbits_and_not_its_world():
+    results = Results(
+        [
+            {"world": world, "tested_on": tested_on, "method": method, "p": Estimate.exact(power + offset)}
+            for world in orbits.EXPONENTS
+            for tested_on, power in {"own": world, "newton": -2}.items()
+            for method, offset in {"probe": 0, "untrained": world}.items()
+        ]
+    )
+    slopes = [claims.world_slope(results, "probe", tested_on) for tested_on in ("own", "newton")]
+    assert slopes == pytest.approx([1, 0])
+    assert [power.value for power in claims.world_exponents(results).values()] == [-1.5, -2, -2.5, -2, -2]
+
+
+def test_excess_damage_is_the_geometric_mean_over_the_random_planes_median():
+    results = Results(
+        [
+            {"encoding": "tokens", "backbone": backbone, "plane": plane, "quantity": quantity}
+            | {"damage": size if plane == "pattern" else 1, "variance": 1 / size}
+            for backbone, own in enumerate([4, 16])
+            for plane in ("weights", "pattern")
+            for quantity, size in [("force", own), ("random", 1), ("random", 2), ("random", 90)]
+        ]
+    )
+    assert values(claims.excess_damage(results)) == pytest.approx(
+        {
+            "damage, weights / random weights": 1,
+            "variance, weights / random weights": 0.25,
+            "damage, pattern / random pattern": 4,
+            "variance, pattern / random pattern": 0.25,
+        }
+    )
