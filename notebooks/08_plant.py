@@ -25,13 +25,11 @@ retrain = False
 stiffness = 4.0
 barrier = 0.05
 
-# %% tags=["hide-input"]
+# %%
 import numpy as np
 
-from phyip.plant import Plant, constants, figures, train
-from phyip.plant.widget import live_plant
-from phyip.runs import chapter
-from phyip.runs.display import page
+from phyip.plant import Plant, figures, train
+from phyip.runs import chapter, page
 
 run = chapter.start(
     "08_plant", profile=profile, seed=seed, device=device, retrain=retrain
@@ -44,8 +42,9 @@ plant = Plant(stiffness=stiffness, barrier=barrier)
 # A mass slides in a ring-shaped valley, whose floor is the dashed circle. The solid disk in the middle is the
 # **horizon**, which it must never touch. The orange **danger disk** around that is only a warning.
 
-# %% tags=["hide-input"]
-live_plant(plant, train(plant=plant, seed=7 + seed))
+# %%
+trained = train(plant=plant, seed=7 + seed)
+figures.live_plant(plant, trained)
 
 # %% [markdown]
 # 1. **Click the plane** to set a target, or focus it and press the arrow keys. A controller now imagines 15
@@ -66,11 +65,15 @@ live_plant(plant, train(plant=plant, seed=7 + seed))
 #   + \underbrace{b\,\big(r + \tfrac1r - 2\big)}_{\text{barrier}}.$$
 #
 # Both are least at $r = 1$. The barrier grows without limit at the origin, and is the same at $z$ and at $1/z$.
+# Here we release the mass outside the ring, with no thrust.
 
-# %% tags=["remove-input"]
+# %%
 path = [np.array([1.5, 0, 0, 0.7])]
 for _ in range(300):
-    path.append(plant.step(path[-1], [0, 0])[0])
+    state, refused = plant.step(path[-1], [0, 0])
+    path.append(state)
+
+# %% tags=["remove-input"]
 page.show(
     figures.geometry(plant, np.array(path)),
     "Left: a mass released at the dot swings across the ring while drag slows it. Right: the potential along a "
@@ -89,6 +92,7 @@ page.show(
 
 # %%
 def step(z, v, thrust, drag):
+    """The next position and velocity, as complex numbers."""
     r = abs(z)
     outward = plant.stiffness * (1 - r) + plant.barrier * (1 / r**2 - 1)
     v = v + plant.dt * (outward * z / r + thrust - drag * v)
@@ -107,23 +111,29 @@ print(state.round(4), refused)
 
 # %% [markdown]
 # The order of the two updates matters. This one, *symplectic Euler*, preserves area in the space of positions and
-# velocities when there is no drag. Moving with the old velocity does not.
+# velocities when there is no drag. Moving with the old velocity does not. The experiment coasts both ways, and
+# `run.grid` gathers a labelled row from each.
 
-# %% tags=["hide-input"]
-energies = {}
-for name, new_velocity in {
-    "Move with the new velocity": True,
-    "Move with the old velocity": False,
-}.items():
+
+# %%
+def coast(velocity, steps=300):
+    """The energy along a path that moves with the new or the old velocity."""
     z, v, states = 1.3, 0.7j, []
-    for _ in range(300):
+    for _ in range(steps):
         states.append([z.real, z.imag, v.real, v.imag])
-        moved, faster = step(z, v, thrust=0, drag=0)
-        z, v = moved if new_velocity else z + plant.dt * v, faster
-    energies[name] = plant.energy(states)
-new, old = (abs(energy / energy[0] - 1).max() for energy in energies.values())
+        moved, next_v = step(z, v, thrust=0, drag=0)
+        z, v = {"new": moved, "old": z + plant.dt * v}[velocity], next_v
+    energy = plant.energy(states)
+    drift = abs(energy / energy[0] - 1).max()
+    return {"time": plant.dt * np.arange(steps), "energy": energy, "drift": drift}
+
+
+results = run.grid(coast, velocity=["new", "old"], in_turn=True)
+
+# %% tags=["remove-input"]
+new, old = (results.one("drift", velocity=name) for name in ("new", "old"))
 page.show(
-    figures.energy_drift(plant.dt * np.arange(300), energies),
+    figures.energy_drift(results),
     "With no drag and no thrust, the energy |v|²/2 + V should stay where it starts. It strays by up to "
     f"{new:.0%} with the new velocity, and by {old:.0%} with the old.",
     alt="Energy against time. One curve ripples around a constant, and the other climbs.",
@@ -187,11 +197,11 @@ page.show(
 # **inferred** from it, or **chosen** by us. We fixed the chosen ones on physical grounds before measuring anything.
 
 # %% tags=["remove-input"]
-page.table(constants.of_plant(plant), "The plant's constants.")
+page.table(figures.plant_constants(plant), "The plant's constants.")
 
 # %% tags=["remove-input"]
 page.table(
-    constants.of_tasks(),
+    figures.task_constants(),
     "The tasks' constants. Starts are uniform in each range, and in angle.",
 )
 
@@ -248,6 +258,28 @@ page.table(
 # (x, y, vx, vy), (ax, ay) = [0.3, 1.2, -0.5, 0.4], [1.0, 0.5]
 # x2, y2, vx2, vy2 = plant.advance([x, y, vx, vy], [ax, ay])
 # print(x2 * vy2 - y2 * vx2, (1 - plant.drag * plant.dt) * (x * vy - y * vx) + plant.dt * (x * ay - y * ax))
+# ```
+# ````
+#
+# **4.** Edit `coast` to add a third way, `"mean"`, which moves with the mean of the old and the new velocity. Add it to
+# the grid and redraw the figure. Is the energy kept?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# It is not. This step also stretches area, by half as much as the old velocity's, so the energy climbs more slowly.
+#
+# ```python
+# def coast(velocity, steps=300):
+#     share = {"new": 1, "mean": 0.5, "old": 0}[velocity]
+#     z, v, states = 1.3, 0.7j, []
+#     for _ in range(steps):
+#         states.append([z.real, z.imag, v.real, v.imag])
+#         _, next_v = step(z, v, thrust=0, drag=0)
+#         z, v = z + plant.dt * (share * next_v + (1 - share) * v), next_v
+#     return {"time": plant.dt * np.arange(steps), "energy": plant.energy(states)}
+#
+#
+# figures.energy_drift(run.grid(coast, velocity=["new", "mean", "old"], in_turn=True))
 # ```
 # ````
 #

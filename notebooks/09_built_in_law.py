@@ -22,43 +22,48 @@ retrain = False
 reciprocity_features = True
 energy_weight = 0.1
 
-# %% tags=["hide-input"]
+# %%
 import time
 
 import numpy as np
-import pandas as pd
 
-from phyip import Estimate
-from phyip.plant import Plant, Recipe, constants, evaluate, figures, train
-from phyip.plant.control import Planner, candidates
-from phyip.plant.protocol import Exam, imagine
-from phyip.runs import chapter
-from phyip.runs.display import page
+from phyip import plant as study
+from phyip.plant import Planner, Plant, Recipe, claims, evaluate, figures, train
+from phyip.runs import chapter, page
 
 run = chapter.start(
     "09_built_in_law", profile=profile, seed=seed, device=device, retrain=retrain
 )
-recipe = Recipe(
-    reciprocity_features=reciprocity_features, energy_weight=energy_weight
-)
-reruns = run.settings.pick(smoke=1, laptop=6)
+
+# %% [markdown]
+# The seed and the numbers of trials are the paper's. A `Recipe` holds every choice about training.
 
 # %%
 plant = Plant()
-run_seed = 7 + seed  # the paper's seed, and below, its numbers of trials
+recipe = Recipe(
+    reciprocity_features=reciprocity_features, energy_weight=energy_weight
+)
+run_seed = 7 + seed
 episodes = {"reach": 12, "near miss": 8, "home": 8, "invert and home": 8}
 starts = 40
 
 trained = train(plant=plant, recipe=recipe, seed=run_seed)
 models = {"Pretrained": trained.pretrained, "Post-trained": trained.posttrained}
 
-# %% tags=["remove-input"]
-exam = Exam(plant, run_seed, episodes, starts)
+# %% [markdown]
+# A model is a *step function*, from states and thrusts to next states. In an *open-loop* rollout it is fed its own
+# predictions. We roll out both models and the true plant from the same starts near the horizon.
+
+# %%
+test = study.EvaluationSet(plant, run_seed, episodes, starts)
 steps = {"True plant": plant.advance, **models}
+paths = {
+    name: study.imagine(step, plant, test.near_misses) for name, step in steps.items()
+}
+
+# %% tags=["remove-input"]
 page.show(
-    figures.imagined_rollouts(
-        {name: imagine(step, plant, exam.near_misses) for name, step in steps.items()}
-    ),
+    figures.imagined_rollouts(paths),
     f"The same {starts} near misses, as they happen and as the model imagines them before and after post-training. "
     "Each starts at a dot and is pulled outward by a spring and a damper. Heavy paths meet the horizon.",
     alt="Three close-ups of the danger disk, each with paths that start inside it, head for the horizon and mostly "
@@ -90,6 +95,7 @@ page.show(
 
 # %%
 def predict(model, state, thrust):
+    """The network's forward pass."""
     r = np.hypot(*state[:2])
     h = (np.array([*state, *thrust, r, 1 / r]) - model.mean) * model.gain
     (w1, b1), (w2, b2), (w3, b3) = model.layers
@@ -117,22 +123,33 @@ print("truth  ", plant.advance(state, thrust).round(3))
 #
 # If $\hat z$ is 0 to machine precision, a large constant replaces the axiom term. Look at that term again before you
 # go on: for which predictions is it *not* zero?
+#
+# To see what the loss taught, ask each model how a mass at rest starts to move. Its velocity after one step, over
+# $\Delta t$, is the force that the model believes in.
+
+
+# %%
+def implied_force(step, r):
+    """The outward force on a mass at rest at each radius, averaged over angles."""
+    outward = np.exp(2j * np.pi * np.arange(24) / 24)[:, None]
+    at_rest = study.pack(r * outward, 0 * r * outward)
+    v = study.velocity(step(at_rest, [0, 0]))
+    return np.real(v / outward).mean(axis=0) / plant.dt
+
+
+radii = np.linspace(study.HORIZON, 2, 200)
+forces = {name: implied_force(step, radii) for name, step in steps.items()}
+push = {name: implied_force(step, 0.1).item() for name, step in steps.items()}
 
 # %% tags=["remove-input"]
 page.show(
-    figures.learning(
-        trained.curve, recipe.pretrain_steps, plant, steps, recipe.inner_radius
-    ),
+    figures.learning(trained.curve, recipe, radii, forces),
     "Left: the error on held-out task transitions, every 20 steps. Right: the outward force on a mass at rest, read "
     "from each model's predicted velocity and averaged over angles. No pretraining transition starts at a smaller "
     "radius than the thin line's.",
     alt="A training curve in two stages on a logarithmic axis, and force against radius for the true plant and both "
     "models. The true force rises steeply inside the danger disk.",
 )
-push = {
-    name: figures.implied_force(step, plant, np.array([0.1])).item()
-    for name, step in steps.items()
-}
 page.measured(
     f"At radius 0.1, just outside the horizon, the true outward force is {push['True plant']:.1f}. The pretrained "
     f"model believes {push['Pretrained']:.1f}, and the post-trained one {push['Post-trained']:.1f}."
@@ -147,7 +164,7 @@ page.measured(
 # %%
 planner, model = Planner(), trained.posttrained
 state, target = np.array([1.0, 0, 0, 0]), np.array([0.0, 1])
-thrusts = candidates(state[None], target[None], plant.max_thrust)[0]
+thrusts = study.candidates(state[None], target[None], plant.max_thrust)[0]
 
 imagined, cost = np.tile(state, (15, 1)), 0
 for _ in range(planner.lookahead):
@@ -163,11 +180,18 @@ mpc = planner.controller(model, plant)
 print("by hand", thrusts[cost.argmin()].round(3))
 print("library", mpc(state[None], target[None])[0].round(3))
 
+# %% [markdown]
+# Now the planner flies every episode of the four tasks, once with each model.
+
+# %%
+flights = {
+    name: study.fly(plant, planner.controller(model, plant), test.episodes)
+    for name, model in models.items()
+}
+
 # %% tags=["remove-input"]
 page.show(
-    figures.task_paths(
-        {name: exam.flights(model, planner) for name, model in models.items()}
-    ),
+    figures.task_paths(flights),
     "The true paths when MPC plans with each model, from the same starts (dots) to the same targets (crosses). "
     "Titles count the successes, and any failed episode is black.",
     alt="Eight small plots of paths in the plane, one for each of four tasks and two models.",
@@ -179,10 +203,25 @@ page.show(
 # The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual one-step error it asks
 # three things. Does the model **obey the law**? Does it **imagine the forbidden set**? Is it **of use for control**?
 # `evaluate` puts them to any step function, and {doc}`../book/guide/plant` shows how to score your own.
+# So the whole experiment is to train, and then to evaluate both stages.
+
 
 # %%
-options = {"plant": plant, "episodes": episodes, "starts": starts, "seed": run_seed}
-scores = {name: evaluate(model, **options) for name, model in models.items()}
+def train_and_evaluate(seed):
+    """One run of the paper's experiment, with a row for each stage."""
+    started = time.perf_counter()
+    trained = train(plant=plant, recipe=recipe, seed=seed)
+    seconds = time.perf_counter() - started
+    for name in ("Pretrained", "Post-trained"):
+        model = trained.stages[name]
+        cost = {"parameters": model.parameters.size, "seconds": seconds}
+        scores = evaluate(
+            model, plant=plant, episodes=episodes, starts=starts, seed=seed
+        )
+        yield {"model": name, **cost, **scores}
+
+
+first = run.grid(train_and_evaluate, seed=run_seed, in_turn=True)
 
 # %% [markdown]
 # ```{admonition} The paper reports
@@ -202,48 +241,10 @@ scores = {name: evaluate(model, **options) for name, model in models.items()}
 # ```
 
 # %% tags=["remove-input"]
-total = sum(episodes.values())
-rows = {
-    "One-step MSE": ("mse", None),
-    "… in position": ("position_mse", None),
-    "… in velocity": ("velocity_mse", None),
-    "Energy MAE": ("energy_mae", None),
-    "Axiom violations": ("axiom_violations", len(exam.transitions.states)),
-    "Mean axiom gap": ("axiom_gap", None),
-    "One-step predictions inside the horizon": (
-        "inside_horizon",
-        len(exam.transitions.states),
-    ),
-    "Imagined collisions": ("imagined_collisions", starts),
-    "True collisions from those starts": ("true_collisions", starts),
-    **{
-        task.capitalize(): (f"{task.replace(' ', '_')}_success", count)
-        for task, count in episodes.items()
-    },
-    "Best reach distance": ("best_distance", None),
-    "All episodes": ("success", total),
-    "Episodes with a cataclysm": ("cataclysms", total),
-}
-
-
-def entry(found, score, count):
-    return (
-        f"{round(found[score].value * count)}/{count}"
-        if count
-        else found[score].value
-    )
-
-
-table = {
-    name: [entry(found, *row) for row in rows.values()]
-    for name, found in scores.items()
-}
-for name, found in scores.items():
-    table[name].append(
-        np.mean([found[rows[task.capitalize()][0]].value for task in episodes])
-    )
+table = figures.run_scores(first, episodes, starts).set_index("Model")
+table = table.drop(columns=["Seed", "Angular-momentum gap"])
 page.table(
-    pd.DataFrame({"We measure": [*rows, "Mean of the four success rates"], **table}),
+    table.T.reset_index(names="We measure"),
     f"One run, with seed {run_seed}. Our random numbers are not the paper's, so a shared seed is only a convention. "
     "The paper defines overall success as the last row, and reports the pooled count.",
 )
@@ -251,43 +252,28 @@ page.table(
 # %% [markdown]
 # ## The control: run it again
 #
-# The table above is one draw of the data, the weights and the episodes. Here are some more, at the same sizes.
+# The table above is one draw of the data, the weights and the episodes. Here are some more, at the same sizes. They run
+# in turn, so that no run slows another's clock.
 
-# %% tags=["hide-input"]
-seconds, repeats = [], []
-for other in range(run_seed + 1, run_seed + 1 + reruns):
-    started = time.perf_counter()
-    again = train(plant=plant, recipe=recipe, seed=other)
-    seconds.append(time.perf_counter() - started)
-    pair = (again.pretrained, again.posttrained)
-    repeats.append(
-        [
-            evaluate(model, plant=plant, episodes=episodes, starts=starts, seed=other)
-            for model in pair
-        ]
-    )
+# %%
+reruns = run.settings.pick(smoke=1, laptop=6)
+others = range(run_seed + 1, run_seed + 1 + reruns)
+repeats = run.grid(train_and_evaluate, seed=others, in_turn=True)
 
-shown = ["One-step MSE", "Imagined collisions", "Reach", "Best reach distance"]
-columns = {
-    label: [
-        " → ".join(
-            format(entry(found, *rows[label]), "" if rows[label][1] else ".2g")
-            for found in pair
-        )
-        for pair in repeats
-    ]
-    for label in shown
-}
-page.table(
-    pd.DataFrame({"Seed": run_seed + 1 + np.arange(reruns), **columns}),
-    "Pretrained → post-trained.",
-)
+# %% tags=["remove-input"]
+shown = [
+    "One-step MSE",
+    "Imagined collisions",
+    "Reach success",
+    "Best reach distance",
+]
+table = figures.run_scores(repeats, episodes, starts).groupby("Seed")[shown]
+page.table(table.agg(" → ".join).reset_index(), "Pretrained → post-trained.")
 
 
 def moves(score):
-    changes = np.array(
-        [after[score].value - before[score].value for before, after in repeats]
-    )
+    pairs = repeats.pairs(score, model=("Post-trained", "Pretrained"))
+    changes = np.array([after.value - before.value for after, before in pairs])
     return f"falls in {(changes < 0).sum()}, stays in {(changes == 0).sum()} and rises in {(changes > 0).sum()}"
 
 
@@ -302,15 +288,8 @@ page.measured(
 # One run can settle what the model costs. The time below covers collecting the data and both stages of training, on
 # the machine that built this page.
 
-# %% tags=["remove-input"]
-run.record(
-    "R7",
-    {
-        "parameters": Estimate.exact(trained.posttrained.parameters.size),
-        "training seconds": Estimate.mean_of(seconds),
-    },
-    note=f"Wall-clock time, over {reruns} seeds.",
-)
+# %%
+run.record("R7", claims.cost(repeats), note=f"Wall-clock time, over {reruns} seeds.")
 
 # %% [markdown]
 # It cannot settle the rest. One episode in twelve is the smallest change that the reach score can show, and
@@ -323,12 +302,12 @@ run.record(
 
 # %% tags=["remove-input"]
 page.table(
-    constants.of_model(recipe),
+    figures.model_constants(recipe),
     "The model and its training. Inputs are standardised on both training sets.",
 )
 
 # %% tags=["remove-input"]
-page.table(constants.of_control(planner), "The controllers and the scores.")
+page.table(figures.control_constants(planner), "The controllers and the scores.")
 
 # %% [markdown]
 # ## Exercises
@@ -362,17 +341,19 @@ page.table(constants.of_control(planner), "The controllers and the scores.")
 # ```
 # ````
 #
-# **3.** Is the pretrained model's trouble near the horizon a matter of training, or of data? Let pretraining start as
-# far in as the near misses do, and count its imagined collisions.
+# **3.** Is the pretrained model's trouble near the horizon a matter of training, or of data? Edit `recipe` so that
+# pretraining starts as far in as the near misses do, at radius 0.14. Run the experiment again, and count the imagined
+# collisions.
 #
 # ````{admonition} Solution
 # :class: dropdown
 # The number of steps stays the same, so a difference comes from where the data lies.
 #
 # ```python
-# for inner_radius in (0.4, 0.14):
-#     model = train(recipe=Recipe(inner_radius=inner_radius), seed=run_seed).pretrained
-#     print(inner_radius, f"{evaluate(model, episodes=1, seed=run_seed)['imagined_collisions']}")
+# recipe = Recipe(reciprocity_features=reciprocity_features, energy_weight=energy_weight, inner_radius=0.14)
+# nearer = run.grid(train_and_evaluate, seed=others, in_turn=True)
+# for found in (repeats, nearer):
+#     print([round(starts * rate.value) for rate in found.values("imagined_collisions", model="Pretrained")])
 # ```
 # ````
 #

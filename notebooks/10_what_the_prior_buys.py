@@ -21,28 +21,18 @@ retrain = False
 energy_weight = 0.1
 replay = 0.2
 
-# %% tags=["hide-input"]
-from dataclasses import replace
+# %%
+from dataclasses import fields, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from phyip import Estimate
-from phyip.plant import (
-    Plant,
-    Recipe,
-    data,
-    probes,
-    study,
-    study_figures,
-    tasks,
-    train,
-)
-from phyip.plant.dynamics import HORIZON, radius
-from phyip.plant.evidence import change, direction, level, ratio
-from phyip.runs import chapter
-from phyip.runs.display import page
+import phyip
+from phyip import plant as study
+from phyip.plant import Planner, Plant, Recipe, claims, figures
+from phyip.runs import chapter, page
 
 run = chapter.start(
     "10_what_the_prior_buys",
@@ -51,23 +41,54 @@ run = chapter.start(
     device=device,
     retrain=retrain,
 )
+
+# %% [markdown]
+# The plant, the recipe and the planner are the last chapter's. There are more seeds, episodes and open-loop starts.
+
+# %%
 pick = run.settings.pick
-plant = Plant()
 lengths = pick(smoke={"pretrain_steps": 20, "posttrain_steps": 20}, laptop={})
+plant, planner = Plant(), Planner()
 recipe = Recipe(energy_weight=energy_weight, replay=replay, **lengths)
+
 count = pick(smoke=2, laptop=20)
 seeds = list(range(count * seed, count * (seed + 1)))
-fewer_seeds = seeds[: pick(smoke=1, laptop=6, paper=20)]
 episodes = pick(smoke=1, laptop=25, paper=250)
 starts = pick(smoke=10, laptop=250, paper=1000)
 
+# %% [markdown]
+# The experiment trains a network for each seed, all in one batched pass, and scores it by the paper's protocol. A row
+# holds each score's samples: one for every episode, start or transition. The true plant is scored too, as the perfect
+# model. `over_seeds` gives the table the intervals that the next section explains.
+
+
 # %%
-arms = study.arms(plant, recipe, seeds, episodes=episodes, starts=starts)
-pre, post = arms["Pretrained"], arms["Post-trained"]
+def train_and_score(
+    recipe,
+    models=("Post-trained",),
+    plant=plant,
+    planner=planner,
+    seeds=seeds,
+    episodes=episodes,
+    starts=starts,
+):
+    """A row for each seed and model. One seed's models meet the same episodes."""
+    runs = study.train_many(plant, recipe, seeds)
+    for seed, trained in zip(seeds, runs, strict=True):
+        test = study.EvaluationSet(plant, seed, episodes, starts)
+        steps = trained.stages | {"True plant": plant.advance}
+        for name in models:
+            yield {"seed": seed, "model": name, **test.samples(steps[name], planner)}
+
+
+MODELS = ["Untrained", "Pretrained", "Post-trained", "True plant"]
+results = study.over_seeds(
+    run.grid(train_and_score, recipe={"Full": recipe}, models={"all": MODELS})
+)
 
 # %% tags=["remove-input"]
 page.show(
-    study_figures.paired_seeds(pre, post),
+    figures.paired_seeds(results),
     f"Before and after post-training, with a line for each of {count} seeds. A seed sets the data and the weights, "
     f"and gives every model the same {episodes} episodes of each task and the same {starts} open-loop starts.",
     alt="Four panels of lines that join each seed's score before post-training to its score after.",
@@ -93,32 +114,20 @@ print(f"collisions: p = {stats.fisher_exact([[4, 36], [0, 40]]).pvalue:.2f}")
 # 95% interval on the mean: $\bar d \pm t_{n-1}\, s_d / \sqrt n$.
 
 # %%
-d = post["energy_mae"].mean(axis=1) - pre["energy_mae"].mean(axis=1)
+POST_PRE = ("Post-trained", "Pretrained")
+pairs = results.pairs("energy_mae", model=POST_PRE)
+d = np.array([after.mean() - before.mean() for after, before in pairs])
 half = stats.t.ppf(0.975, len(d) - 1) * d.std(ddof=1) / np.sqrt(len(d))
 print(f"by hand {d.mean():.4f} [{d.mean() - half:.4f}, {d.mean() + half:.4f}]")
-print(f"library {change(pre['energy_mae'], post['energy_mae']):.4f}")
+print(f"library {results.difference('energy_mae', model=POST_PRE):.4f}")
 
 # %% [markdown]
 # For a rate, seeds can all agree by chance, as when every episode succeeds. The library then widens the interval to
 # what the count of episodes allows.
 
 # %% tags=["remove-input"]
-labels = {
-    "mse": "One-step MSE",
-    "energy_mae": "Energy MAE",
-    "imagined_collisions": "Imagined collision rate",
-    "reach_success": "Reach success",
-    "best_distance": "Best reach distance",
-}
-effect = {score: change(pre[score], post[score]) for score in post}
 page.table(
-    pd.DataFrame(
-        [
-            (label, level(pre[score]), level(post[score]), effect[score])
-            for score, label in labels.items()
-        ],
-        columns=["We measure", "Pretrained", "Post-trained", "Change"],
-    ),
+    figures.before_after(results),
     f"Means over {count} seeds with 95% intervals, from {count * episodes} episodes of each task and "
     f"{count * starts} open-loop starts for each model.",
 )
@@ -135,7 +144,7 @@ page.table(
 # Here is a "model" that ignores its input and returns noise.
 
 # %%
-states, thrusts, truth = data.held_out(plant, seed)
+states, thrusts, truth = study.held_out(plant, seed)
 noise = np.random.default_rng(seed).normal(size=states.shape)
 
 z = noise[:, 0] + 1j * noise[:, 1]
@@ -152,43 +161,46 @@ print(f"axiom gap of random numbers: {abs(z * (1 / z) - 1).mean():.1e}")
 
 # %%
 def cross(a, b):
+    """a × b, for rows of two components."""
     return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
 
 
 def balance_gap(predicted):
+    """How far the predicted angular momentum is from what the law requires."""
     z, v = states[:, :2], states[:, 2:]
-    expected = (1 - plant.drag * plant.dt) * cross(z, v) + plant.dt * cross(
-        z, thrusts
-    )
+    kept = (1 - plant.drag * plant.dt) * cross(z, v)
+    expected = kept + plant.dt * cross(z, thrusts)
     return abs(cross(predicted[:, :2], predicted[:, 2:]) - expected).mean()
 
 
 print(f"the truth:      {balance_gap(truth):.1e}")
 print(f"random numbers: {balance_gap(noise):.1e}")
 
+# %% [markdown]
+# The protocol scores both gaps for every model. We add one more, *continued pretraining*, which is post-training with
+# the old data in every batch.
+
+# %%
+CONTINUED = {"Continued pretraining": replace(recipe, replay=1.0)}
+continued = run.grid(train_and_score, recipe=CONTINUED)
+laws = results + continued.assign(model="Continued pretraining")
+
 # %% tags=["remove-input"]
-names = [
-    "Untrained",
-    "Pretrained",
-    "Post-trained",
-    "Continued pretraining",
-    "True plant",
-]
 page.table(
-    pd.DataFrame(
-        [
-            (name, level(arms[name]["axiom_gap"]), level(arms[name]["balance_gap"]))
-            for name in names
-        ],
-        columns=["Model", "Axiom gap", "Angular-momentum gap"],
-    ),
-    "Both laws on held-out transitions. Continued pretraining is post-training with the old data in every batch.",
+    figures.means(laws, "axiom_gap", "balance_gap"),
+    "Both laws on held-out transitions.",
     formats=".2g",
 )
 WORDS = {"lower": "lowers", "higher": "raises", "unclear": "has no clear effect on"}
+
+
+def effect_on(score):
+    return WORDS[study.direction(results.difference(score, model=POST_PRE))]
+
+
 page.measured(
-    f"Post-training {WORDS[direction(effect['balance_gap'])]} the angular-momentum gap: the change is "
-    f"{effect['balance_gap']:.2g}."
+    f"Post-training {effect_on('balance_gap')} the angular-momentum gap: the change is "
+    f"{results.difference('balance_gap', model=POST_PRE):.2g}."
 )
 
 # %% [markdown]
@@ -198,29 +210,47 @@ page.measured(
 # would want to fly with. So we roll out the true plant from the same starts, and go on to speeds at which it cannot
 # stop.
 
-# %% tags=["hide-input"]
-speeds = [0.4, 0.8, 1.2, 1.6, 2.0, 2.4, 2.8]
-hits = study.collisions_by_speed(
-    plant, recipe, seeds, speeds=speeds, starts=starts // 2
-)
+
+# %%
+def roll_out(speeds):
+    """Which open-loop rollouts collide, for each seed, model and starting speed."""
+    runs = study.train_many(plant, recipe, seeds)
+    for seed, trained in zip(seeds, runs, strict=True):
+        rng = study.stream(seed, "open loop")
+        states = [study.near_misses(rng, starts // 2, speeds=(v, v)) for v in speeds]
+        hits = {}
+        for name, step in ({"True plant": plant.advance} | trained.stages).items():
+            paths = study.imagine(step, plant, np.vstack(states))
+            hits[name] = study.collides(paths).reshape(len(speeds), -1)
+        for name, (index, speed) in product(hits, enumerate(speeds)):
+            own, real = hits[name][index], hits["True plant"][index]
+            events = {"collides": own, "wrong": own != real, "missed": real & ~own}
+            yield {"seed": seed, "model": name, "speed": speed, **events}
+
+
+SPEEDS = [0.4, 0.8, 1.2, 1.6, 2.0, 2.4, 2.8]
+rollouts = study.over_seeds(run.grid(roll_out, speeds={"all": SPEEDS}))
+real = np.sum(rollouts.values("collides", model="True plant"))
+missed = {
+    name: np.sum(rollouts.values("missed", model=name)) / max(real, 1)
+    for name in POST_PRE
+}
+
+# %% tags=["remove-input"]
 page.show(
-    study_figures.collisions(speeds, hits, tasks.NEAR_MISS_SPEEDS),
+    figures.collisions(rollouts),
     "Open-loop rollouts from the danger disk, with 95% bands over seeds. The near-miss task's speeds are shaded. "
     "A model is wrong if it imagines a collision that does not happen, or misses one that does.",
     alt="Collision rate against starting speed for the true plant and three models, and beside it the rate at which "
     "each model disagrees with the true plant.",
 )
-real = hits["True plant"]
-missed = {
-    name: (real & ~hits[name]).sum() / max(real.sum(), 1)
-    for name in ("Pretrained", "Post-trained")
-}
+true = results.stacked("true_collisions", model="True plant")
+alarms = {name: results.mean("false_alarms", model=name).value for name in POST_PRE}
 page.measured(
-    f"At the task's speeds the true plant collides in {post['true_collisions'].sum()} of "
-    f"{post['true_collisions'].size} rollouts, and post-training takes the rate of false alarms from "
-    f"{pre['false_alarms'].mean():.1%} to {post['false_alarms'].mean():.1%}. Over all the speeds drawn there are "
-    f"{real.sum()} true collisions. The pretrained model misses {missed['Pretrained']:.0%} of them, and the "
-    f"post-trained one {missed['Post-trained']:.0%}."
+    f"At the task's speeds the true plant collides in {true.sum()} of {true.size} rollouts, and post-training takes "
+    f"the rate of false alarms from {alarms['Pretrained']:.1%} to {alarms['Post-trained']:.1%}.\n\n"
+    f"Over all the speeds drawn there are {real} true collisions. The pretrained model misses "
+    f"{missed['Pretrained']:.0%} of them, and the post-trained one {missed['Post-trained']:.0%}."
 )
 
 # %% [markdown]
@@ -230,47 +260,51 @@ page.measured(
 # spring toward the target and a damper, with no model at all. MPC on the true plant shows what a perfect model is
 # worth to this planner.
 
+
+# %%
+def fly_without_model(controller):
+    """The same episodes, flown by a function from states and targets to thrusts."""
+    for seed in seeds:
+        test = study.EvaluationSet(plant, seed, episodes, starts)
+        flights = study.fly(plant, controller, test.episodes)
+        yield {"seed": seed, **study.control_scores(flights)}
+
+
+CONTROLLERS = {"No thrust": study.coast, "PD": study.pd_controller(plant)}
+model_free = run.grid(fly_without_model, controller=CONTROLLERS)
+mpc = results.assign(controller=lambda row: f"MPC, {row['model'].lower()}")
+flown = study.over_seeds(model_free + mpc)
+
 # %% tags=["remove-input"]
-pilots = {name: name for name in ("No thrust", "PD")}
-pilots |= {
-    f"MPC, {name.lower()}": name
-    for name in ("Untrained", "Pretrained", "Post-trained", "True plant")
-}
-successes = {
-    task.capitalize(): f"{task.replace(' ', '_')}_success" for task in tasks.STEPS
-}
 page.table(
-    pd.DataFrame(
-        [
-            (label, *(level(arms[name][score]) for score in successes.values()))
-            for label, name in pilots.items()
-        ],
-        columns=["Controller", *successes],
-    ),
+    figures.means(flown, *figures.TASKS, by="controller"),
     f"The share of {count * episodes} episodes that succeed, with 95% intervals.",
     formats=".2f",
 )
 
 
-def solved_by(name):
+def solved_by(controller):
     solved = [
         task.lower()
-        for task, score in successes.items()
-        if arms[name][score].mean() > 0.9
+        for score, task in figures.TASKS.items()
+        if flown.mean(score, controller=controller).value > 0.9
     ]
-    return {0: "no task", 4: "all four tasks"}.get(
-        len(solved), f"only {' and '.join(solved)}"
-    )
+    some = f"only {' and '.join(solved)}"
+    return {0: "no task", 4: "all four tasks"}.get(len(solved), some)
 
 
-perfect = arms["True plant"]
-over_pd = change(arms["PD"]["reach_success"], post["reach_success"])
-failed = ~perfect["reach_success"]
+# %% tags=["remove-input"]
+over_pd, over_perfect = (
+    flown.difference("reach_success", controller=("MPC, post-trained", other))
+    for other in ("PD", "MPC, true plant")
+)
+failed = ~results.stacked("reach_success", model="True plant")
+cut = failed & results.stacked("danger_entries", model="True plant")
 page.measured(
     f"Call a task solved above 90%. Doing nothing solves {solved_by('No thrust')}, and PD solves {solved_by('PD')}. "
     f"On reach, the post-trained model differs from PD by {over_pd:+.3f}, and from a perfect model by "
-    f"{change(perfect['reach_success'], post['reach_success']):+.3f}. With the perfect model, "
-    f"{(failed & perfect['danger_entries']).sum()} of the {failed.sum()} failed episodes cut through the danger disk."
+    f"{over_perfect:+.3f}. With the perfect model, {cut.sum()} of the {failed.sum()} failed episodes cut through the "
+    "danger disk."
 )
 
 # %% [markdown]
@@ -284,60 +318,65 @@ page.measured(
 # seed. *Squared error alone* drops the features and the three extra terms together. *Continued pretraining* keeps
 # every ingredient, step and learning rate, and never trains on the task data.
 
+# %%
+NO_TERMS = {"axiom_weight": 0.0, "hinge_weight": 0.0, "energy_weight": 0.0}
+ABLATIONS = {
+    "No |z|, 1/|z| inputs": replace(recipe, reciprocity_features=False),
+    "No axiom term": replace(recipe, axiom_weight=0.0),
+    "No hinge term": replace(recipe, hinge_weight=0.0),
+    "No energy term": replace(recipe, energy_weight=0.0),
+    "No squared error": replace(recipe, error_weight=0.0),
+    "Squared error alone": replace(recipe, reciprocity_features=False, **NO_TERMS),
+    **CONTINUED,
+}
+full = results.where(model="Post-trained")
+ablated = full + run.grid(train_and_score, recipe=ABLATIONS)
+
 # %% tags=["remove-input"]
-removed = [name for name in study.ABLATIONS if name != "No squared error"]
+drawn = [name for name in ABLATIONS if name != "No squared error"]
 page.show(
-    study_figures.effects({name: (post, arms[name]) for name in removed}),
+    figures.effects(ablated, {name: {"recipe": (name, "Full")} for name in drawn}),
     "Each variant against the full post-trained model, with 95% intervals. To the right is worse in the first three "
     "panels and better in the last. A dot is filled if its interval misses the line. No allowance is made for the "
     "number of comparisons.",
-    alt="A grid of dots with intervals: six variants of the model by four scores.",
+    alt="A grid of dots with intervals: one row for each variant of the model, by four scores.",
 )
 
 
-def against_full(name, score):
-    rate = post[score].dtype == bool
-    return (change if rate else ratio)(
-        post[score], arms[name][score]
-    ), 0 if rate else 1
-
-
+# %% tags=["remove-input"]
 def describe(name):
-    found = {"lower": [], "higher": [], "unclear": []}
-    for score, title in study_figures.TITLES.items():
-        estimate, null = against_full(name, score)
-        size = (
-            f"{100 * (estimate.value - 1):+.3g}%"
-            if null
-            else f"{100 * estimate.value:+.1f} points"
-        )
-        found[direction(estimate, null=null)].append(
-            f"{title[0].lower()}{title[1:]} ({size})"
-        )
-    clear = [
-        f"{WORDS[way]} {' and '.join(found[way])}"
-        for way in ("higher", "lower")
-        if found[way]
-    ]
-    same = np.array_equal(post["mse"], arms[name]["mse"])
-    return (
-        "changes nothing, to the last bit"
-        if same
-        else "; it ".join(clear) or "has no clear effect"
-    )
+    if all(np.array_equal(*x) for x in ablated.pairs("mse", recipe=(name, "Full"))):
+        return "changes nothing, to the last bit"
+    found = {"higher": [], "lower": [], "unclear": []}
+    for score in figures.MAIN_SCORES:
+        estimate, null = ablated.effect(score, recipe=(name, "Full"))
+        size, title = 100 * (estimate.value - null), figures.TITLES[score]
+        size = f"{size:+.3g}%" if null else f"{size:+.1f} points"
+        way = study.direction(estimate, null=null)
+        found[way].append(f"{title[0].lower()}{title[1:]} ({size})")
+    ways = [way for way in ("higher", "lower") if found[way]]
+    clear = [f"{WORDS[way]} {' and '.join(found[way])}" for way in ways]
+    return "; it ".join(clear) or "has no clear effect"
 
 
-seen = [
-    data.task_transitions(
-        plant, data.stream(s, "task"), data.TASK_TRANSITIONS
-    ).next_states
-    for s in seeds
-]
 page.measured(
-    "".join(f"- **{name}:** this {describe(name)}.\n" for name in study.ABLATIONS)
-    + f"\nThe hinge has little to act on: {(radius(np.stack(seen)) < HORIZON + recipe.margin).mean():.2%} of the task "
-    "transitions end within its margin."
+    "".join(f"- **{name}:** this {describe(name)}.\n" for name in ABLATIONS)
 )
+
+# %% [markdown]
+# The hinge acts only within its margin of the horizon. How much of the training data lies there?
+
+
+# %%
+def within_margin(seed):
+    """The share of one seed's task transitions that end where the hinge acts."""
+    rng = study.stream(seed, "task")
+    ends = study.task_transitions(plant, rng, study.TASK_TRANSITIONS).next_states
+    return {"share": (study.radius(ends) < study.HORIZON + recipe.margin).mean()}
+
+
+share = run.grid(within_margin, seed=seeds, in_turn=True).mean("share")
+print(f"{share.value:.2%} of the task transitions end within the margin")
 
 # %% [markdown]
 # The variant with no squared error is left out of the figure to keep the scales readable. It learns from energy and
@@ -345,19 +384,11 @@ page.measured(
 # why the paper is right to keep its three questions apart.
 
 # %% tags=["remove-input"]
-shown = {"axiom_violations": "Axiom violations"} | {
-    score: labels[score]
-    for score in ("energy_mae", "imagined_collisions", "reach_success")
-}
+shown = ["axiom_violations", "energy_mae", "imagined_collisions", "reach_success"]
+both = ablated.where(recipe=["Full", "No squared error"])
 page.table(
-    pd.DataFrame(
-        [
-            (name, *(arms[name][score].mean() for score in shown))
-            for name in ("Post-trained", "No squared error")
-        ],
-        columns=["Model", *shown.values()],
-    ),
-    "Means over seeds.",
+    figures.means(both, *shown, by="recipe"),
+    "Post-trained models: means over seeds, with 95% intervals.",
     formats=".2g",
 )
 
@@ -365,21 +396,59 @@ page.table(
 # ## Does it depend on our constants?
 #
 # We chose many of the constants. So we change them one or two at a time, train again from the start, and measure the
-# effect of post-training afresh.
+# effect of post-training afresh. Each variation multiplies some constants of the plant, the recipe or the planner.
 
-# %% tags=["hide-input"]
-sizes = dict.fromkeys(tasks.STEPS, pick(smoke=1, laptop=4, paper=100)) | {
-    "reach": episodes
+# %%
+VARIATIONS = {
+    "As chosen": {},
+    "Stiffness ÷ 2": {"stiffness": 0.5},
+    "Stiffness × 2": {"stiffness": 2},
+    "Barrier ÷ 2": {"barrier": 0.5},
+    "Barrier × 2": {"barrier": 2},
+    "Time step ÷ 2": {"dt": 0.5},
+    "Time step × 2": {"dt": 2},
+    "Thrust limit ÷ 2": {"max_thrust": 0.5},
+    "Thrust limit × 2": {"max_thrust": 2},
+    "Both learning rates ÷ 3": {"pretrain_rate": 1 / 3, "posttrain_rate": 1 / 3},
+    "Post-training rate × 3": {"posttrain_rate": 3},
+    "Replay share × 3": {"replay": 3},
+    "Pretraining radius ÷ 3": {"inner_radius": 1 / 3},
+    "Energy weight × 10": {"energy_weight": 10},
+    "Hinge × 10, margin × 2": {"hinge_weight": 10, "margin": 2},
+    "Lookahead ÷ 2": {"lookahead": 0.5},
+    "Lookahead × 2": {"lookahead": 2},
 }
-varied = study.variations(
-    plant, recipe, fewer_seeds, episodes=sizes, starts=starts // 2
-)
-pairs = {
-    name: (stages["Pretrained"], stages["Post-trained"])
-    for name, stages in varied.items()
-}
+
+# %% [markdown]
+# The experiment is the same, with fewer seeds and starts, and few episodes of any task but reach.
+
+# %%
+fewer_seeds = seeds[: pick(smoke=1, laptop=6, paper=20)]
+few = pick(smoke=1, laptop=4, paper=100)
+
+
+def scaled(settings, factors):
+    """A copy, in which each constant that `factors` names is multiplied."""
+    named = [(x.name, x.type) for x in fields(settings) if x.name in factors]
+    new = {name: kind(vars(settings)[name] * factors[name]) for name, kind in named}
+    return replace(settings, **new)
+
+
+def vary(factors):
+    """Score both stages in the changed world."""
+    world, method, mpc = (scaled(each, factors) for each in (plant, recipe, planner))
+    counts = dict.fromkeys(["near miss", "home", "invert and home"], few)
+    counts["reach"] = episodes
+    sizes = {"seeds": fewer_seeds, "episodes": counts, "starts": starts // 2}
+    return train_and_score(method, POST_PRE, world, mpc, **sizes)
+
+
+varied = study.over_seeds(run.grid(vary, factors=VARIATIONS))
+
+# %% tags=["remove-input"]
+comparisons = {name: {"factors": name, "model": POST_PRE} for name in VARIATIONS}
 page.show(
-    study_figures.effects(pairs),
+    figures.effects(varied, comparisons),
     f"Post-trained against pretrained under each change, with 95% intervals over {len(fewer_seeds)} seeds. The paper's "
     "claims put the dots left of the line in the first three panels, and right of it in the last. Episodes and the "
     "lookahead keep their number of steps when the time step changes.",
@@ -387,30 +456,24 @@ page.show(
 )
 
 
+# %% tags=["remove-input"]
 def tally(score):
-    compare, null = (change, 0) if post[score].dtype == bool else (ratio, 1)
-    ways = [
-        direction(compare(before[score], after[score]), null=null)
-        for before, after in pairs.values()
-    ]
-    return f"clearly lower in {ways.count('lower')} and clearly higher in {ways.count('higher')}"
+    effects = [varied.effect(score, **labels) for labels in comparisons.values()]
+    ways = [study.direction(estimate, null=null) for estimate, null in effects]
+    return f"- {figures.TITLES[score]}: clearly lower in {ways.count('lower')} and clearly higher in {ways.count('higher')}.\n"
 
 
-easy = list(successes.values())[1:]
+easy = [score for score in figures.TASKS if score != "reach_success"]
 hard = [
     name
-    for name, (before, _) in pairs.items()
-    if min(before[score].mean() for score in easy) <= 0.9
+    for name, rows in varied.where(model="Pretrained").groups("factors").items()
+    if min(rows.stacked(score).mean() for score in easy) <= 0.9
 ]
 page.measured(
-    f"Of the {len(pairs)} settings:\n\n"
-    + "".join(
-        f"- {title}: {tally(score)}.\n"
-        for score, title in study_figures.TITLES.items()
-    )
-    + f"\nThe pretrained model solves the other three tasks in {len(pairs) - len(hard)}"
+    f"Of the {len(VARIATIONS)} settings:\n\n{''.join(map(tally, figures.MAIN_SCORES))}"
+    + f"\nThe pretrained model solves the other three tasks in {len(VARIATIONS) - len(hard)}"
     + (f", and not under: {'; '.join(hard).lower()}." if hard else ".")
-    + f" That rests on only {len(fewer_seeds) * sizes['home']} episodes of each."
+    + f" That rests on only {len(fewer_seeds) * few} episodes of each."
 )
 
 # %% [markdown]
@@ -419,89 +482,108 @@ page.measured(
 # The two papers meet here. One builds a law in, and the other, {cite:t}`interno2026observer`, reads laws out with a
 # linear probe. We audit the hidden layers for three quantities: the energy, the barrier's strength
 # $b\,(1/r^2 - 1)$, and its force, which is that strength times the direction $z/r$.
-#
-# The raw-input control gets exactly what the first layer gets, reciprocity features included. So `learned` means that
-# the network holds more than we handed it.
+
 
 # %%
-import phyip
-
-model = train(plant=plant, recipe=recipe, seed=seeds[0]).posttrained
-rng = np.random.default_rng(seed)
-
-
-def split():
-    states, thrusts, _ = data.random_transitions(plant, rng, 1000, inner_radius=0.14)
-    target = probes.quantities(plant, states)["Barrier strength"]
-    return [(probes.torch_inputs(model, states, thrusts), target)]
+def barrier_strength(states):
+    """The outward force of a plant with no well."""
+    return replace(plant, stiffness=0.0).force(study.radius(states))
 
 
-phyip.audit(probes.as_torch(model), split(), split(), layers=["1", "3"], seed=seed)
+def barrier_force(states):
+    """The same force, as a vector."""
+    return (barrier_strength(states) / study.radius(states))[:, None] * states[:, :2]
+
+
+QUANTITIES = {
+    "Energy": plant.energy,
+    "Barrier strength": barrier_strength,
+    "Barrier force": barrier_force,
+}
 
 # %% [markdown]
-# That is one model and one quantity. Here are all of them.
+# The raw-input control gets exactly what the first layer gets, reciprocity features included. So `learned` means that
+# the network holds more than we handed it. The states reach as far in as any task starts.
 
-# %% tags=["hide-input"]
+# %%
 samples = pick(smoke=100, laptop=1000)
-audited = probes.audits(plant, recipe, fewer_seeds, samples=samples)
+
+
+def audit_network(model, quantity, rng, seed):
+    """Audit both hidden layers, on independent states to fit and as many to test."""
+
+    def split():
+        s, a, _ = study.random_transitions(plant, rng, samples, inner_radius=0.14)
+        return [(study.torch_inputs(model, s, a), quantity(s))]
+
+    network = study.as_torch(model)
+    return phyip.audit(network, split(), split(), layers=["1", "3"], seed=seed)
+
+
+model = study.train(plant=plant, recipe=recipe, seed=seeds[0]).posttrained
+audit_network(model, barrier_strength, np.random.default_rng(seed), seed)
+
+# %% [markdown]
+# That is one model and one quantity. Here are all of them, for models trained with and without the features. The
+# probe's *lead* is its R² less that of the better control, or less 0 if both are negative.
+
+
+# %%
+def audit_models(quantity, features, world=plant, models=POST_PRE[::-1]):
+    """Train in `world`, and audit each seed's models for one quantity."""
+    method = replace(recipe, reciprocity_features=features)
+    runs = study.train_many(world, method, fewer_seeds)
+    for (seed, trained), name in product(zip(fewer_seeds, runs, strict=True), models):
+        rng = study.stream(seed, "audit")
+        report = audit_network(trained.stages[name], quantity, rng, seed)
+        r2 = {
+            each: report.estimate("r2", method=each).value
+            for each in ("probe", "raw_input", "random_weights")
+        }
+        lead = r2["probe"] - max(r2["raw_input"], r2["random_weights"], 0)
+        verdict = report.verdict["test"]
+        yield {"seed": seed, "model": name, "verdict": verdict, "lead": lead, **r2}
+
+
+audits = run.grid(audit_models, features=[True, False], quantity=QUANTITIES)
+
+# %% tags=["remove-input"]
 page.show(
-    study_figures.audit_scores(audited),
+    figures.audit_scores(audits),
     "A dot for each seed, on states from radius 0.14 to 2. Random weights is the mean of the stronger kind of draw. "
     "An R² below 0 is drawn at 0.",
     alt="Three panels, one for each quantity, with the R squared of the probe, the raw input and random weights for "
     "four kinds of model.",
 )
+page.table(figures.verdicts(audits), "The audit's verdicts, counted over seeds.")
 
+# %% [markdown]
+# How much of the post-trained model's R² does it owe to the features, and how much to post-training?
 
-def counted(verdicts):
-    return ", ".join(
-        f"{number} {verdict}" for verdict, number in verdicts.value_counts().items()
-    )
-
-
-verdicts = audited.groupby(["features", "stage", "quantity"], sort=False)[
-    "verdict"
-].agg(counted)
-verdicts = (
-    verdicts.unstack(sort=False)
-    .reset_index()
-    .rename(columns={"features": "Features", "stage": "Model"})
-)
-page.table(
-    verdicts.replace({"Features": {True: "with", False: "without"}}),
-    "The audit's verdicts, counted over seeds.",
-)
-
-
-def r2(quantity, method="probe", *, features=True, stage="Post-trained"):
-    rows = audited.query(
-        "quantity == @quantity and features == @features and stage == @stage"
-    )
-    return rows[method].to_numpy()
-
-
-seen_by_probe = {}
-for quantity in audited["quantity"].unique():
-    control = np.maximum(
-        r2(quantity, "raw_input"), r2(quantity, "random_weights")
-    ).clip(min=0)
-    seen_by_probe[quantity] = {
-        "gain from the features": Estimate.mean_of(
-            r2(quantity) - r2(quantity, features=False)
+# %%
+final = audits.where(model="Post-trained", features=True)
+gains = {
+    quantity: {
+        "gain from the features": rows.difference(
+            "probe", features=(True, False), model="Post-trained"
         ),
-        "gain from post-training": Estimate.mean_of(
-            r2(quantity) - r2(quantity, stage="Pretrained")
+        "gain from post-training": rows.difference(
+            "probe", model=POST_PRE, features=True
         ),
-        "lead over the best control": Estimate.mean_of(r2(quantity) - control),
+        "lead over the best control": final.mean("lead", quantity=quantity),
     }
-page.measured(
-    "In the post-trained model:\n\n"
-    + "".join(
-        f"- **{quantity}** is read with R² {r2(quantity).mean():.2f}. The features account for "
-        f"{found['gain from the features']:+.2f} of that, and its lead over the better control is "
-        f"{found['lead over the best control']:+.2f}.\n"
-        for quantity, found in seen_by_probe.items()
-    )
+    for quantity, rows in audits.groups("quantity").items()
+}
+
+# %% tags=["remove-input"]
+page.table(
+    pd.DataFrame(
+        {"Quantity": quantity, "Probe R²": final.mean("probe", quantity=quantity)}
+        | {name.capitalize(): estimate for name, estimate in found.items()}
+        for quantity, found in gains.items()
+    ),
+    "We measure, in the post-trained model with the features: means over seeds, with 95% intervals.",
+    formats=".2f",
 )
 
 # %% [markdown]
@@ -512,19 +594,22 @@ page.measured(
 # that starts with zero biases, as ours does, has that symmetry from birth. Its units are odd functions, and no sum of
 # them gives an even one such as the energy or the strength. The two features break the symmetry, and so do the biases
 # of the random-weights control. What the features add to those two scores may thus owe much to our initial weights.
+# Is the symmetry still there after training? The even part of a layer $h$ is $\big(h(s, a) + h(-s, -a)\big)/2$.
 
-# %% tags=["hide-input"]
-plain = train(
-    plant=plant, recipe=replace(recipe, reciprocity_features=False), seed=seeds[0]
-).posttrained
-hidden = probes.as_torch(plain)[:4]
+# %%
+no_features = replace(recipe, reciprocity_features=False)
+plain = study.train(plant=plant, recipe=no_features, seed=seeds[0]).posttrained
+hidden = study.as_torch(plain)[:4]
 h, mirrored = (
-    hidden(probes.torch_inputs(plain, sign * states, sign * thrusts)).detach()
+    hidden(study.torch_inputs(plain, sign * states, sign * thrusts)).detach()
     for sign in (1, -1)
 )
+even = ((h + mirrored) / 2).var(0).sum() / h.var(0).sum()
+
+# %% tags=["remove-input"]
 page.measured(
-    "In the first seed's model without the features, even functions carry "
-    f"{((h + mirrored) / 2).var(0).sum() / h.var(0).sum():.2%} of the second hidden layer's variance."
+    f"In the first seed's model without the features, even functions carry {even:.2%} of the second hidden layer's "
+    "variance."
 )
 
 # %% [markdown]
@@ -534,123 +619,107 @@ page.measured(
 # pushes along $z/r$. A network that learned only the well would hold something that *correlates* with the barrier's
 # force. To test that, we train in a world with **no barrier**, and probe for the barrier's force anyway.
 
-# %% tags=["hide-input"]
-decoy = probes.audits_without_barrier(plant, recipe, fewer_seeds, samples=samples)
-excess = Estimate.mean_of(r2("Barrier force") - decoy["probe"].to_numpy())
+# %%
+no_barrier = run.grid(
+    audit_models,
+    quantity={"Barrier force": barrier_force},
+    features=True,
+    world={"No barrier": replace(plant, barrier=0.0)},
+    models={"final": ["Post-trained"]},
+)
+worlds = final.where(quantity="Barrier force").assign(world="Barrier") + no_barrier
+excess = worlds.difference("probe", world=("Barrier", "No barrier"))
+
+# %% tags=["remove-input"]
 meaning = {
     "higher": "That excess is all that can be credited to the barrier.",
     "lower": "So the probe gives no evidence that the model holds the barrier.",
     "unclear": "So the probe gives no clear evidence that the model holds the barrier.",
 }
 page.measured(
-    f"Models that never met a barrier give R² {Estimate.mean_of(decoy['probe']):.2f} for its force, and the verdicts "
-    f"are: {counted(decoy['verdict'])}. Models that did meet it differ from them by {excess:+.3f}. "
-    + meaning[direction(excess)]
+    f"Models that never met a barrier give R² {no_barrier.mean('probe'):.2f} for its force, and the verdicts "
+    f"are: {figures.counted(no_barrier)}. Models that did meet it differ from them by {excess:+.3f}. "
+    + meaning[study.direction(excess)]
 )
 
 # %% [markdown]
 # `learned` says that training put *something* there from which the target can be read. To say that it is the target,
-# change the world and see whether the reading follows.
+# change the world and see whether the probe's prediction follows.
 #
 # ## What held
 
 # %% tags=["remove-input"]
 page.say(
-    f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {WORDS[direction(effect['mse'])]} the "
-    f"forecast error, {WORDS[direction(effect['imagined_collisions'])]} imagined collisions, and "
-    f"{WORDS[direction(effect['reach_success'])]} success in reaching a target. Removing the built-in law's loss term "
+    f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {effect_on('mse')} the "
+    f"forecast error, {effect_on('imagined_collisions')} imagined collisions, and "
+    f"{effect_on('reach_success')} success in reaching a target. Removing the built-in law's loss term "
     f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}.",
     cover=True,
 )
 
+# %% [markdown]
+# The paper's claims are judged on the first experiment's table.
+
 # %% tags=["remove-input"]
-both = {
-    score: np.hstack([pre[score], post[score]])
-    for score in ("axiom_violations", "axiom_gap", "cataclysms")
+failures = 1 - results.mean("reach_success", model="Pretrained").value
+notes = {
+    "R3": "Any finite prediction other than 0 passes this check, so it is no evidence of learning.",
+    "R4": f"From faster starts, the post-trained model misses {missed['Post-trained']:.0%} of the true collisions.",
+    "R5": f"Our pretrained model fails {failures:.0%} of episodes, which caps the gain; the paper's fails one in six. "
+    "Our episodes fly on after arrival, which shortens the best distance.",
+    "R6": f"A PD controller with no model solves {solved_by('PD')}.",
+    "X9": f"Against the full model, squared error alone {describe('Squared error alone')}.",
+    "X10": f"The post-trained model with the features, over {len(fewer_seeds)} seeds. For the barrier's force, models "
+    f"that never met a barrier get these verdicts: {figures.counted(no_barrier)}.",
 }
-run.record(
-    "R1",
-    {
-        "change in position MSE": effect["position_mse"],
-        "change in velocity MSE": effect["velocity_mse"],
-    },
-)
-run.record("R2", {"change in energy MAE": effect["energy_mae"]})
-run.record(
-    "R3",
-    {
-        "violation rate": level(both["axiom_violations"]),
-        "mean gap": level(both["axiom_gap"]),
-        "mean gap of the untrained model": level(arms["Untrained"]["axiom_gap"]),
-    },
-    note="Any finite prediction other than 0 passes this check, so it is no evidence of learning.",
-)
-run.record(
-    "R4",
-    {
-        "change in imagined collision rate": effect["imagined_collisions"],
-        "post-trained imagined collision rate": level(post["imagined_collisions"]),
-        "true collision rate": level(post["true_collisions"]),
-    },
-    note=f"From faster starts, the post-trained model misses {missed['Post-trained']:.0%} of the true collisions.",
-)
-run.record(
-    "R5",
-    {
-        "change in reach success": effect["reach_success"],
-        "change in best distance": effect["best_distance"],
-        "pretrained reach success": level(pre["reach_success"]),
-    },
-    note=f"Our pretrained model fails {1 - pre['reach_success'].mean():.0%} of episodes, which caps the gain; the "
-    "paper's fails one in six. Our episodes fly on after arrival, which shortens the best distance.",
-)
-run.record(
-    "R6",
-    {
-        "pretrained near-miss success": level(pre["near_miss_success"]),
-        "pretrained home success": level(pre["home_success"]),
-        "pretrained invert-and-home success": level(pre["invert_and_home_success"]),
-        "share of episodes with a cataclysm": level(both["cataclysms"]),
-    },
-    note=f"A PD controller with no model solves {solved_by('PD')}.",
-)
-run.record(
-    "X9",
-    {
-        "energy MAE, no features / full": against_full(
-            "No |z|, 1/|z| inputs", "energy_mae"
-        )[0],
-        "energy MAE, no energy term / full": against_full(
-            "No energy term", "energy_mae"
-        )[0],
-        "one-step MSE, no axiom term / full": against_full("No axiom term", "mse")[0],
-        "one-step MSE, no hinge / full": against_full("No hinge term", "mse")[0],
-        "one-step MSE, continued pretraining / full": against_full(
-            "Continued pretraining", "mse"
-        )[0],
-        "imagined collisions, continued pretraining − full": against_full(
-            "Continued pretraining", "imagined_collisions"
-        )[0],
-        "imagined collisions, squared error alone − full": against_full(
-            "Squared error alone", "imagined_collisions"
-        )[0],
-        "reach success, squared error alone − full": against_full(
-            "Squared error alone", "reach_success"
-        )[0],
-    },
-    note=f"Against the full model, squared error alone {describe('Squared error alone')}.",
-)
-run.record(
-    "X10",
-    {
-        f"{quantity.lower()} R², {name}": estimate
-        for quantity, found in seen_by_probe.items()
-        for name, estimate in found.items()
-    }
-    | {"barrier force R², lead over a model of a world with no barrier": excess},
-    note=f"The post-trained model with the features, over {len(fewer_seeds)} seeds. For the barrier's force, models "
-    f"that never met a barrier get these verdicts: {counted(decoy['verdict'])}.",
-)
+
+# %%
+run.record("R1", claims.one_step_error(results))
+run.record("R2", claims.energy_error(results))
+run.record("R3", claims.axiom(results), note=notes["R3"])
+run.record("R4", claims.imagined_collisions(results), note=notes["R4"])
+run.record("R5", claims.reach(results), note=notes["R5"])
+run.record("R6", claims.other_tasks(results), note=notes["R6"])
+
+# %% [markdown]
+# Our own two questions have no rule. The first records errors as ratios to the full model's, and rates as differences.
+
+
+# %%
+def versus(score, name):
+    """One variant against the full model."""
+    return ablated.effect(score, recipe=(name, "Full"))[0]
+
+
+ingredients = {
+    "energy MAE, no features / full": versus("energy_mae", "No |z|, 1/|z| inputs"),
+    "energy MAE, no energy term / full": versus("energy_mae", "No energy term"),
+    "one-step MSE, no axiom term / full": versus("mse", "No axiom term"),
+    "one-step MSE, no hinge / full": versus("mse", "No hinge term"),
+    "one-step MSE, continued pretraining / full": versus(
+        "mse", "Continued pretraining"
+    ),
+}
+for score, name in [
+    ("imagined_collisions", "Continued pretraining"),
+    ("imagined_collisions", "Squared error alone"),
+    ("reach_success", "Squared error alone"),
+]:
+    label = f"{score.replace('_', ' ')}, {name.lower()} − full"
+    ingredients[label] = versus(score, name)
+run.record("X9", ingredients, note=notes["X9"])
+
+# %% [markdown]
+# The second records the probe's gains.
+
+# %%
+probed = {
+    f"{quantity.lower()} R², {name}": estimate
+    for quantity, found in gains.items()
+    for name, estimate in found.items()
+}
+probed["barrier force R², lead over a model of a world with no barrier"] = excess
+run.record("X10", probed, note=notes["X10"])
 
 # %% [markdown]
 # These verdicts are about our plant, which shares the paper's design and not all of its constants. A task that the
@@ -673,20 +742,17 @@ run.record(
 # ```
 # ````
 #
-# **2.** Test the explanation of the perfect model's failures. Raise the planner's danger cost, and fly reach again on
-# the true plant.
+# **2.** Test the explanation of the perfect model's failures. Edit the first experiment's grid so that it also varies
+# the planner's danger cost, and compare reach on the true plant.
 #
 # ````{admonition} Solution
 # :class: dropdown
 # The model is the same in each line, so any change in the score belongs to the planner.
 #
 # ```python
-# from phyip.plant.control import Planner
-# from phyip.plant.protocol import Exam
-#
-# exam = Exam(plant, seed, episodes=200, starts=1)
-# for danger_cost in (10, 100, 1000):
-#     print(danger_cost, exam.flights(plant.advance, Planner(danger_cost=danger_cost))["reach"].success.mean())
+# planners = {cost: Planner(danger_cost=cost) for cost in (10, 100, 1000)}
+# found = run.grid(train_and_score, recipe=recipe, planner=planners, models={"perfect": ["True plant"]})
+# print(study.over_seeds(found).summary("reach_success", by="planner").map(format))
 # ```
 # ````
 #

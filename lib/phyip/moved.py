@@ -43,6 +43,20 @@ MOVED: dict[str, tuple[str, ...]] = {
     "orbits.worlds": ("orbits.experiments.other_laws",),
     "orbits.figures.meaning": ("orbits.figures.collapse",),
     # plant
+    "plant.widget": ("plant.figures.widget",),
+    "plant.constants": ("plant.figures.constants",),
+    "plant.study_figures": ("plant.figures.many_seeds", "plant.figures.tables"),
+    "plant.evidence": ("plant.experiments.intervals",),
+    "plant.protocol": ("plant.experiments.protocol",),
+    "plant.probes": ("plant.models.torch_copy", "plant.figures.many_seeds"),
+    "plant.training": ("plant.models.training",),
+    "plant.loss": ("plant.models.loss",),
+    "plant.model": ("plant.models.network",),
+    "plant.data": ("plant.system.data",),
+    "plant.tasks": ("plant.system.tasks",),
+    "plant.control": ("plant.system.control",),
+    "plant.dynamics": ("plant.system.dynamics",),
+    "plant.checks": ("plant.system.checks",),
     # probing
     "probing.tables": ("probing.reporting.tables",),
     "probing.report_figure": ("probing.reporting.figure",),
@@ -99,6 +113,12 @@ RENAMED: dict[str, str] = {
     "orbits.solar.at_step": "planet_windows",
     "orbits.solar.split": "split_windows",
     # plant
+    "plant.constants.of_control": "control_constants",
+    "plant.constants.of_model": "model_constants",
+    "plant.constants.of_plant": "plant_constants",
+    "plant.constants.of_tasks": "task_constants",
+    "plant.protocol.Exam": "EvaluationSet",
+    "plant.protocol.control": "control_scores",
 }
 
 

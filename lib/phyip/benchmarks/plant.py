@@ -10,9 +10,9 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.plant import Plant, train
-from phyip.plant.control import Controller, Planner, StepFunction, candidates
-from phyip.plant.protocol import Exam
-from phyip.plant.tasks import Flights, fly
+from phyip.plant.experiments.protocol import EvaluationSet
+from phyip.plant.system.control import Controller, Planner, StepFunction, candidates
+from phyip.plant.system.tasks import Flights, fly
 from phyip.progress import progress
 
 BATCHED, LOOPED, NESTED = 250, 25, 2  # episodes of each task
@@ -66,7 +66,7 @@ def main() -> int:
     plant = Plant()
     [(seconds, run)] = timed(lambda: train(seed=7))
     print(f"Data and both training stages: {seconds:.2f} s (published, on other hardware: {PUBLISHED_SECONDS} s)")
-    starts, mpc = Exam(plant, 7, BATCHED, 1).episodes, Planner().controller(run.posttrained, plant)
+    starts, mpc = EvaluationSet(plant, 7, BATCHED, 1).episodes, Planner().controller(run.posttrained, plant)
     loops = {
         "One episode at a time": (mpc, LOOPED),
         "One episode and one candidate at a time": (candidate_by_candidate(run.posttrained, plant), NESTED),

@@ -1,7 +1,18 @@
 """The reciprocity plant, a small world model of it, and a protocol that scores any such model."""
 
-from phyip.plant.dynamics import Plant
-from phyip.plant.protocol import evaluate
-from phyip.plant.training import Recipe, train
+from typing import TYPE_CHECKING
 
-__all__ = ["Plant", "Recipe", "evaluate", "train"]
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.plant import claims, figures
+    from phyip.plant.experiments.intervals import direction, over_seeds
+    from phyip.plant.experiments.protocol import EvaluationSet, collides, control_scores, evaluate, imagine
+    from phyip.plant.models.torch_copy import as_torch, torch_inputs
+    from phyip.plant.models.training import Recipe, train, train_many
+    from phyip.plant.system.control import Planner, candidates, coast, pd_controller
+    from phyip.plant.system.data import TASK_TRANSITIONS, held_out, random_transitions, stream, task_transitions
+    from phyip.plant.system.dynamics import HORIZON, Plant, pack, radius, velocity
+    from phyip.plant.system.tasks import fly, near_misses
+
+__all__, __getattr__, __dir__ = lazily(__name__)

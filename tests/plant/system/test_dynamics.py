@@ -10,8 +10,8 @@ from scipy.integrate import solve_ivp
 
 from phyip import InputError
 from phyip.plant import Plant
-from phyip.plant.dynamics import HORIZON, meets_horizon, pack, position, radius
-from phyip.plant.tasks import polar
+from phyip.plant.system.dynamics import HORIZON, meets_horizon, pack, position, radius
+from phyip.plant.system.tasks import polar
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 angles = st.floats(0, 2 * np.pi)
@@ -149,5 +149,8 @@ def test_illegal_constants_are_errors(name, value):
 
 
 def test_the_package_imports_without_notebooks_or_torch():
-    code = "import sys, phyip.plant; print(*{'IPython', 'ipywidgets', 'anywidget', 'torch'} & set(sys.modules))"
+    code = (
+        "import sys; from phyip.plant import Plant, Recipe, evaluate, train; "
+        "print(*{'IPython', 'ipywidgets', 'anywidget', 'torch'} & set(sys.modules))"
+    )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()

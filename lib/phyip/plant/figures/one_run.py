@@ -1,5 +1,6 @@
 """Pictures of the plant, and of one run of its world model."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,17 +13,17 @@ from matplotlib.patches import Circle
 
 from phyip import style
 from phyip.arrays import Array
-from phyip.plant.control import StepFunction
-from phyip.plant.dynamics import DANGER, HORIZON, Plant, pack, velocity
-from phyip.plant.protocol import collides
-from phyip.plant.tasks import Flights
+from phyip.plant.experiments.protocol import collides
+from phyip.plant.models.training import Recipe
+from phyip.plant.system.dynamics import DANGER, HORIZON, Plant, pack
+from phyip.plant.system.tasks import Flights
+from phyip.runs.grid.results import Results
 
-COLOURS = {
+COLOURS = defaultdict(lambda: style.OLIVE) | {
     "True plant": style.COLOURS["truth"],
-    "Untrained": style.COLOURS["random_weights"],
+    "Untrained": style.COLOURS["untrained"],
     "Pretrained": style.SKY,
     "Post-trained": style.COLOURS["full"],
-    "Continued pretraining": style.OLIVE,
 }
 
 
@@ -55,11 +56,11 @@ def geometry(plant: Plant, path: Array) -> Figure:
     return figure
 
 
-def energy_drift(times: Array, energies: Mapping[str, Array]) -> Figure:
+def energy_drift(results: Results) -> Figure:
     """Energy against time, for each integrator."""
     figure, axes = plt.subplots(figsize=(style.WIDTH, 2.3))
-    for name, energy in energies.items():
-        axes.plot(times, energy, label=name)
+    for row in results:
+        axes.plot(row["time"], row["energy"], label=f"Move with the {row['velocity']} velocity")
     axes.set(xlabel="Time", ylabel="Energy", ylim=(0, None))
     axes.legend()
     return figure
@@ -129,25 +130,17 @@ def imagined_rollouts(paths: Mapping[str, Array]) -> Figure:
     return figure
 
 
-def implied_force(step: StepFunction, plant: Plant, r: Array) -> Array:
-    """The outward force that `step` gives a mass at rest at each radius, averaged over angles."""
-    turns = np.exp(2j * np.pi * np.arange(24) / 24)[:, None]
-    return np.real(velocity(step(pack(r * turns, 0 * r * turns), np.zeros(2))) / turns).mean(axis=0) / plant.dt
-
-
-def learning(
-    curve: Array, switch: int, plant: Plant, models: Mapping[str, StepFunction], inner_radius: float
-) -> Figure:
+def learning(curve: Array, recipe: Recipe, radii: Array, forces: Mapping[str, Array]) -> Figure:
     """The training curve, and the outward force that each model implies for a mass at rest."""
     figure, (training, force) = plt.subplots(1, 2)
+    switch = recipe.pretrain_steps
     for name, part in (("Pretrained", curve[:, 0] <= switch), ("Post-trained", curve[:, 0] >= switch)):
         training.semilogy(*curve[part].T, "o-", color=COLOURS[name], markersize=2.5)
     training.axvline(switch, color=style.GREY, linewidth=0.8)
     training.set(xlabel="Adam steps", ylabel="Held-out one-step MSE", title="Pretraining, then post-training")
-    r = np.linspace(HORIZON, 2, 200)
-    for name, step in models.items():
-        force.plot(r, implied_force(step, plant, r), color=COLOURS[name], label=name)
-    force.axvline(inner_radius, color=style.GREY, linewidth=0.8)
+    for name, outward in forces.items():
+        force.plot(radii, outward, color=COLOURS[name], label=name)
+    force.axvline(recipe.inner_radius, color=style.GREY, linewidth=0.8)
     _radial(force, ylabel="Outward force", title="The force that was learned")
     force.legend()
     return figure

@@ -10,10 +10,10 @@ import ipywidgets
 import traitlets
 
 from phyip import style
-from phyip.plant.control import FORBIDDEN_COST, TARGET_GAINS, Planner
-from phyip.plant.dynamics import DANGER, HORIZON, Plant
-from phyip.plant.model import WorldModel
-from phyip.plant.training import STAGES, Training
+from phyip.plant.models.network import WorldModel
+from phyip.plant.models.training import STAGES, Training
+from phyip.plant.system.control import FORBIDDEN_COST, TARGET_GAINS, Planner
+from phyip.plant.system.dynamics import DANGER, HORIZON, Plant
 
 # For each constant: its label, its least and greatest value, and its step.
 SLIDERS = {
@@ -51,7 +51,7 @@ def specification(plant: Plant, training: Training) -> dict[str, Any]:
     return {
         "plant": {**asdict(plant), "horizon": HORIZON, "danger": DANGER},
         "planner": {**asdict(Planner()), "gains": list(TARGET_GAINS), "forbidden_cost": FORBIDDEN_COST},
-        "networks": {name: _network(getattr(training, stage)) for name, stage in STAGES.items()},
+        "networks": {name: _network(model) for name, model in training.stages.items()},
         # A saved notebook sorts the keys of a dict, so the order travels as a list.
         "stages": list(STAGES),
         "sliders": list(SLIDERS),

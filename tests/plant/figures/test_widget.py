@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from phyip.plant import Plant, widget
-from phyip.plant.control import Planner, candidates
-from phyip.plant.dynamics import pack
-from phyip.plant.tasks import polar
-from phyip.plant.training import STAGES
+from phyip.plant import Plant
+from phyip.plant.figures import widget
+from phyip.plant.models.training import STAGES
+from phyip.plant.system.control import Planner, candidates
+from phyip.plant.system.dynamics import pack
+from phyip.plant.system.tasks import polar
 
 pytestmark = pytest.mark.browser
 

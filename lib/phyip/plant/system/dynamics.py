@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.plant.checks import as_states, paired, require_settings
+from phyip.plant.system.checks import as_states, paired, require_settings
 
 HORIZON = 0.07
 DANGER = 0.22

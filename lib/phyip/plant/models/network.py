@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phyip.arrays import Array
-from phyip.plant.checks import paired
-from phyip.plant.dynamics import radius
+from phyip.plant.system.checks import paired
+from phyip.plant.system.dynamics import radius
 
 WIDTHS = (8, 32, 32, 4)
 PARAMETERS = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(WIDTHS))

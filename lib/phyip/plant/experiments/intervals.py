@@ -5,11 +5,13 @@ at a rate of 0 or 1, their spread says nothing, so a rate's interval is never na
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
+from phyip.runs.grid.results import Results
 
 
 def _share(hits: Array) -> Estimate:
@@ -49,3 +51,32 @@ def ratio(before: Array, after: Array) -> Estimate:
 def direction(estimate: Estimate, *, null: float = 0.0) -> str:
     """`lower` or `higher` if the whole interval lies on that side of `null`, and otherwise `unclear`."""
     return "lower" if estimate.high < null else "higher" if estimate.low > null else "unclear"
+
+
+class SeedResults(Results):
+    """Rows whose cells hold one seed's samples. Means, differences and ratios get this module's intervals."""
+
+    def stacked(self, column: str, /, **labels: Any) -> Array:
+        """The samples, of shape (seeds, samples)."""
+        return np.stack(list(self.by_run(column, **labels).values()))
+
+    def mean(self, column: str, /, **labels: Any) -> Estimate:
+        return level(self.stacked(column, **labels))
+
+    def difference(self, column: str, /, **labels: Any) -> Estimate:
+        first, second = np.stack(self.pairs(column, **labels), axis=1)
+        return change(second, first)
+
+    def ratio(self, column: str, /, **labels: Any) -> Estimate:
+        first, second = np.stack(self.pairs(column, **labels), axis=1)
+        return ratio(second, first)
+
+    def effect(self, column: str, /, **labels: Any) -> tuple[Estimate, float]:
+        """The difference of a rate or the ratio of an error, and the value that would mean no effect."""
+        is_rate = self.values(column)[0].dtype == bool
+        return (self.difference(column, **labels), 0.0) if is_rate else (self.ratio(column, **labels), 1.0)
+
+
+def over_seeds(results: Results) -> SeedResults:
+    """The same rows, with the seed as the unit of every interval."""
+    return SeedResults(results.rows)

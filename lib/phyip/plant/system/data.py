@@ -6,10 +6,10 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.plant.checks import require_count
-from phyip.plant.control import pd_controller
-from phyip.plant.dynamics import Plant, clip, pack
-from phyip.plant.tasks import STEPS, draw_starts, polar
+from phyip.plant.system.checks import require_count
+from phyip.plant.system.control import pd_controller
+from phyip.plant.system.dynamics import Plant, clip, pack
+from phyip.plant.system.tasks import STEPS, draw_starts, polar
 
 RANDOM_TRANSITIONS, TASK_TRANSITIONS, HELD_OUT_TRANSITIONS = 3200, 3600, 900
 EPISODE_STEPS = 30

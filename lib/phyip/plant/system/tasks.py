@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.plant.control import Controller
-from phyip.plant.dynamics import DANGER, Plant, pack, position, radius, velocity
+from phyip.plant.system.control import Controller
+from phyip.plant.system.dynamics import DANGER, Plant, pack, position, radius, velocity
 
 Range = tuple[float, float]
 

@@ -3,11 +3,12 @@ import pytest
 
 from phyip import InputError
 from phyip.benchmarks.plant import candidate_by_candidate, one_by_one, outcomes
-from phyip.plant import Plant, data, evaluate
-from phyip.plant.control import FORBIDDEN_COST, Planner, candidates, coast, pd_controller
-from phyip.plant.dynamics import DANGER, position, radius, velocity
-from phyip.plant.protocol import Exam, open_loop
-from phyip.plant.tasks import STEPS, Flights, draw_starts, fly, near_misses
+from phyip.plant import Plant, evaluate
+from phyip.plant.experiments.protocol import EvaluationSet, open_loop
+from phyip.plant.system import data
+from phyip.plant.system.control import FORBIDDEN_COST, Planner, candidates, coast, pd_controller
+from phyip.plant.system.dynamics import DANGER, position, radius, velocity
+from phyip.plant.system.tasks import STEPS, Flights, draw_starts, fly, near_misses
 
 PLANT = Plant()
 SMALL = {"episodes": 6, "starts": 50}
@@ -76,13 +77,13 @@ def test_a_flight_counts_cataclysms_and_has_its_tasks_length():
     flights = fly(PLANT, coast, {"near miss": (states, targets), "home": (states[1:], targets[1:])})
     assert flights["near miss"].cataclysm.tolist() == [True, False]
     assert [episodes.paths.shape for episodes in flights.values()] == [(2, 31, 4), (1, 61, 4)]
-    assert fly(PLANT, pd_controller(PLANT), Exam(PLANT, 0, 10, 1).episodes)["home"].success.all()
+    assert fly(PLANT, pd_controller(PLANT), EvaluationSet(PLANT, 0, 10, 1).episodes)["home"].success.all()
 
 
 def test_batching_changes_no_thrust_and_no_outcome(training):
-    starts, mpc = Exam(PLANT, 0, 300, 1).episodes, Planner().controller(PLANT.advance, PLANT)
+    starts, mpc = EvaluationSet(PLANT, 0, 300, 1).episodes, Planner().controller(PLANT.advance, PLANT)
     np.testing.assert_allclose(mpc(*starts["home"]), candidate_by_candidate(PLANT.advance, PLANT)(*starts["home"]))
-    starts, mpc = Exam(PLANT, 0, 3, 1).episodes, Planner().controller(training.untrained, PLANT)
+    starts, mpc = EvaluationSet(PLANT, 0, 3, 1).episodes, Planner().controller(training.untrained, PLANT)
     batched, looped = fly(PLANT, mpc, starts), one_by_one(PLANT, mpc, starts, 3)
     assert all(np.array_equal(outcomes(batched[task]), looped[task]) for task in starts)
     assert {*np.concatenate([episodes.success for episodes in batched.values()])} == {True, False}
@@ -125,7 +126,7 @@ def test_a_model_that_never_moves_misses_every_true_collision(rng):
     assert not samples["false_alarms"].any()
 
 
-def test_a_step_function_may_work_in_place_and_the_seed_sets_the_exam():
+def test_a_step_function_may_work_in_place_and_the_seed_sets_the_evaluation_set():
     def in_place(states, actions):
         states[:], actions[:] = PLANT.advance(states, actions), 0
         return states

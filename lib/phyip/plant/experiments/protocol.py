@@ -8,13 +8,13 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.plant import data
-from phyip.plant.checks import require_count, rows
-from phyip.plant.control import Planner, StepFunction, pd_controller
-from phyip.plant.dynamics import DANGER, HORIZON, Plant, meets_horizon, position, radius, velocity
-from phyip.plant.loss import axiom_gap, energy
-from phyip.plant.model import SMALLEST_RADIUS
-from phyip.plant.tasks import STEPS, Flights, draw_starts, fly, near_misses, nearest_home
+from phyip.plant.models.loss import axiom_gap, energy
+from phyip.plant.models.network import SMALLEST_RADIUS
+from phyip.plant.system import data
+from phyip.plant.system.checks import require_count, rows
+from phyip.plant.system.control import Planner, StepFunction, pd_controller
+from phyip.plant.system.dynamics import DANGER, HORIZON, Plant, meets_horizon, position, radius, velocity
+from phyip.plant.system.tasks import STEPS, Flights, draw_starts, fly, near_misses, nearest_home
 
 GAP_THRESHOLD = 1e-6
 OPEN_LOOP_STEPS = 20
@@ -79,7 +79,7 @@ def open_loop(step: StepFunction, plant: Plant, states: Array) -> Samples:
     }
 
 
-def control(flights: Mapping[str, Flights]) -> Samples:
+def control_scores(flights: Mapping[str, Flights]) -> Samples:
     """Each task's success, and the scores that go with them. `success` pools all episodes."""
     success = {f"{task.replace(' ', '_')}_success": episodes.success for task, episodes in flights.items()}
     return {
@@ -91,8 +91,8 @@ def control(flights: Mapping[str, Flights]) -> Samples:
     }
 
 
-class Exam:
-    """One seed's held-out transitions, open-loop starts and episodes. Models that sit one exam are paired."""
+class EvaluationSet:
+    """One seed's held-out transitions, open-loop starts and episodes. Models scored on one set are paired."""
 
     def __init__(self, plant: Plant, seed: int, episodes: int | Mapping[str, int], starts: int) -> None:
         counts = episodes if isinstance(episodes, Mapping) else dict.fromkeys(STEPS, episodes)
@@ -115,7 +115,7 @@ class Exam:
         return {
             **one_step(step, self.plant, self.transitions),
             **open_loop(step, self.plant, self.near_misses),
-            **control(self.flights(step, planner)),
+            **control_scores(self.flights(step, planner)),
         }
 
 
@@ -136,7 +136,7 @@ def _guarded(step: Any) -> StepFunction:
         )
 
     def guarded(states: Array, actions: Array) -> Array:
-        # The copies keep a function that works in place from spoiling the exam.
+        # The copies keep a function that works in place from spoiling the evaluation set.
         answer = step(states.copy("K"), actions.copy("K"))
         if isinstance(answer, tuple):
             raise InputError("The step function returned a tuple. Return the next states alone, as Plant.advance does.")
@@ -169,5 +169,5 @@ def evaluate(
         Each score's value with its 95% interval, by name. The guide to the plant defines them.
     """
     guarded = _guarded(step)
-    samples = Exam(plant or Plant(), seed, episodes, starts).samples(guarded, Planner())
+    samples = EvaluationSet(plant or Plant(), seed, episodes, starts).samples(guarded, Planner())
     return {name: summarise(values) for name, values in samples.items()}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.plant.checks import require_settings
-from phyip.plant.dynamics import DANGER, HORIZON, Plant, clip, pack, position, velocity
+from phyip.plant.system.checks import require_settings
+from phyip.plant.system.dynamics import DANGER, HORIZON, Plant, clip, pack, position, velocity
 
 StepFunction = Callable[[Array, Array], Array]
 Controller = Callable[[Array, Array], Array]

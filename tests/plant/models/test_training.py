@@ -5,13 +5,14 @@ import pytest
 import torch
 
 from phyip import InputError
-from phyip.plant import Plant, Recipe, data, train
-from phyip.plant.dynamics import pack, radius
-from phyip.plant.loss import ORIGIN_PENALTY, loss_terms
-from phyip.plant.model import PARAMETERS, features
-from phyip.plant.probes import as_torch, torch_inputs
-from phyip.plant.tasks import polar
-from phyip.plant.training import Adam, batch_rows, loss_and_gradient, train_many
+from phyip.plant import Plant, Recipe, train
+from phyip.plant.models.loss import ORIGIN_PENALTY, loss_terms
+from phyip.plant.models.network import PARAMETERS, features
+from phyip.plant.models.torch_copy import as_torch, torch_inputs
+from phyip.plant.models.training import Adam, batch_rows, loss_and_gradient, train_many
+from phyip.plant.system import data
+from phyip.plant.system.dynamics import pack, radius
+from phyip.plant.system.tasks import polar
 
 TERMS = ("error", "axiom", "hinge", "energy")
 SHORT = Recipe(pretrain_steps=20, posttrain_steps=20)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.plant.dynamics import HORIZON, Plant, position, radius
-from phyip.plant.model import SMALLEST_RADIUS
+from phyip.plant.models.network import SMALLEST_RADIUS
+from phyip.plant.system.dynamics import HORIZON, Plant, position, radius
 
 ERROR_WEIGHTS = np.array([1.4, 1.4, 0.85, 0.85])
 ORIGIN_PENALTY = 1000.0

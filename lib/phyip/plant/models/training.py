@@ -7,11 +7,11 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.plant import data
-from phyip.plant.checks import require_settings
-from phyip.plant.dynamics import HORIZON, Plant
-from phyip.plant.loss import loss_terms
-from phyip.plant.model import WorldModel, backward, features, forward, initial_parameters, unpack
+from phyip.plant.models.loss import loss_terms
+from phyip.plant.models.network import WorldModel, backward, features, forward, initial_parameters, unpack
+from phyip.plant.system import data
+from phyip.plant.system.checks import require_settings
+from phyip.plant.system.dynamics import HORIZON, Plant
 from phyip.progress import progress
 
 BATCH, GRADIENT_CLIP, LOG_EVERY = 64, 5.0, 20
@@ -71,6 +71,11 @@ class Training:
     pretrained: WorldModel
     posttrained: WorldModel
     curve: Array
+
+    @property
+    def stages(self) -> dict[str, WorldModel]:
+        """The three models, by their names in the book."""
+        return {name: getattr(self, stage) for name, stage in STAGES.items()}
 
 
 def loss_and_gradient(

@@ -1,0 +1,1 @@
+"""The protocol that scores a model, and intervals over seeds."""

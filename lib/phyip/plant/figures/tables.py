@@ -1,0 +1,75 @@
+"""Tables of the protocol's scores."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from phyip.plant.system.data import HELD_OUT_TRANSITIONS
+from phyip.plant.system.tasks import STEPS
+from phyip.runs.grid.results import Results, Row
+
+TASKS = {f"{task.replace(' ', '_')}_success": task.capitalize() for task in STEPS}
+TITLES = {
+    "mse": "One-step MSE",
+    "position_mse": "… in position",
+    "velocity_mse": "… in velocity",
+    "energy_mae": "Energy MAE",
+    "axiom_violations": "Axiom violations",
+    "axiom_gap": "Mean axiom gap",
+    "balance_gap": "Angular-momentum gap",
+    "inside_horizon": "One-step predictions inside the horizon",
+    "imagined_collisions": "Imagined collisions",
+    "true_collisions": "True collisions from those starts",
+    **{score: f"{task} success" for score, task in TASKS.items()},
+    "best_distance": "Best reach distance",
+    "success": "All episodes",
+    "cataclysms": "Episodes with a cataclysm",
+}
+MAIN_SCORES = ("mse", "energy_mae", "imagined_collisions", "reach_success")
+
+
+def _entries(row: Row, episodes: Mapping[str, int], starts: int) -> dict[str, str]:
+    counts = {score: episodes[task.lower()] for score, task in TASKS.items()}
+    counts |= dict.fromkeys(("success", "cataclysms"), sum(episodes.values()))
+    counts |= dict.fromkeys(("axiom_violations", "inside_horizon"), HELD_OUT_TRANSITIONS)
+    counts |= dict.fromkeys(("imagined_collisions", "true_collisions"), starts)
+    cells = {score: f"{row[score].value:.3g}" for score in TITLES}
+    cells |= {score: f"{round(row[score].value * count)}/{count}" for score, count in counts.items()}
+    overall = np.mean([row[score].value for score in TASKS])
+    return {TITLES[score]: cell for score, cell in cells.items()} | {"Mean of the four success rates": f"{overall:.3g}"}
+
+
+def run_scores(results: Results, episodes: Mapping[str, int], starts: int) -> pd.DataFrame:
+    """A row for each row of `evaluate`'s scores, with every rate as a count."""
+    return pd.DataFrame({"Seed": x["seed"], "Model": x["model"]} | _entries(x, episodes, starts) for x in results)
+
+
+def means(results: Results, *scores: str, by: str = "model") -> pd.DataFrame:
+    """Each score's mean over seeds, under its title."""
+    return results.summary(scores, by=by).rename(columns=TITLES | {by: by.capitalize()})
+
+
+def before_after(results: Results) -> pd.DataFrame:
+    """The main scores of the pretrained and the post-trained model, and their paired difference."""
+    return pd.DataFrame(
+        {"We measure": TITLES[score]}
+        | {model: results.mean(score, model=model) for model in ("Pretrained", "Post-trained")}
+        | {"Change": results.difference(score, model=("Post-trained", "Pretrained"))}
+        for score in (*MAIN_SCORES, "best_distance")
+    )
+
+
+def counted(audits: Results) -> str:
+    """How many rows have each verdict."""
+    return ", ".join(f"{number} {verdict}" for verdict, number in Counter(audits.values("verdict")).most_common())
+
+
+def verdicts(audits: Results) -> pd.DataFrame:
+    """For each model and quantity, the audit's verdicts counted over seeds."""
+    return pd.DataFrame(
+        {"Features": "with" if features else "without", "Model": model}
+        | {quantity: counted(own) for quantity, own in rows.groups("quantity").items()}
+        for (features, model), rows in audits.groups("features", "model").items()
+    )

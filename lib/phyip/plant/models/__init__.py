@@ -1,0 +1,1 @@
+"""The world model, its loss and its training."""

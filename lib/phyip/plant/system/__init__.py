@@ -1,0 +1,1 @@
+"""The plant itself: its dynamics, controllers, tasks and transitions."""

@@ -1,0 +1,109 @@
+"""The experiments that chapters 8 to 10 define on the page."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from phyip.plant import Planner, Plant, Recipe, over_seeds, stream, train
+from phyip.plant.system.tasks import STEPS
+from phyip.runs import Results
+
+SHORT = Recipe(pretrain_steps=10, posttrain_steps=10)
+
+
+@pytest.fixture
+def ten(chapter_functions):
+    sizes = {"seeds": [0, 1], "fewer_seeds": [0], "episodes": 1, "few": 1, "starts": 4, "samples": 200}
+    usual = {"plant": Plant(), "recipe": SHORT, "planner": Planner(), **sizes}
+    return lambda **changes: chapter_functions("10", **usual | changes)
+
+
+def table(rows):
+    return over_seeds(Results(list(rows)))
+
+
+def test_only_the_new_velocity_keeps_the_energy(chapter_functions):
+    chapter = chapter_functions("08", plant=Plant())
+    assert chapter.coast("new")["drift"] < 0.1 < 1 < chapter.coast("old")["drift"]
+    z, v = chapter.step(1.5, 0.7j, thrust=1j, drag=0.16)
+    np.testing.assert_allclose([z.real, z.imag, v.real, v.imag], Plant().advance([1.5, 0, 0, 0.7], [0, 1]))
+
+
+def test_the_force_implied_by_the_true_plant_is_its_force(chapter_functions):
+    plant, radii = Plant(), np.array([0.1, 1, 2])
+    found = chapter_functions("09", plant=plant).implied_force(plant.advance, radii)
+    np.testing.assert_allclose(found, plant.force(radii), atol=1e-12)
+
+
+def test_one_run_scores_the_stage_that_its_row_names(chapter_functions):
+    recipe = replace(SHORT, pretrain_steps=20, posttrain_steps=20)
+    chapter = chapter_functions("09", plant=Plant(), recipe=recipe, episodes=1, starts=2)
+    errors = {row["model"]: row["mse"].value for row in chapter.train_and_evaluate(3)}
+    _, before, after = train(recipe=recipe, seed=3).curve[:, 1]
+    assert errors == pytest.approx({"Pretrained": before, "Post-trained": after}, rel=1e-3)
+
+
+def test_models_are_paired_and_each_ablation_changes_only_its_own_part(ten):
+    chapter = ten()
+    results = table(chapter.train_and_score(SHORT, chapter.MODELS))
+    assert {results.stacked("reach_success", model=name).shape for name in chapter.MODELS} == {(2, 1)}
+    assert not results.stacked("mse", model="True plant").any()
+    full = results.one("mse", model="Post-trained", seed=0)
+    errors = {name: next(chapter.train_and_score(recipe))["mse"] for name, recipe in chapter.ABLATIONS.items()}
+    unchanged = {name for name, mse in errors.items() if np.array_equal(mse, full)}
+    assert {"No axiom term"} <= unchanged <= {"No axiom term", "No hinge term"}
+
+
+def test_controllers_with_no_model_fly_the_same_tasks(ten):
+    chapter = ten(episodes=5)
+    flown = {name: table(chapter.fly_without_model(each)) for name, each in chapter.CONTROLLERS.items()}
+    assert flown["PD"].stacked("success").shape == (2, 5 * len(STEPS))
+    assert flown["No thrust"].mean("home_success").value < flown["PD"].mean("home_success").value == 1
+
+
+def test_every_variation_names_real_constants(ten):
+    known = {name for settings in (Plant(), Recipe(), Planner()) for name in vars(settings)}
+    assert all(set(factors) <= known for factors in ten().VARIATIONS.values())
+
+
+def test_a_variation_reaches_the_plant_the_recipe_or_the_planner(ten):
+    chapter = ten(plant=Plant(stiffness=1), episodes=2)
+    factors = {"same": {}, "plant": {"stiffness": 0.5}, "recipe": {"replay": 3}, "planner": {"lookahead": 0.5}}
+    found = {name: table(chapter.vary(each)) for name, each in factors.items()}
+
+    def changed(model, score):
+        samples = {name: rows.one(score, model=model) for name, rows in found.items()}
+        return [name for name in found if not np.array_equal(samples[name], samples["same"])]
+
+    assert changed("Pretrained", "mse") == ["plant"]
+    assert changed("Post-trained", "mse") == ["plant", "recipe"]
+    assert "planner" in changed("Pretrained", "best_distance")
+
+
+def test_the_true_plant_collides_only_when_fast_and_is_never_wrong(ten):
+    rollouts = table(ten(seeds=[0], starts=100).roll_out([0.1, 5]))
+    assert [hits.any() for hits in rollouts.values("collides", model="True plant")] == [False, True]
+    assert not np.any(rollouts.values("wrong", model="True plant"))
+    assert rollouts.one("missed", model="Untrained", speed=5).any()
+
+
+def test_the_probed_quantities_in_closed_form(ten):
+    found = {name: quantity(np.array([[0, 0.5, 1, 0]])) for name, quantity in ten().QUANTITIES.items()}
+    assert found["Energy"] == pytest.approx(0.5 + 0.5 + 0.025)
+    np.testing.assert_allclose(found["Barrier force"], [[0, 0.15]])
+
+
+def test_the_raw_input_control_sees_the_reciprocity_features_only_when_the_model_does(ten):
+    chapter = ten()
+    shown, hidden = (table(chapter.audit_models(chapter.barrier_strength, features)) for features in (True, False))
+    assert min(shown.values("raw_input")) > 0.9
+    assert max(hidden.values("raw_input")) < 0.1
+
+
+def test_a_model_trained_without_the_barrier_is_probed_for_the_true_barrier(ten):
+    chapter = ten(samples=100)
+    [row] = chapter.audit_models(chapter.barrier_force, True, Plant(barrier=0), ["Post-trained"])
+    models = [train(plant=Plant(barrier=barrier), recipe=SHORT).posttrained for barrier in (0, 0.05)]
+    without, with_it = (chapter.audit_network(m, chapter.barrier_force, stream(0, "audit"), 0) for m in models)
+    assert without.estimate().value == row["probe"] != with_it.estimate().value
