@@ -7,7 +7,7 @@ from contextlib import closing, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from phyip.book import chapters, folder, pages, reuse
+from phyip.book import chapters, folder, pages, reuse, steps
 from phyip.book.kernel import SharedKernel
 from phyip.book.status_page import Shown
 from phyip.errors import InputError
@@ -47,10 +47,11 @@ def build(
         folder.recover(out)
         folder.require_replaceable(out, variant)
         # With a kernel for each chapter, a smoke build would spend nearly half its time on imports.
-        with closing(SharedKernel()) if settings.profile == "smoke" else nullcontext() as kernel:
+        sharing = closing(SharedKernel()) if settings.profile == "smoke" else nullcontext()
+        with sharing as kernel, steps.shown(len(set(chosen))) as display:
             for number, (notebook, values) in enumerate(given.items(), start=1):
                 if notebook.resolve() in chosen:
-                    print(f"Chapter {number} of {len(given)}: {notebook.stem}", flush=True)
+                    display.begin(f"Chapter {number} of {len(given)}, {notebook.stem}")
                     reuse.update(notebook, out / "executed" / notebook.name, values, force=force, kernel=kernel)
         shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
         recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]

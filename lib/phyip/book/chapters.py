@@ -1,6 +1,7 @@
 """Find the chapters, check their parameters, and execute one through papermill."""
 
 import ast
+import itertools
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ import yaml
 from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
+from phyip.book import steps
 from phyip.book.kernel import Kernel, SharedKernel
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
@@ -117,14 +119,6 @@ def share_out(
     }
 
 
-def _show_progress(record: logging.LogRecord) -> bool:
-    """Of all that papermill logs, pass on the kernel's progress lines."""
-    for line in record.getMessage().splitlines():
-        if line.startswith("[phyip]"):
-            print(f"\r    {line.removeprefix('[phyip] '):<70}", flush=True)
-    return False
-
-
 def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kernel: SharedKernel | None = None) -> None:
     """Run `notebook` with `parameters` into `output`, by default in a new kernel. An error names the failed cell."""
     if output.resolve() == notebook.resolve():
@@ -133,17 +127,21 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kern
         raise InputError(f"{output} is a folder. Name a file for the executed notebook.")
     check(notebook, parameters)
     require_writable(output.parent)
-    logging.getLogger("papermill").addFilter(_show_progress)
+    logging.getLogger("papermill").disabled = True
+    # papermill adds a cell for the parameters.
+    cells = sum(cell.cell_type == "code" for cell in nbformat.read(notebook, as_version=4).cells) + bool(parameters)
+    finished = itertools.count(1)
     if kernel:
         kernel.clear()
     try:
-        with writing_in(output.parent):
+        with writing_in(output.parent), steps.shown(title=notebook.stem) as display:
             papermill.execute_notebook(
                 _literal(notebook),
                 _literal(output),
                 dict(parameters),
-                log_output=True,
-                progress_bar={"desc": f"  {notebook.stem}", "mininterval": 2, "ncols": 90},
+                progress_bar=False,
+                stderr_file=display,
+                on_cell_executed=lambda **_: display.reach(min(next(finished) / cells, 1)),
                 kernel_manager_class=Kernel,
                 km=kernel,
             )

@@ -17,7 +17,7 @@ from typing import Any
 import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 
-from phyip.book import chapters, cost
+from phyip.book import chapters, cost, steps
 from phyip.book.kernel import SharedKernel
 from phyip.runs.claims.published import record
 from phyip.runs.settings import Settings
@@ -123,7 +123,7 @@ def update(
     wanted, outside, last = key(notebook, parameters), _reads_outside(notebook, parameters), stamp(executed)
     if last and last.key == wanted and not (force or outside or last.reads_outside):
         _reword(notebook, executed)
-        print("  up to date", flush=True)
+        steps.end("up to date")
         return
     unfinished = executed.with_suffix(".unfinished.ipynb")
     with cost.measured() as spent:
@@ -135,4 +135,4 @@ def update(
     with atomic(executed) as scratch:
         nbformat.write(finished, scratch)
     unfinished.unlink()
-    print(f"  done in {spent.seconds:.0f} s, with {spent.peak_bytes / 1e9:.1f} GB at the peak", flush=True)
+    steps.end(f"done in {spent.seconds:.0f} s, with {spent.peak_bytes / 1e9:.1f} GB at the peak")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from phyip.book import chapters, folder, reuse
+from phyip.book import chapters, folder, reuse, steps
 from phyip.errors import BuildError, InputError
 from phyip.runs.claims import ledger
 from phyip.runs.store.files import atomic, digest
@@ -56,16 +56,16 @@ def sweep(
         chapters.check(notebook, {**fixed, **point})
     out = out or folder.HOME / "runs" / f"{notebook.stem}-sweep-{digest([grid, fixed])[:8]}"
     labels, rows = [], []
-    with folder.held(out, [TABLE]):
+    with folder.held(out, [TABLE]), steps.shown(len(points)) as display:
         for number, point in enumerate(points, start=1):
             parameters, label = {**fixed, **point}, tuple(map(str, point.values()))
-            print(f"Point {number} of {len(points)}: {', '.join(f'{n} = {v!r}' for n, v in point.items())}", flush=True)
+            display.begin(f"Point {number} of {len(points)}, {', '.join(f'{n} = {v!r}' for n, v in point.items())}")
             executed = out / chapters.run_name(notebook, parameters)
             try:
                 reuse.update(notebook, executed, parameters, force=force)
                 found = _rows(executed)
             except (BuildError, InputError) as error:
-                print(f"  {error}", flush=True)
+                display.end(str(error))
                 found = [{"verdict": "failed", "error": str(error)}]
             labels += [label] * len(found)
             rows += found
