@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The build of torch: auto, cpu or cuda.
+TORCH := auto
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -10,10 +12,10 @@ install: $(READY)
 # numba compiles PaCMAP and the fluid solver once, on one core each, so here they compile side by side.
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --requirement requirements.txt
-	$(BIN)/pip install --no-deps --editable .
-	$(BIN)/python -c "from phyip.book import assets; assets.fetch()"
-	$(BIN)/python -c "import pacmap" & $(BIN)/python -c "from phyip.fluids.solver import checks; checks.sod()" && wait $$!
+	$(BIN)/python lib/install.py --torch $(TORCH)
+	$(BIN)/python -c "import pacmap" & \
+		$(BIN)/python -c "from phyip.book import assets; assets.fetch()" && \
+		$(BIN)/python -c "from phyip.fluids.solver import checks; checks.sod()" && wait $$!
 	touch $@
 
 book: $(READY)
@@ -51,7 +53,7 @@ pairs: $(READY)
 published: pairs
 	$(BIN)/python -m phyip.book.publish
 
-# Keeps the present pins where they still fit. Needs uv.
+# Keeps the present pins where they still fit. Needs an earlier `make install`, for uv.
 requirements:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11.5 --no-annotate --quiet \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11.5 --no-annotate --quiet \
 		--custom-compile-command "make requirements" --output-file requirements.txt

@@ -17,9 +17,6 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 150
-    env:
-      # The environment takes 7 GB of the runner's disk, which leaves no room for a second copy.
-      PIP_NO_CACHE_DIR: "1"
     steps:
       - uses: actions/checkout@v4
         with:
