@@ -25,29 +25,28 @@ well_path = ""  # a real copy of The Well, or its Hub address
 max_cells = 0  # average real data onto at most this many cells an axis
 checkpoints = ""  # published models, such as "polymathic-ai"
 
-# %% tags=["hide-input"]
+# %%
 import numpy as np
-import pandas as pd
+import torch
 
-from phyip.fluids import cases, forecasts, study
-from phyip.fluids.figures import flows as figures
-from phyip.fluids.film import frame_slider
-from phyip.fluids.flows import FLOWS
-from phyip.fluids.models import ARCHITECTURES
-from phyip.fluids.solver import Box, Gas, checks
-from phyip.fluids.subjects import Subject
-from phyip.probing.scores import estimate
-from phyip.runs import chapter
-from phyip.runs.display import page
+from phyip import fluids
+from phyip.fluids import figures
+from phyip.runs import chapter, page
 
 run = chapter.start(
     "11_three_flows", profile=profile, seed=seed, device=device, retrain=retrain
 )
-chosen = cases.choose(
+cases = fluids.choose(
     run.settings, well_path, max_cells=max_cells, checkpoints=checkpoints
 )
-flows = study.prepare(chosen)
-films = {case.title: forecasts.film(case) for case in chosen.values()}
+each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the memory
+
+# %% [markdown]
+# A *case* is one flow, with its data and its models. We simulate whatever is not yet stored, and take one run of each.
+
+# %%
+fluids.prepare(cases)
+films = {case.title: fluids.example_run(case) for case in cases.values()}
 
 # %% tags=["remove-input"]
 page.show(
@@ -61,7 +60,7 @@ page.show(
 # Drag the slider to run them. Above is the density, from dark to bright. Below is the velocity, with red going up.
 
 # %% tags=["hide-input"]
-frame_slider(films)
+figures.frame_slider(films)
 
 # %% [markdown]
 # ## What each flow is
@@ -122,25 +121,9 @@ frame_slider(films)
 # The Well's test splits hold new runs but no new parameter values. For a test out of distribution (OOD) we keep whole
 # values away from pretraining, and from the runs that fit the probes. Some lie between the values seen, and some beyond.
 
-
 # %% tags=["remove-input"]
-def values_in(results, group):
-    names = FLOWS[results.case.flow].parameters
-    runs = [
-        r for r in results.case.reader("test").runs if results.case.group(r) == group
-    ]
-    known = [r.parameters for r in runs if set(names) <= set(r.parameters)]
-    values = sorted({tuple(float(f"{each[n]:.3g}") for n in names) for each in known})
-    listed = ", ".join("/".join(f"{v:g}" for v in each) for each in values)
-    return f"{len(runs)} runs: {listed}".rstrip(": ") if runs else "none"
-
-
 page.table(
-    pd.DataFrame(
-        {"Flow": results.case.title, "Varies": " / ".join(FLOWS[name].parameters)}
-        | {group.capitalize(): values_in(results, group) for group in cases.GROUPS}
-        for name, results in flows.items()
-    ),
+    figures.parameter_table(cases),
     "The test runs. Probes are fitted on other runs, with the parameters of the first group.",
 )
 
@@ -154,9 +137,10 @@ page.table(
 # What leaves one cell enters the next, so the totals cannot drift. Here is a shock tube in a closed pipe:
 
 # %%
-box = Box(cells=(200,), corner=(0,), width=1, boundaries=("wall",))
+box = fluids.Box(cells=(200,), corner=(0,), width=1, boundaries=("wall",))
 left = box.centres()[0] < 0.5
-gas = Gas(box, np.where(left, 1, 0.125), [0], np.where(left, 1, 0.1), gamma=1.4)
+density, pressure = np.where(left, 1, 0.125), np.where(left, 1, 0.1)
+gas = fluids.Gas(box, density, [0], pressure, gamma=1.4)
 
 before = gas.conserved[4].sum()
 gas.advance(until=2)
@@ -164,21 +148,102 @@ drift = gas.conserved[4].sum() / before - 1
 print(f"{gas.steps} steps changed the energy by {drift:.0e}")
 
 # %% [markdown]
-# Conserving is not the same as being right, so we also hold it to problems whose answers are known.
+# Conserving is not the same as being right, so we also hold it to problems whose answers are known. `fluids.sod` stops
+# the same tube before a wave reaches either end. A point explosion of energy $E$ sends out a shock whose radius is
+# Sedov's $R = 1.15\,(E t^2/\rho)^{1/5}$.
+
+
+# %%
+def sedov(cells=32):
+    """The radius of a point explosion's shock, from one octant."""
+    box = fluids.Box((cells,) * 3, (0, 0, 0), 1, ("wall",) * 3)
+    radius = np.linalg.norm(box.centres(), axis=0)
+    core = radius < 2 * box.spacing
+    heat = 2 / 3 * core / (8 * core.sum() * box.spacing**3)
+    gas = fluids.Gas(box, 1, [0, 0, 0], 1e-5 + heat)
+    for time in np.geomspace(0.05, 0.5, 6):
+        gas.advance(time)
+        peak = np.median(np.sort(gas.pressure, axis=None)[-cells:])
+        front = radius[gas.pressure > peak / 2].max()
+        yield {"time": time, "computed": front, "exact": 1.15167 * time**0.4}
+
+
+tube, blast = run.grid(fluids.sod), run.grid(sedov)
+
+# %% [markdown]
+# A weak sound wave is back where it began after one period. If the solver is of second order, twice the cells leave a
+# quarter of the error.
+
+
+# %%
+def sound_wave(cells, amplitude=1e-6):
+    """The mean error in density, after one period along a diagonal."""
+    box = fluids.Box((cells, cells), (0, 0), 1, ("periodic",) * 2)
+    wave = amplitude * np.sin(2 * np.pi * np.sum(box.centres(), axis=0))
+    gas = fluids.Gas(box, 1 + wave, [wave / 2**0.5] * 2, 0.6 + wave)
+    gas.advance(2**-0.5)
+    return {"error": np.abs(gas.density - 1 - wave).mean() / amplitude}
+
+
+waves = run.grid(sound_wave, cells=[16, 32, 64, 128])
 
 # %% tags=["remove-input"]
-known = checks.run_all()
 page.show(
-    figures.solver_checks(known),
+    figures.solver_checks(tube, blast, waves),
     "Three problems with exact answers. The blast starts as a ball two cells in radius, and is measured at its front.",
     alt="Computed dots lie on exact curves for a shock tube and a blast radius, and an error falls with slope two.",
 )
-tube, blast, wave = known["sod"], known["sedov"], known["smooth_wave"]["error"]
+miss, (*_, end) = tube.one("computed") - tube.one("exact"), blast
+*_, coarse, fine = waves.values("error")
 page.measured(
-    f"The mean error in the tube's density is {np.abs(tube['computed'] - tube['exact']).mean():.4f}. The blast's "
-    f"radius ends {blast['computed'][-1] / blast['exact'][-1] - 1:.1%} above Sedov's law. The wave converges at order "
-    f"{np.log2(wave[-2] / wave[-1]):.2f}. In a stirred box under gravity, no conserved total drifts by more than "
-    f"{max(known['conservation'].values()):.0e}. An atmosphere at rest stays below Mach {known['atmosphere']:.0e}."
+    f"The mean error in the tube's density is {np.abs(miss).mean():.4f}. The blast's radius ends "
+    f"{end['computed'] / end['exact'] - 1:.1%} above Sedov's law. The wave converges at order {np.log2(coarse / fine):.2f}."
+)
+
+# %% [markdown]
+# Gravity needs two more checks. In a violently stirred box, the energy must be conserved with its potential part.
+
+
+# %%
+def stirred_box(draw=0):
+    """The relative drift of each conserved total, between a floor and a lid."""
+    box = fluids.Box((12, 10, 8), (0, 0, 0), 1.5, ("periodic", "periodic", "wall"))
+    noise = np.random.default_rng(draw).uniform(0.5, 1.5, (5, *box.cells))
+    density, u, v, w, pressure = noise
+    gas = fluids.Gas(box, density, [u, v, w - 1], pressure, gravity=1)
+
+    def totals():
+        energy = gas.conserved[4] + gas.density * box.centres()[2]
+        return np.sum([*gas.conserved[:3], energy], axis=(1, 2, 3))
+
+    before = totals()
+    gas.advance(5)
+    names = ("mass", "x momentum", "y momentum", "energy")
+    for name, ratio in zip(names, totals() / before, strict=True):
+        yield {"total": name, "drift": abs(ratio - 1)}
+
+
+# %% [markdown]
+# And an atmosphere whose pressure holds up its weight must stay at rest.
+
+
+# %%
+def atmosphere():
+    """The largest Mach number in three scale heights, after 20 sound crossings."""
+    box = fluids.Box((4, 4, 32), (0, 0, 0), 3 / 8, ("periodic", "periodic", "wall"))
+    density = np.exp(-box.centres()[2])
+    pressure = fluids.balanced_pressure(density, np.exp(-3), box.spacing)
+    gas = fluids.Gas(box, density, [0, 0, 0], pressure, gravity=1)
+    gas.advance(20 * 3 / gas.gamma**0.5)
+    return {"mach": np.abs(gas.velocity).max() / gas.gamma**0.5}
+
+
+stirred, at_rest = run.grid(stirred_box), run.grid(atmosphere)
+
+# %% tags=["remove-input"]
+page.measured(
+    f"In a stirred box under gravity, no conserved total drifts by more than {max(stirred.values('drift')):.0e}. "
+    f"An atmosphere at rest stays below Mach {at_rest.one('mach'):.0e}."
 )
 
 # %% [markdown]
@@ -188,64 +253,84 @@ page.measured(
 # predict the *change* to the next one, as the [probe bound](03_probe_bound.ipynb) assumes. Their error $\varepsilon$ is
 # The Well's VRMSE, the RMS error of a field over that field's deviation in space, averaged over the fields. Predicting a
 # field's mean scores 1. The rival to beat is **persistence**, which repeats the last frame.
+#
+# `fluids.prepare` has already run each backbone over every test window, and kept its error. Here we average those.
+
+# %%
+BACKBONES = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
+
+
+def one_step(case, network):
+    """The mean error one frame ahead, in each group of test runs."""
+    if network:
+        errors = fluids.activations(case, network)["error"]
+        weights = fluids.pretraining(case, network.architecture)["weights"]
+    else:
+        errors, weights = fluids.true_totals(case, "test")["persistence error"], 0
+    for group in fluids.groups(case):
+        error = fluids.mean_over_runs(case, errors, group)
+        yield {"group": group, "error": error, "weights": weights}
+
+
+errors = run.grid(one_step, network=BACKBONES | {"persistence": None}, **each_flow)
+ratios = [
+    errors.ratio(
+        "error", network=(name, "persistence"), case=flow, group="in distribution"
+    )
+    for flow in cases
+    for name in BACKBONES
+]
 
 # %% tags=["remove-input"]
-rows, ratios = [], {}
-for results in flows.values():
-    for name in (*ARCHITECTURES, None):
-        subject = name and Subject(name)
-        first = name == "UNetConvNext"
-        row = {
-            "Flow": results.case.title if first else "",
-            "Model": name or "Persistence",
-        }
-        row["Weights"] = (
-            f"{forecasts.pretraining(results.case, name)['weights']:,}"
-            if name
-            else ""
-        )
-        for group in cases.GROUPS:
-            present = group in results.groups
-            row[group.capitalize()] = (
-                estimate(results.error(subject, group)) if present else ""
-            )
-        if name:
-            ratio = results.error(subject, cases.SEEN) / results.error(
-                None, cases.SEEN
-            )
-            ratios[results.case.title, name] = ratio = estimate(ratio)
-            row["Model"] += "" if ratio.high < 1 else " ⚠"
-        rows.append(row)
 page.table(
-    pd.DataFrame(rows),
+    figures.forecast_table(errors, cases),
     "The error ε one frame ahead. A ⚠ would mark a backbone that does not clearly beat persistence in distribution.",
     formats=".3f",
 )
-ends = sorted(ratio.value for ratio in ratios.values())
+ends = sorted(ratio.value for ratio in ratios)
 page.measured(
-    f"{sum(ratio.high < 1 for ratio in ratios.values())} of the {len(ratios)} backbones beat persistence in "
+    f"{sum(ratio.high < 1 for ratio in ratios)} of the {len(ratios)} backbones beat persistence in "
     f"distribution. Their errors are from {ends[0]:.2f} to {ends[-1]:.2f} times as large as its error."
 )
 
 # %% [markdown]
-# A forecaster that is fed its own output meets its own mistakes.
+# A forecaster that is fed its own output meets its own mistakes. In a *rollout*, each forecast takes the place of the
+# true frame in the input for the next.
+
+
+# %%
+def roll_out(case, network):
+    """Feed a backbone its own forecasts, on in-distribution test runs."""
+    model = network.model(case)
+    truth = fluids.first_frames(case, model.channels, runs=4, frames=16)
+    scored = [model.channels.index(name) for name in fluids.input_channels(case)]
+    frames, last_given = truth.clone(), truth[:, fluids.HISTORY - 1]
+    for step in range(fluids.HISTORY, truth.shape[1]):
+        history = frames[:, step - fluids.HISTORY : step]
+        with torch.no_grad():
+            frames[:, step] = model(history.to(case.settings.device))
+        forecast, true = frames[:, step], truth[:, step]
+        yield {
+            "ahead": step - fluids.HISTORY + 1,
+            "error": fluids.vrmse(forecast, true)[:, scored].mean().item(),
+            "persistence": fluids.vrmse(last_given, true)[:, scored].mean().item(),
+            "forecast": fluids.upward_cut(forecast[0], model.channels),
+            "true": fluids.upward_cut(true[0], model.channels),
+        }
+
+
+rollouts = run.grid(roll_out, network=BACKBONES, **each_flow)
 
 # %% tags=["remove-input"]
-found = iter(
-    cases.spread(
-        forecasts.rollout, [(c, a) for c in chosen.values() for a in ARCHITECTURES]
-    )
-)
-rollouts = {c.title: {a: next(found) for a in ARCHITECTURES} for c in chosen.values()}
 page.show(
-    figures.rollout_errors(rollouts),
+    figures.rollout_errors(rollouts, cases),
     "The error of a rollout, as the mean of up to four in-distribution runs. Each axis stops a little above "
     "persistence, so a model that is far worse leaves the panel.",
     alt="Curves of error against the number of frames ahead, for four models and persistence on each flow.",
 )
-ahead = min(4, *(len(each["FNO"]["model"]) for each in rollouts.values()))
+ahead = min(4, *(max(rollouts.values("ahead", case=flow)) for flow in cases))
 page.show(
-    figures.rollout_pictures(rollouts, ahead),
+    figures.rollout_pictures(rollouts, cases, ahead),
     f"Forecasts {ahead} frames ahead, on the grid that the models see.",
     alt="For each flow, the true upward velocity beside the forecasts of the four models.",
 )
@@ -280,9 +365,22 @@ page.show(
 #
 # ```python
 # for heating in (0, 0.004):
-#     gas = FLOWS["convection"].start(np.random.default_rng(0), (32, 32, 16), heating)
+#     gas = fluids.FLOWS["convection"].start(np.random.default_rng(0), (32, 32, 16), heating)
 #     gas.advance(20)
 #     print(heating, gas.velocity[2].std())
+# ```
+# ````
+#
+# **3.** Edit `roll_out` so that each forecast starts from the true frames. How much of the error came from the model's
+# own mistakes?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Change one line, and run the notebook again. Each point is now an error one frame ahead, so what is left of a curve's
+# rise comes from the flow itself, as it changes along the run.
+#
+# ```python
+# history = truth[:, step - fluids.HISTORY : step]
 # ```
 # ````
 #

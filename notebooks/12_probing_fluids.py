@@ -25,59 +25,48 @@ well_path = ""  # a real copy of The Well, or its Hub address
 max_cells = 0  # average real data onto at most this many cells an axis
 checkpoints = ""  # published models, such as "polymathic-ai"
 
-# %% tags=["hide-input"]
+# %%
 import numpy as np
-import pandas as pd
+import sympy
+import torch
 
 import phyip
-from phyip import Estimate, style
-from phyip.fluids import cases, evidence, formulas, study
-from phyip.fluids.figures import probes as figures
-from phyip.fluids.labels import pieces
-from phyip.fluids.models import ARCHITECTURES
-from phyip.fluids.quantities import TARGETS
-from phyip.fluids.results import RANDOM
-from phyip.fluids.subjects import Subject
-from phyip.fluids.tuning import tuned
-from phyip.fluids.well.geometry import coarse_volumes
-from phyip.probing.scores import estimate, over_runs
-from phyip.runs import chapter
-from phyip.runs.display import page
-from phyip.runs.grid.workers import gather
+from phyip import fluids
+from phyip.adaptation import adapt
+from phyip.fluids import claims, figures
+from phyip.probing import MLP_SCHEDULE, TimeDependent, fit_mlp
+from phyip.runs import Results, Schedule, chapter, page
 from phyip.symbolic import available_engines
 
 run = chapter.start(
     "12_probing_fluids", profile=profile, seed=seed, device=device, retrain=retrain
 )
-chosen = cases.choose(
+cases = fluids.choose(
     run.settings, well_path, max_cells=max_cells, checkpoints=checkpoints
 )
-useless = [Subject(kind="untrained"), Subject(kind="blind")]
-flows = study.prepare(chosen, [*RANDOM, *useless, None])
-seen = [results.case.title for results in flows.values() if len(results.groups) == 1]
-caveat = f" No run of {' or '.join(seen)} has unseen parameters." * bool(seen)
-evidence.fine_tune(chosen.values())
-readings = {name: evidence.readings(results) for name, results in flows.items()}
-scores = {
-    name: {method: flows[name].scores(values) for method, values in found.items()}
-    | {"random_weights": evidence.random_weights(flows[name])}
-    for name, found in readings.items()
-}
+each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the memory
+
+# %% [markdown]
+# We study the four backbones, and some copies of UNetConvNext that know nothing. `None` stands for the raw input. Each
+# is run once over each flow, and what a probe needs of it is stored.
+
+# %%
+BACKBONES = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
+MAIN = BACKBONES["UNetConvNext"]
+RANDOM = {n: fluids.Network(kind="random", index=n) for n in range(fluids.DRAWS)}
+STARTS = {k: fluids.Network(kind=k) for k in ("trained", "untrained", "blind")}
+
+fluids.prepare(cases, [*RANDOM.values(), *STARTS.values(), None])
 
 # %% tags=["remove-input"]
-page.show(
-    figures.scatter(
-        list(flows.values()), [found["UNetConvNext"] for found in readings.values()]
-    ),
-    "What a linear probe reads from the frozen UNetConvNext, with a dot for each test frame (the top of the paper's "
-    "Fig. 2). On the line, it is exact.",
-    alt="Three scatter plots of decoded against true internal energy, each with a diagonal line.",
-)
+seen = [case.title for case in cases.values() if len(fluids.groups(case)) == 1]
+caveat = f" No run of {' or '.join(seen)} has unseen parameters." * bool(seen)
+about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
 
 # %% [markdown]
 # ## One probe in every cell
 #
-# The probe has the same weights in every cell of a hidden layer, and its readings are summed over the volume. A sum of
+# The probe has the same weights in every cell of a hidden layer, and its predictions are summed over the volume. A sum of
 # linear maps is a linear map of the sum:
 #
 # $$\hat E = \sum_i (W h_i + b)\,\Delta V_i = V\,(W \bar h + b),$$
@@ -86,22 +75,52 @@ page.show(
 # U-Net is probed at its neck, where one cell covers a *patch* of the flow, and a Fourier operator at its last block.
 
 # %%
-layer = flows["layer"]
-model, reader = Subject().model(layer.case), layer.case.reader("valid")
+layer = cases["layer"]
+model, reader = MAIN.model(layer), layer.reader("valid")
 
 
-def mean_features(piece):
-    frames = piece.windows()[0][:, :, reader.require(model.channels)]
+def mean_features(frames):
+    """The neck's mean over the volume, for a batch of windows."""
     h = phyip.capture(model, frames, "network.neck")["network.neck"].cpu().numpy()
-    volumes = coarse_volumes(reader.volumes, h.shape[2:])
+    volumes = fluids.coarse_volumes(reader.volumes, h.shape[2:])
     return (h * volumes).sum((2, 3)) / volumes.sum()
 
 
-h = np.concatenate([mean_features(piece) for piece in pieces(layer.case, "valid")])
-probe = phyip.fit_probe(h, layer.fitting["energy"], "auto", standardise=True)
+frames, _ = next(fluids.batches(layer, "valid", model.channels))
+h = mean_features(frames)
+kept = fluids.activations(layer, MAIN)["valid"]  # what the rest of this chapter uses
+print(kept.shape, np.allclose(h, kept[: len(h)], rtol=1e-3, atol=1e-5))
 
-same = layer.total_probe(Subject())  # what the rest of this chapter uses
-print(h.shape, np.allclose(probe.predict(h), same.predict(h), rtol=1e-3))
+# %% [markdown]
+# The probe is a ridge regression from $\bar h$ to the total. It is fitted on the `valid` runs, which come one after
+# another, so each fold of its cross-validation is a stretch of runs. `fluids.score` judges it on the test runs with
+# unseen parameters, and its intervals resample whole runs.
+
+
+# %%
+def fit_to_totals(case, network, target="energy"):
+    """The paper's probe: the same weights in every cell, fitted to the total."""
+    h = fluids.activations(case, network)["valid"]
+    totals = fluids.true_totals(case, "valid")[target]
+    return phyip.fit_probe(h, totals, "auto", standardise=True)
+
+
+def probe_total(case, network, target="energy", group="OOD"):
+    """The probe's prediction for every test window, and its scores."""
+    probe = fit_to_totals(case, network, target)
+    prediction = probe.predict(fluids.activations(case, network)["test"])
+    return fluids.score(case, prediction, target, group)
+
+
+probes = run.grid(probe_total, network=BACKBONES, **each_flow)
+
+# %% tags=["remove-input"]
+page.show(
+    figures.scatter(probes.where(network="UNetConvNext"), cases),
+    "What a linear probe predicts from the frozen UNetConvNext, with a dot for each test frame (the top of the paper's "
+    "Fig. 2). On the line, it is exact.",
+    alt="Three scatter plots of decoded against true internal energy, each with a diagonal line.",
+)
 
 # %% [markdown]
 # ## Table 1, with controls
@@ -125,49 +144,200 @@ print(h.shape, np.allclose(probe.predict(h), same.predict(h), rtol=1e-3))
 # | (iv), (v) | A new head trained with the neck, or with the whole model, for 200 steps at the paper's learning rate |
 # | Fitted to cells | The probe fitted to each patch's own energy, and then summed |
 # | Raw input, in each cell | The probe itself, on the four input frames. It shares its weights, so it is the fair raw control |
-# | Random weights | The probe on four random networks: two initialised afresh, and two with their weights shuffled |
+# | Random weights | The probe on four copies of the network: two initialised afresh, and two with their weights shuffled |
 # | Frame number alone | The mean energy of that frame in the probe's runs |
 #
-# The baselines and controls use UNetConvNext. A ⚠ would mark a backbone that forecasts no better than persistence.
+# The baselines and controls use UNetConvNext. First come the controls, which we run for four targets at once. Table 1
+# needs the internal energy, and a later section takes up the other three.
+
+
+# %%
+def compare(case, target):
+    """The probe and its four controls, on one target."""
+    yield {"method": "probe", **probe_total(case, MAIN, target)}
+    for draw, network in RANDOM.items():
+        scores = probe_total(case, network, target)
+        yield {"method": "random_weights", "draw": draw, **scores}
+    yield {"method": "raw_input", **probe_total(case, None, target)}
+
+    previous = fluids.true_totals(case, "test")[f"previous {target}"].to_numpy()
+    mean = np.full(len(previous), fluids.true_totals(case, "valid")[target].mean())
+    yield {"method": "persistence", **fluids.score(case, previous, target)}
+    yield {"method": "constant", **fluids.score(case, mean, target)}
+
+
+comparisons = run.grid(compare, target=list(fluids.TARGETS), **each_flow)
+
+# %% [markdown]
+# Baseline (i) has more weights than there are frames to fit. Ridge regression sees nothing outside the span of those
+# frames, so we work in a basis of that span. Each field is scaled by how it varies in time, so that a steady
+# stratification does not drown it.
+
+
+# %%
+def flattened(case, alpha="auto"):
+    """(i) A regression on the last frame, as one long vector."""
+    channels = fluids.input_channels(case)
+    rows, windows = fluids.kept_windows(case, channels)
+    mean, variance = windows[:, -1].mean(0), windows[:, -1].var(0)
+    scale = np.sqrt(variance.mean(tuple(range(1, mean.ndim)), keepdims=True))
+
+    def vectors(frames):
+        return ((frames[:, -1] - mean) / scale).reshape(len(frames), -1)
+
+    basis = np.linalg.qr(vectors(windows).T)[0]
+    energy = fluids.true_totals(case, "valid")["energy"].iloc[rows]
+    probe = phyip.fit_probe(vectors(windows) @ basis, energy, alpha)
+    test = fluids.batches(case, "test", channels)
+    return probe.predict(
+        np.vstack([vectors(x.cpu().numpy()) @ basis for x, _ in test])
+    )
+
+
+# %% [markdown]
+# The probe that is fitted to cells weighs each one by its volume.
+
+
+# %%
+def fit_to_cells(case, network):
+    """A probe fitted to the energy density, in a sample of single cells."""
+    cells = fluids.activations(case, network)["cells"]
+    weights = cells["volume"] / cells["volume"].mean()
+    return phyip.fit_probe(
+        cells["features"], 1.5 * cells["P"], "auto", weights=weights, standardise=True
+    )
+
+
+def summed_cells(case):
+    """That probe, summed over the volume."""
+    h = fluids.activations(case, MAIN)["test"]
+    return case.volume * fit_to_cells(case, MAIN).predict(h)
+
+
+# %% [markdown]
+# Baselines (ii) and (iii) hold out the last fifth of their rows, to choose a ridge strength or a time to stop.
+
+
+# %%
+def by_frame(case, features=True):
+    """(ii) A probe for each frame number. Without features, it knows only that."""
+    h, fitting = fluids.activations(case, MAIN), fluids.true_totals(case, "valid")
+    energy, frame = fitting[["energy"]].to_numpy(), fitting["frame"].to_numpy()
+    held_out = np.arange(len(energy)) >= 0.8 * len(energy)
+    probe = TimeDependent()
+    probe.add(h["valid"] * features, energy, np.ones(len(energy)), frame, held_out)
+    probe.solve("auto", standardise=True)
+    test_frame = fluids.true_totals(case, "test")["frame"].to_numpy()
+    return probe.predict(h["test"] * features, test_frame)[:, 0]
+
+
+def mlp(case):
+    """(iii) A small network on the probe's features."""
+    h = fluids.activations(case, MAIN)
+    energy = fluids.true_totals(case, "valid")[["energy"]].to_numpy()
+    ones, held_out = np.ones(len(energy)), np.arange(len(energy)) >= 0.8 * len(energy)
+    schedule = case.settings.pick(smoke=Schedule(20, 3e-3), laptop=MLP_SCHEDULE)
+    probe = fit_mlp(h["valid"], energy, ones, held_out, seed=seed, schedule=schedule)
+    return probe.predict(h["test"])[:, 0]
+
+
+# %% [markdown]
+# Baselines (iv) and (v) change the backbone itself, so the mean over the volume must be part of the network.
+
+
+# %%
+class Summed(torch.nn.Module):
+    """A backbone up to its neck, averaged over the volume. A head goes on `total`."""
+
+    def __init__(self, model, volumes, example):
+        super().__init__()
+        self.model, self.total = model, torch.nn.Identity()
+        with torch.no_grad():
+            neck = model.encode(torch.from_numpy(example).to(model.mean))
+        patches = fluids.coarse_volumes(volumes, neck.shape[2:]).ravel()
+        self.register_buffer("shares", torch.tensor(patches / patches.sum()).to(neck))
+
+    def forward(self, frames):
+        return self.total(self.model.encode(frames).flatten(2) @ self.shares)
+
+
+# %% [markdown]
+# `adapt` trains a copy of it under a new linear head, on evenly spaced windows of the probe's runs.
+
+
+# %%
+def fine_tune(case, network, method):
+    """Train a head for the total energy, with the neck or with the whole model."""
+    model = network.model(case)
+    rows, windows = fluids.kept_windows(case, model.channels)
+    energy = fluids.true_totals(case, "valid")["energy"].to_numpy()[rows]
+    steps, size = case.settings.pick(smoke=(2, 2), laptop=(200, 4), paper=(5_000, 8))
+    order = np.random.default_rng(seed).permutation(len(rows))
+    batches = np.array_split(order, max(1, len(rows) // size))[:steps]
+    adapted = adapt(
+        Summed(model, case.reader("valid").volumes, windows[:1]),
+        [(windows[batch], energy[batch]) for batch in batches],
+        method,
+        layer="total",
+        last=f"model.{model.anatomy.probed}",
+        steps=steps,
+        learning_rate=1e-3,
+        seed=seed,
+    )
+    test = fluids.batches(case, "test", model.channels)
+    prediction = np.concatenate([adapted.predict(frames)[:, 0] for frames, _ in test])
+    return fluids.score(case, prediction)
+
+
+# %% [markdown]
+# Now we run them all. To add a row to the tables, write a function that predicts the totals, and name it here.
+
+# %%
+BASELINES = {
+    "flattened": flattened,
+    "time_dependent_probe": by_frame,
+    "mlp_probe": mlp,
+    "cells": summed_cells,
+    "time_only": lambda case: by_frame(case, features=False),
+}
+
+
+def baseline(case, method):
+    """The scores of a function that predicts the total energy."""
+    return fluids.score(case, method(case))
+
+
+baselines = run.grid(baseline, method=BASELINES, **each_flow)
+tuned = run.grid(
+    fine_tune, network={"trained": MAIN}, method=["full", "last_layer"], **each_flow
+)
+
+# %% [markdown]
+# Beside each probe stands its backbone's forecast error $\varepsilon$. A ⚠ would mark a backbone that forecasts no
+# better than persistence.
+
+
+# %%
+def forecast_error(case, network):
+    """The mean VRMSE one frame ahead, of a network or else of persistence."""
+    persistence = fluids.true_totals(case, "test")["persistence error"]
+    errors = fluids.activations(case, network)["error"] if network else persistence
+    return {"error": fluids.mean_over_runs(case, errors)}
+
+
+errors = run.grid(
+    forecast_error, network=BACKBONES | {"persistence": None}, **each_flow
+)
+energy = comparisons.where(target="energy")
+methods = (probes + errors).assign(method=lambda row: row["network"])
+methods += baselines + tuned + energy
 
 # %% tags=["remove-input"]
-names = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
-    "flattened": "(i) Raw input, flattened",
-    "time_dependent_probe": "(ii) Time-dependent probe",
-    "mlp_probe": "(iii) MLP probe",
-    "last_layer": "(iv) Last-layer fine-tune",
-    "full": "(v) Full fine-tune",
-    "cells": "Probe, fitted to cells",
-    "raw_input": "Raw input, in each cell",
-    "random_weights": "Random weights",
-    "time_only": "Frame number alone",
-    "persistence": "Persistence",
-    "constant": "Constant",
-}
-for flow, results in flows.items():
-    errors = {name: estimate(results.error(Subject(name))) for name in ARCHITECTURES}
-    errors["persistence"] = estimate(results.error(None))
-    weak = [
-        a for a in ARCHITECTURES if errors[a].value >= errors["persistence"].value
-    ]
-    page.say(f"**{results.case.title}**")
+for flow, case in cases.items():
+    page.say(f"**{case.title}**")
     page.table(
-        pd.DataFrame(
-            {
-                "Method": label + " ⚠" * (method in weak),
-                "MAPE (%)": scores[flow][method]["mape"],
-                "ρ": scores[flow][method]["pearson"],
-                "ρ within a run": scores[flow][method]["pearson_within"],
-                "ε": errors.get(method, ""),
-            }
-            for method, label in names.items()
-        ),
-        f"Total internal energy on {results.test['run'][results.rows()].nunique()} test runs"
-        + (
-            ", none of which has unseen parameters."
-            if len(results.groups) == 1
-            else " with unseen parameters."
-        ),
+        figures.method_table(methods.where(case=flow)),
+        f"Total internal energy on {figures.describe_runs(case)}.",
         formats={
             "MAPE (%)": ".2f",
             "ρ": "z.2f",
@@ -177,66 +347,50 @@ for flow, results in flows.items():
     )
 
 
-def for_each_flow(number, spec):
-    a, b, c = (format(number(flow), spec) for flow in flows)
-    return f"{a}, {b} and {c}"
-
-
-def mape(method):
-    return for_each_flow(lambda flow: scores[flow][method]["mape"].value, ".2f")
+# %% tags=["remove-input"]
+def lower_than(method):
+    mape = [rows.mean for rows in methods.groups("case").values()]
+    return sum(
+        m("mape", method="probe").value < m("mape", method=method).value for m in mape
+    )
 
 
 page.measured(
-    f"In the order of the tables, the probe on UNetConvNext has a MAPE of {mape('UNetConvNext')}%. The same probe on "
-    f"random weights has {mape('random_weights')}%, and on the raw input {mape('raw_input')}%. Persistence has "
-    f"{mape('persistence')}%, and a constant {mape('constant')}%. Our run of the flattened baseline has "
-    f"{mape('flattened')}%."
+    f"In the order of the tables, the probe on UNetConvNext has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
+    f"\n\nThat is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
+    f"raw input in {lower_than('raw_input')}. It is lower than persistence's in {lower_than('persistence')}, a "
+    f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
 )
 
-
 # %% tags=["remove-input"]
-def about(*names):
-    titles = " and ".join(flows[name].case.title for name in names)
-    return f"{titles}.{caveat}"
-
-
 for claim, flow in {"F1": "layer", "F3": "convection"}.items():
-    found = scores[flow]
     run.record(
         claim,
-        {
-            "probe ρ": found["UNetConvNext"]["pearson"],
-            "probe MAPE": found["UNetConvNext"]["mape"],
-            "probe ρ within a run": found["UNetConvNext"]["pearson_within"],
-            "random-weights ρ": found["random_weights"]["pearson"],
-            "raw-input ρ": found["raw_input"]["pearson"],
-            "constant's MAPE": found["constant"]["mape"],
-        },
-        note=f"{about(flow)} The rule asks only that the energy be readable, which the controls test too.",
+        claims.recovery(methods.where(case=flow)),
+        note=f"{about[flow]} The rule asks only that the energy be readable, which the controls test too.",
     )
 
 # %% [markdown]
 # ### Between the values seen, and beyond them
 #
-# The tables above pool two kinds of unseen run. A reading that is only a fit to the values seen should hold up between
+# The tables above pool two kinds of unseen run. A probe that is only a fit to the values seen should hold up between
 # them, and suffer beyond them.
 
+
+# %%
+def by_group(case, network):
+    """The probe's scores in each group of test runs."""
+    for group in fluids.groups(case):
+        yield {"group": group, **probe_total(case, network, group=group)}
+
+
+grouped = run.grid(by_group, network=BACKBONES, **each_flow)
+draws = run.grid(by_group, network=RANDOM, **each_flow)
+grouped += draws.assign(draw=lambda row: row["network"], network="random_weights")
+
 # %% tags=["remove-input"]
-rows = []
-for flow, results in flows.items():
-    for name in (*ARCHITECTURES, "random_weights"):
-        row = {"Flow": results.case.title * (name == "UNetConvNext")}
-        row["Probe on"] = style.LABELS.get(name, name)
-        for group in cases.GROUPS:
-            row[group.capitalize()] = (
-                ""
-                if group not in results.groups
-                else evidence.random_weights(results, group=group)["mape"]
-                if name == "random_weights"
-                else results.scores(readings[flow][name], group=group)["mape"]
-            )
-        rows.append(row)
-page.table(pd.DataFrame(rows), "MAPE (%) for each group of test runs.", formats=".2f")
+caption = "MAPE (%) for each group of test runs."
+page.table(figures.group_table(grouped, cases), caption, formats=".2f")
 
 # %% [markdown]
 # ## Does the probe know where the energy is?
@@ -244,41 +398,44 @@ page.table(pd.DataFrame(rows), "MAPE (%) for each group of test runs.", formats=
 # The paper says that sharing the weights forces the probe to read each cell's own energy. A fit to totals need not: any
 # map that sums to the right total does as well. To see, we also fit a probe directly to the energy of single cells.
 
+
+# %%
+def locate(case, network):
+    """What each kind of probe predicts in single cells."""
+    found = fluids.activations(case, network)
+    cells, example = found["cells"], found["example"]
+    fits = {"totals": (fit_to_totals, case.volume), "cells": (fit_to_cells, 1)}
+    for name, (fit, volume) in fits.items():
+        probe = fit(case, network)
+        scores = phyip.score(probe.predict(cells["features"]), cells["P"])
+        yield {
+            "fit": name,
+            "pearson": scores["pearson"].value,
+            "map": probe.predict(example["features"]) / volume,
+            "truth": 1.5 * example["P"],
+        }
+
+
+two = {name: BACKBONES[name] for name in ("UNetConvNext", "FNO")}
+local = run.grid(locate, network=two, **each_flow)
+
 # %% tags=["remove-input"]
 page.show(
-    figures.maps(list(flows.values())),
-    "The energy density in one test frame, and what four probes read there. Each row has one colour scale. "
+    figures.maps(local, cases),
+    "The energy density in one test frame, and what four probes predict there. Each row has one colour scale. "
     "UNetConvNext's neck has one value for each patch.",
     alt="For each flow, a map of the true energy density beside the maps that four probes decode.",
 )
 page.table(
-    pd.DataFrame(
-        {"Flow": results.case.title}
-        | {
-            f"{name}, {fit}": rho
-            for name in ("UNetConvNext", "FNO")
-            for fit, rho in zip(
-                ("totals", "cells"),
-                results.local_correlations(Subject(name)),
-                strict=True,
-            )
-        }
-        for results in flows.values()
-    ),
+    figures.local_table(local, cases),
     "The correlation of the decoded with the true energy over single patches of the probe's own runs, for a probe "
     "fitted to totals and one fitted to cells. Only a value near 1 makes a map worth reading.",
     formats="z.2f",
 )
-local = np.array(
-    [
-        r.local_correlations(Subject(name))
-        for r in flows.values()
-        for name in ("UNetConvNext", "FNO")
-    ]
-)
+totals, cells = (local.values("pearson", fit=fit) for fit in ("totals", "cells"))
 page.measured(
-    f"Fitted to totals, the maps follow the true energy with ρ from {local[:, 0].min():z.2f} to {local[:, 0].max():z.2f}. "
-    f"Fitted to cells, the same layers give {local[:, 1].min():z.2f} to {local[:, 1].max():z.2f}."
+    f"Fitted to totals, the maps follow the true energy with ρ from {min(totals):z.2f} to {max(totals):z.2f}. "
+    f"Fitted to cells, the same layers give {min(cells):z.2f} to {max(cells):z.2f}."
 )
 
 # %% [markdown]
@@ -295,102 +452,139 @@ page.measured(
 # Table 1 by **means over the box**. The other explains the probe fitted to cells by **single patches**, which asks for a
 # local law. The true labels and random weights go the same way, and so does the envelope's stored field `energy`.
 
-# %% tags=["remove-input"]
-engines, searches = available_engines(), {}
+
+# %%
+def box_means(case):
+    """The state of the whole box, after each window of the probe's runs."""
+    parts = list(fluids.states(case, "valid", (1,) * len(case.grid)))
+    return {k: np.concatenate([part[k].ravel() for part in parts]) for k in parts[0]}
 
 
-def repeats(flow, source, level):
-    """Only the searches that a claim rests on are repeated."""
-    judged = profile != "smoke" and flow != "blast" and level == "box"
-    return range({"probe": 8, "random_weights": 4}.get(source, 1) if judged else 1)
+def energy_density(case, source, level, draw):
+    """The state in the probe's runs, and the energy density that a source gives it."""
+    network = RANDOM[draw % len(RANDOM)] if source == "random_weights" else MAIN
+    found = fluids.activations(case, network)
+    state = box_means(case) if level == "box" else found["cells"]
+    if source == "truth":
+        return state, 1.5 * state["P"]
+    if source == "stored":
+        return state, state["energy"]
+    if level == "box":
+        probe = fit_to_totals(case, network)
+        return state, probe.predict(found["valid"]) / case.volume
+    return state, fit_to_cells(case, network).predict(state["features"])
 
 
-def described(results, search):
-    if not search["found"]:
-        return "None beats a constant"
-    return (
-        f"${search['latex']}$ ({results.scores(search['total'])['mape'].value:.1f}%)"
+# %% [markdown]
+# A formula is tried on the true state of the test runs. We score its total, measure its mean distance from
+# $\tfrac32 P$ relative to the true mean, and look for the paper's kinetic term.
+
+
+# %%
+def try_formula(case, law, level):
+    """The scores of a formula's total, and its gap to 1.5 P."""
+    patches = fluids.activations(case, MAIN)["example"]["features"].shape[:-1]
+    grid = (1,) * len(patches) if level == "box" else patches
+    volumes = fluids.coarse_volumes(case.reader("test").volumes, grid).ravel()
+    totals, gaps = [], []
+    for state in fluids.states(case, "test", grid):
+        energy = law.predict(state).reshape(-1, len(volumes))
+        truth = 1.5 * state["P"].reshape(energy.shape)
+        totals.extend(energy @ volumes)
+        gaps.extend(np.abs(energy - truth) @ volumes / (truth @ volumes))
+    gap = fluids.mean_over_runs(case, gaps)
+    return {"gap": gap, **fluids.score(case, np.array(totals))}
+
+
+def has_kinetic_term(formula):
+    """Whether it adds a positive multiple of ρ v² or ρ v_r² to one of P."""
+    rho, pressure, v, v_r = sympy.symbols(list(fluids.UNITS))
+    terms = sympy.Add.make_args(sympy.expand(formula))
+
+    def has(form):
+        return any((term / form).is_number and term / form > 0 for term in terms)
+
+    return has(pressure) and (has(rho * v**2) or has(rho * v_r**2))
+
+
+# %% [markdown]
+# A search sees at most 500 rows.
+
+
+# %%
+def search(case, source, level, draw, engine):
+    """Search for a formula under the units, and try it on the test runs."""
+    state, density = energy_density(case, source, level, draw)
+    own_seed, most = 10 * seed + draw, case.settings.pick(smoke=30, laptop=500)
+    order = np.random.default_rng(own_seed).permutation(len(density))
+    rows = np.resize(order, np.clip(len(density), 30, most))  # a search needs 30
+    law = phyip.discover(
+        {name: state[name][rows] for name in fluids.UNITS},
+        density[rows],
+        units=fluids.UNITS,
+        target_unit="Pa",
+        engine=engine,
+        seed=own_seed,
     )
+    kinetic = law.found and has_kinetic_term(law.expression)
+    row = {"latex": law.latex, "found": law.found, "kinetic": kinetic}
+    return row | try_formula(case, law, level)
 
 
+# %% [markdown]
+# Only the searches that a claim rests on are repeated, each time with another seed.
+
+
+# %%
+def searches(case):
+    """The searches to make in one flow."""
+    stored = ["stored"] if "energy" in case.reader("valid").channels else []
+    judged = profile != "smoke" and case.flow != "blast"
+    repeats = {("probe", "box"): 8, ("random_weights", "box"): 4} if judged else {}
+    for source in ["truth", "probe", "random_weights", *stored]:
+        for level in ("box", "patch"):
+            for draw in range(repeats.get((source, level), 1)):
+                yield {"source": source, "level": level, "draw": draw}
+
+
+engines, formulas = available_engines(), Results([])
+for flow, case in cases.items() if engines else ():
+    this_flow = each_flow | {"case": {flow: case}}
+    formulas += run.grid(search, searches(case), engine=engines[0], **this_flow)
+
+# %% tags=["remove-input"]
 if engines:
-    keys = [
-        (flow, source, level)
-        for flow, case in chosen.items()
-        for source in formulas.sources(case)
-        for level in formulas.LEVELS
-    ]
-    calls = [(chosen[k[0]], *k[1:], engines[0], n) for k in keys for n in repeats(*k)]
-    found = iter(gather(formulas.search, calls))
-    searches = {key: [next(found) for _ in repeats(*key)] for key in keys}
-    for flow, results in flows.items():
-        lines = [[results.case.title, *formulas.LEVELS.values()], ["---"] * 3]
-        for source in formulas.sources(results.case):
-            each = [searches[flow, source, level][0] for level in formulas.LEVELS]
-            lines.append(
-                [formulas.SOURCES[source], *(described(results, s) for s in each)]
-            )
-        page.say("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    page.say(figures.formula_tables(formulas, cases))
     page.say(
         f"Formulas for the energy density, found by {engines[0]}. In brackets is the MAPE of each one's total on the "
-        "OOD runs. A constant can beat every formula when a reading follows the pressure only loosely, since the "
+        "OOD runs. A constant can beat every formula when a prediction follows the pressure only loosely, since the "
         "units forbid $a + bP$." + caveat
     )
+    note = f"Means over the box, searched by {engines[0]} with several seeds, on one backbone. We added this search after seeing those on single patches, as the closer reading of the paper."
 else:
     page.say(
         "**No formula engine is installed, so no search was run.** Install one with `pip install pysr`."
     )
+    note = "No formula engine is installed."
 
 # %% tags=["remove-input"]
 page.show(
-    figures.curves(
-        list(flows.values()),
-        [
-            {
-                "probe": readings[flow]["UNetConvNext"],
-                "random_weights": results.probe(RANDOM[0]),
-            }
-            | (
-                {"formula": searches[flow, "probe", "box"][0]["total"]}
-                if searches
-                else {}
-            )
-            for flow, results in flows.items()
-        ],
-    ),
+    figures.curves(methods, formulas, cases),
     "The energy along single test runs (the bottom of the paper's Fig. 2). The formula is given the true pressure of "
-    "the frame that it describes, while the probes see only the frames before it.",
+    "the frame that it describes, while the probes see only the frames before it. Of the random weights, the first "
+    "draw is shown.",
     alt="Six plots of internal energy against time, each with the truth, a probe, random weights and a formula.",
-)
-sources = {"": "probe", "random-weights ": "random_weights"}
-note = (
-    f"Means over the box, searched by {engines[0]} with several seeds, on one backbone. We added this search after seeing those on single patches, as the closer reading of the paper."
-    if engines
-    else "No formula engine is installed."
 )
 run.record(
     "F2",
-    {
-        f"{word}formula's relative gap to 1.5 P": evidence.formula_gap(
-            layer, searches["layer", source, "box"]
-        )
-        for word, source in sources.items()
-        if searches
-    },
-    note=f"{about('layer')} {note} The units allow little but a multiple of P, and any reading with the right mean "
+    claims.gas_law(formulas),
+    note=f"{about['layer']} {note} The units allow little but a multiple of P, and any prediction with the right mean "
     "makes that multiple about 1.5.",
 )
 run.record(
     "F4",
-    {
-        f"share of {word}formulas with a kinetic term": Estimate.share(
-            sum(each["kinetic"] for each in searches["convection", source, "box"]),
-            len(searches["convection", source, "box"]),
-        )
-        for word, source in sources.items()
-        if searches
-    },
-    note=f"{about('convection')} {note} The labels have no kinetic term, so one would be an error of the probe.",
+    claims.kinetic_term(formulas),
+    note=f"{about['convection']} {note} The labels have no kinetic term, so one would be an error of the probe.",
 )
 
 # %% [markdown]
@@ -405,49 +599,24 @@ run.record(
 # A harder test asks for the energy's change in one frame, for the kinetic energy $\tfrac12\rho v^2$, and for the entropy
 # $\tfrac32\rho\ln(P/\rho^{5/3})$. Each is summed over the next frame. Persistence is given the true total of the last
 # frame, or for the change, the last change.
+# `compare` has already run all three.
+
+# %%
+harder = comparisons.where(target=["increment", "kinetic", "entropy"])
 
 # %% tags=["remove-input"]
-contests = {
-    results.case.title: {
-        target: evidence.contest(results, target) for target in TARGETS
-    }
-    for results in flows.values()
-}
 page.show(
-    figures.contests(contests),
+    figures.against_controls(comparisons, cases),
     "The RMS error on the OOD runs, relative to a constant's. Further left is better. The probe reads UNetConvNext, "
     "and random weights are the mean of four draws." + caveat,
     alt="Dots with intervals for the probe and three controls, for four targets on each of three flows.",
 )
-harder = [found[t] for found in contests.values() for t in TARGETS if t != "energy"]
-rivals = ("constant", "random_weights", "raw_input", "persistence")
-ratios = [{c: evidence.error_ratio(found, c) for c in rivals} for found in harder]
-wins = {c: sum(each[c].high < 1 for each in ratios) for c in rivals}
-losses = {c: sum(each[c].low > 1 for each in ratios) for c in rivals}
-outright = sum(all(ratio.high < 1 for ratio in each.values()) for each in ratios)
 page.table(
-    pd.DataFrame(
-        {
-            "Against": style.LABELS[c],
-            "The probe wins": wins[c],
-            "Unclear": len(harder) - wins[c] - losses[c],
-            "The probe loses": losses[c],
-        }
-        for c in rivals
-    ),
+    figures.win_table(harder),
     "The three harder targets on the three flows. A win or a loss needs the whole interval of the ratio of RMS errors "
     "on one side of 1.",
 )
-counts = {
-    f"wins of {len(harder)} against {style.LABELS[c].lower()}": wins[c]
-    for c in rivals
-}
-counts[f"wins of {len(harder)} against all four"] = outright
-run.record(
-    "X8",
-    {name: Estimate.exact(count) for name, count in counts.items()},
-    note=caveat.strip(),
-)
+run.record("X8", claims.wins(harder), note=caveat.strip())
 
 # %% [markdown]
 # ## Is a better forecaster easier to read?
@@ -458,35 +627,16 @@ run.record(
 # ```
 
 # %% tags=["remove-input"]
-subjects = {name: Subject(name) for name in ARCHITECTURES}
+backbones = probes + errors.where(network=list(BACKBONES))
 page.show(
-    figures.across_architectures(
-        {
-            results.case.title: {
-                name: (estimate(results.error(s)), scores[flow][name]["pearson"])
-                for name, s in subjects.items()
-            }
-            for flow, results in flows.items()
-        }
-    ),
+    figures.across_architectures(backbones, cases),
     "The probe's correlation with the internal energy against each architecture's forecast error, with 95% intervals. "
     "If the claim holds, the dots fall from left to right.",
     alt="The probe's correlation against forecast error for four architectures, on each of three flows.",
 )
-ranks = [
-    evidence.rank_correlation(
-        [results.error(s) for s in subjects.values()],
-        [scores[flow][name] for name in subjects],
-    )
-    for flow, results in flows.items()
-]
 run.record(
     "F6",
-    {"rank correlation of ε and probe ρ": estimate(over_runs(ranks).clip(-1, 1))}
-    | {
-        f"in the {r.case.title.lower()}": estimate(rank)
-        for r, rank in zip(flows.values(), ranks, strict=True)
-    },
+    claims.ranking(backbones, cases),
     note="The mean of the three flows. Four models can fall in order by chance, so its interval adds the spread "
     "between the flows. We added that spread after seeing the result, which passed the rule without it."
     + caveat,
@@ -498,29 +648,29 @@ run.record(
 # output of the very blocks that are probed, so models trained before then may have learned nothing there. We use the
 # corrected code, and do not know which the paper used. A cleaner test follows one network as it learns.
 
+# %%
+if not layer.checkpoints:
+    stages = each_flow | {"case": layer, "network": fluids.stages(layer)}
+    along = run.grid(forecast_error, **stages)
+    along += run.grid(probe_total, target=list(fluids.TARGETS), **stages)
+
 # %% tags=["remove-input"]
-if layer.case.checkpoints:
+if layer.checkpoints:
     page.say("**Published checkpoints have no snapshots, so this test was not run.**")
 else:
-    stages = evidence.stages(layer.case)
-    errors = {step: estimate(layer.error(s)) for step, s in stages.items()}
-    along = {
-        t: [layer.scores(layer.probe(s, t), t) for s in stages.values()]
-        for t in TARGETS
-    }
     page.show(
-        figures.along_training(
-            errors,
-            {t: [each["pearson"] for each in found] for t, found in along.items()},
-        ),
-        f"{layer.case.title}: UNetConvNext along its pretraining. The axis is reversed, so the forecast "
+        figures.along_training(along),
+        f"{layer.title}: UNetConvNext along its pretraining. The axis is reversed, so the forecast "
         "improves to the right.",
         alt="The probe's correlation against the forecast error at five stages of training, for four targets.",
     )
-    first, *_, last = errors.values()
-    changes = {t: found[-1].minus(found[0], "pearson") for t, found in along.items()}
+    ends = max(along.levels("network")), 0
+    [(after, before)] = along.pairs("error", network=ends)
+    changes = {
+        t: along.difference("pearson", network=ends, target=t) for t in fluids.TARGETS
+    }
     page.measured(
-        f"Pretraining takes ε from {first.value:.2f} to {last.value:.2f}. It changes the probe's ρ by "
+        f"Pretraining takes ε from {before.value:.2f} to {after.value:.2f}.\n\nIt changes the probe's ρ by "
         f"{changes['energy']:+.2f} for the internal energy, {changes['increment']:+.2f} for its change, "
         f"{changes['kinetic']:+.2f} for the kinetic energy and {changes['entropy']:+.2f} for the entropy."
     )
@@ -529,81 +679,54 @@ else:
 # ## Can fine-tuning flatter a useless model?
 #
 # This is the paper's warning, and its evidence is the supernova, where the backbones happened to be poor. We can make a
-# poor backbone on purpose. The **untrained** one has random weights. The **blind** one also has its first layer set to
-# zero, so it provably holds nothing about the flow.
+# poor backbone on purpose. The **untrained** one is at its initialisation. The **blind** one also has its first layer set
+# to zero, so it provably holds nothing about the flow.
+
+# %%
+frozen = run.grid(probe_total, network=STARTS, **each_flow)
+flattered = run.grid(fine_tune, network=STARTS, method="full", **each_flow)
 
 # %% tags=["remove-input"]
-rows, flattery = [], {}
-for flow, results in flows.items():
-    for kind, label in evidence.STARTS.items():
-        subject = Subject(kind=kind)
-        frozen = results.scores(results.probe(subject))
-        after = results.scores(tuned(results.case, subject, "full"))
-        flattery[flow, kind] = frozen["pearson"].value, after["pearson"].value
-        rows.append(
-            {
-                "Flow": results.case.title * (kind == "trained"),
-                "Backbone": label,
-                "Probe ρ": frozen["pearson"],
-                "Fine-tuned ρ": after["pearson"],
-                "Probe MAPE": frozen["mape"].value,
-                "Fine-tuned MAPE": after["mape"].value,
-            }
-        )
 page.table(
-    pd.DataFrame(rows),
+    figures.flattery_table(frozen, flattered, cases),
     "UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs."
     + caveat,
     formats="z.2f",
 )
-
-
-def rho(kind, tuned):
-    return for_each_flow(lambda flow: flattery[flow, kind][tuned], "z.2f")
-
-
+highest = {
+    name: max(rho.value for rho in frozen.values("pearson", network=name))
+    for name in STARTS
+}
+blind = figures.in_each_flow(flattered, "pearson", "z.2f", network="blind")
 page.measured(
-    f"The blind backbone gives the probe ρ {rho('blind', False)}, and after fine-tuning it gives {rho('blind', True)}. "
-    f"The untrained one gives {rho('untrained', False)} to the frozen probe, which can therefore flatter a model too."
+    f"The blind backbone gives the probe a ρ of at most {highest['blind']:z.2f}, and after fine-tuning it gives {blind}."
+    f"\n\nThe untrained one gives up to {highest['untrained']:z.2f} to the frozen probe, which can therefore flatter a model too."
 )
+
+# %% tags=["remove-input"]
 run.record(
     "F5",
-    {
-        "best probe ρ": estimate(
-            evidence.best(scores["blast"][a] for a in ARCHITECTURES)
-        ),
-        "fine-tuned ρ": scores["blast"]["full"]["pearson"],
-        "ε of the fine-tuned backbone": estimate(flows["blast"].error(Subject())),
-    },
-    note=f"{about('blast')} The claim is about poor backbones, with ε of 0.3 or more. With a lower ε, this verdict says little either way, and the blind backbone is the better test.",
+    claims.flattery(methods),
+    note=f"{about['blast']} The claim is about poor backbones, with ε of 0.3 or more. With a lower ε, this verdict says little either way, and the blind backbone is the better test.",
 )
-leads = [
-    evidence.best(scores[flow][method] for method in evidence.INVASIVE)
-    - scores[flow]["UNetConvNext"].samples["pearson"]
-    for flow in ("layer", "convection")
-]
 run.record(
     "F7",
-    {"best invasive ρ − probe ρ": estimate(np.max(leads, axis=0))},
-    note=f"{about('layer', 'convection')} The larger of their two leads, over the MLP probe and both fine-tunes. The fine-tunes are short, and longer ones might lead by more.",
+    claims.invasive_lead(methods),
+    note=f"{layer.title} and {about['convection']} The larger of their two leads, over the MLP probe and both fine-tunes. The fine-tunes are short, and longer ones might lead by more.",
 )
 
 # %% [markdown]
 # ## What these results can and cannot show
 
-
 # %% tags=["remove-input"]
-internal = [found["energy"] for found in contests.values()]
-over_random = sum(
-    evidence.error_ratio(each, "random_weights").high < 1 for each in internal
-)
-under_raw = sum(evidence.error_ratio(each, "raw_input").low > 1 for each in internal)
+outcomes = claims.outcomes(energy)
 data = "flows" if well_path else "small simulated flows"
 page.say(
     f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data}, its best architecture gives ρ "
-    f"{for_each_flow(lambda flow: scores[flow]['UNetConvNext']['pearson'].value, '.2f')}. The probe clearly beats random "
-    f"weights in {over_random} of the 3, but the raw input clearly beats it in {under_raw}. A backbone that provably "
-    f"holds nothing reaches ρ {rho('blind', True)} once it is fine-tuned, which is the paper's warning about such scores.",
+    f"{figures.in_each_flow(energy, 'pearson', '.2f', method='probe')}. The probe clearly beats random weights in "
+    f"{outcomes['random_weights'].count('win')} of the 3, but the raw input clearly beats it in "
+    f"{outcomes['raw_input'].count('loss')}. A backbone that provably holds nothing reaches ρ {blind} once it is "
+    "fine-tuned, which is the paper's warning about such scores.",
     cover=True,
 )
 
@@ -628,7 +751,7 @@ page.say(
 # ```python
 # def batches(split):
 #     found = []
-#     for piece in pieces(layer.case, split):
+#     for piece in fluids.pieces(layer, split):
 #         energy = 1.5 * piece.fields[:, 1]
 #         ids = np.full(len(energy) - 4, f"{split} {piece.run}")
 #         found.append(
@@ -652,9 +775,23 @@ page.say(
 #
 # ```{admonition} Solution
 # :class: dropdown
-# Nothing about dynamics. The total is conserved, so persistence is exact, and the best reading is the last frame's sum.
+# Nothing about dynamics. The total is conserved, so persistence is exact, and the best prediction is the last frame's sum.
 # The closer a quantity is to conserved, the less its next value says about a forecaster. Ask for its change instead.
 # ```
+#
+# **3.** The paper fixes the ridge strength at 1, on features as they come. Edit the experiment to do the same. Which
+# rows of Table 1 move?
+#
+# ````{admonition} Solution
+# :class: dropdown
+# Change the last line of `fit_to_totals`, and run the notebook again. The four probes, the raw input in each cell and
+# the random weights all go through it, so they move, and the claim cards say that this is no longer the published run.
+# The fine-tunes do not call it, so they come from the store.
+#
+# ```python
+# return phyip.fit_probe(h, totals, 1.0)
+# ```
+# ````
 #
 # To run this chapter on real data: `phyip run 12 -p well_path DIR -p max_cells 64`. The
 # {doc}`fluid guide <../book/guide/fluids>` has the details.

@@ -18,6 +18,28 @@ MOVED: dict[str, tuple[str, ...]] = {
     # calibration
     "calibration.planted": ("calibration.models",),
     # fluids
+    "fluids.film": ("fluids.figures.film",),
+    "fluids.forecasts": ("fluids.experiments.forecasts",),
+    "fluids.activity": ("fluids.experiments.activations",),
+    "fluids.study": ("fluids.models.needs", "fluids.experiments.activations"),
+    "fluids.subjects": ("fluids.models.networks",),
+    "fluids.published": ("fluids.models.published",),
+    "fluids.backbones": ("fluids.models.backbones",),
+    "fluids.labels": ("fluids.system.labels",),
+    "fluids.quantities": ("fluids.system.quantities",),
+    "fluids.cases": ("fluids.system.cases",),
+    "fluids.analogues": ("fluids.system.analogues",),
+    "fluids.flows": ("fluids.system.flows",),
+    "fluids.solver": ("fluids.system.solver",),
+    "fluids.solver.checks": ("fluids.system.solver.checks",),
+    "fluids.solver.gas": ("fluids.system.solver.gas",),
+    "fluids.solver.kernel": ("fluids.system.solver.kernel",),
+    "fluids.well": ("fluids.system.well",),
+    "fluids.well.geometry": ("fluids.system.well.geometry",),
+    "fluids.well.headers": ("fluids.system.well.headers",),
+    "fluids.well.reader": ("fluids.system.well.reader",),
+    "fluids.well.statistics": ("fluids.system.well.statistics",),
+    "fluids.well.writer": ("fluids.system.well.writer",),
     # orbits
     "orbits.solar": ("orbits.experiments.planets",),
     "orbits.manifold": ("orbits.experiments.maps",),
@@ -105,6 +127,10 @@ RENAMED: dict[str, str] = {
     # bound
     # calibration
     # fluids
+    "fluids.activity.activity": "activations",
+    "fluids.forecasts.film": "example_run",
+    "fluids.labels.labels": "true_totals",
+    "fluids.subjects.Subject": "Network",
     # orbits
     "orbits.readers.Reader": "LayerProbe",
     "orbits.readers.head": "predict",
@@ -143,7 +169,7 @@ class _OldModule(ModuleType):
         return getattr(*self._find(name))
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name.startswith("__"):
+        if name.startswith("__") or isinstance(value, _OldModule):
             super().__setattr__(name, value)
         else:
             setattr(*self._find(name), value)
@@ -154,7 +180,9 @@ class _OldModule(ModuleType):
 
 class _Finder(MetaPathFinder, Loader):
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:  # type: ignore[override]
-        return ModuleSpec(name, self) if name.startswith("phyip.") and name.removeprefix("phyip.") in MOVED else None
+        if not name.startswith("phyip.") or (old := name.removeprefix("phyip.")) not in MOVED:
+            return None
+        return ModuleSpec(name, self, is_package=any(other.startswith(f"{old}.") for other in MOVED))
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _OldModule(spec.name)

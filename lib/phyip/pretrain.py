@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from phyip.exits import exit_status
-from phyip.fluids import cases, study
+from phyip.fluids.models import needs as fluid_models
+from phyip.fluids.system import cases
 from phyip.orbits.models import backbones
 from phyip.orbits.models.needs import needs as orbit_needs
 from phyip.runs.scale import plan
@@ -19,15 +20,15 @@ from phyip.runs.store.cache import store_folder
 def needs(settings: Settings, **parameters: Any) -> list[Need]:
     """What the orbits and the fluids need, given the chapters' parameters. The other studies need next to nothing."""
     fluids = {name: parameters[name] for name in ("well_path", "max_cells", "checkpoints") if name in parameters}
-    return orbit_needs(settings) + study.needs(cases.choose(settings, **fluids))
+    return orbit_needs(settings) + fluid_models.needs(cases.choose(settings, **fluids))
 
 
 def _pretrain(options: argparse.Namespace) -> int:
     with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
         flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
-        plan.require(orbit_needs(settings) + study.needs(flows), settings)
+        plan.require(orbit_needs(settings) + fluid_models.needs(flows), settings)
         backbones.pretrain_all(settings)
-        study.pretrain_all(flows)
+        fluid_models.pretrain_all(flows)
         if Team.current().leads:
             print(f"Every backbone is shipped or in {store_folder()}")
     return 0

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from phyip.fluids.well.writer import write_run, write_statistics
+from phyip.fluids.system.well.writer import write_run, write_statistics
 
 # The real data sets' names, fields in their stored order, and parameters, on small grids.
 LAYOUTS = {
@@ -63,6 +63,16 @@ def _one_thread():
 def copy_of(tmp_path):
     """copy_of(name) writes a small data set with the layout of a real one, and returns its folder."""
     return lambda name, folder=tmp_path, **sizes: write_copy(folder, name, **sizes)
+
+
+@pytest.fixture
+def three_flows(chapter_functions):
+    return chapter_functions("11")
+
+
+@pytest.fixture
+def probing_fluids(chapter_functions):
+    return chapter_functions("12")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.fluids.solver import Box, Gas
+from phyip.fluids.system.solver import Box, Gas
 
 CELLS, WIDTH, GAMMA, STRENGTH = 96, 10.0, 1.4, 5.0
 REQUIRED_SPEED_UP = 5

@@ -1,1 +1,23 @@
-"""The fluid study: three flows, The Well's models, and probes for energy."""
+"""The fluid study: three flows, The Well's models, and the parts of the experiments on both."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.fluids import claims, figures
+    from phyip.fluids.experiments.activations import activations, batches, prepare
+    from phyip.fluids.experiments.forecasts import example_run, first_frames, pretraining, upward_cut
+    from phyip.fluids.experiments.scores import groups, mean_over_runs, score
+    from phyip.fluids.models.forecaster import ARCHITECTURES, vrmse
+    from phyip.fluids.models.networks import DRAWS, Network, stages
+    from phyip.fluids.system.cases import Case, choose
+    from phyip.fluids.system.flows import FLOWS
+    from phyip.fluids.system.labels import input_channels, kept_windows, pieces, states, true_totals
+    from phyip.fluids.system.quantities import TARGETS, UNITS
+    from phyip.fluids.system.solver.checks import balanced_pressure, sod
+    from phyip.fluids.system.solver.gas import Box, Gas
+    from phyip.fluids.system.well.geometry import coarse_volumes
+    from phyip.fluids.system.well.reader import HISTORY
+
+__all__, __getattr__, __dir__ = lazily(__name__)

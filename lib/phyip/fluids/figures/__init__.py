@@ -1,1 +1,31 @@
-"""The figures of the fluid chapters."""
+"""The figures and tables of the fluid chapters."""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.fluids.figures.film import frame_slider
+    from phyip.fluids.figures.flows import portraits, rollout_errors, rollout_pictures, solver_checks
+    from phyip.fluids.figures.probes import (
+        across_architectures,
+        against_controls,
+        along_training,
+        curves,
+        maps,
+        scatter,
+    )
+    from phyip.fluids.figures.tables import (
+        describe_runs,
+        flattery_table,
+        forecast_table,
+        formula_tables,
+        group_table,
+        in_each_flow,
+        local_table,
+        method_table,
+        parameter_table,
+        win_table,
+    )
+
+__all__, __getattr__, __dir__ = lazily(__name__)

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.arrays import Array
+from phyip.fluids.system.cases import Case
+from phyip.runs.grid.results import Results
 
 ARCHITECTURE_MARKS: dict[str, dict[str, Any]] = {
     "UNetConvNext": {"color": style.BLUE, "marker": "o"},
@@ -52,15 +54,15 @@ def portraits(films: Mapping[str, Mapping[str, Array]]) -> Figure:
     return figure
 
 
-def solver_checks(checks: Mapping[str, Any]) -> Figure:
+def solver_checks(sod: Results, sedov: Results, waves: Results) -> Figure:
     """Sod's tube, Sedov's radius and the order of convergence."""
     figure, (tube, blast, wave) = plt.subplots(1, 3, figsize=(style.WIDTH, 2.6))
-    for axes, found, across in ((tube, checks["sod"], "x"), (blast, checks["sedov"], "time")):
+    for axes, found, across in ((tube, sod.rows[0], "x"), (blast, sedov.table, "time")):
         axes.plot(found[across], found["exact"], color=style.INK, lw=1, label="Exact")
         axes.plot(found[across], found["computed"], "o", ms=2 if axes is tube else 4.5, label="Solver")
     tube.set(title="Sod's shock tube", xlabel="Position", ylabel="Density")
     blast.set(title="Sedov's blast, in 3-D", xlabel="Time", ylabel="Radius of the shock")
-    cells, error = checks["smooth_wave"].values()
+    cells, error = (np.array(waves.values(name)) for name in ("cells", "error"))
     wave.loglog(cells, error[-1] * (cells[-1] / cells) ** 2.0, color=style.INK, lw=1, label="Second order")
     wave.loglog(cells, error, "o")
     wave.set(title="A sound wave, in 2-D", xlabel="Cells along a side", ylabel="Error / amplitude")
@@ -71,29 +73,30 @@ def solver_checks(checks: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def rollout_errors(rollouts: Mapping[str, Mapping[str, Mapping[str, Array]]]) -> Figure:
+def rollout_errors(rollouts: Results, cases: Mapping[str, Case]) -> Figure:
     """VRMSE against the number of steps, for each flow and architecture."""
-    figure, panels = plt.subplots(1, len(rollouts), figsize=(style.WIDTH, 2.9))
-    for axes, (title, models) in zip(panels, rollouts.items(), strict=True):
-        for name, found in models.items():
-            steps = np.arange(1, len(found["model"]) + 1)
-            axes.plot(steps, found["model"], ms=3, label=name, **ARCHITECTURE_MARKS[name])
-        axes.plot(steps, found["persistence"], "--", color=style.COLOURS["persistence"], label="Persistence")
-        axes.set(title=title, xlabel="Frames ahead", xticks=steps[1::2], ylim=(0, 1.3 * found["persistence"].max()))
+    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.9))
+    for axes, (flow, case) in zip(panels, cases.items(), strict=True):
+        for name, rows in rollouts.where(case=flow).groups("network").items():
+            steps, persistence = rows.values("ahead"), rows.values("persistence")
+            axes.plot(steps, rows.values("error"), ms=3, label=name, **ARCHITECTURE_MARKS.get(name, {}))
+        axes.plot(steps, persistence, "--", color=style.COLOURS["persistence"], label="Persistence")
+        axes.set(title=case.title, xlabel="Frames ahead", xticks=steps[1::2], ylim=(0, 1.3 * max(persistence)))
     panels[0].set_ylabel("VRMSE")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 
 
-def rollout_pictures(rollouts: Mapping[str, Mapping[str, Mapping[str, Array]]], step: int) -> Figure:
-    """The true and the forecast upward velocity, `step` frames ahead."""
-    figure, grid = plt.subplots(len(rollouts), 5, figsize=(style.WIDTH, 5.6), height_ratios=[1.6, 1, 1])
-    for row, (title, models) in zip(grid, rollouts.items(), strict=True):
-        truth = next(iter(models.values()))["true"][step - 1]
-        cuts = {"Truth": truth} | {name: found["forecast"][step - 1] for name, found in models.items()}
+def rollout_pictures(rollouts: Results, cases: Mapping[str, Case], ahead: int) -> Figure:
+    """The true and the forecast upward velocity, `ahead` frames on."""
+    columns = 1 + len(rollouts.levels("network"))
+    figure, grid = plt.subplots(len(cases), columns, figsize=(style.WIDTH, 5.6), height_ratios=[1.6, 1, 1])
+    for row, (flow, case) in zip(grid, cases.items(), strict=True):
+        rows = rollouts.where(case=flow, ahead=ahead)
+        cuts = {"Truth": rows.values("true")[0]} | {each["network"]: each["forecast"] for each in rows}
         for axes, (name, values) in zip(row, cuts.items(), strict=True):
-            image = picture(axes, values, **colouring("velocity", truth))
+            image = picture(axes, values, **colouring("velocity", cuts["Truth"]))
             axes.set_title(name if axes in grid[0] else "")
-        row[0].set_ylabel(title.replace(" analogue", "\nanalogue"))
+        row[0].set_ylabel(case.title.replace(" analogue", "\nanalogue"))
         figure.colorbar(image, ax=row, label="Upward velocity", shrink=0.8)
     return figure

@@ -1,0 +1,110 @@
+"""The quantities that the fluid claims are judged on. Scores are combined replicate by replicate."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from scipy.stats import rankdata
+
+from phyip import style
+from phyip.arrays import Array
+from phyip.estimate import Estimate
+from phyip.fluids.models.forecaster import ARCHITECTURES
+from phyip.fluids.models.networks import MAIN
+from phyip.fluids.system.cases import Case
+from phyip.runs.grid.results import Results
+
+Measured = dict[str, Estimate]
+
+INVASIVE = ["mlp_probe", "last_layer", "full"]
+CONTROLS = ("constant", "random_weights", "raw_input", "persistence")
+_SOURCES = {"": "probe", "random-weights ": "random_weights"}
+
+
+def _samples(scores: Iterable[Estimate]) -> Array:
+    return np.array([score.samples for score in scores])
+
+
+def recovery(methods: Results) -> Measured:
+    """F1 and F3, from one flow's methods."""
+    return {
+        "probe ρ": methods.mean("pearson", method=MAIN),
+        "probe MAPE": methods.mean("mape", method=MAIN),
+        "probe ρ within a run": methods.mean("pearson_within", method=MAIN),
+        "random-weights ρ": methods.mean("pearson", method="random_weights"),
+        "raw-input ρ": methods.mean("pearson", method="raw_input"),
+        "constant's MAPE": methods.mean("mape", method="constant"),
+    }
+
+
+def gas_law(formulas: Results) -> Measured:
+    """F2: the mean gap of the mixing layer's formulas. Finding no formula counts as a gap of 1."""
+    measured = {}
+    for word, source in _SOURCES.items() if formulas else ():
+        rows = formulas.where(case="layer", level="box", source=source)
+        gaps = [row["gap"].samples if row["found"] else 1 + 0 * row["gap"].samples for row in rows]
+        measured[f"{word}formula's relative gap to 1.5 P"] = Estimate.from_samples(np.mean(gaps, axis=0))
+    return measured
+
+
+def kinetic_term(formulas: Results) -> Measured:
+    """F4: how many of the convection's formulas have one."""
+    measured = {}
+    for word, source in _SOURCES.items() if formulas else ():
+        found = formulas.values("kinetic", case="convection", level="box", source=source)
+        measured[f"share of {word}formulas with a kinetic term"] = Estimate.share(sum(found), len(found))
+    return measured
+
+
+def flattery(methods: Results) -> Measured:
+    """F5: in the blast, the best of the four probes and the full fine-tune."""
+    blast = methods.where(case="blast")
+    return {
+        "best probe ρ": Estimate.from_samples(_samples(blast.values("pearson", method=list(ARCHITECTURES))).max(0)),
+        "fine-tuned ρ": blast.one("pearson", method="full"),
+        "ε of the fine-tuned backbone": blast.one("error", method=MAIN),
+    }
+
+
+def rank_correlation(backbones: Results) -> Estimate:
+    """Spearman's correlation of the forecast error with the probe's ρ, across one flow's networks."""
+    networks = backbones.groups("network").values()
+    a, b = (rankdata(_samples(rows.one(column) for rows in networks), axis=0) for column in ("error", "pearson"))
+    a, b = a - a.mean(0), b - b.mean(0)
+    return Estimate.from_samples((a * b).sum(0) / np.sqrt(np.maximum((a * a).sum(0) * (b * b).sum(0), 1e-300)), (-1, 1))
+
+
+def ranking(backbones: Results, cases: Mapping[str, Case]) -> Measured:
+    """F6: the mean `rank_correlation`, with the spread between the flows, and then each flow's."""
+    each = {
+        f"in the {case.title.lower()}": rank_correlation(backbones.where(case=flow)) for flow, case in cases.items()
+    }
+    return {"rank correlation of ε and probe ρ": Estimate.across(list(each.values()))} | each
+
+
+def invasive_lead(methods: Results) -> Measured:
+    """F7: the largest lead of an invasive method over the probe, in the mixing layer and in convection."""
+    leads = [
+        rows.one("pearson", method=method) - rows.one("pearson", method=MAIN)
+        for rows in methods.where(case=["layer", "convection"]).groups("case").values()
+        for method in INVASIVE
+    ]
+    return {"best invasive ρ − probe ρ": Estimate.from_samples(_samples(leads).max(0))}
+
+
+def outcomes(comparisons: Results) -> dict[str, list[str]]:
+    """Against each control, the probe's `win`, `loss` or `unclear` in RMS error, for each flow and target."""
+
+    def outcome(rows: Results, control: str) -> str:
+        ours, theirs = _samples(rows.mean("rmse", method=method) for method in ("probe", control))
+        ratio = Estimate.from_samples(ours / np.maximum(theirs, 1e-300))
+        return "win" if ratio.high < 1 else "loss" if ratio.low > 1 else "unclear"
+
+    return {name: [outcome(rows, name) for rows in comparisons.groups("case", "target").values()] for name in CONTROLS}
+
+
+def wins(comparisons: Results) -> Measured:
+    """X8: how often the probe beats each control, and all of them at once."""
+    found = outcomes(comparisons)
+    together = ["win" if set(each) == {"win"} else "" for each in zip(*found.values(), strict=True)]
+    named = {style.LABELS[control].lower(): each for control, each in found.items()} | {"all four": together}
+    return {f"wins of {len(each)} against {name}": Estimate.exact(each.count("win")) for name, each in named.items()}

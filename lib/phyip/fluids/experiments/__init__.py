@@ -1,0 +1,1 @@
+"""The parts that the fluid chapters make their experiments from."""

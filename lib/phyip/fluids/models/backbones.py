@@ -1,0 +1,146 @@
+"""The recipes of the fluid models, and the pretrained models themselves."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from phyip.errors import InputError, require_choice
+from phyip.fluids.models.forecaster import ARCHITECTURES, Forecaster, build_network, vrmse
+from phyip.fluids.system import analogues
+from phyip.fluids.system.cases import PATCH, Case
+from phyip.fluids.system.well.reader import HISTORY, Piece
+from phyip.fluids.system.well.statistics import read_statistics
+from phyip.runs.scale.distributed import Team, share
+from phyip.runs.training.loop import Schedule, seeded
+from phyip.runs.training.pretraining import Pretraining
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kept
+
+# Each stretch of steps draws its batches from a fresh pool of pieces, so memory does not grow with the data.
+POOL_PIECES, POOL_USES = 16, 0.25
+CELLS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that determines a pretrained fluid model.
+
+    Raise `revision` with any change to the solver, the flows or the loss that changes the weights.
+    """
+
+    architecture: str
+    sizes: dict[str, int]
+    channels: list[str]
+    grid: tuple[int, ...]
+    data: Any
+    schedule: Schedule
+    batch: int
+    seed: int = 0
+    revision: int = 1
+
+
+def sizes(profile: str, architecture: str, axes: int) -> dict[str, int]:
+    """The arguments of the_well's class. Those of `paper` are the ones in The Well's benchmark."""
+    flat = axes == 2
+    if architecture == "UNetConvNext":
+        if profile == "paper":
+            return {"init_features": 42, "blocks_per_stage": 2}
+        return {"init_features": 2 if profile == "smoke" else 12 if flat else 16, "stages": 3}
+    if architecture == "UNetClassic":
+        return {"init_features": {"smoke": 1, "laptop": 8 if flat else 5, "paper": 48}[profile]}
+    spectral = {"smoke": (2, 2, 2, 2), "laptop": (8, 16, 0, 16) if flat else (6, 6, 6, 14), "paper": (16, 16, 16, 128)}
+    return dict(zip(("modes1", "modes2", "modes3", "hidden_channels"), spectral[profile], strict=True))
+
+
+def recipe(case: Case, architecture: str) -> Recipe:
+    """The recipe of one backbone. As in the paper, a stored energy field is not among its inputs."""
+    require_choice("architecture", architecture, ARCHITECTURES)
+    settings, flow = case.settings, analogues.sized(case.flow, case.settings.profile)
+    data: list[object]
+    if case.path:
+        channels, data = case.reader("train").channels, [case.contents, flow.seen]
+    else:
+        channels = ["density", "pressure", *filter(None, [flow.extra_field])]
+        channels += [f"velocity_{axis}" for axis in "xyz"[: len(case.grid)]]
+        data = [flow.cells, np.round(flow.times, 9).tolist(), analogues.run_values(settings, case.flow, "train")]
+    # Batch normalisation needs the larger batch.
+    small_batch = 8 if architecture == "UNetClassic" else 4
+    return Recipe(
+        architecture,
+        sizes(settings.profile, architecture, len(case.grid)),
+        [name for name in channels if name != "energy"],
+        case.grid,
+        data,
+        settings.pick(smoke=Schedule(4, 5e-3), laptop=Schedule(2_000, 5e-3), paper=Schedule(100_000, 1e-3)),
+        settings.pick(smoke=small_batch // 2, laptop=small_batch, paper=32 if len(case.grid) == 2 else 8),
+    )
+
+
+def snapshots(case: Case, architecture: str) -> tuple[int, ...]:
+    """The steps at which the weights are also kept: for one backbone, after 1%, 5% and 25% of training."""
+    if (case.flow, architecture) != FOLLOWED:
+        return ()
+    return tuple(sorted({max(1, recipe(case, architecture).schedule.steps * part // 100) for part in (1, 5, 25)}))
+
+
+def micro_batches(case: Case, recipe: Recipe) -> int:
+    """How many pieces a batch is cut into, so that one piece has at most `CELLS_AT_ONCE`, or else one row."""
+    return min(recipe.batch, math.ceil(recipe.batch * math.prod(case.grid) / CELLS_AT_ONCE))
+
+
+def _require_two_values(recipe: Recipe, processes: int) -> None:
+    """UNetClassic's neck is one cell on the smallest grid, and batch normalisation then needs two rows."""
+    if recipe.architecture == "UNetClassic" and max(recipe.grid) == PATCH and recipe.batch < 2 * processes:
+        raise InputError(
+            f"On a grid of {recipe.grid}, UNetClassic needs two rows of its batch of {recipe.batch} in each process. "
+            f"Use at most {recipe.batch // 2} processes."
+        )
+
+
+def untrained(recipe: Recipe, seed: int) -> Forecaster:
+    """The model before pretraining, with a normaliser that does nothing."""
+    count = len(recipe.channels)
+    with seeded(seed):
+        network = build_network(recipe.architecture, recipe.sizes, count, recipe.grid)
+    neutral = {"mean": np.zeros(count), "std": np.ones(count), "std_delta": np.ones(count)}
+    return Forecaster(network, recipe.channels, neutral).eval()
+
+
+def load(case: Case, architecture: str, step: int | None = None) -> tuple[Forecaster, list[float]]:
+    """Our own backbone, or its snapshot at `step`, with its training log. One that is not shipped is trained now."""
+    plan, settings = recipe(case, architecture), case.settings
+    model = untrained(plan, plan.seed).to(settings.device)
+
+    @cache
+    def places() -> list[tuple[int, int]]:
+        """Called only if there is training to do, so only then must the pretraining runs exist."""
+        _require_two_values(plan, Team.current().size)
+        reader = case.reader("train")
+        for name, values in read_statistics(case.root("train"), reader.channels).items():
+            model.get_buffer(name).view(-1).copy_(torch.from_numpy(values[reader.require(plan.channels)]))
+        return [(run, start) for run in case.runs("train") for start in reader.starts(run)]
+
+    @lru_cache(maxsize=1)
+    def pool(index: int) -> list[Piece]:
+        picks = np.random.default_rng((plan.seed, 0, index)).choice(places(), POOL_PIECES)
+        return [case.reader("train").piece(*place) for place in picks.tolist()]
+
+    def loss_at(step: int) -> torch.Tensor:
+        reader, rng = case.reader("train"), np.random.default_rng((plan.seed, 1, step))
+        pieces = pool(step // max(1, int(POOL_USES * POOL_PIECES * reader.starts(0).step / plan.batch)))
+        chosen = [pieces[index].fields for index in rng.integers(POOL_PIECES, size=plan.batch)]
+        windows = [fields[rng.integers(len(fields) - HISTORY) :][: HISTORY + 1] for fields in chosen]
+        frames = torch.from_numpy(np.stack(windows[share(plan.batch)])[:, :, reader.require(plan.channels)])
+        frames = frames.to(settings.device)
+        return vrmse(model(frames[:, :-1]), frames[:, -1]).mean()
+
+    name = f"{case.flow}-{architecture}"
+    kept, pieces = snapshots(case, architecture), micro_batches(case, plan)
+    pretraining = Pretraining(name, plan, plan.schedule, plan.seed, kept, settings.mixed_precision, pieces)
+    return model, pretraining.load(model, loss_at, shipped=None if settings.retrain else SHIPPED, step=step)

@@ -1,0 +1,174 @@
+"""The three built-in flows. Each is a small analogue of one of The Well's data sets, and none is The Well's data."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from phyip.arrays import Array
+from phyip.fluids.system.solver import Box, Gas
+from phyip.fluids.system.solver.checks import balanced_pressure
+
+Values = tuple[tuple[float, ...], ...]
+
+FRAMES = 28
+
+
+@dataclass(frozen=True)
+class Flow:
+    """One family of simulations.
+
+    Attributes:
+        title: Its name on a page.
+        counterpart: The data set of The Well that it resembles.
+        start: Gives the gas at time 0, from a generator, the cells along each axis and the parameters.
+        cells: Of the simulation.
+        grid: Of the files, to which the simulation is averaged.
+        times: Of the frames.
+        extra_field: A scalar that the counterpart stores beside density and pressure.
+        parameters: The names of what varies between runs.
+        seen: Their values in pretraining.
+        between: Unseen values inside that range.
+        beyond: Unseen values outside it.
+    """
+
+    title: str
+    counterpart: str
+    start: Callable[..., Gas]
+    cells: tuple[int, ...]
+    grid: tuple[int, ...]
+    times: tuple[float, ...]
+    extra_field: str | None
+    parameters: tuple[str, ...]
+    seen: Values
+    between: Values
+    beyond: Values
+
+
+def _noise(rng: np.random.Generator, cells: tuple[int, ...], blur: float) -> Array:
+    """A smooth random field of unit variance. `blur` is a share of the first axis."""
+    field = gaussian_filter(rng.normal(size=cells), blur * cells[0], mode="wrap")
+    return (field - field.mean()) / field.std()
+
+
+CONTRAST, SHEAR = 100.0, 0.645
+PEAK_TEMPERATURE = CONTRAST ** (1 / 3) / CONTRAST  # where cooling is fastest; the hot gas has P / ρ = 1
+
+
+def _radiate(tcool: float, gas: Gas, step: float) -> None:
+    pressure = gas.pressure
+    temperature = pressure / gas.density
+    theta = temperature / PEAK_TEMPERATURE
+    loss = np.where(theta < 1, theta**2, 1 / (theta**2 * theta)) - 0.005995 / (theta * np.cbrt(theta))
+    gas.conserved[4] += 1.5 * pressure * np.expm1(-step * pressure / tcool * loss * (temperature < 0.85))
+    # The top row is a reservoir of hot gas, which replaces what cools.
+    top = gas.conserved[:, :, -1]
+    top[2] /= top[0]
+    top[0], top[1], top[4] = 1, SHEAR, 1.5 + (SHEAR**2 + top[2] ** 2) / 2
+
+
+def mixing_layer(rng: np.random.Generator, cells: tuple[int, ...], tcool: float) -> Gas:
+    """Hot gas slides over resting gas 100 times denser. What mixes, cools."""
+    box = Box(cells, (-0.5, -1), 1, ("periodic", "open"))
+    x, y = box.centres()
+    side = np.tanh(y / 0.05)
+    ripples = sum(rng.normal() * np.sin(2 * np.pi * (k * x + rng.random())) for k in (1, 2, 3))
+    velocity = [SHEAR * (1 + side) / 2, 0.04 * SHEAR * ripples * np.exp(-((y / 0.1) ** 2))]
+    return Gas(box, 1 + (CONTRAST - 1) * (1 - side) / 2, velocity, 1, source=partial(_radiate, tcool))
+
+
+FLOOR_TEMPERATURE, LAPSE, LID_TIME = 0.55, 0.4, 0.5
+
+
+def _stir(heating: Array, lid: Array, temperature: Array, gas: Gas, step: float) -> None:
+    excess = gas.pressure - gas.density * temperature
+    gas.conserved[4] += step * heating + 1.5 * excess * np.expm1(-step * lid / LID_TIME)
+
+
+def convection(rng: np.random.Generator, cells: tuple[int, ...], heating: float) -> Gas:
+    """An adiabatic atmosphere under gravity. The heat flux `heating` enters near the floor and leaves at the lid."""
+    box = Box(cells, (0, 0, 0), 2, ("periodic", "periodic", "wall"))
+    height = box.centres()[2][0, 0]
+    temperature = FLOOR_TEMPERATURE - LAPSE * height
+    density = (temperature / FLOOR_TEMPERATURE) ** 1.5
+    pressure = balanced_pressure(density, FLOOR_TEMPERATURE * (1 - LAPSE / FLOOR_TEMPERATURE) ** 2.5, box.spacing)
+    floor, lid = np.exp(-((height / 0.15) ** 2)), np.exp(-(((1 - height) / 0.2) ** 2))
+    source = partial(_stir, heating * floor / (floor.sum() * box.spacing), lid, pressure / density)
+    return Gas(box, density * (1 + 0.02 * _noise(rng, cells, 0.05)), [0, 0, 0], pressure, gravity=1, source=source)
+
+
+AMBIENT_TEMPERATURE = 0.005
+
+
+def _cool(cooling: float, gas: Gas, step: float) -> None:
+    excess = gas.pressure - gas.density * AMBIENT_TEMPERATURE
+    gas.conserved[4] += 1.5 * excess * np.expm1(-step * cooling * gas.density)
+
+
+def blast(rng: np.random.Generator, cells: tuple[int, ...], density: float, cooling: float) -> Gas:
+    """One unit of heat is released in a clumpy cloud, which loses heat at a rate that grows as ρ²."""
+    box = Box(cells, (-1, -1, -1), 2, ("open",) * 3)
+    core = np.exp(-np.square(box.centres()).sum(0) / 0.12**2)
+    pressure = density * AMBIENT_TEMPERATURE + 2 / 3 * core / (core.sum() * box.spacing**3)
+    clumps = np.exp(0.7 * _noise(rng, cells, 0.06))
+    return Gas(box, density * clumps / clumps.mean(), [0, 0, 0], pressure, source=partial(_cool, cooling))
+
+
+FLOWS = {
+    "layer": Flow(
+        title="Mixing layer",
+        counterpart="turbulent_radiative_layer_2D",
+        start=mixing_layer,
+        cells=(32, 96),
+        grid=(32, 96),
+        times=tuple(5 + 0.5 * frame for frame in range(FRAMES)),
+        extra_field=None,
+        parameters=("tcool",),
+        seen=((0.06,), (0.1,), (0.32,), (1.0,), (1.78,)),
+        between=((0.18,), (0.56,)),
+        beyond=((0.03,), (3.16,)),
+    ),
+    "convection": Flow(
+        title="Convection",
+        counterpart="convective_envelope_rsg",
+        start=convection,
+        cells=(32, 32, 16),
+        grid=(16, 16, 16),
+        times=tuple(12 + 0.5 * frame for frame in range(FRAMES)),
+        extra_field="energy",
+        parameters=("heating",),
+        seen=((0.001,), (0.002,), (0.004,)),
+        between=((0.0014,), (0.0028,)),
+        beyond=((0.0005,), (0.006,)),
+    ),
+    "blast": Flow(
+        title="Blast wave",
+        counterpart="supernova_explosion_64",
+        start=blast,
+        cells=(32, 32, 32),
+        grid=(16, 16, 16),
+        times=tuple(0.05 * math.exp(frame / 10) for frame in range(FRAMES)),
+        extra_field="temperature",
+        parameters=("density", "cooling"),
+        seen=((1.0, 0.3), (1.0, 1.0), (2.0, 0.3), (2.0, 1.0), (3.0, 0.3), (3.0, 1.0)),
+        between=((1.5, 0.5), (2.5, 0.7)),
+        beyond=((0.5, 0.5), (5.0, 0.5), (2.0, 0.1), (2.0, 2.0)),
+    ),
+}
+
+
+def simulate(flow: Flow, values: tuple[float, ...], seed: tuple[int, ...]) -> dict[str, Array]:
+    """One run. Scalar fields have shape (frames, cells...), and the velocity (frames, cells..., axes)."""
+    gas = flow.start(np.random.default_rng(seed), flow.cells, *values)
+    frames = []
+    for time in flow.times:
+        gas.advance(time)
+        extras = {"energy": gas.conserved[4], "temperature": gas.pressure / gas.density}
+        scalars = {"density": gas.density, "pressure": gas.pressure}
+        scalars |= {flow.extra_field: extras[flow.extra_field]} if flow.extra_field else {}
+        fields = dict(sorted(scalars.items())) | {"velocity": np.moveaxis(gas.velocity, 0, -1)}
+        frames.append({name: field.astype(np.float32) for name, field in fields.items()})
+    return {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}

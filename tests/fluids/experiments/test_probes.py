@@ -1,0 +1,173 @@
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import sympy
+from sklearn.linear_model import Ridge
+
+import phyip
+from phyip.fluids import figures
+from phyip.fluids.experiments.activations import activations
+from phyip.fluids.experiments.scores import groups, mean_over_runs, score
+from phyip.fluids.figures.flows import colouring
+from phyip.fluids.models.networks import Network
+from phyip.fluids.system import analogues, cases
+from phyip.fluids.system.flows import FLOWS
+from phyip.fluids.system.labels import pieces, true_totals
+from phyip.fluids.system.quantities import densities, patch_state
+from phyip.runs.grid.results import Results
+from phyip.runs.settings import Settings
+
+SMOKE = Settings("smoke", device="cpu")
+CHANNELS = ["pressure", "density", "velocity_x", "velocity_y"]
+
+
+def test_each_density_has_its_closed_form():
+    frames = np.array([[2, 8, 3, 4], [64, 8, 0, 0]], float)[..., None, None]
+    found = {name: values.ravel() for name, values in densities(frames, CHANNELS).items()}
+    np.testing.assert_allclose(found["energy"], [3, 96])
+    np.testing.assert_allclose(found["increment"], [np.nan, 93])
+    np.testing.assert_allclose(found["kinetic"], [100, 0])
+    np.testing.assert_allclose(found["entropy"], 12 * np.log([2 / 32, 2]))
+
+
+def test_a_patch_keeps_the_kinetic_energy_of_its_cells():
+    rng = np.random.default_rng(0)
+    frames, volumes = rng.uniform(0.1, 2, (3, 4, 8, 8)), rng.uniform(1, 5, (8, 8))
+    state = patch_state(frames, CHANNELS, volumes, (1, 1))
+    expected = (densities(frames, CHANNELS)["kinetic"] * volumes).sum((1, 2)) / volumes.sum()
+    np.testing.assert_allclose((state["rho"] * state["v"] ** 2 / 2).ravel(), expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        (lambda rho, p, v, up: 1.45 * p + 0.42 * rho * up**2, True),
+        (lambda rho, p, v, up: 1.5 * (p + rho * v**2 / 3), True),
+        (lambda rho, p, v, up: 1.5 * p, False),
+        (lambda rho, p, v, up: 1.5 * p - rho * v**2, False),
+        (lambda rho, p, v, up: rho * v**2, False),
+    ],
+)
+def test_a_kinetic_term_is_told_from_other_terms(formula, expected, probing_fluids):
+    assert probing_fluids.has_kinetic_term(formula(*sympy.symbols("rho P v v_r"))) == expected
+
+
+@pytest.mark.parametrize("name", FLOWS)
+def test_unseen_parameters_are_unseen(name):
+    settings, flow = Settings(device="cpu"), FLOWS[name]
+    trained_on = {values for split in ("train", "valid") for values in analogues.run_values(settings, name, split)}
+    assert trained_on == set(flow.seen)
+    case = cases.choose(settings)[name]
+    for group, listed in zip(cases.GROUPS, (flow.seen, flow.between, flow.beyond), strict=True):
+        runs = [cases.headers.Run("", 0, dict(zip(flow.parameters, values, strict=True))) for values in listed]
+        assert {case.group(run) for run in runs} == {group}
+
+
+def test_a_damaged_simulation_is_made_again(capsys, monkeypatch):
+    monkeypatch.setattr(analogues, "gather", lambda function, calls: [function(*call) for call in calls])
+    file = min(analogues.ensure(SMOKE, "blast", "valid").rglob("*.hdf5"))
+    before = file.read_bytes()
+    file.write_bytes(before[:1000])
+    analogues.ensure(SMOKE, "blast", "valid")
+    assert "damaged" in capsys.readouterr().err
+    assert file.read_bytes() == before
+
+
+def test_work_on_real_data_starts_no_workers(layer, monkeypatch):
+    monkeypatch.setattr("joblib.Parallel", None)
+    case = cases.choose(SMOKE, layer)["layer"]
+    [found] = cases.spread(activations, [(case, None)])
+    assert len(found["valid"]) == len(true_totals(case, "valid"))
+
+
+def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):
+    case = cases.choose(SMOKE, copy_of("convective_envelope_rsg", frames=12), max_cells=16)["convection"]
+    model, reader = Network().model(case), case.reader("test")
+
+    def batches(split):
+        for piece in pieces(case, split):
+            windows, following = piece.windows()
+            yield phyip.Batch(windows[:, :, 1:], 1.5 * following[:, 2], volumes=reader.volumes)
+
+    options = {"feature_axis": 1, "controls": (), "alpha": 1.0}
+    report = phyip.audit(model, list(batches("valid")), list(batches("test")), "network.neck", **options)
+    found = activations(case, Network())
+    probe = phyip.fit_probe(found["valid"], true_totals(case, "valid")["energy"], 1.0, standardise=True)
+    assert score(case, probe.predict(found["test"]))["rmse"].value == pytest.approx(report.estimate("rmse").value, 1e-3)
+
+
+def test_the_flattened_baseline_is_ridge_on_every_cell(layer, probing_fluids):
+    case = cases.choose(SMOKE, layer)["layer"]
+    fitting, test = (np.concatenate([p.windows()[0][:, -1] for p in pieces(case, s)]) for s in ("valid", "test"))
+    scale, energy = (fitting - fitting.mean(0)).std((0, 2, 3), keepdims=True), true_totals(case, "valid")["energy"]
+    direct = Ridge(100).fit((fitting / scale).reshape(len(fitting), -1), energy)
+    reduced = probing_fluids.flattened(case, alpha=100)
+    np.testing.assert_allclose(reduced, direct.predict((test / scale).reshape(len(test), -1)), rtol=1e-4)
+
+
+def test_a_blind_backbone_holds_nothing_until_it_is_tuned(layer, probing_fluids):
+    case, blind = cases.choose(SMOKE, layer)["layer"], Network(kind="blind")
+    assert np.ptp(activations(case, blind)["test"], axis=0).max() < 1e-6
+    assert np.ptp(activations(case, Network(kind="untrained"))["test"], axis=0).max() > 1e-3
+    full, last = (probing_fluids.fine_tune(case, blind, method)["prediction"] for method in ("full", "last_layer"))
+    assert np.ptp(full) > 100 * np.ptp(last)
+
+
+def test_scores_are_on_unseen_parameters_unless_there_are_none(layer, copy_of):
+    case = cases.choose(SMOKE, layer)["layer"]
+    test = true_totals(case, "test")
+    seen = (test["group"] == cases.SEEN).to_numpy()
+    wrong_where_seen = test["energy"].to_numpy() * np.where(seen, 1.5, 1)
+    assert score(case, wrong_where_seen)["mape"].value == 0
+    assert score(case, wrong_where_seen, group=cases.SEEN)["mape"].value == pytest.approx(50)
+    assert [mean_over_runs(case, seen, group).value for group in ("OOD", cases.SEEN)] == [0, 1]
+    assert figures.describe_runs(case) == "2 test runs with unseen parameters"
+
+    case = cases.choose(SMOKE, copy_of("supernova_explosion_64"))["blast"]
+    assert groups(case) == [cases.SEEN]
+    assert score(case, 1.5 * true_totals(case, "test")["energy"].to_numpy())["mape"].value == pytest.approx(50)
+    assert figures.describe_runs(case) == "2 test runs, none of which has unseen parameters"
+
+
+@pytest.mark.parametrize("level", ["box", "patch"])
+@pytest.mark.parametrize(("factor", "gap"), [(1.5, 0), (1.2, 0.2)])
+def test_a_formula_is_judged_by_its_distance_from_the_gas_law(layer, probing_fluids, level, factor, gap):
+    law = SimpleNamespace(predict=lambda state: factor * state["P"])
+    row = probing_fluids.try_formula(cases.choose(SMOKE, layer)["layer"], law, level)
+    assert (row["gap"].value, row["mape"].value / 100) == pytest.approx((gap, gap), abs=1e-9)
+
+
+def test_a_rollout_of_a_model_that_repeats_its_last_frame_is_persistence(layer, three_flows):
+    case = cases.choose(SMOKE, layer)["layer"]
+
+    def repeat(frames):
+        return frames[:, -1]
+
+    repeat.channels = case.reader("test").channels
+    rows = Results(list(three_flows.roll_out(case, SimpleNamespace(model=lambda _: repeat))))
+    assert rows.values("ahead") == [1, 2, 3, 4]
+    assert rows.values("error") == rows.values("persistence")
+    assert min(rows.values("error")) > 1  # the frames are independent noise
+
+
+def test_a_pass_holds_no_more_memory_on_ten_times_the_data(copy_of, tmp_path, monkeypatch):
+    monkeypatch.setattr("phyip.fluids.experiments.activations.CELL_ROWS", 400)
+
+    def peak(copies):
+        root = copy_of("turbulent_radiative_layer_2D", tmp_path / str(copies), frames=12, copies=copies)
+        case = cases.choose(SMOKE, root)["layer"]
+        case.runs("test")
+        tracemalloc.start()
+        activations.__wrapped__(case, None)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(10) < 1.25 * peak(1)
+
+
+def test_density_is_coloured_on_a_log_scale_even_with_a_vacuum():
+    norm = colouring("density", np.append(np.geomspace(1, 100, 10_000), 0))["norm"]
+    assert norm(10) == pytest.approx(0.5, abs=0.01)

@@ -1,0 +1,138 @@
+"""Each rule's arithmetic, on made-up scores either side of its threshold."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from phyip import Estimate
+from phyip.fluids import claims
+from phyip.fluids.models.forecaster import ARCHITECTURES
+from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.grid.results import Results
+
+FLOWS = ("layer", "convection", "blast")
+CASES = {flow: SimpleNamespace(title=flow) for flow in FLOWS}
+YES, NO = "reproduced", "not reproduced"
+
+
+def near(value, spread=0.001):
+    return Estimate.from_samples([value, *(value + np.linspace(-spread, spread, 100))])
+
+
+def methods(**changes):
+    """Every method has ρ 0.1 and MAPE 90 in every flow, but for changes such as `blast={"full": (0.7, 10)}`."""
+    names = [*ARCHITECTURES, *claims.INVASIVE, *claims.CONTROLS]
+    return Results(
+        [
+            {"case": flow, "method": name, "pearson": near(rho), "mape": near(mape)}
+            | {"pearson_within": near(0), "error": near(0.3)}
+            for flow in FLOWS
+            for name in names
+            for rho, mape in [changes.get(flow, {}).get(name, (0.1, 90))]
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("claim", "scores", "verdict"),
+    [
+        ("F1", (0.76, 44), YES),
+        ("F1", (0.74, 44), "partly"),
+        ("F1", (0.76, 46), "partly"),
+        ("F1", (0.74, 46), NO),
+        ("F3", (0.86, 24), YES),
+        ("F3", (0.84, 24), "partly"),
+        ("F3", (0.86, 26), "partly"),
+        ("F3", (0.84, 26), NO),
+    ],
+)
+def test_recovery_needs_the_main_probes_correlation_and_error(claim, scores, verdict):
+    found = methods(layer={"UNetConvNext": scores, "FNO": (0.99, 1)}).where(case="layer")
+    assert CLAIMS[claim].verdict(claims.recovery(found)) == verdict
+
+
+def formulas(flow, rows):
+    """The probe's searches on the box, among others that would give the opposite verdicts."""
+    other = {"found": True, "gap": near(5), "kinetic": True}
+    return Results(
+        [{"case": flow, "source": "probe", "level": "box", "draw": draw} | row for draw, row in enumerate(rows)]
+        + [{"case": flow, "source": "probe", "level": "patch"} | other] * 9
+        + [{"case": flow, "source": "random_weights", "level": "box"} | other] * 9
+        + [{"case": "blast", "source": "probe", "level": "box"} | other] * 9
+    )
+
+
+@pytest.mark.parametrize(
+    ("gaps", "found", "verdict"), [((0.02, 0.16), True, YES), ((0.02, 0.2), True, NO), ((0.01, 0.01), False, NO)]
+)
+def test_the_gas_law_needs_a_small_mean_gap_and_a_formula(gaps, found, verdict):
+    rows = [{"gap": near(gap), "found": found} for gap in gaps]
+    assert CLAIMS["F2"].verdict(claims.gas_law(formulas("layer", rows))) == verdict
+
+
+@pytest.mark.parametrize(("hits", "verdict"), [(8, YES), (4, "inconclusive"), (0, NO)])
+def test_a_kinetic_term_must_be_in_most_formulas(hits, verdict):
+    rows = [{"kinetic": draw < hits} for draw in range(8)]
+    assert CLAIMS["F4"].verdict(claims.kinetic_term(formulas("convection", rows))) == verdict
+
+
+def test_without_an_engine_nothing_is_measured():
+    assert claims.gas_law(Results([])) == claims.kinetic_term(Results([])) == {}
+
+
+@pytest.mark.parametrize(
+    ("best", "tuned", "verdict"), [(0.39, 0.61, YES), (0.41, 0.61, "partly"), (0.39, 0.59, "partly"), (0.41, 0.59, NO)]
+)
+def test_flattery_needs_every_probe_to_fail_in_the_blast(best, tuned, verdict):
+    found = methods(blast={"TFNO": (best, 1), "full": (tuned, 1)}, layer={"FNO": (0.9, 1)})
+    assert CLAIMS["F5"].verdict(claims.flattery(found)) == verdict
+
+
+def backbones(**rhos):
+    return Results(
+        [
+            {"case": flow, "network": name, "error": near(error), "pearson": near(rho)}
+            for flow, values in rhos.items()
+            for name, error, rho in zip(ARCHITECTURES, (1, 2, 5, 9), values, strict=True)
+        ]
+    )
+
+
+FALLING, RISING = (0.9, 0.5, 0.4, 0.1), (0.1, 0.3, 0.2, 0.9)
+
+
+def test_rank_correlation_is_spearmans():
+    found = [claims.rank_correlation(backbones(layer=rhos)).value for rhos in (FALLING, RISING)]
+    assert found == pytest.approx([-1, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("most", "last", "verdict"), [(FALLING, FALLING, YES), (RISING, RISING, NO), (FALLING, RISING, "inconclusive")]
+)
+def test_the_ranking_must_hold_across_the_flows(most, last, verdict):
+    assert CLAIMS["F6"].verdict(claims.ranking(backbones(layer=most, convection=most, blast=last), CASES)) == verdict
+
+
+@pytest.mark.parametrize("method", claims.INVASIVE)
+@pytest.mark.parametrize(
+    ("flow", "rho", "verdict"),
+    [("layer", 0.11, YES), ("layer", 0.13, NO), ("convection", 0.13, NO), ("blast", 0.9, YES)],
+)
+def test_any_invasive_lead_on_a_good_backbone_counts(method, flow, rho, verdict):
+    assert CLAIMS["F7"].verdict(claims.invasive_lead(methods(**{flow: {method: (rho, 1)}}))) == verdict
+
+
+def test_a_win_needs_the_whole_interval_below_the_controls_error():
+    errors = {"kinetic": (2, 2, 2, 2), "entropy": (2, 0.5, 1, 2)}
+    rows = [{"case": "layer", "target": target, "method": "probe", "rmse": near(1, 0.1)} for target in errors]
+    rows += [
+        {"case": "layer", "target": target, "method": control, "rmse": near(error)}
+        for target, each in errors.items()
+        for control, error in zip(claims.CONTROLS, each, strict=True)
+    ]
+    assert [found[1] for found in claims.outcomes(Results(rows)).values()] == ["win", "loss", "unclear", "win"]
+    measured = claims.wins(Results(rows))
+    assert [count.value for count in measured.values()] == [2, 1, 1, 2, 1]
+    assert measured["wins of 2 against all four"].value == 1
+    assert CLAIMS["X8"].verdict(measured) == "measured"
