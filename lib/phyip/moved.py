@@ -179,7 +179,7 @@ class _OldModule(ModuleType):
 
 
 class _Finder(MetaPathFinder, Loader):
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if not name.startswith("phyip.") or (old := name.removeprefix("phyip.")) not in MOVED:
             return None
         return ModuleSpec(name, self, is_package=any(other.startswith(f"{old}.") for other in MOVED))
