@@ -218,7 +218,7 @@ def repaired_terms(x, dx, layer, phi):
 # %%
 def probe_error(h, ds):
     """The mean squared error of the best linear probe of Δs."""
-    return phyip.score(best_fit(h, ds), ds)["rmse"].value ** 2
+    return phyip.score(best_fit(h, ds), ds, vector=False)["rmse"].value ** 2
 
 
 error = probe_error(layer.h, phi(x + dx) - phi(x))
@@ -499,7 +499,7 @@ def probe_each_time(spread, curvature=1.0, noise=0.01):
         "time_only": np.broadcast_to(ds.mean(0), ds_test.shape),
     }
     for method, prediction in predictions.items():
-        r2 = phyip.score(prediction, ds_test, seed=seed)["r2"]
+        r2 = phyip.score(prediction, ds_test, vector=False, seed=seed)["r2"]
         yield {"method": method, "error": phyip.Estimate.from_samples(1 - r2.samples)}
 
 
@@ -616,7 +616,7 @@ run.record(
 #
 # ```python
 # energy = x[..., 1] ** 2 / 2 - np.cos(x[..., 0])
-# print(phyip.score(best_fit(dx, energy), energy)["r2"].value)
+# print(phyip.score(best_fit(dx, energy), energy, vector=False)["r2"].value)
 # ```
 # ````
 #

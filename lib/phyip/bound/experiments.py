@@ -71,7 +71,7 @@ def measure(x: Array, dx: Array, layer: Layer, quantity: Quadratic) -> Terms:
         )
     ds, gradient = quantity(x + dx) - quantity(x), quantity.gradient(x).reshape(-1, n)
     return Terms(
-        error=score(fit_probe(h, ds, alpha=0).predict(h), ds)["rmse"].value ** 2,
+        error=score(fit_probe(h, ds, alpha=0).predict(h), ds, vector=False)["rmse"].value ** 2,
         variance=float(ds.var()),
         epsilon=float(_squared(layer.prediction - dx).mean()),
         eta=math.sqrt(_squared(fit_probe(h, layer.prediction, alpha=0).predict(h) - layer.prediction).mean()),
