@@ -1,5 +1,7 @@
 """Chapter 1's experiments, as its page defines them."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -35,6 +37,17 @@ def test_a_new_vector_or_scalar_gets_rows_of_its_own(page):
     for target in ("place", "x"):
         assert found.loc[(target, "Raw input"), "R²"] > 0.9999 > found.loc[(target, "Untrained model"), "R²"]
     assert found["Power of r"].isna().all()
+
+
+def test_the_exercise_adds_three_targets_and_leaves_the_force_alone(page, request):
+    script = (request.config.rootpath / "notebooks" / "01_first_probe.py").read_text(encoding="utf-8")
+    [solution] = re.findall(r"# ```python\n(# def speed.*?)# ```", script, re.DOTALL)
+    edited = dict(vars(page))
+    exec(re.sub(r"^# ?", "", solution, flags=re.MULTILINE), edited)
+    found = table(page, **edited["TARGETS"]).map(float)
+    assert list(found.index.unique("Target")) == ["force", "speed", "velocity", "energy"]
+    assert found.loc[["force"]].equals(table(page, **page.TARGETS).map(float))
+    assert found["R²"].nunique() == 12
 
 
 def test_a_conserved_target_has_no_correlation_within_an_orbit_however_it_is_computed(page):
