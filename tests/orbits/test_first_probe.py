@@ -21,18 +21,19 @@ def page(chapter_functions):
 
 def table(page, **targets):
     rows = [{"target": name, **row} for name, target in targets.items() for row in page.probe_for(target, SHIPPED)]
-    return figures.target_table(Results(rows)).set_index(["Target", "Method"])
+    found = figures.target_table(Results(rows)).set_index(["Target", "Method"])
+    return found.map(lambda cell: np.nan if cell == "n/a" else cell.value)
 
 
 def test_the_spring_points_the_right_way_and_the_probe_has_the_better_size(page):
-    force = table(page, **page.TARGETS).loc["force"].map(float)
+    force = table(page, **page.TARGETS).loc["force"]
     assert force.loc["Raw input", "Power of r"] == pytest.approx(1, abs=0.1)
     assert force["ρ within an orbit"].idxmax() == "Raw input"
     assert force["R²"].idxmax() == "Frozen probe"
 
 
 def test_a_new_vector_or_scalar_gets_rows_of_its_own(page):
-    found = table(page, place=page.position, x=lambda sample: page.position(sample)[..., 0]).map(float)
+    found = table(page, place=page.position, x=lambda sample: page.position(sample)[..., 0])
     assert len(found) == 6
     for target in ("place", "x"):
         assert found.loc[(target, "Raw input"), "R²"] > 0.9999 > found.loc[(target, "Untrained model"), "R²"]
@@ -44,9 +45,9 @@ def test_the_exercise_adds_three_targets_and_leaves_the_force_alone(page, reques
     [solution] = re.findall(r"# ```python\n(# def speed.*?)# ```", script, re.DOTALL)
     edited = dict(vars(page))
     exec(re.sub(r"^# ?", "", solution, flags=re.MULTILINE), edited)
-    found = table(page, **edited["TARGETS"]).map(float)
+    found = table(page, **edited["TARGETS"])
     assert list(found.index.unique("Target")) == ["force", "speed", "velocity", "energy"]
-    assert found.loc[["force"]].equals(table(page, **page.TARGETS).map(float))
+    assert found.loc[["force"]].equals(table(page, **page.TARGETS))
     assert found["R²"].nunique() == 12
 
 
@@ -55,7 +56,7 @@ def test_a_conserved_target_has_no_correlation_within_an_orbit_however_it_is_com
         kinetic = (orbits.at_next_step(sample.velocity) ** 2).sum(-1) / 2
         return kinetic - orbits.G * sample.mass[:, None] / orbits.radius(sample)
 
-    found = table(page, summed=energy, exact=lambda sample: -orbits.G * sample.mass / (2 * sample.size)).map(float)
+    found = table(page, summed=energy, exact=lambda sample: -orbits.G * sample.mass / (2 * sample.size))
     assert found["ρ within an orbit"].isna().all()
     assert found.loc["summed", "R²"].tolist() == pytest.approx(found.loc["exact", "R²"].tolist())
 

@@ -97,6 +97,6 @@ def target_table(results: Results) -> pd.DataFrame:
     """The scores of each target and method. `TARGET_FORMATS` suits it."""
     return pd.DataFrame(
         {"Target": row["target"], "Method": style.LABELS.get(row["method"], row["method"])}
-        | {title: row.get(name, np.nan) for name, (title, _) in _COLUMNS.items()}
+        | {title: row.get(name, "n/a") for name, (title, _) in _COLUMNS.items()}
         for row in results
     )
