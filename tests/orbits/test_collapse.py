@@ -178,9 +178,9 @@ def test_excess_damage_is_the_geometric_mean_over_the_random_planes_median():
     )
     assert values(claims.excess_damage(results)) == pytest.approx(
         {
-            "damage, weights / random weights": 1,
-            "variance, weights / random weights": 0.25,
-            "damage, pattern / random pattern": 4,
-            "variance, pattern / random pattern": 0.25,
+            "damage, weights plane / its random control": 1,
+            "variance, weights plane / its random control": 0.25,
+            "damage, pattern plane / its random control": 4,
+            "variance, pattern plane / its random control": 0.25,
         }
     )

@@ -53,3 +53,9 @@ def test_a_scalar_target_needs_no_other_edit(page, method):
 def test_a_target_of_the_wrong_shape_is_told_the_remedy():
     with pytest.raises(InputError, match="at_next_step"):
         orbits.labels_of(DATA.train, lambda each: each.velocity)
+
+
+def test_batches_hold_the_true_force_for_every_input_even_where_it_is_masked():
+    [batch] = orbits.batches(DATA.narrow, 8)
+    np.testing.assert_array_equal(batch.target, DATA.narrow.acceleration[:, 1:] / orbits.G)
+    assert batch.mask.sum(0).tolist() == [0, 0] + [8] * 22

@@ -95,7 +95,7 @@ def _excess(planes: Results, column: str) -> Estimate:
 def excess_damage(results: Results) -> dict[str, Estimate]:
     """X6: the force's planes over the median of the random ones, as a geometric mean over backbones."""
     return {
-        f"{encoding}: {column}, {plane} / random {plane}": _excess(found.where(plane=plane), column)
+        f"{encoding}: {column}, {plane} plane / its random control": _excess(found.where(plane=plane), column)
         for encoding, found in results.groups("encoding").items()
         for plane in ("weights", "pattern")
         for column in ("damage", "variance")

@@ -91,8 +91,10 @@ def few_labels(orbits: Orbits, seed: int) -> Array:
 
 def batches(orbits: Orbits, size: int, weights: Array | None = None, *, target: Target = force) -> list[Batch]:
     """The task as batches for `phyip.audit` and `phyip.adapt`. The warm-up is masked."""
-    values = labels_of(orbits, target)
-    values = np.concatenate([values[:, :WARM_UP], values], 1)
+    # A target leaves out the warm-up. Given that many more times at the start, it has a value for every input.
+    padding = [(0, 0), (WARM_UP, 0), (0, 0)]
+    longer = {name: np.pad(each, padding, "edge") for name, each in vars(orbits).items() if each.ndim == 3}
+    values = labels_of(replace(orbits, **longer), target)
     counts = np.pad(np.ones(radius(orbits).shape) if weights is None else weights, [(0, 0), (WARM_UP, 0)])
     rows = [slice(first, first + size) for first in range(0, len(orbits), size)]
     return [Batch(seen(orbits[part]), values[part], mask=counts[part] > 0, weights=counts[part]) for part in rows]

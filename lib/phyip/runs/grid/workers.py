@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -46,6 +47,8 @@ def perform(tasks: Sequence[Callable[[], object]], label: str, *, in_turn: bool 
         for task in progress(tasks, label):
             task()
         return
+    # joblib replaces a worker whose memory has grown, as it does on importing torch. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)):
         pool = joblib.Parallel(min(joblib.cpu_count(), MOST_WORKERS), batch_size=1, return_as="generator_unordered")
         done = pool(joblib.delayed(_work)(task, str(store_folder())) for task in tasks)
