@@ -49,8 +49,8 @@ def candidates(states: Array, targets: Array, limit: float) -> Array:
 class Planner:
     """Shooting MPC: hold each candidate thrust for `lookahead` imagined steps, and take the cheapest.
 
-    Each imagined step costs its distance to the target, plus `speed_cost` |v|², `danger_cost` times its
-    depth in the danger disk, `effort_cost` |thrust|², and `FORBIDDEN_COST` if it is inside the horizon.
+    Each imagined step costs its distance to the target, plus `speed_cost` ‖v‖², `danger_cost` times its
+    depth in the danger disk, `effort_cost` ‖thrust‖², and `FORBIDDEN_COST` if it is inside the horizon.
     A step that is not finite costs `FORBIDDEN_COST` alone.
     """
 
