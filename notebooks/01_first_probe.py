@@ -42,7 +42,8 @@ run = orbits.choose_models(run, checkpoint)
 #
 # Start with no network at all. We simulate planets around stars of different masses, and fit a linear map from a
 # planet's position to the force on it one step later. Then we score it on new orbits with Pearson's correlation
-# $\rho$, taken along each orbit and averaged.
+# $\rho$, taken along each orbit and averaged. An orbit has 25 positions. `orbits.seen` gives the first 24, which a model
+# reads, and no probe uses the first two of those.
 
 # %%
 count = run.settings.pick(smoke=40, laptop=450)

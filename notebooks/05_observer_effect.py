@@ -178,7 +178,7 @@ def last_layer(model, target):
 
 
 # %% [markdown]
-# They go through the same experiment. A result is selected by its labels, and `difference` pairs two methods
+# They go through the same experiment. A result is selected by name, and `difference` pairs two methods
 # backbone by backbone and orbit by orbit.
 
 # %%

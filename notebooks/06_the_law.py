@@ -146,8 +146,8 @@ def predict(probe, features, loss):
 # All choices are made inside the pretraining range. Each combination is fitted on its central orbits and scored by MAPE on
 # those near its edges, which rewards extrapolation.
 #
-# The clip on the logarithm and the validation at the edges are there because, without them, the prediction overflows on
-# our OOD sets. So the procedure is not blind to those sets, although none of its choices uses them.
+# We added the clip on the logarithm and the validation at the edges after seeing the prediction overflow on our OOD sets
+# without them. So the procedure is not blind to those sets, although none of its choices uses them.
 
 
 # %%
@@ -158,6 +158,7 @@ def select(features, layer):
 
 def candidates(contexts, train):
     """Each context, layer, loss and strength, after its error at the edges."""
+    # An orbit's `size` is its semi-major axis.
     central = (np.abs(train.mass - 1.2) < 0.5) & (np.abs(train.size - 1.8) < 0.8)
     central &= train.eccentricity < 0.35
     inner, outer = orbits.force(train[central]), orbits.force(train[~central])
@@ -175,12 +176,13 @@ def candidates(contexts, train):
 
 # %% [markdown]
 # The winner is refitted on both kinds of orbit, and only it meets the test orbits. This is the *grid-searched probe*.
+# `orbits.remembering` only spares the model a second pass over the same orbits.
 
 
 # %%
 def grid_search(contexts, settings):
     """The best of the candidates. Each context gives the features of some orbits."""
-    count = orbits.search_orbits(settings)
+    count = orbits.search_orbits(settings)  # 1,500 at the published size
     train = orbits.draw(orbits.BROAD, count, "train", settings.seed, 2)
     contexts = {name: orbits.remembering(each) for name, each in contexts.items()}
     _, context, layer, loss, index = min(candidates(contexts, train))
@@ -309,8 +311,8 @@ def find_formula(encoding, backbone, method, force, repeat, engine, settings):
 
 
 # %% [markdown]
-# Each prediction above is searched three times, with new samples and a new seed. So are the true labels, on the samples
-# and seeds of the tokenised backbones.
+# Each model's prediction above is searched three times, with new samples and a new seed. So are the true labels, on the samples
+# and seeds of the tokenised backbones. A search also gives its *front*: the best formula at each complexity.
 
 # %%
 truth = forces.where(encoding="tokens", method="probe")

@@ -150,7 +150,7 @@ pretraining = effects["tokens: fine-tuned ρ − from-scratch ρ, broad labels"]
 page.measured(
     f"With tokens and equal labels, full fine-tuning differs from the frozen probe by {narrow:+.2f} in ρ on narrow "
     f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+.2f}. Starting from "
-    f"the pretrained weights is worth {pretraining:+.2f} over starting from scratch."
+    f"the pretrained weights is worth {pretraining:+.2f} over starting from scratch, on broad labels."
 )
 page.table(
     figures.rate_table(first),
@@ -200,7 +200,8 @@ page.table(
 
 # %% [markdown]
 # Now the paper's own protocol, with the controls that it lacks. The first is the same probe on the untrained model. We
-# also fit a probe on the last block, which the next section needs.
+# also fit a probe on the last block, which the next section needs. `orbits.remembering` only spares the model a second
+# pass over the same orbits.
 
 
 # %%
@@ -225,8 +226,8 @@ def probe_frozen(encoding, backbone, method, settings):
 frozen = run.grid(probe_frozen, backbones, method=["probe", "untrained"])
 
 # %% [markdown]
-# The second has no model. It is a probe on the last three positions, either exact or rounded to the bins that a tokenised
-# model gets.
+# The second has no model. It is a probe on *lagged inputs*, the last three positions, which tables call "Raw input, 3 steps".
+# They are either exact or rounded to the bins that a tokenised model gets.
 
 
 # %%
@@ -324,7 +325,7 @@ def probe_after_tuning(encoding, backbone, method, settings):
     old = orbits.choose_probe(before, data.train, data.validation)
     options = {"weights": orbits.few_labels(data.narrow, settings.seed)}
     if method == "protected":  # for the next section
-        unlabelled = orbits.seen(data.train).split(orbits.PAPER_ORBITS)
+        unlabelled = orbits.seen(data.train).split(orbits.PAPER_ORBITS)  # 8 a batch
         options["protect"] = Protection(old.layer, old.probe, unlabelled)
     tuned = orbits.fine_tune(model, data.narrow, method, settings, **options)
 
@@ -401,6 +402,7 @@ def power_off_shell(extract, train, test):
     on_shell = orbits.force(train)[:, -1]
     probe = phyip.fit_probe(fitting[:, -1], on_shell, "auto", standardise=True)
     last = np.arange(testing.shape[1]) == testing.shape[1] - 1
+    # The fitted power, followed by its bootstrap replicates.
     p, _ = orbits.exponent_samples(probe.predict(testing), test, last[None])
     return phyip.Estimate.from_samples(p)
 
@@ -570,9 +572,9 @@ deepest = moved["tokens: last block's ρ, after − before"]
 verdict = partial(audits.one, "verdict", encoding="tokens", method="probe")
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
-    f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+z.2f}.\n"
-    f"- The audit's verdict on its force is `{verdict(split='broad')}` in distribution and "
-    f"`{verdict(split='OOD')}` outside it. Its controls include the raw input with its history, at full precision.\n"
+    f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}.\n"
+    f"- For the token model, [the audit](04_audit_your_model.ipynb) calls the force `{verdict(split='broad')}` in distribution and "
+    f"`{verdict(split='OOD')}` outside it. `trivial` means that a control does as well, and `absent` that no probe reads it. The controls include the raw input with its history, at full precision.\n"
     f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
 )
 
