@@ -241,11 +241,8 @@ def probe_for(target, settings):
         probe = phyip.fit_probe(features(train), labels, alpha=1.0)
         prediction = probe.predict(features(test))
         row = {"method": method, **orbits.score(prediction, test, target)}
-        if np.allclose(labels, labels[:, :1], rtol=1e-9, atol=0):
-            del (
-                row["pearson_within"],
-                row["r2_within"],
-            )  # nothing varies along an orbit
+        if np.allclose(labels, labels[:, :1], rtol=1e-9, atol=0):  # conserved
+            del row["pearson_within"], row["r2_within"]
         if target is orbits.force:
             row["power"], _ = orbits.exponents(prediction, test)
         yield row
