@@ -241,8 +241,9 @@ def atmosphere():
 stirred, at_rest = run.grid(stirred_box), run.grid(atmosphere)
 
 # %% tags=["remove-input"]
+largest = max(*stirred.values("drift"), np.finfo(float).eps)
 page.measured(
-    f"In a stirred box under gravity, no conserved total drifts by more than {max(stirred.values('drift')):.0e}. "
+    f"In a stirred box under gravity, no conserved total drifts by more than {largest:.0e}. "
     f"An atmosphere at rest stays below Mach {at_rest.one('mach'):.0e}."
 )
 
