@@ -6,12 +6,12 @@ from phyip import moved
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.adaptation import adapt, compare
+    from phyip.adaptation import adapt, compare, removing
     from phyip.errors import InputError
     from phyip.estimate import Estimate
     from phyip.probing.auditing.audit import audit
     from phyip.probing.data.batches import Batch
-    from phyip.probing.features.capture import capture, list_layers
+    from phyip.probing.features.capture import capture, editing, list_layers
     from phyip.probing.probes.fit import fit_probe
     from phyip.probing.probes.ridge import Moments, Probe
     from phyip.probing.reporting.report import Report

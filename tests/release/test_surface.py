@@ -13,9 +13,23 @@ from . import surface
 
 HERE = Path(__file__).parent
 RELEASE = json.loads((HERE / "surface.json").read_bytes())
-# The one default that has changed. None reads a target as False did, and can also warn.
-[VECTOR] = [parameter for parameter in RELEASE["objects"]["phyip:score"]["parameters"] if parameter[0] == "vector"]
-VECTOR[2] = "None"
+# The defaults that have become None, which gives the released result wherever that was right. `vector` can also warn,
+# and `feature_axis` is taken from the model.
+NOW_NONE = {
+    "phyip:score": ["vector"],
+    "phyip.adaptation:removing": ["feature_axis"],
+}
+# These may have either default.
+NONE_OR_RELEASED = {
+    "phyip:audit": ["feature_axis", "draws"],
+    "phyip.adaptation:adapt": ["feature_axis"],
+    "phyip.adaptation:compare": ["feature_axis"],
+}
+for path, names in (NOW_NONE | NONE_OR_RELEASED).items():
+    now = {name: default for name, _, default in surface.objects([path])[path]["parameters"]}
+    for parameter in RELEASE["objects"][path]["parameters"]:
+        if parameter[0] in names and (path in NOW_NONE or now.get(parameter[0]) == "None"):
+            parameter[2] = "None"
 
 
 def require_none(lines, remedy):

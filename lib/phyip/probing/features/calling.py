@@ -1,48 +1,60 @@
 """Calling someone else's model without leaving a trace on it."""
 
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
+from operator import attrgetter
+from types import MethodType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError
+from phyip.probing.features.compiled import eagerly, plain_name, uncompiled, uncompiled_function
+from phyip.probing.features.containers import is_graph as is_graph
+from phyip.probing.features.containers import items_of, table_values, with_items
+
+# How a model is run: None for `model(inputs)`, a method or its name, or a function `(model, inputs) -> output`.
+Forward = str | Callable[..., Any] | None
 
 
 def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Every tensor or numeric array inside nested tuples, lists, dicts and dataclasses, with its path.
+    """Every tensor or numeric array inside nested tuples, lists, dicts, dataclasses and graphs, with its path.
 
-    A packed sequence comes padded, with its rows first.
+    A packed sequence comes padded, with its rows first. A pandas table is one array.
     """
     if isinstance(value, nn.utils.rnn.PackedSequence):
         yield name, nn.utils.rnn.pad_packed_sequence(value, batch_first=True)[0]
-    elif isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc"):
+    elif isinstance(value, pd.DataFrame | pd.Series):
+        yield name, table_values(value)
+    elif _is_numeric(value):
         yield name, value
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
+    else:
+        for key, item in (items_of(value) or {}).items():
             yield from tensors_in(item, f"{name}[{key!r}]")
-    elif isinstance(value, tuple | list):
-        yield from tensors_in(dict(enumerate(value)), name)
-    elif hasattr(value, "__dataclass_fields__"):
-        yield from tensors_in({key: getattr(value, key) for key in value.__dataclass_fields__}, name)
 
 
 def map_tensors(change: Any, value: Any) -> Any:
-    """Rebuild nested tuples, lists and dicts with `change` applied to each tensor or array."""
-    if isinstance(value, Tensor | np.ndarray):
+    """Rebuild the containers that `tensors_in` opens, with `change` applied to each tensor or array."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return change(table_values(value))
+    if _is_numeric(value):
         return change(value)
-    if isinstance(value, Mapping):
-        return {key: map_tensors(change, item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        items = [map_tensors(change, item) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if items := items_of(value):
+        return with_items(value, {key: map_tensors(change, item) for key, item in items.items()})
     return value
 
 
-def call(model: nn.Module, inputs: Any) -> Any:
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
+
+
+def call(model: nn.Module, inputs: Any, forward: Forward = None) -> Any:
     """Run `model` on a copy of `inputs`: one argument, a tuple of them, or a dict of named ones.
 
     Inputs go to the model's device. Real inputs take its precision, unless it mixes several.
@@ -50,6 +62,7 @@ def call(model: nn.Module, inputs: Any) -> Any:
     state: list[Tensor] = [*model.parameters()] or [*model.buffers()]
     device = state[0].device if state else None
     precisions = {tensor.dtype for tensor in state if tensor.is_floating_point()}
+    method = _method(model, forward)
 
     def convert(value: Any) -> Tensor:
         # A copy, because a model may change its input in place.
@@ -59,9 +72,11 @@ def call(model: nn.Module, inputs: Any) -> Any:
 
     def run() -> Any:
         arguments = map_tensors(convert, inputs)
-        if isinstance(arguments, dict):
-            return model(**arguments)
-        return model(*arguments) if type(arguments) in (tuple, list) else model(arguments)
+        if method is None:
+            return forward(model, arguments)  # type: ignore[misc, operator]
+        if isinstance(arguments, Mapping):
+            return method(**arguments)
+        return method(*arguments) if type(arguments) in (tuple, list) else method(arguments)
 
     try:
         return run()
@@ -73,11 +88,62 @@ def call(model: nn.Module, inputs: Any) -> Any:
         return run()
 
 
+def _method(model: nn.Module, forward: Forward) -> Callable[..., Any] | None:
+    """What `forward` means on this model, which may be a copy. None for a function of (model, inputs)."""
+    if forward is None or forward == "forward":
+        return model
+    if isinstance(forward, str):
+        try:
+            method = attrgetter(forward)(model)
+        except AttributeError:
+            method = None
+        if not callable(method):
+            kind = type(uncompiled(model))
+            own = [n for n, _ in inspect.getmembers(kind, inspect.isfunction) if not hasattr(nn.Module, n)]
+            names = ", ".join(repr(name) for name in ["forward", *own] if name[0] != "_")
+            raise InputError(f"The model has no method {forward!r}. Set forward= to one of {names}.")
+        return method
+    if not callable(forward):
+        raise InputError(f"forward= takes a method, its name or a function (model, inputs), not {forward!r}.")
+    if isinstance(forward, partial):
+        method = _method(model, forward.func)
+        return None if method is None else partial(method, *forward.args, **forward.keywords)
+    return _rebound(model, uncompiled_function(forward))
+
+
+def _rebound(model: nn.Module, function: Any) -> Callable[..., Any] | None:
+    owner = function if isinstance(function, nn.Module) else getattr(function, "__self__", None)
+    if not isinstance(owner, nn.Module):
+        return None
+    name = "forward" if owner is function else function.__name__
+    # In a copy, nothing would tell which submodule was meant.
+    for path, module in model.named_modules():
+        if module is owner and plain_name(path):
+            path = plain_name(path) + ("" if name == "forward" else f".{name}")
+            raise InputError(f"This forward= belongs to a part of the model. Give it by name: forward={path!r}.")
+    if name == "forward" or getattr(owner, name, None) == function:
+        return _method(model, name)
+    return MethodType(function.__func__, uncompiled(model))  # a decorator has hidden its name
+
+
+def require_module(model: Any) -> None:
+    """Refuse what is not a module. Of a model's method, say how to pass it."""
+    if isinstance(model, nn.Module):
+        return
+    function = uncompiled_function(model.func if isinstance(model, partial) else model)
+    if isinstance(getattr(function, "__self__", None), nn.Module):
+        raise InputError(
+            f"The model must be a torch.nn.Module, and this is its method. Pass the module, with "
+            f"forward={function.__name__!r}."
+        )
+    remedy = "Pass the module that it runs, with forward=, or wrap it in one" if callable(model) else "Wrap it in one"
+    raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}. {remedy}.")
+
+
 @contextmanager
 def frozen(model: nn.Module) -> Iterator[None]:
     """Evaluation mode without gradients. Modes, buffers and attributes are put back, even after an exception."""
-    if not isinstance(model, nn.Module):
-        raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}. Wrap it in one.")
+    require_module(model)
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise InputError("TorchScript modules cannot be hooked. Pass the model as it was before scripting or tracing.")
     if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
@@ -91,7 +157,7 @@ def frozen(model: nn.Module) -> Iterator[None]:
         # The fast path cuts padding off, so its activations would not line up with the targets.
         torch.backends.mha.set_fastpath_enabled(False)
         model.eval()
-        with torch.inference_mode(False), torch.no_grad():
+        with eagerly(), torch.inference_mode(False), torch.no_grad():
             yield
     finally:
         torch.backends.mha.set_fastpath_enabled(fast_attention)

@@ -1,23 +1,34 @@
 """The random-weights control: the same architecture, with nothing learned."""
 
 import copy
+import inspect
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import nn
 
 from phyip.errors import InputError
+from phyip.probing.features.compiled import uncompiled, uncompiled_function
+from phyip.probing.features.naming import named_layers
 from phyip.runs.training.loop import seeded
 
 
 def copied(model: nn.Module) -> nn.Module:
     """A deep copy, or an error that says what to do without one."""
+    memo: dict[int, Any] = {}
     try:
-        return copy.deepcopy(model)
+        fresh = copy.deepcopy(model, memo)
     except (TypeError, RuntimeError) as error:
         raise InputError(
             f"The model cannot be copied ({error}). Make copy.deepcopy work or, in an audit, pass random_model."
         ) from None
+    # After `model.forward = torch.compile(model.forward)`, a deep copy would still run the original's weights.
+    for module in map(uncompiled, fresh.modules()):
+        for name, value in vars(module).items():
+            if inspect.isfunction(value) and inspect.ismethod(method := uncompiled_function(value)):
+                vars(module)[name] = copy.deepcopy(method, memo)
+    return fresh
 
 
 @torch.no_grad()
@@ -33,7 +44,8 @@ def reinitialised(model: nn.Module) -> nn.Module:
             parameter.fill_(torch.nan)
     # Children come first, so that a parent's own scheme has the last word.
     for module in reversed(list(fresh.modules())):
-        if reset := getattr(module, "reset_parameters", None) or getattr(module, "_reset_parameters", None):
+        reset = getattr(module, "reset_parameters", None) or getattr(module, "_reset_parameters", None)
+        if reset and module is uncompiled(module):
             reset()
     for new, old in zip(fresh.parameters(), model.parameters(), strict=True):
         if new.isnan().any():
@@ -75,7 +87,7 @@ def random_models(
 def _like(model: nn.Module, fresh: object) -> nn.Module:
     if not isinstance(fresh, nn.Module) or {*map(id, fresh.parameters())} & {*map(id, model.parameters())}:
         raise InputError("random_model must build a new module that shares no weights, as in `lambda: MyNet()`.")
-    if lacking := dict(model.named_modules()).keys() - dict(fresh.named_modules()).keys():
+    if lacking := named_layers(model).keys() - named_layers(fresh).keys():
         raise InputError(f"random_model must build the same architecture, but its model has no {min(lacking)!r}.")
     for new, old in zip(fresh.parameters(), model.parameters(), strict=False):
         new.data = new.data.to(old)

@@ -1,0 +1,132 @@
+"""Following the feature axis from a convolution or a linear map through the operations after it.
+
+Sizes alone cannot do this, since a sequence may be as long as it is wide.
+"""
+
+import re
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from phyip.errors import listed
+from phyip.probing.features.selectors import leaves
+
+# The functions that torch's modules call.
+CHANNELS_FIRST = re.compile(r"conv(_transpose)?\dd|(batch|group|instance)_norm|\w+_(un)?pool\dd(_with_indices)?")
+FEATURES_LAST = re.compile(
+    r"(bi)?linear|(layer|rms)_norm|embedding(_bag)?|(gru|lstm|rnn_tanh|rnn_relu)(_cell)?|_pad_packed_sequence"
+    r"|multi_head_attention_forward|scaled_dot_product_attention|addmm"
+)
+VIEWS = {"permute", "transpose", "swapaxes", "swapdims", "movedim", "moveaxis", "t", "T", "mT", "select", "unbind"}
+RESHAPES = {"view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze"}
+REDUCTIONS = {"sum", "mean", "max", "min", "amax", "amin", "std", "var", "median", "prod", "logsumexp"}
+# These take only a type, a device or a shape from their other arguments.
+FIRST_ONLY = {"to", "type_as", "expand_as", "view_as", "reshape_as", "__getitem__"}
+UNRELATED = re.compile(r"new_\w+|tensordot|rot90|as_strided|unfold|fold")
+
+
+class AxisFlow(TorchFunctionMode):
+    """While it is entered, `axes` gives each tensor's feature axis from 0, or None where two operands disagreed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.axes = WeakIdKeyDictionary()
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = _name(func)
+        outputs = [x for _, x in leaves(args[0] if name == "__setitem__" else result) if isinstance(x, Tensor)]
+        operands = [x for _, x in leaves((args, kwargs)) if isinstance(x, Tensor)] if outputs else []
+        # A LayerNorm over several axes does not single one out.
+        wide = name in ("layer_norm", "rms_norm") and len(args) > 1 and len(args[1]) > 1
+        if operands and not wide and (CHANNELS_FIRST.fullmatch(name) or FEATURES_LAST.fullmatch(name)):
+            # What such a function reads has its features there too, which tells of the layers before the first.
+            read = [] if operands[0] in self.axes or not operands[0].is_floating_point() else operands[:1]
+            for tensor in (*outputs, *read):
+                self.axes[tensor] = 1 if CHANNELS_FIRST.fullmatch(name) and tensor.ndim > 1 else tensor.ndim - 1
+        elif not UNRELATED.fullmatch(name):
+            for output in outputs:
+                self._inherit(name, args, kwargs or {}, operands[:1] if name in FIRST_ONLY else operands, output)
+        return result
+
+    def _inherit(self, name: str, args: Any, kwargs: dict[str, Any], operands: list[Tensor], output: Tensor) -> None:
+        found: set[int | None] = set()
+        for place, operand in enumerate(operands):
+            if operand not in self.axes:
+                continue
+            if (axis := self.axes[operand]) is None:
+                found.add(None)
+            elif name == "einsum":
+                found.update(_through_einsum(args[0], place, operand.ndim, axis, output.ndim))
+            elif name in ("matmul", "__matmul__", "bmm", "mm"):
+                # Features that are summed against a weight are replaced where they stood.
+                summed = axis == operand.ndim - 1 - place
+                if output.ndim >= operand.ndim and not (summed and operands[1 - place] in self.axes):
+                    found.add(axis + output.ndim - operand.ndim)
+            else:
+                found.update(_moved(name, args, kwargs, operand, axis, output))
+        if found:
+            self.axes[output] = found.pop() if len(found) == 1 else None
+
+
+def _name(func: Any) -> str:
+    """A function's or property's name, the same whether it works in place or not."""
+    name = getattr(func, "__name__", "")
+    if name == "__get__":
+        return getattr(func.__self__, "__name__", "")
+    return name if name.endswith("__") else name.removesuffix("_")
+
+
+def _moved(name: str, args: Any, kwargs: dict[str, Any], source: Tensor, axis: int, output: Tensor) -> list[int]:
+    """Where `axis` of `source` is in `output`: one axis, or none if it is gone or cannot be followed."""
+    if axis < 0:
+        return []
+    width, gained = source.shape[axis], output.ndim - source.ndim
+    alike = [a for a, size in enumerate(output.shape) if size == width]
+    dim = kwargs.get("dim", kwargs.get("axis", args[1] if len(args) > 1 else None))
+    if name in RESHAPES:
+        return [a for a in alike if prod(output.shape[:a]) == prod(source.shape[:axis])][-1:]
+    if name in VIEWS:
+        return [a for a in alike if output.stride(a) == source.stride(axis)][-1:]
+    if name == "__getitem__" and (index := _basic(dim, source.ndim)) is not None:
+        place = [at for at, part in enumerate(index) if part is not None][axis]
+        return [] if isinstance(index[place], int) else [sum(not isinstance(part, int) for part in index[:place])]
+    if name == "stack":
+        return [axis + (axis >= (dim or 0) % output.ndim)]
+    if name in REDUCTIONS and gained < 0:
+        gone = [d % source.ndim for d in listed(dim)]
+        return [] if axis in gone or not output.ndim else [axis - sum(d < axis for d in gone)]
+    if gained == 0:
+        return [axis]
+    if name in ("view_as_real", "view_as_complex"):
+        return [axis] if axis < output.ndim else []
+    if gained > 0 and all(size in (1, to) for size, to in zip(source.shape, output.shape[gained:], strict=True)):
+        return [axis + gained]  # broadcast
+    return alike if len(alike) == 1 and list(source.shape).count(width) == 1 else []
+
+
+def _basic(index: Any, ndim: int) -> list[Any] | None:
+    """An index of integers, slices and None, with an entry for every axis. None for any other."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    if not all(part is None or part is ... or isinstance(part, int | slice) for part in parts):
+        return None
+    rest = [slice(None)] * (ndim - sum(isinstance(part, int | slice) for part in parts))
+    at = parts.index(...) if ... in parts else len(parts)
+    return parts[:at] + rest + parts[at + 1 :]
+
+
+def _through_einsum(equation: Any, place: int, ndim: int, axis: int, output_ndim: int) -> list[int]:
+    if not isinstance(equation, str) or "->" not in equation:
+        return []
+
+    def letters(term: str, count: int) -> str:
+        return term.replace("...", "9876543210"[10 - (count - len(term) + 3) :])
+
+    left, right = equation.replace(" ", "").split("->")
+    source, output = letters(left.split(",")[place], ndim), letters(right, output_ndim)
+    kept = [source[axis]] if source[axis] in output else [letter for letter in output if letter not in source]
+    return [output.index(kept[0])] if len(kept) == 1 else []
