@@ -33,6 +33,7 @@ parts:
       - file: book/guide/running
       - file: book/guide/experiments
       - file: book/guide/audit
+      - file: book/guide/models
       - file: book/guide/adaptation
       - file: book/guide/formulas
       - file: book/guide/orbits

@@ -292,6 +292,9 @@ run.record(
 #
 # $$\mathrm{CKA} = \frac{\lVert Y^\top X\rVert^2}{\lVert X^\top X\rVert\,\lVert Y^\top Y\rVert}.$$
 #
+# This formula counts each sample's likeness to itself, which inflates it when samples are few. `phyip.compare` uses the
+# unbiased estimator, which leaves that out.
+#
 # The *erasure score* (Eq. 9) takes the fifth of a block's MLP output neurons whose weights moved most. For each physical
 # quantity it finds the best $|\rho|$ of any one of them, and reports the change in it, $\Delta\rho$.
 #

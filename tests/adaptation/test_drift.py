@@ -1,18 +1,25 @@
 import copy
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 import torch
+from scipy.stats import ttest_rel
 from torch import nn
 
-from phyip import InputError
-from phyip.adaptation import compare, removing
+from phyip import Batch, InputError
+from phyip.adaptation import compare, removing, weight_change
 from phyip.runs.training.loop import seeded
 
 with seeded(0):
     X = torch.randn(300, 10)
     BEFORE, OTHER = (nn.Sequential(nn.Linear(10, 10), nn.Linear(10, 10)).requires_grad_(False) for _ in range(2))
 BATCHES = [(part, {}) for part in X.split(70)]
+
+
+class Transposed(nn.Module):
+    def forward(self, x):
+        return x.mT
 
 
 def test_weight_change_is_the_relative_frobenius_norm():
@@ -24,12 +31,112 @@ def test_weight_change_is_the_relative_frobenius_norm():
     assert dict(drift.matrices.to_numpy()) == pytest.approx({"0.weight": 0, "1.weight": 0.25})
 
 
-def test_streamed_cka_equals_the_kernel_form():
-    centring = np.eye(300) - 1 / 300
-    k, m = (centring @ (h @ h.T).double().numpy() @ centring for h in (BEFORE(X), OTHER(X)))
-    expected = (k * m).sum() / np.sqrt((k * k).sum() * (m * m).sum())
-    assert compare(BEFORE, OTHER, BATCHES, "1").layers["cka"].item() == pytest.approx(expected, rel=1e-5)
-    assert expected < 0.8
+def gram_cka(x, y):
+    """The unbiased HSIC as it is defined, on Gram matrices without their diagonals."""
+
+    def hsic(a, b):
+        k, m = (gram - np.diag(gram.diagonal()) for gram in (a @ a.T, b @ b.T))
+        n = len(k)
+        return np.trace(k @ m) + k.sum() * m.sum() / ((n - 1) * (n - 2)) - 2 * (k @ m).sum() / (n - 2)
+
+    x, y = x.double().numpy(), y.double().numpy()
+    return hsic(x, y) / np.sqrt(hsic(x, x) * hsic(y, y))
+
+
+@pytest.mark.parametrize(("rows", "size"), [(300, 300), (300, 70), (9, 1), (4, 3)])
+def test_streamed_cka_equals_the_kernel_form_however_the_batches_are_cut(rows, size):
+    batches = [(part, part[:, 0]) for part in X[:rows].split(size)]
+    expected = gram_cka(BEFORE(X[:rows]), OTHER(X[:rows]))
+    assert compare(BEFORE, OTHER, batches, "1").layers["cka"].item() == pytest.approx(expected, abs=1e-5)
+    assert expected < 0.95
+
+
+def test_independent_wide_layers_on_few_rows_have_a_cka_near_0():
+    with seeded(0):
+        first, second = (nn.Sequential(nn.Linear(2048, 1024)).requires_grad_(False) for _ in range(2))
+        x = torch.randn(64, 2048)
+    first[0].weight[:, 1024:], second[0].weight[:, :1024] = 0, 0
+    assert abs(compare(first, second, [(x, {})], "0").layers["cka"].item()) < 0.07  # three standard errors
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_no_measure_depends_on_units(unit):
+    def measured(unit):
+        models = [copy.deepcopy(model[:1]) for model in (BEFORE, OTHER)]
+        for parameter in (parameter for model in models for parameter in model.parameters()):
+            parameter *= unit
+        drift = compare(*models, [(X, (X[:, 0].double() + 1e7) * unit)], "0", neurons="0")
+        return [*drift.layers.iloc[0, 1:], *drift.erasure.iloc[0, 2:]]
+
+    assert measured(unit) == pytest.approx(measured(1), abs=1e-5)
+
+
+def test_an_offset_costs_no_precision_and_a_constant_layer_has_no_cka():
+    far, constant = copy.deepcopy(OTHER).double(), copy.deepcopy(OTHER)
+    far[1].bias += 1e9
+    constant[1].weight.zero_()
+    assert compare(BEFORE, far, BATCHES, "1").layers["cka"].item() == pytest.approx(gram_cka(BEFORE(X), OTHER(X)), 1e-5)
+    assert np.isnan(compare(BEFORE, constant, BATCHES, "1").layers["cka"].item())
+
+
+def test_models_of_other_widths_and_depths_give_a_matrix_or_chosen_pairs():
+    with seeded(1):
+        deep = nn.Sequential(nn.Linear(10, 7), nn.Tanh(), nn.Linear(7, 3)).requires_grad_(False)
+    drift = compare(BEFORE, deep, BATCHES, "*")
+    expected = [[gram_cka(BEFORE[:a](X), deep[:b](X)) for b in (1, 2, 3)] for a in (1, 2)]
+    np.testing.assert_allclose(drift.cka, expected, atol=1e-5)
+    assert drift.layers["weight_change"].isna().all()
+    assert drift.matrices["weight_change"].isna().all()
+    chosen = compare(BEFORE, deep, BATCHES, {"1": "2", "0": "0"}).layers
+    assert chosen.drop(columns="weight_change").to_numpy().tolist() == [
+        ["1", "2", pytest.approx(expected[1][2], abs=1e-5)],
+        ["0", "0", pytest.approx(expected[0][0], abs=1e-5)],
+    ]
+
+
+def test_each_model_has_its_own_feature_axis_and_other_samples_are_no_pair():
+    x, linear = X.reshape(30, 10, 10), nn.Sequential(Transposed(), BEFORE[0], nn.Flatten())
+    convolution = nn.Sequential(nn.Conv1d(10, 10, 1), nn.Identity())
+    convolution[0].weight.data = BEFORE[0].weight[..., None]
+    matrix = compare(convolution, linear, [(x, {})], {"1": ["1", "2"]}).cka
+    np.testing.assert_allclose(matrix, [[1, np.nan]])
+    with pytest.raises(InputError, match="same samples"):
+        compare(convolution, linear, [(x, {})], {"1": "2"})
+
+
+def test_a_compiled_model_is_compared_with_its_original_through_a_function_and_a_selector():
+    compiled = torch.compile(copy.deepcopy(BEFORE), backend="eager")
+    compiled(X)
+    drift = compare(compiled, BEFORE, BATCHES, "*[:, :4]", forward=lambda model, x: model(2 * x).numpy())
+    assert drift.layers.to_numpy().tolist() == [[f"{i}[:, :4]", 0, pytest.approx(1)] for i in (0, 1)]
+
+
+def squared(output, target):
+    return (output[:, 0] - target) ** 2
+
+
+def test_the_change_in_a_loss_has_the_interval_of_a_paired_t_test():
+    old, new = (squared(model(X), X[:, 0]).double().numpy() for model in (BEFORE, OTHER))
+
+    def check(batches, groups, loss=squared):
+        found = compare(BEFORE, OTHER, batches, "1", loss=loss).loss
+        interval = ttest_rel(*(values.reshape(groups, -1).mean(1) for values in (new, old))).confidence_interval()
+        assert [found["before"].value, found["after"].value] == pytest.approx([old.mean(), new.mean()], abs=1e-5)
+        assert astuple(found["change"]) == pytest.approx(((new - old).mean(), *interval), abs=1e-5)
+
+    check([(x, x[:, 0].numpy()) for x in X.split(70)], 300)
+    ids = torch.arange(300) // 20
+    check([Batch(x, x[:, 0], ids=own) for x, own in zip(X.split(70), ids.split(70), strict=True)], 15)
+    check([(x, x[:, 0]) for x in X.split(60)], 5, lambda output, target: squared(output, target).mean())
+    padded = torch.cat([X, torch.full((5, 10), torch.nan)])
+    check([Batch(padded, padded[:, 0], mask=torch.arange(305) < 300)], 300)
+
+
+def test_a_loss_of_one_number_says_that_it_has_no_interval_and_takes_no_mask():
+    with pytest.warns(UserWarning, match="no interval"):
+        assert np.isnan(compare(BEFORE, OTHER, [(X, X)], "1", loss=nn.MSELoss()).loss["change"].low)
+    with pytest.raises(InputError, match="reduction='none'"):
+        compare(BEFORE, OTHER, [Batch(X, X, mask=X[:, 0] > 0)], "1", loss=nn.MSELoss())
 
 
 def test_cka_ignores_rotation_scale_and_shift():
@@ -61,7 +168,9 @@ def test_removal_fixes_a_probes_reading_and_spares_the_rest():
 
 def test_bad_input():
     with pytest.raises(InputError, match="different parameters"):
-        compare(BEFORE, BEFORE[:1], BATCHES, "0")
+        weight_change(BEFORE, BEFORE[:1])
+    with pytest.raises(InputError, match="no layer '7'"):
+        compare(BEFORE, OTHER, BATCHES, ["0", "7"])
     with pytest.raises(InputError, match="at least one name"):
         compare(BEFORE, OTHER, BATCHES, "0", neurons="0")
     with pytest.raises(InputError, match="10 features, and the directions 3"), removing(BEFORE, "0", np.ones(3)):

@@ -17,13 +17,13 @@ RELEASE = json.loads((HERE / "surface.json").read_bytes())
 # and `feature_axis` is taken from the model.
 NOW_NONE = {
     "phyip:score": ["vector"],
+    "phyip.adaptation:compare": ["feature_axis"],
     "phyip.adaptation:removing": ["feature_axis"],
 }
 # These may have either default.
 NONE_OR_RELEASED = {
     "phyip:audit": ["feature_axis", "draws"],
     "phyip.adaptation:adapt": ["feature_axis"],
-    "phyip.adaptation:compare": ["feature_axis"],
 }
 for path, names in (NOW_NONE | NONE_OR_RELEASED).items():
     now = {name: default for name, _, default in surface.objects([path])[path]["parameters"]}

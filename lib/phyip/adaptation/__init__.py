@@ -1,7 +1,8 @@
 """Fine-tuning a copy of any model, and measuring what that changed. It knows no physics."""
 
-from phyip.adaptation.drift import Drift, compare, weight_change
+from phyip.adaptation.drift import Drift, compare
 from phyip.adaptation.removal import removing
 from phyip.adaptation.tuning import METHODS, Adapted, Protection, adapt
+from phyip.adaptation.weights import weight_change
 
 __all__ = ["METHODS", "Adapted", "Drift", "Protection", "adapt", "compare", "removing", "weight_change"]

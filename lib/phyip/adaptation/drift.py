@@ -1,22 +1,32 @@
-"""What changed between two models of one architecture: weights, representations and single neurons."""
+"""What differs between two models: weights, representations, single neurons and a task's loss."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import nn
 
+from phyip.adaptation.erasure import MOST_CHANGED as MOST_CHANGED
+from phyip.adaptation.erasure import Erasure
+from phyip.adaptation.loss_change import Loss, LossChange
+from phyip.adaptation.similarity import Alignment
+from phyip.adaptation.weights import change_if_alike, parameters_of, relative_change
+from phyip.adaptation.weights import weight_change as weight_change
 from phyip.arrays import Array, spread, to_numpy
-from phyip.errors import InputError
+from phyip.errors import InputError, listed
+from phyip.estimate import Estimate
 from phyip.probing.data.batches import Batch, Split
-from phyip.probing.features.calling import frozen
-from phyip.probing.features.capture import activations, find_layers
-from phyip.probing.probes.ridge import Moments
+from phyip.probing.features.axes import settled_axes
+from phyip.probing.features.calling import Forward, call, frozen
+from phyip.probing.features.capture import recording, select, warning_of_keys
+from phyip.probing.features.compiled import plain_name
+from phyip.probing.features.naming import find_layers, module_of
 
-MOST_CHANGED = 0.2  # the share of neurons that the erasure score looks at
+Names = str | Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,119 +35,170 @@ class Drift:
 
     Attributes:
         layers: For each `layer`, the relative `weight_change` of its parameters, and the linear `cka` of its outputs.
+            Where layers of different names are paired, the column `against` names the second model's.
         matrices: For each `parameter` with two or more axes, its relative `weight_change`.
         erasure: For each `layer` in `neurons` and each `quantity`, the largest absolute ρ of any of its most
             changed neurons `before` and `after`, and their difference, `change`.
+        loss: If one was given, its mean `before` and `after` and their paired difference, `change`.
     """
 
     layers: pd.DataFrame
     matrices: pd.DataFrame
     erasure: pd.DataFrame
+    loss: dict[str, Estimate] | None = None
 
-
-def _pairs(before: nn.Module, after: nn.Module) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
-    old, new = (dict(m.named_parameters(remove_duplicate=False)) for m in (before, after))
-    if {name: p.shape for name, p in old.items()} != {name: p.shape for name, p in new.items()}:
-        raise InputError("The two models have different parameters. Of an adapted model, compare its `backbone`.")
-    return {name: (old[name].detach().cpu(), new[name].detach().cpu()) for name in old}
-
-
-def _relative(pairs: Iterable[tuple[torch.Tensor, torch.Tensor]]) -> float:
-    norms = np.array([[float((new - old).norm()), float(old.norm())] for old, new in pairs]).reshape(-1, 2)
-    change, size = np.linalg.norm(norms, axis=0)
-    return float(change / size) if size else np.nan
-
-
-def weight_change(before: nn.Module, after: nn.Module) -> float:
-    """‖θ' - θ‖ / ‖θ‖ in the Frobenius norm, over all parameters of two modules."""
-    return _relative(_pairs(before, after).values())
+    @property
+    def cka(self) -> pd.DataFrame:
+        """CKA as a matrix, with the first model's layers as rows. It is NaN for a pair that was not compared."""
+        table = self.layers.assign(against=self.layers.get("against", self.layers["layer"]))
+        matrix = table.pivot(index="layer", columns="against", values="cka")
+        return matrix.reindex(index=table["layer"].unique(), columns=table["against"].unique())
 
 
 def compare(
     before: nn.Module,
     after: nn.Module,
     data: Iterable[Any],
-    layers: str | Sequence[str],
+    layers: Names | Mapping[str, Names],
     *,
-    neurons: str | Sequence[str] | None = None,
-    feature_axis: int = -1,
+    neurons: Names | None = None,
+    feature_axis: int | None = None,
+    loss: Loss | None = None,
+    forward: Forward = None,
 ) -> Drift:
-    """Compare a model before and after adaptation, in one streamed pass. Neither model is changed.
+    """Compare two models, such as one before and after adaptation, in one streamed pass. Neither is changed.
+
+    CKA is the unbiased estimate, so it is near 0 for independent layers of any width, and may fall just below 0.
+    Weight change is NaN where the parameters differ in shape.
 
     Args:
         before: The original model.
-        after: The same architecture, such as the `backbone` of what `adapt` returns.
-        data: Batches `(inputs, quantities)`, or a `Batch` with a mask. `quantities` maps names to
-            values for each sample or each trajectory, and may be `{}`.
-        layers: Names or globs of the modules for weight change and CKA.
+        after: Any model of the same inputs, such as the `backbone` of what `adapt` returns.
+        data: Batches `(inputs, target)`, or a `Batch` with a mask. The target may be a dict of named
+            quantities, each with values for each sample or each trajectory, and may be `{}`.
+        layers: Names or globs of the layers for weight change and CKA. If they match the same names in both
+            models, each layer meets its namesake, and otherwise every layer of the other model. A dict pairs
+            them by hand, as in `{"encoder": "blocks.3"}`, and `{"blocks.*": "blocks.*"}` gives all pairs.
         neurons: Names or globs of modules for the erasure score (Eq. 9 of Internò et al.). Each must
             have a `weight` with one row for each output, as a linear layer or convolution does.
-        feature_axis: The activations' axis of features.
+        feature_axis: The activations' axis of features. By default each layer's is taken from the model.
+        loss: A function `(output, target)` of tensors that gives a loss for each row or sample. Masks and weights
+            apply to it, and its intervals are over trajectories. If it gives one mean, they are over batches.
+        forward: How to run both models, as for `phyip.capture`.
     """
+    models = (before, after)
     with frozen(before), frozen(after):
-        pairs = _pairs(before, after)
-        layers, neurons = find_layers(before, layers), find_layers(before, neurons) if neurons else []
-        if lacking := [name for name in neurons if f"{name}.weight" not in pairs]:
-            raise InputError(f"The erasure score needs a module with a weight, and {lacking[0]!r} has none of its own.")
-        moments: dict[str, Moments] = {}
-        names: list[str] = []
+        pairs, optional = _paired(before, after, layers)
+        erasures = [Erasure(before, after, name) for name in (find_layers(before, neurons) if neurons else [])]
+        losses = None if loss is None else LossChange(loss)
+        names = [[*side, *(erasure.layer for erasure in erasures)] for side in zip(*pairs, strict=True)]
+        readers = [_Reader(model, own, feature_axis, forward) for model, own in zip(models, names, strict=True)]
+        alignment, unmatched, seen = Alignment(((0, a), (1, b)) for a, b in pairs), set(), False
         for where, batch in Split("comparison", data).read("comparing on"):
-            old, new = (activations(model, batch.inputs, [*layers, *neurons]) for model in (before, after))
-            for layer in old:
-                both = np.concatenate([np.moveaxis(to_numpy(h[layer]), feature_axis, -1) for h in (old, new)], -1)
-                rows, quantities = _rows(where, batch, both, layer in neurons)
-                names = list(batch.target) if neurons else []
-                if layer not in moments:
-                    moments[layer] = Moments(rows.shape[1], quantities.shape[1])
-                moments[layer].add(rows, quantities)
+            outputs = [reader.run(where, batch) for reader in readers]
+            old, new = readers
+            for a, b in pairs:
+                if (shapes := (old.kept[a].shape, new.kept[b].shape))[0] != shapes[1]:
+                    unmatched.add((a, b))
+                    alignment.drop((0, a), (1, b))
+                if (a, b) in unmatched and ((a, b) not in optional or unmatched == set(pairs)):
+                    raise InputError(
+                        f"CKA needs the same samples, and {a!r} has {shapes[0]} where {b!r} has {shapes[1]}. "
+                        "Check feature_axis, or pair other layers."
+                    )
+            rows: dict[Hashable, Array] = {(s, name): x for s in (0, 1) for name, x in readers[s].rows.items()}
+            alignment.add(rows)
+            seen = seen or any(map(len, rows.values()))
+            for erasure in erasures:
+                name = erasure.layer
+                erasure.add(where, old.rows[name], new.rows[name], batch.target, old.kept[name])
+            if losses:
+                losses.add(where, batch, outputs)
+    if not seen:
+        raise InputError("The masks leave no sample to compare the models on. A mask is True where a sample counts.")
 
-    by_layer = [
-        (layer, weight_change(before.get_submodule(layer), after.get_submodule(layer)), _cka(moments[layer]))
-        for layer in layers
-    ]
-    by_matrix = [(name, _relative([pair])) for name, pair in pairs.items() if pair[0].ndim >= 2]
-    erased = [
-        (layer, name, old, new, new - old)
-        for layer in neurons
-        for name, old, new in zip(names, *_strongest(moments[layer], *pairs[f"{layer}.weight"]), strict=True)
-    ]
+    by_layer = pd.DataFrame(
+        [
+            (a, b, change_if_alike(module_of(before, a), module_of(after, b)), alignment.cka((0, a), (1, b)))
+            for a, b in pairs
+        ],
+        columns=["layer", "against", "weight_change", "cka"],
+    )
+    first, second = parameters_of(before), parameters_of(after)
+    by_matrix = [(name, relative_change([(p, second.get(name))])) for name, p in first.items() if p.ndim >= 2]
+    erased = [row for erasure in erasures for row in erasure.rows()]
     return Drift(
-        pd.DataFrame(by_layer, columns=["layer", "weight_change", "cka"]),
+        by_layer.drop(columns="against") if all(plain_name(a) == plain_name(b) for a, b in pairs) else by_layer,
         pd.DataFrame(by_matrix, columns=["parameter", "weight_change"]),
         pd.DataFrame(erased, columns=["layer", "quantity", "before", "after", "change"]),
+        losses.estimates() if losses else None,
     )
 
 
-def _rows(where: str, batch: Batch, features: Array, with_quantities: bool) -> tuple[Array, Array]:
-    shape = features.shape[:-1]
-    if with_quantities and not (isinstance(batch.target, Mapping) and batch.target):
-        raise InputError(f"For the erasure score, {where} must be (inputs, {{name: values}}) with at least one name.")
-    given = [np.ones(shape) if batch.mask is None else batch.mask, *(batch.target.values() if with_quantities else ())]
-    columns = [to_numpy(values) for values in given]
-    if misfits := [values.shape for values in columns if values.shape != shape[: values.ndim]]:
-        raise InputError(f"A mask or quantity of {where} has shape {misfits[0]}. Give it the samples' shape, {shape}.")
-    table = np.stack([spread(values, shape) for values in columns], -1)
-    kept = table[..., 0] != 0
-    if not (np.isfinite(features[kept]).all() and np.isfinite(table[kept]).all()):
-        raise InputError(f"An activation or quantity in {where} is NaN or infinite. Leave it out with a mask.")
-    return features[kept], table[kept][:, 1:]
+def _paired(
+    before: nn.Module, after: nn.Module, layers: Names | Mapping[str, Names]
+) -> tuple[list[tuple[str, str]], set[tuple[str, str]]]:
+    """The pairs of layers, and those of them that are there only to fill a matrix."""
+    if isinstance(layers, Mapping) and layers:
+        blocks = [list(product(find_layers(before, a), find_layers(after, b))) for a, b in layers.items()]
+    else:
+        patterns = listed(layers)
+        known = [[pattern for pattern in patterns if _matches(model, pattern)] for model in (before, after)]
+        # A name that neither model has goes to the first, whose error lists the nearest.
+        old = find_layers(before, [p for p in patterns if p in known[0] or p not in known[1]] or patterns)
+        new = find_layers(after, known[1] or patterns)
+        namesakes = {plain_name(name): name for name in new}
+        same = set(map(plain_name, old)) == namesakes.keys()
+        blocks = [[(name, namesakes[plain_name(name)])] for name in old] if same else [list(product(old, new))]
+    pairs = list(dict.fromkeys(pair for block in blocks for pair in block))
+    return pairs, set(pairs) - {block[0] for block in blocks if len(block) == 1}
 
 
-def _cka(moments: Moments) -> float:
-    """Linear CKA, |Yᵀ X|² / (|Xᵀ X| |Yᵀ Y|), of the centred features before and after."""
-    scatter = moments.statistics()[2]
-    old, new = slice(moments.width // 2), slice(moments.width // 2, moments.width)
-    scale = np.linalg.norm(scatter[old, old]) * np.linalg.norm(scatter[new, new])
-    return float((scatter[old, new] ** 2).sum() / scale) if scale else np.nan
+def _matches(model: nn.Module, pattern: str) -> bool:
+    with suppress(InputError):
+        return bool(find_layers(model, pattern))
+    return False
 
 
-def _strongest(moments: Moments, old: torch.Tensor, new: torch.Tensor) -> Array:
-    """Before and after, each quantity's largest |ρ| with a neuron among those whose weights moved most."""
-    scatter, width = moments.statistics()[2], moments.width
-    if 2 * len(old) != width:
-        raise InputError(f"A weight has {len(old)} rows, but its layer has {width // 2} features. Check feature_axis.")
-    moved = to_numpy((new - old).reshape(len(old), -1).norm(dim=1))
-    chosen = np.argsort(-moved, kind="stable")[: max(1, round(MOST_CHANGED * len(old)))]
-    deviation = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), np.inf))
-    correlation = np.abs(scatter[:width, width:]) / np.outer(deviation[:width], deviation[width:])
-    return correlation.reshape(2, len(old), -1)[:, chosen].max(1)
+class _Reader:
+    """One model's layers on the latest batch: which samples are `kept`, and their `rows` of features."""
+
+    def __init__(self, model: nn.Module, layers: list[str], feature_axis: int | None, forward: Forward) -> None:
+        self.model, self.layers, self.forward = model, list(dict.fromkeys(layers)), forward
+        self._given = feature_axis
+        self._axes: dict[str, int] = {}
+        self._widths: dict[str, int] = {}
+        self.kept: dict[str, Array] = {}
+        self.rows: dict[str, Array] = {}
+
+    def run(self, where: str, batch: Batch) -> Any:
+        """Read a batch, and give the model's output."""
+        with (
+            warning_of_keys(self.model, [] if self._axes else self.layers),
+            recording(self.model, self.layers) as found,
+        ):
+            output = call(self.model, batch.inputs, self.forward)
+        self._axes = self._axes or settled_axes(self.model, batch.inputs, self.layers, self._given, self.forward)
+        mask = np.ones((), bool) if batch.mask is None else to_numpy(batch.mask) != 0
+        for layer, axis in self._axes.items():
+            values = to_numpy(select(layer, found[layer], -1))
+            if values.ndim < 2 or not -values.ndim <= axis < values.ndim:
+                raise InputError(
+                    f"Layer {layer!r} gives shape {values.shape}, with no feature axis {axis} beside rows."
+                )
+            values = np.moveaxis(values, axis, -1)
+            values = np.concatenate([values.real, values.imag], -1) if values.dtype.kind == "c" else values
+            *shape, width = values.shape
+            if width != self._widths.setdefault(layer, width):
+                raise InputError(
+                    f"Layer {layer!r} has {width} features in {where}, not {self._widths[layer]}. Check feature_axis."
+                )
+            if mask.shape != tuple(shape[: mask.ndim]):
+                raise InputError(
+                    f"The mask of {where} has shape {mask.shape}. Give it the samples' shape, {(*shape,)}."
+                )
+            self.kept[layer] = spread(mask, tuple(shape))
+            self.rows[layer] = values[self.kept[layer]]
+            if not np.isfinite(self.rows[layer]).all():
+                raise InputError(f"Layer {layer!r} gives NaN or infinity in {where}. Leave that out with a mask.")
+        return output
