@@ -15,10 +15,12 @@ import numpy as np
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate, over_runs
+from phyip.probing.columns import aligned
+from phyip.probing.masks import visible_weights, without_masked
+from phyip.probing.tallying.sums import CHUNK, SUMS, by_trajectory, correlation, ratio, resampled_scatters
+from phyip.probing.tallying.trajectories import MOST_UNITS, OpenTrajectories, WholeTrajectories
 
 REPLICATES = 1000
-# Past this many, trajectories are resampled in this many fixed bundles, which bounds the memory.
-MOST_UNITS = 1000
 # Two readings of a target's last axis disagree if R² or ρ differs by more than this.
 DISAGREEMENT = 0.01
 
@@ -86,67 +88,51 @@ def sum_by(keys: Array, rows: Array) -> tuple[Array, Array]:
     return distinct, np.add.reduceat(rows[order], starts)
 
 
-def _ratio(above: Array, below: Array) -> Array:
-    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
-
-
-def _centred(sums: Array) -> tuple[Array, Array, Array]:
-    """From rows that start as a `Tally`'s do: the scatter of the target, of the prediction, and across."""
-    weight, yy, pp, yp = sums[:, :4].T
-    y, p = np.split(sums[:, 9:], 2, axis=1)
-    yy_c, pp_c, yp_c = (raw - _ratio((a * b).sum(1), weight) for raw, a, b in ((yy, y, y), (pp, p, p), (yp, y, p)))
-    # What is left of a constant after centring is rounding error.
-    yy_c, pp_c = np.where(yy_c > 1e-12 * yy, yy_c, 0), np.where(pp_c > 1e-12 * pp, pp_c, 0)
-    return yy_c, pp_c, np.where((yy_c > 0) & (pp_c > 0), yp_c, 0)
-
-
-def _correlation(yy: Array, pp: Array, yp: Array) -> Array:
-    """A constant prediction scores 0, and a constant target has no correlation."""
-    return _ratio(yp, np.sqrt(yy) * np.sqrt(np.where(pp > 0, pp, 1)))
-
-
 class Tally:
-    """Running sums for each trajectory, from which every score follows."""
+    """Running sums, from which every score follows.
 
-    def __init__(self) -> None:
-        self._parts: list[tuple[Array, Array]] = []
-        self._origin: Array | None = None
+    A trajectory may arrive in pieces, so two mean vectors are kept for each. Where none is split between calls of
+    `add`, give the ids of all trajectories as `whole`. The tally then keeps only the bootstrap's units, and its memory
+    all but stops growing at 1,000 trajectories. The scores are the same.
+    """
+
+    def __init__(self, whole: Array | None = None) -> None:
+        self._sums = OpenTrajectories() if whole is None else WholeTrajectories(whole)
+
+    @staticmethod
+    def nbytes(trajectories: int, components: int, *, whole: bool = False) -> int:
+        """The most that one tally holds between calls."""
+        return (WholeTrajectories if whole else OpenTrajectories).nbytes(trajectories, components)
+
+    @staticmethod
+    def working_nbytes(components: int) -> int:
+        """What `add` or `scores` takes while it runs, with the resampling that all tallies share."""
+        return 8 * (3 * (REPLICATES + 1) * MOST_UNITS + 12 * CHUNK) + 3 * WholeTrajectories.nbytes(
+            MOST_UNITS, components
+        )
 
     def add(self, prediction: Array, target: Array, ids: Array, weights: Array) -> None:
         """Take in samples of shape (n, components), with each one's trajectory id and weight."""
-        if not len(ids):
-            return
-        prediction, target = prediction.astype(float), target.astype(float)
-        if self._origin is None:
-            self._origin = target[0]
-        y, p = target - self._origin, prediction - self._origin
-        error, size, predicted_size = (np.linalg.norm(v, axis=1) for v in (prediction - target, target, prediction))
-        pointed = (size > 0) & (target.shape[1] > 1)
-        cosine = np.nan_to_num(_ratio((prediction * target).sum(1), size * predicted_size)).clip(-1, 1)
-        columns = [np.ones(len(y)), (y * y).sum(1), (p * p).sum(1), (y * p).sum(1), error**2]
-        columns += [np.nan_to_num(_ratio(error, size)), size > 0, np.degrees(np.arccos(cosine)) * pointed, pointed]
-        self._parts.append(sum_by(ids, np.column_stack([*columns, y, p]) * weights[:, None]))
+        for distinct, rows in by_trajectory(prediction, target, ids, weights):
+            self._sums.add(distinct, rows)
 
     def scores(self, seed: int = 0) -> Scores:
         """Every score, on all that was added."""
-        ids, sums = zip(*self._parts, strict=True)
-        trajectories = sum_by(np.concatenate(ids), np.concatenate(sums))[1]
-        yy, pp, yp = _centred(trajectories)
-        within = [yy, yy - 2 * yp + pp, np.nan_to_num(_correlation(yy, pp, yp)), yy > 0]
-        units = sum_by(np.arange(len(yy)) % MOST_UNITS, np.column_stack([*within, trajectories]))[1]
-        totals = resampling(len(units), seed) @ units
-        scatter_within, error_within, correlations, varying = totals[:, :4].T
-        weight, _, _, _, error, relative, nonzero, angles, pointed = totals[:, 4:13].T
-        yy, pp, yp = _centred(totals[:, 4:])
+        units = self._sums.units()
+        if not len(units):
+            raise InputError("There is nothing to score: give at least one sample with a weight above 0.")
+        counts = resampling(len(units), seed)
+        total = dict(zip(SUMS, (counts @ units[:, : len(SUMS)]).T, strict=True))
+        yy, pp, yp = resampled_scatters(units, counts)
         return Scores(
             {
-                "r2": 1 - _ratio(error, yy),
-                "pearson": _correlation(yy, pp, yp),
-                "r2_within": 1 - _ratio(error_within, scatter_within),
-                "pearson_within": _ratio(correlations, varying),
-                "mape": 100 * _ratio(relative, nonzero),
-                "angle": _ratio(angles, pointed),
-                "rmse": np.sqrt(_ratio(error, weight)),
+                "r2": 1 - ratio(total["error"], yy),
+                "pearson": correlation(yy, pp, yp),
+                "r2_within": 1 - ratio(total["error_within"], total["scatter_within"]),
+                "pearson_within": ratio(total["correlations"], total["varying"]),
+                "mape": 100 * ratio(total["relative"], total["nonzero"]),
+                "angle": ratio(total["angles"], total["pointed"]),
+                "rmse": np.sqrt(ratio(total["error"], total["weight"])),
             }
         )
 
@@ -155,16 +141,17 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     """Score a prediction, with 95% intervals from resampling whole trajectories.
 
     Args:
-        prediction: An array or tensor whose axis 0 runs over trajectories.
-        target: Of the same shape.
+        prediction: An array, tensor or DataFrame whose axis 0 runs over trajectories.
+        target: Of the same shape. The columns of two DataFrames are matched by name, and their rows by position.
         vector: The last axis holds the components of a vector, not further samples. If this is not given, they
             are samples, and there is a warning if R² or ρ would differ by over 0.01 for a vector.
-        weights: One for each sample or each trajectory. A weight of 0 leaves a sample out.
+        weights: One for each sample or each trajectory. A weight of 0 leaves a sample out, and so does a mask.
         seed: Seeds the bootstrap.
 
     Returns:
         A mapping from each score's name to its `Estimate`. The notation page defines them.
     """
+    prediction = aligned(prediction, target)
     p, y = to_numpy(prediction), to_numpy(target)
     if p.shape != y.shape or y.ndim <= bool(vector) or y.size == 0:
         raise InputError(
@@ -174,34 +161,38 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     if not {p.dtype.kind, y.dtype.kind} <= set("biuf"):
         raise InputError("Scores need real numbers. Give a complex value as a vector of two components.")
     samples = y.shape[:-1] if vector else y.shape
-    w = np.ones(len(y)) if weights is None else to_numpy(weights).astype(float)
+    w = np.ones(len(y)) if weights is None else visible_weights(weights).astype(float)
     if w.shape != samples[: w.ndim] or not (np.isfinite(w).all() and (w >= 0).all() and w.any()):
         raise InputError(
             f"Give finite weights of at least 0, not all 0, for the {samples} samples. Got shape {w.shape}."
         )
-    kept = spread(w, samples) > 0
     # A weight for each entry of the last axis already says that they are samples.
     components = y.shape[-1] if vector is None and y.ndim > w.ndim else 1
-    p, y = (values[kept].reshape(kept.sum(), -1) for values in (p, y))
-    if not (np.isfinite(p).all() and np.isfinite(y).all()):
+    w = without_masked(w, samples, prediction, target)
+    if not (kept := w > 0).any():
+        raise InputError("Every sample is masked or has a weight of 0, so there is nothing to score.")
+    rows = [values[kept].reshape(kept.sum(), -1) for values in (p, y)]
+    if not all(np.isfinite(values).all() for values in rows):
         raise InputError("The prediction or the target holds NaN or infinity. Give those samples a weight of 0.")
-    tally = Tally()
-    w = spread(w, samples)[kept]
-    tally.add(p, y, spread(np.arange(samples[0]), samples)[kept], w)
+    ids = spread(np.arange(samples[0]), samples)[kept]
+    tally = Tally(whole=ids)
+    tally.add(rows[0], rows[1], ids, w[kept])
     scores = tally.scores(seed)
     if components > 1:
-        _warn_if_vectors_differ(scores, p.reshape(-1, components), y.reshape(-1, components), w[::components])
+        _warn_if_vectors_differ(scores, *(values.reshape(-1, components) for values in (p, y, w)))
     return scores
 
 
 def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, weights: Array) -> None:
     """As vectors, the errors stay the same, and each component is centred on its own mean."""
-    prediction, target = prediction.astype(float), target.astype(float)
-    # Taking the first row off leaves exact zeros of a constant.
-    p, y = (v - v[0] - np.average(v - v[0], 0, weights) for v in (prediction, target))
-    error, yy, pp, yp = (weights @ v.sum(1) for v in ((prediction - target) ** 2, y * y, p * p, y * p))
+    kept = weights > 0
+    prediction, target = (np.where(kept, values, 0.0).astype(float) for values in (prediction, target))
+    # Taking a row's own value off leaves exact zeros of a constant.
+    p, y = (v - v[kept.argmax(0), np.arange(v.shape[1])] for v in (prediction, target))
+    p, y = (v - np.nan_to_num(ratio((weights * v).sum(0), weights.sum(0))) for v in (p, y))
+    error, yy, pp, yp = ((weights * v).sum() for v in ((prediction - target) ** 2, y * y, p * p, y * p))
     read = np.array([scores.samples[name][0] for name in ("r2", "pearson")])
-    other = np.array([1 - _ratio(error, yy), _correlation(yy, pp, yp)])
+    other = np.array([1 - ratio(error, yy), correlation(yy, pp, yp)])
     if (np.abs(read - other) > DISAGREEMENT * np.maximum(1, np.abs(read))).any():
         warnings.warn(
             f"The target's last axis was read as {y.shape[1]} samples of one quantity, such as time steps, which gives "

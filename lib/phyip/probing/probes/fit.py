@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from phyip.arrays import Array, spread, to_numpy
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
+from phyip.probing.columns import names_of
+from phyip.probing.masks import visible_weights, without_masked
 from phyip.probing.probes.ridge import Moments, Probe
 
 FOLDS = 5
@@ -32,11 +34,11 @@ def fit_probe(
     """Fit a ridge regression with scikit-learn's objective, Σ w ‖y - W h - b‖² + alpha ‖W‖².
 
     Args:
-        features: An array or tensor of shape (..., width). Axis 0 runs over trajectories.
+        features: An array, tensor or DataFrame of shape (..., width). Axis 0 runs over trajectories.
         targets: Of shape (...) or (..., components).
         alpha: The ridge strength. `"auto"` picks one of 13 by 5-fold cross-validation, in which
             each fold is a run of whole trajectories.
-        weights: Of shape (...), or one for each trajectory.
+        weights: Of shape (...), or one for each trajectory. A sample that is masked anywhere has a weight of 0.
         standardise: Penalise the weights as if each feature had unit variance.
         distributed: Fit one probe to the trajectories of all processes in the group, as if they were
             joined in the order of the ranks. All must make this call, and all get the same probe.
@@ -47,11 +49,13 @@ def fit_probe(
     """
     require_alpha(alpha)
     h, y = to_numpy(features), to_numpy(targets)
-    w = np.ones(h.shape[:1]) if weights is None else to_numpy(weights)
-    samples = h.shape[:-1]
-    problem = _problem(h, y, w)
+    w = np.ones(h.shape[:1]) if weights is None else visible_weights(weights)
+    samples, columns = h.shape[:-1], names_of(features)
+    if not (problem := _shape_problem(h, y, w)):
+        w = without_masked(w, samples, features, targets)
+        problem = _value_problem(h, y, w)
     if distributed:
-        before, trajectories = _agree(problem, h, y, (alpha, standardise))
+        before, trajectories = _agree(problem, h, y, (alpha, standardise, columns))
     elif problem:
         raise InputError(problem)
     else:
@@ -59,7 +63,7 @@ def fit_probe(
     if alpha == "auto" and trajectories < FOLDS:
         raise InputError(f'alpha="auto" needs {FOLDS} trajectories, and axis 0 has {trajectories}. Give a number.')
 
-    parts = (h, y[..., None] if y.shape == samples else y, spread(w, samples))
+    parts = (h, y[..., None] if y.shape == samples else y, w)
     # The folds are cut from all trajectories. Each process holds a stretch of them, which starts at `before`.
     sizes = [len(fold) for fold in np.array_split(np.arange(trajectories), FOLDS if alpha == "auto" else 1)]
     cuts = np.clip(np.cumsum(sizes)[:-1] - before, 0, len(h))
@@ -70,11 +74,12 @@ def fit_probe(
         probe = _cross_validated(folds, standardise)
     else:
         [probe] = folds[0].solve([alpha], standardise=standardise)
-    return Probe(probe.weight[0], probe.bias[0], probe.alpha) if y.shape == samples else probe
+    component = 0 if y.shape == samples else slice(None)
+    return Probe(probe.weight[component], probe.bias[component], probe.alpha, columns)
 
 
-def _problem(h: Array, y: Array, w: Array) -> str:
-    """What is wrong with these features, targets and weights, or nothing."""
+def _shape_problem(h: Array, y: Array, w: Array) -> str:
+    """What is wrong with the shapes of these features, targets and weights, or nothing."""
     samples = h.shape[:-1]
     if h.ndim < 2 or 0 in h.shape[1:] or samples not in (y.shape, y.shape[:-1]):
         return (
@@ -83,9 +88,16 @@ def _problem(h: Array, y: Array, w: Array) -> str:
         )
     if w.shape != samples[: w.ndim]:
         return f"Weights of shape {w.shape} do not fit {samples} samples. Give one for each sample."
-    for name, values in {"features": h, "targets": y, "weights": w}.items():
-        if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-            return f"The {name} hold NaN, infinity or values that are not real numbers. Remove those samples."
+    return ""
+
+
+def _value_problem(h: Array, y: Array, w: Array) -> str:
+    """What is wrong with the values of the samples that count, or nothing."""
+    for name, values in {"weights": w, "features": h, "targets": y}.items():
+        if values.dtype.kind not in "biuf":
+            return f"The {name} hold values that are not real numbers. Convert them, or leave those columns out."
+        if not np.isfinite(values)[w != 0].all():
+            return f"The {name} hold NaN or infinity. Remove those samples, mask them, or give them a weight of 0."
     return "Some weights are negative. Give weights of at least 0." if (w < 0).any() else ""
 
 
@@ -100,7 +112,9 @@ def _agree(problem: str, h: Array, y: Array, options: object) -> tuple[int, int]
         if found:
             raise InputError(f"Rank {rank}: {found}")
     if len(set(kinds)) > 1:
-        raise InputError(f"The ranks differ in width, components or options: {kinds}. Give the same in all.")
+        raise InputError(
+            f"The ranks differ in width, components, options or column names: {kinds}. Give the same in all."
+        )
     counts = [length for (length,) in lengths]
     return sum(counts[: team.rank]), sum(counts)
 
@@ -116,6 +130,8 @@ def _cross_validated(folds: list[Moments], standardise: bool) -> Probe:
     everything = reduce(add, folds)
     alphas = everything.strengths(standardise=standardise)
     errors = np.zeros(len(alphas))
+    if len(folds := [fold for fold in folds if fold.statistics()[0] > 0]) < 2:
+        raise InputError('alpha="auto" needs weights above zero in more than one fifth of axis 0. Give a number.')
     for held_out in folds:
         rest = reduce(add, (fold for fold in folds if fold is not held_out))
         errors += [held_out.squared_error(probe).sum() for probe in rest.solve(alphas, standardise=standardise)]

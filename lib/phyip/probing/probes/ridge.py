@@ -1,6 +1,5 @@
-"""The one ridge solver. It works on sufficient statistics, so its memory does not grow with the data."""
+"""The one ridge regression. It works on sufficient statistics, so its memory does not grow with the data."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,9 +8,11 @@ import numpy as np
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-
-# Rows are gathered into blocks of about this many, since small matrix products are slow.
-BLOCK_ROWS = 4096
+from phyip.probing.columns import in_order
+from phyip.probing.masks import visible_weights, without_masked
+from phyip.probing.probes.liveness import live, varying
+from phyip.probing.probes.solver import solutions
+from phyip.probing.probes.summary import BLOCK_ROWS, Stream, Summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +23,17 @@ class Probe:
         weight: Of shape (width,) for a scalar target and (components, width) otherwise, as in scikit-learn.
         bias: A scalar, or of shape (components,).
         alpha: The ridge strength that it was fitted with.
+        columns: The features' names, if it was fitted on a DataFrame.
     """
 
     weight: Array
     bias: Array
     alpha: float
+    columns: tuple[Any, ...] | None = None
 
     def predict(self, features: Any) -> Array:
-        """Read the target from an array or tensor of shape (..., width)."""
-        values = to_numpy(features)
+        """Read the target from an array or tensor of shape (..., width). A DataFrame is read by name."""
+        values = to_numpy(in_order(features, self.columns))
         if values.shape[-1:] != self.weight.shape[-1:]:
             raise InputError(
                 f"The probe reads {self.weight.shape[-1]} features, but the last axis of {values.shape} differs. "
@@ -48,36 +51,55 @@ class Moments:
 
     def __init__(self, width: int, components: int) -> None:
         self.width = width
-        self._total = 0.0
-        self._mean = np.zeros(width + components)
-        self._scatter = np.zeros((width + components, width + components))
-        self._waiting: list[list[Array]] = []
-        self._waiting_rows = 0
+        self._columns = width + components
+        self._state: Summary | Stream = Summary.empty(self._columns)
 
-    def add(self, features: Array, targets: Array, weights: Array | None = None) -> None:
-        """Take in rows of shape (n, width) and (n, components). The caller may then reuse the arrays."""
-        weights = np.ones(len(features)) if weights is None else weights
-        for first in range(0, len(features), BLOCK_ROWS):
-            block = [to_numpy(values[first : first + BLOCK_ROWS]) for values in (features, targets, weights)]
-            self._waiting_rows += len(block[0])
-            full = self._waiting_rows >= BLOCK_ROWS
-            # Only rows that outlast this call need a copy.
-            self._waiting.append(block if full else [values.copy() for values in block])
-            if full:
-                self._flush()
+    @staticmethod
+    def nbytes(width: int, components: int) -> int:
+        """The most that one instance holds between calls: its sums and one block of waiting rows.
+
+        While it runs, `add` takes one more square matrix of float64, and `solve` up to eight.
+        """
+        columns = width + components
+        return 8 * (columns * (columns + BLOCK_ROWS + 5) + BLOCK_ROWS) + 4096
+
+    def add(self, features: Any, targets: Any, weights: Any = None) -> None:
+        """Take in rows of shape (n, width) and (n, components). The caller may then reuse the arrays.
+
+        If `features` is a tensor, the sums are formed and kept on its device, or on the CPU for `mps`.
+        A row that is masked anywhere, or has a weight of 0, is left out.
+        """
+        shapes = [tuple(np.shape(values)) for values in (features, targets)]
+        rows = len(features)
+        weights = np.ones(rows) if weights is None else visible_weights(weights)
+        if [*shapes, weights.shape] != [(rows, self.width), (rows, self._columns - self.width), (rows,)]:
+            raise InputError(
+                f"Give features of shape (n, {self.width}), targets of shape (n, {self._columns - self.width}) and "
+                f"weights of shape (n,). Got {shapes[0]}, {shapes[1]} and {weights.shape}."
+            )
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError("Some weights are negative, NaN or infinite. Give finite weights of at least 0.")
+        weights = without_masked(weights, (rows,), features, targets)
+        if weights.any():
+            if isinstance(self._state, Summary):
+                self._state = Stream(self._state, like=features)
+            self._state.add(features, targets, weights)
 
     def statistics(self) -> tuple[float, Array, Array]:
         """The total weight, the mean and the scatter matrix. Rows that are added later do not change them."""
-        self._flush()
-        return self._total, self._mean, self._scatter
+        summary = self._summary()
+        return summary.total, summary.mean, summary.scatter
+
+    def select(self, features: Any = slice(None), targets: Any = slice(None)) -> Self:
+        """The moments of some feature columns and some target columns, each given as indices or a slice."""
+        columns = np.arange(self._columns)
+        left, right = np.atleast_1d(columns[: self.width][features], columns[self.width :][targets])
+        return self._holding(self._summary().select(np.concatenate([left, right])), len(left))
 
     def __add__(self, other: Self) -> Self:
-        self._flush()
-        both = copy.deepcopy(self)
-        total, mean, scatter = other.statistics()
-        if total > 0:
-            both._scatter += scatter + np.outer(offset := both._absorb(total, mean), offset)
-        return both
+        if (self.width, self._columns) != (other.width, other._columns):
+            raise InputError("These moments differ in width or components. Add those of one layer and one target.")
+        return self._holding(self._summary() + other._summary(), self.width)
 
     def across_ranks(self) -> Self:
         """The moments of the rows of all processes in the group, which must all make this call.
@@ -87,86 +109,64 @@ class Moments:
         from phyip.runs.scale.distributed import Team  # here, so that the solver loads without torch
 
         team = Team.current()
-        sizes = team.gathered((self.width, len(self._mean) - self.width))
+        sizes = team.gathered((self.width, self._columns - self.width))
         if len(set(sizes)) > 1:
             raise InputError(f"The ranks' (width, components) differ: {sizes}. Probe the same layer and target in all.")
-        total, mean, scatter = self.statistics()
-        merged = copy.deepcopy(self)
-        sums = team.summed_array(total * np.append(mean, 1.0))
-        if sums[-1] > 0:
-            merged._total, merged._mean = float(sums[-1]), sums[:-1] / sums[-1]
-            # Scatters add up once they are all taken about the common mean.
-            gap = mean - merged._mean
-            merged._scatter = team.summed_array(scatter + total * np.outer(gap, gap))
-        return merged
+        return self._holding(self._summary().across(team), self.width)
 
-    def _absorb(self, total: float, mean: Array) -> Array:
-        """Move the mean. The outer square of the result is the scatter between the two means."""
-        gap, share = mean - self._mean, total / (self._total + total)
-        offset = gap * np.sqrt(self._total * share)
-        self._mean, self._total = self._mean + share * gap, self._total + total
-        return offset
+    def _summary(self) -> Summary:
+        if isinstance(self._state, Stream):
+            self._state = self._state.finish()
+        return self._state
 
-    def _flush(self) -> None:
-        if not self._waiting:
-            return
-        features, targets, weight_parts = zip(*self._waiting, strict=True)
-        self._waiting, self._waiting_rows = [], 0
-        weights = np.concatenate(weight_parts, dtype=float)
-        if (total := weights.sum()) == 0:
-            return
-        # The spare last row carries the merge term through the same product.
-        block = np.empty((len(weights) + 1, len(self._mean)))
-        rows = block[:-1]
-        np.concatenate(features, out=rows[:, : self.width])
-        np.concatenate(targets, out=rows[:, self.width :])
-        mean = weights @ rows / total
-        rows -= mean
-        if (weights != 1).any():
-            rows *= np.sqrt(weights)[:, None]
-        block[-1] = self._absorb(total, mean)
-        scatter = block.T @ block
-        scatter += self._scatter
-        self._scatter = scatter
+    def _holding(self, summary: Summary, width: int) -> Self:
+        moments = type(self)(width, len(summary.origin) - width)
+        moments._state = summary
+        return moments
 
     def solve(self, alphas: Sequence[float], *, standardise: bool = False) -> list[Probe]:
-        """One probe for each strength, from a single decomposition.
+        """One probe for each strength.
 
         Each minimises the weighted sum of squared errors plus `alpha` times the squared weights.
-        With `standardise` the penalty is that of features scaled to unit variance.
+        With `standardise` the penalty is that of features scaled to unit variance, and nearly dead units get no weight.
         """
+        summary, d = self._summary(), self.width
         total, mean, scatter = self.statistics()
         if total == 0:
-            raise InputError("There is nothing to fit: give at least one sample with a weight above 0.")
-        d = self.width
-        deviation = np.sqrt(scatter.diagonal()[:d] / total)
-        varies = deviation > 1e-13 * np.abs(mean[:d])
-        scale = varies / np.where(varies & standardise, deviation, 1)
-        solutions = _solutions(scatter[:d, :d] * np.outer(scale, scale), scale[:, None] * scatter[:d, d:], alphas)
-        weights = [solution.T * scale for solution in solutions]
-        return [Probe(w, mean[d:] - w @ mean[:d], float(alpha)) for w, alpha in zip(weights, alphas, strict=True)]
+            raise InputError("There is nothing to fit: give at least one sample with a weight above zero.")
+        if not np.isfinite(scatter.diagonal()).all():
+            raise InputError("The rows hold NaN, infinity or values too large to square. Give those a weight of 0.")
+        used = np.flatnonzero(live(summary, d) if standardise else varying(summary, d))
+        scale = np.sqrt(total / scatter.diagonal()[used]) if standardise else np.ones(len(used))
+        gram = scatter[np.ix_(used, used)]
+        gram *= scale
+        gram *= scale[:, None]
+        probes = []
+        for alpha, solution in zip(alphas, solutions(gram, scale[:, None] * scatter[used, d:], alphas), strict=True):
+            weight = np.zeros((self._columns - d, d))
+            weight[:, used] = solution.T * scale
+            probes.append(Probe(weight, mean[d:] - weight @ mean[:d], float(alpha)))
+        return probes
 
     def squared_error(self, probe: Probe) -> Array:
         """The probe's weighted sum of squared errors on these rows, for each component."""
         total, mean, scatter = self.statistics()
-        residual = np.concatenate([-probe.weight, np.eye(len(probe.weight))], axis=1)
-        return ((residual @ scatter) * residual).sum(1) + total * (residual @ mean - probe.bias) ** 2
+        d, weight = self.width, np.atleast_2d(probe.weight)
+        centred = scatter.diagonal()[d:] + ((weight @ scatter[:d, :d] - 2 * scatter[d:, :d]) * weight).sum(1)
+        return centred + total * (mean[d:] - weight @ mean[:d] - probe.bias) ** 2
 
     def strengths(self, *, standardise: bool) -> list[float]:
-        """Thirteen strengths a decade apart, from 1e-10 to 100 times the mean eigenvalue of the scatter."""
-        total, _, scatter = self.statistics()
-        typical = total if standardise else scatter.diagonal()[: self.width].mean()
-        return (typical * np.logspace(-10, 2, 13)).tolist()
+        """Thirteen strengths a decade apart, from 1e-10 to 100 times the scatter of a typical feature.
 
-
-def _solutions(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]:
-    """(gram + alpha I)⁻¹ cross for each strength."""
-    if len(alphas) == 1 and alphas[0] > 1e-13 * gram.trace():
-        # One well-posed system is solved ten times faster directly.
-        return [np.linalg.solve(gram + alphas[0] * np.eye(len(gram)), cross)]
-    eigenvalues, vectors = np.linalg.eigh(gram)
-    shifted = np.maximum(eigenvalues, 0) + np.array(alphas)[:, None]
-    # Below this, an eigenvalue is rounding error. Dropping it gives the least-norm solution at alpha = 0.
-    noise = abs(eigenvalues[-1]) * len(gram) * np.finfo(float).eps
-    projected = vectors.T @ cross
-    return [vectors @ (projected / np.where(values > noise, values, np.inf)[:, None]) for values in shifted]
+        Without `standardise`, that is the mean scatter, or ten times the median if a few large features raise the mean
+        past that. The weakest strength is lowered, if need be, until it spares the smallest feature.
+        """
+        summary, ladder = self._summary(), np.logspace(-10, 2, 13)
+        if standardise:
+            return (summary.total * ladder).tolist()
+        scatters = summary.scatter.diagonal()[: self.width]
+        if not len(alive := scatters[live(summary, self.width)]):
+            return ladder.tolist()
+        ladder *= min(scatters.mean(), 10 * np.quantile(alive, 0.5, method="lower"))
+        ladder[0] = min(ladder[0], 1e-6 * alive.min())
+        return ladder.tolist()
