@@ -56,6 +56,14 @@ def test_each_type_of_module_gives_its_axis():
     assert list(axes.values()) == [1] * len(first) + [-1] * len(last)
 
 
+def test_an_axis_that_cannot_be_followed_is_told_by_what_comes_next():
+    mixer = nn.Sequential(Custom(lambda m, x: m.gru(x)[0] + m.linear(x.mT).mT), nn.LayerNorm(N))
+    assert feature_axes(mixer, X, ["0"]) == {"0": -1}
+    residual = Custom(lambda m, x: m.branch(x.sin()) + m.conv(x))
+    residual.branch = nn.Tanh()
+    assert feature_axes(residual, X, ["branch"]) == {"branch": 1}
+
+
 def test_stacked_calls_tokens_and_idle_layers():
     model = Custom(lambda m, x: m.linear(m.conv(m.conv(x))))
     assert feature_axes(model, X, ["conv", "linear", "gru"], "stack") == {"conv": 2, "linear": -1, "gru": -1}

@@ -24,6 +24,7 @@ FEATURES_LAST = re.compile(
 VIEWS = {"permute", "transpose", "swapaxes", "swapdims", "movedim", "moveaxis", "t", "T", "mT", "select", "unbind"}
 RESHAPES = {"view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze"}
 REDUCTIONS = {"sum", "mean", "max", "min", "amax", "amin", "std", "var", "median", "prod", "logsumexp"}
+SUMS = {"add", "__add__", "__iadd__"}
 # These take only a type, a device or a shape from their other arguments.
 FIRST_ONLY = {"to", "type_as", "expand_as", "view_as", "reshape_as", "__getitem__"}
 UNRELATED = re.compile(r"new_\w+|tensordot|rot90|as_strided|unfold|fold")
@@ -44,8 +45,8 @@ class AxisFlow(TorchFunctionMode):
         # A LayerNorm over several axes does not single one out.
         wide = name in ("layer_norm", "rms_norm") and len(args) > 1 and len(args[1]) > 1
         if operands and not wide and (CHANNELS_FIRST.fullmatch(name) or FEATURES_LAST.fullmatch(name)):
-            # What such a function reads has its features there too, which tells of the layers before the first.
-            read = [] if operands[0] in self.axes or not operands[0].is_floating_point() else operands[:1]
+            # What such a function reads has its features there too, unless that is known to be otherwise.
+            read = operands[:1] if self.axes.get(operands[0]) is None and operands[0].is_floating_point() else []
             for tensor in (*outputs, *read):
                 self.axes[tensor] = 1 if CHANNELS_FIRST.fullmatch(name) and tensor.ndim > 1 else tensor.ndim - 1
         elif not UNRELATED.fullmatch(name):
@@ -71,6 +72,11 @@ class AxisFlow(TorchFunctionMode):
                 found.update(_moved(name, args, kwargs, operand, axis, output))
         if found:
             self.axes[output] = found.pop() if len(found) == 1 else None
+        if name in SUMS and (axis := self.axes.get(output)) is not None:
+            # A branch that could not be followed has its features where the residual stream has.
+            for operand in operands:
+                if operand.shape == output.shape and operand not in self.axes:
+                    self.axes[operand] = axis
 
 
 def _name(func: Any) -> str:

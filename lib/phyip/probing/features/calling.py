@@ -62,7 +62,7 @@ def call(model: nn.Module, inputs: Any, forward: Forward = None) -> Any:
     state: list[Tensor] = [*model.parameters()] or [*model.buffers()]
     device = state[0].device if state else None
     precisions = {tensor.dtype for tensor in state if tensor.is_floating_point()}
-    method = _method(model, forward)
+    method = method_of(model, forward)
 
     def convert(value: Any) -> Tensor:
         # A copy, because a model may change its input in place.
@@ -88,7 +88,7 @@ def call(model: nn.Module, inputs: Any, forward: Forward = None) -> Any:
         return run()
 
 
-def _method(model: nn.Module, forward: Forward) -> Callable[..., Any] | None:
+def method_of(model: nn.Module, forward: Forward) -> Callable[..., Any] | None:
     """What `forward` means on this model, which may be a copy. None for a function of (model, inputs)."""
     if forward is None or forward == "forward":
         return model
@@ -106,7 +106,7 @@ def _method(model: nn.Module, forward: Forward) -> Callable[..., Any] | None:
     if not callable(forward):
         raise InputError(f"forward= takes a method, its name or a function (model, inputs), not {forward!r}.")
     if isinstance(forward, partial):
-        method = _method(model, forward.func)
+        method = method_of(model, forward.func)
         return None if method is None else partial(method, *forward.args, **forward.keywords)
     return _rebound(model, uncompiled_function(forward))
 
@@ -122,7 +122,7 @@ def _rebound(model: nn.Module, function: Any) -> Callable[..., Any] | None:
             path = plain_name(path) + ("" if name == "forward" else f".{name}")
             raise InputError(f"This forward= belongs to a part of the model. Give it by name: forward={path!r}.")
     if name == "forward" or getattr(owner, name, None) == function:
-        return _method(model, name)
+        return method_of(model, name)
     return MethodType(function.__func__, uncompiled(model))  # a decorator has hidden its name
 
 
