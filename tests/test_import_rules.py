@@ -7,12 +7,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Each module, and an import that it must not make.
 FORBIDDEN = {
-    "orbits.kepler": "phyip.plant.dynamics",
-    "probing.ridge": "phyip.bound.experiments",
-    "runs.store": "phyip.probing.probes.ridge",
+    "orbits.system.kepler": "phyip.plant.system.dynamics",
+    "probing.probes.ridge": "phyip.bound.experiments",
+    "runs.store.files": "phyip.probing.probes.ridge",
     "adaptation.drift": "the_well",
     "symbolic.law": "juliacall",
-    "runs.training": "IPython",  # the instruments reach it through this module
+    "runs.training.loop": "IPython",  # the instruments reach it through this module
 }
 
 

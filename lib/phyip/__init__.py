@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from phyip.adaptation import adapt, compare, removing
     from phyip.errors import InputError
     from phyip.estimate import Estimate
-    from phyip.probing.auditing.audit import audit
+    from phyip.probing.auditing.audit import audit, audit_each
     from phyip.probing.data.batches import Batch
     from phyip.probing.features.capture import capture, editing, list_layers
     from phyip.probing.probes.fit import fit_probe
     from phyip.probing.probes.ridge import Moments, Probe
     from phyip.probing.reporting.report import Report
+    from phyip.probing.reporting.reports import Reports
     from phyip.probing.scores import Scores, score
     from phyip.symbolic import Law, discover
 

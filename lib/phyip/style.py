@@ -26,6 +26,8 @@ _METHODS = {
     "shuffled": ("Shuffled", "#555555"),
     "time_only": ("Time alone", "#777777"),
     "persistence": ("Persistence", OLIVE),
+    "reference": ("Reference model", WINE),
+    "implied": ("The model's output", GREEN),
     "last_layer": ("Last-layer fine-tune", WINE),
     "full": ("Full fine-tune", RED),
     "scratch": ("From scratch", "#8C6D31"),

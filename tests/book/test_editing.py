@@ -45,7 +45,7 @@ def test_an_edit_changes_the_figures_and_the_cards_and_a_comment_changes_nothing
     """At the published size, since smaller ones put no measurements on a card."""
     figures, cards, _ = rerun("03")
     assert not any("no longer the published run" in card for card in cards.values())
-    line = "x, dx = bound.swings(48, dt=dt, seed=(seed, draw, 1))"
+    line = ".values()):\n        x, dx = bound.swings(48, dt=dt, seed=(seed, draw, 1))"
     assert rerun("03", line, f"{line}  # a comment") == (figures, cards, set())
 
     new_figures, new_cards, computed = rerun("03", line, line.replace("48", "12"))

@@ -59,7 +59,7 @@ def test_tuple_outputs_and_torchs_own_layers(data, part, run):
     model = Wrapped(run, part=part)
     report = phyip.audit(model, *data(readout_of(model, "part", run), (5, 4), 30), "part")
     assert report.estimate().value == pytest.approx(1, abs=1e-4)
-    assert len(report.draws) == 12
+    assert set(report.draws["kind"]) == {"reinitialised", "permuted"}
 
 
 def test_a_time_major_layer(data):
@@ -110,8 +110,8 @@ def test_all_layers_share_one_forward_pass(trained, data):
     passes = []
     with trained.register_forward_pre_hook(lambda *_: passes.append(1)):
         phyip.audit(trained, *data(), "*", controls=())
-    # Four batches, one look at the shapes, and two passes to see whether the chosen layer matters.
-    assert len(passes) == 4 + 1 + 2
+    # Four batches, two looks at the outputs, and two passes to see whether the chosen layer matters.
+    assert len(passes) == 4 + 2 + 2
 
 
 def test_a_layer_whose_output_is_discarded_gets_a_warning(data):

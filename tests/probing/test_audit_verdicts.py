@@ -19,7 +19,7 @@ def test_a_planted_quantity_is_learned(trained, data):
     assert report.layer == "3"
     assert set(report.scores["method"]) == {"probe", "constant", "raw_input", "random_weights", "shuffled"}
     assert report.estimate(method="shuffled").value < 0.05
-    assert len(report.draws) == 12
+    assert len(report.draws) == report.settings["draws"] == 2
     assert "previous value" in report.skipped["persistence"]
 
 

@@ -25,7 +25,7 @@ def test_names_stay_text_in_html_and_in_the_figure(report):
     assert "<b>" not in report._repr_html_()
     figure = report.plot()
     figure.canvas.draw()
-    assert figure.axes[2].get_title().startswith("<b>$\\far$")
+    assert figure.axes[3].get_title().startswith("<b>$\\far$")
     plt.close(figure)
 
 
@@ -38,8 +38,10 @@ def test_it_loads_as_it_was_saved(trained, data, controls, tmp_path):
     np.testing.assert_array_equal(loaded.probe.weight, report.probe.weight)
     assert len(loaded.draws) == len(report.draws)
     for field in dataclasses.fields(Report):
-        if field.name not in ("scores", "draws", "probe"):
-            assert getattr(loaded, field.name) == getattr(report, field.name)
+        if field.name not in ("scores", "draws", "probe", "evidence", "loss"):
+            np.testing.assert_equal(getattr(loaded, field.name), getattr(report, field.name))
+    pd.testing.assert_frame_equal(loaded.evidence, report.evidence, check_exact=True)
+    assert loaded.probe.predict(np.zeros((3, loaded.probe.weight.shape[1]))).shape == (3,)
     plt.close(loaded.plot())
 
 

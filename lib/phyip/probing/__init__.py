@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.probing.features.raw_inputs import lagged
     from phyip.probing.probes.readouts import MLP_SCHEDULE, TimeDependent, fit_mlp
+    from phyip.probing.raw.inputs import lagged
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -1,41 +1,39 @@
-"""`phyip.audit`: does a model hold a quantity beyond what the controls hold?"""
+"""`phyip.audit`: does a model hold a quantity, is that the law it holds, and does it use and obey it?"""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
-from functools import partial
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 from torch import nn
 
-from phyip.errors import InputError, listed, require_choice
-from phyip.probing.auditing.evaluation import Result, evaluate
-from phyip.probing.auditing.extra_readouts import READOUTS, fit_readouts
-from phyip.probing.auditing.inspection import affects_output, fitting_layers, is_causal, require_memory
-from phyip.probing.auditing.threads import across_layers
-from phyip.probing.auditing.verdict import CONTROLS, judge
+from phyip.errors import InputError
+from phyip.probing.auditing.assembly import assemble
+from phyip.probing.auditing.extra_readouts import READOUTS
+from phyip.probing.auditing.inspection import fitting_layers, is_causal
+from phyip.probing.auditing.measuring import measure
+from phyip.probing.auditing.memory import Needs, require_memory, weighing
+from phyip.probing.auditing.options import Options, names
+from phyip.probing.auditing.passes import Passes
+from phyip.probing.auditing.verdict import CONTROLS
 from phyip.probing.data.batches import Split
-from phyip.probing.data.samples import Layout, Samples
-from phyip.probing.data.survey import Survey, survey
-from phyip.probing.features.calling import frozen
-from phyip.probing.features.capture import Calls, shared_modules
-from phyip.probing.features.random_weights import random_models
-from phyip.probing.features.raw_inputs import MOST_FEATURES, raw_features
-from phyip.probing.features.sources import Source, layer_features
-from phyip.probing.probes.fit import require_alpha
+from phyip.probing.data.layout import Layout
+from phyip.probing.data.survey import survey
+from phyip.probing.features.calling import Forward, frozen
+from phyip.probing.features.capture import Calls, find_layers
+from phyip.probing.features.sources import Source
+from phyip.probing.ladder.obeyed import Implied
+from phyip.probing.ladder.subject import Subject
+from phyip.probing.ladder.subsample import Rivals
+from phyip.probing.ladder.used import Loss
+from phyip.probing.raw.inputs import RawInputs, ragged_inputs
 from phyip.probing.reporting.report import Report
-from phyip.probing.reporting.tables import tabulate
-from phyip.runs.store.files import plain
+from phyip.probing.reporting.reports import Reports
+from phyip.progress import progress
 from phyip.runs.training.loop import seeded
 
 FEWEST_TRAINING, FEWEST_TEST = 10, 5
-
-_WHY_NOT = {
-    "persistence": "The batches give no previous value.",
-    "raw_input": f"No form of the inputs has one entry for each row and a steady width of at most {MOST_FEATURES}.",
-    "random_weights": "Too few draws gave finite activations of the model's width. Check or pass random_model.",
-}
 
 
 def audit(
@@ -44,15 +42,23 @@ def audit(
     test: Iterable[Any] | Mapping[str, Iterable[Any]],
     layers: str | Sequence[str] | None = None,
     *,
-    feature_axis: int = -1,
+    rivals: Rivals | None = None,
+    reference: nn.Module | None = None,
+    intervene: bool = False,
+    loss: Loss | None = None,
+    implied: Implied | None = None,
+    tolerance: float = 0.1,
+    forward: Forward = None,
+    feature_axis: int | None = None,
     batch_axis: int = 0,
     calls: Calls = -1,
     predict: Literal["current", "next", "increment"] = "current",
     pool: Literal["mean", "sum", "last"] | None = None,
     sequence: bool | None = None,
+    level: Literal["node", "edge", "graph"] | None = None,
     controls: Sequence[str] = CONTROLS,
     history: int = 8,
-    draws: int = 12,
+    draws: int | None = None,
     random_model: Callable[[], nn.Module] | None = None,
     readouts: Sequence[str] = (),
     alpha: float | Literal["auto"] = "auto",
@@ -60,172 +66,153 @@ def audit(
     margin: float = 0.05,
     memory_gb: float | None = None,
     seed: int = 0,
-) -> Report:
-    """Ask whether a linear probe reads the target from `model` better than from every control.
+) -> Any:
+    """Climb the ladder of evidence: is the target decodable, beyond the controls, specific, used and obeyed?
 
-    The layer and the ridge strength are chosen on a fifth of the training trajectories, never on a
+    Layers and ridge strengths are chosen on a fifth of the training trajectories, never on a
     test split. The data is streamed, and the model comes back bit for bit as it went in.
 
     Args:
-        model: Any module. It runs in evaluation mode, on its own device and in its own precision.
+        model: Any module, compiled or not. It runs in evaluation mode, on its own device and in its own precision.
         train: A list or DataLoader of `(inputs, target)` pairs, or of the richer `Batch`. Without
-            ids, each row of axis 0 is one trajectory. At least 10 are needed.
+            ids, each row of axis 0, or each graph, is one trajectory. At least 10 are needed.
         test: The same, or a dict of named splits. Each needs at least 5 trajectories.
         layers: Module names or globs, as for `capture`. By default, the model's children whose shape fits.
-        feature_axis: The activation's axis of features: -1 for a transformer, 1 for a convolution.
+            Of a layer that returns several tensors by name, each is tried unless one is picked.
+        rivals: Other laws by name. Each maps a batch's inputs to values shaped like the target.
+        reference: A model with the same layers, trained where the law does not hold.
+        intervene: Erase the quantity from the chosen layer, and see whether the output changes.
+        loss: With `intervene`, a function `(inputs, output)` that gives your task's loss for each row.
+        implied: A function `(inputs, output)` that gives the target as the model's own output states it.
+        tolerance: The most error in those values that counts as obeying, as a share of the target's spread.
+        forward: How to run the model, if not by calling it. See `capture`.
+        feature_axis: The activation's axis of features. By default each layer's is taken from the types
+            of the modules that produce it, and asked for if they do not tell.
         batch_axis: The activation's axis of rows. Targets always have their rows first.
         calls: For a layer that runs several times, which call to probe. `"stack"` makes the calls a time axis.
         predict: Read the target's `current` value, its `next` one, or the `increment` between them.
             With `previous` in the batches, the increment is the target less that.
         pool: How to reduce positions when the target is one for each trajectory. The default is
-            `mean` for a scalar target, and `sum` when the batches have volumes.
+            `mean` for a scalar target or a graph, and `sum` when the batches have volumes.
         sequence: Whether axis 1 of the samples is time. By default it is if it is their only
             further axis, or if `predict` needs it.
+        level: For graphs, what the target has a row for. By default its length tells.
         controls: Any of `constant`, `raw_input`, `random_weights`, `shuffled` and `persistence`.
         history: How many time steps the raw-input control may see. It sees half as many cells to each side.
-        draws: The number of random-weights models, at least 4. Half are reinitialised, and half
-            have the trained weights permuted.
+        draws: The number of random-weights models, at least 4. Half are reinitialised, and half have the
+            trained weights permuted. By default there are 2, and 6 or 12 while the answer is in doubt.
         random_model: Builds an untrained model, to be used for all draws instead.
         readouts: `mlp` and `time_dependent` are scored on the chosen layer. They do not enter the verdict.
         alpha: The ridge strength, or `"auto"` to choose among 13.
         standardise: Penalise features as if each had unit variance. The paper's protocol is
             `alpha=1.0, standardise=False`.
-        margin: The lead in R² over every control that counts as `learned`.
-        memory_gb: The most memory to plan on. By default, what is available.
+        margin: The lead in R² that counts as beating a control. So does a third of its error, at the
+            default margin. Twice the margin asks for a ninth.
+        memory_gb: The most memory to take beyond the model and the data. By default, what is available.
         seed: Seeds the held-out fifth, the draws, the bootstrap and a shuffling loader.
 
     Returns:
-        A `Report` with a verdict for each split.
+        A `Report` with a verdict for each split. If the target is a dict, `Reports` with one for each name.
 
     Raises:
         InputError: With the cause and the remedy, for any input that cannot be audited.
     """
-    controls, readouts = _names("control", controls, CONTROLS), _names("readout", readouts, READOUTS)
-    require_alpha(alpha)
-    for name, value, least in (("draws", draws, 4), ("history", history, 1), ("seed", seed, 0)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    if not 0 <= margin < 1:
-        raise InputError(f"margin is a difference in R², so give a number from 0 to below 1, not {margin!r}.")
+    options = Options(
+        controls=names("control", controls, CONTROLS),
+        readouts=names("readout", readouts, READOUTS),
+        history=history,
+        draws=draws,
+        random_model=random_model,
+        alpha=alpha,
+        standardise=standardise,
+        margin=margin,
+        memory_gb=memory_gb,
+        seed=seed,
+        rivals={} if rivals is None else rivals,
+        reference=reference,
+        implied=implied,
+        tolerance=tolerance,
+        intervene=intervene,
+        loss=loss,
+    )
     training = Split("train", train)
-    tests = [Split(str(n), data) for n, data in test.items()] if isinstance(test, Mapping) else [Split("test", test)]
+    splits = test if isinstance(test, Mapping) else {"test": test}
+    tests = [Split(str(name), data, training.names) for name, data in splits.items()]
     if not tests:
         raise InputError("The dict of test splits is empty. Give at least one.")
+    layout = Layout(-1 if feature_axis is None else feature_axis, batch_axis, pool, predict, sequence, level=level)
 
-    with frozen(model), seeded(seed):
-        layout = Layout(feature_axis, batch_axis, pool, predict, sequence)
-        first, widths, misfits = fitting_layers(model, layers, calls, layout, *next(training.read("reading")))
-        layout, components, skipped = first.layout, first.target.shape[-1], {}
-        if "time_dependent" in readouts and not layout.sequence:
-            readouts.remove("time_dependent")
+    with frozen(model), nullcontext() if reference is None else frozen(reference), seeded(seed):
+        with weighing(model) as outputs:
+            where, batch = next(training.read("reading"))
+            first, widths, misfits = fitting_layers(
+                model, layers, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
+            )
+        if "" not in first.columns and (rivals or implied):
+            raise InputError("rivals and implied concern one law, and the target is a dict of several. Audit it alone.")
+        if reference is not None:
+            find_layers(reference, list(widths))
+        skipped = {}
+        if "time_dependent" in options.readouts and not first.layout.sequence:
+            options = replace(options, readouts=[name for name in options.readouts if name != "time_dependent"])
             skipped["time_dependent_probe"] = "The target has no time axis."
-        copies = draws * ("random_weights" in controls)
-        require_memory(model, widths, copies, first.grid[1] if "time_dependent" in readouts else 0, memory_gb)
-        look = partial(survey, layout=layout, components=components, seed=seed)
-        found = look(training, fewest=FEWEST_TRAINING)
-        surveys = {split: look(split, fewest=FEWEST_TEST) for split in tests}
-
-        probed = Source("probe", layer_features(model, list(widths), calls), widths)
-        sources = [probed]
-        if "raw_input" in controls:
-            causal = not layout.sequence or is_causal(probed.extract, first)
-            extract = partial(raw_features, spans=found.inputs, history=history, causal=causal)
-            sources.append(Source("raw_input", extract, {name: x.shape[-1] for name, x in extract(first).items()}))
-        for kind, fresh in random_models(model, copies, seed, random_model):
-            sources.append(Source("random_weights", layer_features(fresh, list(widths), calls), widths, kind))
-        shuffled = _fit(sources, training, layout, found, "shuffled" in controls, alpha, standardise)
-        layer = probed.ranked()[0]
-        extras = fit_readouts(readouts, sources, training, layout, found, alpha, standardise) if readouts else {}
-        if shuffled:
-            extras["shuffled"] = (probed, lambda rows, times: shuffled[layer].probe.predict(rows))
-
-        results = {}
-        for split, seen in surveys.items():
-            baselines = [c for c in controls if c == "constant" or (c == "persistence" and seen.has_previous)]
-            results[split.name] = _enough_draws(evaluate(split, layout, sources, extras, baselines, found.mean, seed))
-        cautions = _cautions(found, surveys) + shared_modules(model, [layer], calls)
-        if not affects_output(model, layer, first.batch.inputs):
-            cautions.append(f"Layer {layer!r} does not affect the model's output, so the model makes no use of it.")
-
-    judgements = {}
-    for name, scored in results.items():
-        missing = [control for control in controls if control not in {result.method for result in scored}]
-        skipped |= {control: _WHY_NOT[control] for control in missing}
-        judgements[name] = judge(scored, margin, missing=missing)
-    if misfits and layers is not None:
-        skipped[f"layers {', '.join(misfits)}"] = "They did not run, or their shape does not fit the target."
-    for caution in cautions:
+        if misfits and layers is not None:
+            skipped[f"layers {', '.join(misfits)}"] = "They did not run, or their shape does not fit the target."
+        surveys = {training: survey(training, first, fewest=FEWEST_TRAINING, seed=seed)}
+        surveys |= {split: survey(split, first, fewest=FEWEST_TEST, seed=seed) for split in tests}
+        passes = Passes(first, training, tests, surveys, alpha, standardise, seed)
+        subject = Subject(model, list(widths), calls, forward)
+        raw = _raw_source(subject, passes, history) if "raw_input" in options.controls else None
+        planned = require_memory(model, _needs(widths, raw, list(outputs.values()), passes, options), passes, memory_gb)
+        measured = measure(subject, widths, raw, passes, options)
+        reports = assemble(subject, measured, passes, options, skipped, {"planned_gb": planned})
+    for caution in dict.fromkeys(caution for report in reports.values() for caution in report.warnings):
         warnings.warn(caution, stacklevel=2)
-    options: dict[str, Any] = {
-        "calls": calls,
-        "controls": controls,
-        "history": int(history),
-        "draws": int(copies),
-        "seed": int(seed),
-    }
-    options |= {
-        "alpha": alpha if alpha == "auto" else float(alpha),
-        "standardise": standardise,
-        "margin": float(margin),
-    }
-    sizes = {
-        "training_trajectories": len(found.keys),
-        "test_trajectories": {s.name: len(v.keys) for s, v in surveys.items()},
-    }
-    return Report(
-        {name: judgement.verdict for name, judgement in judgements.items()},
-        {name: judgement.explanation for name, judgement in judgements.items()},
-        layer,
-        *tabulate(results),
-        {name: judgement.lead for name, judgement in judgements.items() if judgement.lead},
-        probed.fits[layer].probe,
-        skipped,
-        cautions,
-        plain(asdict(layout) | options | sizes),
+    return reports[""] if "" in reports else Reports(reports)
+
+
+def audit_each(
+    models: Mapping[Any, nn.Module] | Iterable[tuple[Any, nn.Module]],
+    train: Iterable[Any],
+    test: Iterable[Any] | Mapping[str, Iterable[Any]],
+    layers: str | Sequence[str] | None = None,
+    **options: Any,
+) -> Reports:
+    """Audit checkpoints or models on the same data, so that their differences are paired.
+
+    Args:
+        models: A dict from a label, such as the training step, to a model. Pairs from a generator will do too, so
+            that one model is in memory at a time.
+        train: As for `audit`.
+        test: As for `audit`.
+        layers: As for `audit`.
+        **options: Those of `audit`.
+
+    Returns:
+        A report for each label or, with named targets, for each `(label, name)`.
+    """
+    reports: dict[Any, Report] = {}
+    for pair in progress(models.items() if isinstance(models, Mapping) else models, "auditing models"):
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise InputError("Give the models with their labels, as in {'start': first, 'end': last}.")
+        found = audit(pair[1], train, test, layers, **options)
+        reports |= {(pair[0], n): each for n, each in found.items()} if isinstance(found, Reports) else {pair[0]: found}
+    return Reports(reports)
+
+
+def _raw_source(subject: Subject, passes: Passes, history: int) -> Source:
+    first = passes.first
+    causal = not first.layout.sequence or is_causal(subject.extract, first)
+    whole = (first.layout.pool or len(first.grid) == 1) and not first.layout.level
+    ragged = ragged_inputs(list(passes.surveys.values()), first) if whole else {}
+    extract = RawInputs(passes.found.inputs, history, causal, ragged)
+    return Source("raw_input", extract, {name: values.shape[-1] for name, values in extract(first).items()})
+
+
+def _needs(widths: dict[str, int], raw: Source | None, outputs: list[int], passes: Passes, options: Options) -> Needs:
+    own, draws = 1 + (options.reference is not None), [len(draws) for draws in options.rounds]
+    steps = passes.first.grid[1] if "time_dependent" in options.readouts else 0
+    models = max(own + draws[0], *draws)
+    return Needs(
+        widths, raw.widths if raw else {}, models, outputs, options.climbs * (own + 2), steps, "mlp" in options.readouts
     )
-
-
-def _names(kind: str, given: str | Sequence[str], valid: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(listed(given)))
-    for name in names:
-        require_choice(kind, name, valid)
-    return names
-
-
-def _fit(
-    sources: list[Source],
-    training: Split,
-    layout: Layout,
-    found: Survey,
-    shuffle: bool,
-    alpha: float | str,
-    standardise: bool,
-) -> dict[str, Any]:
-    """Fit every source in one pass. Returns the model's fits to shuffled targets, which ride along as more columns."""
-    probed, *others = sources
-    with across_layers(len(probed.widths)) as for_each:
-        for where, batch in training.read("fitting on"):
-            samples = Samples(where, batch, layout)
-            held_out = found.held_out(samples)
-            both = np.concatenate([samples.target, found.shuffled_target(samples)], -1) if shuffle else samples.target
-            probed.observe(samples, both, held_out, for_each)
-            for source in others:
-                source.observe(samples, samples.target, held_out, for_each)
-        for source in others:
-            source.solve(len(found.mean), alpha, standardise, for_each)
-        return probed.solve(len(found.mean), alpha, standardise, for_each)
-
-
-def _enough_draws(results: list[Result]) -> list[Result]:
-    """One draw of a kind has no spread, so it cannot stand for the kind."""
-    return [result for result in results if not result.kind or sum(r.kind == result.kind for r in results) > 1]
-
-
-def _cautions(found: Survey, surveys: dict[Split, Survey]) -> list[str]:
-    shared = {split.name: np.isin(seen.keys, found.keys).sum() for split, seen in surveys.items()}
-    advice = "If they only share their ids, renumber them." if found.has_ids else "Test on trajectories of its own."
-    return [
-        f"{count} trajectories of split {name!r} are also in the training data, which flatters its scores. {advice}"
-        for name, count in shared.items()
-        if count
-    ]

@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from phyip.arrays import Array
-from phyip.probing.data.batches import Split
-from phyip.probing.data.samples import Layout, Samples
-from phyip.probing.data.survey import Survey
+from phyip.arrays import Array, to_numpy
+from phyip.probing.auditing.passes import Passes
+from phyip.probing.data.samples import Samples
 from phyip.probing.features.sources import Source
 from phyip.probing.probes.readouts import TimeDependent, fit_mlp
 
@@ -46,36 +45,30 @@ class Reservoir:
 
 
 def fit_readouts(
-    names: Sequence[str],
-    sources: list[Source],
-    train: Split,
-    layout: Layout,
-    found: Survey,
-    alpha: float | str,
-    standardise: bool,
+    names: Sequence[str], sources: list[Source], passes: Passes, target: str
 ) -> dict[str, tuple[Source, Readout]]:
     """Each extra method with the source that it reads. Both readouts come with a control of their own."""
     methods = {"probe": "mlp_probe", "raw_input": "mlp_raw_input"}
-    readers = {methods[source.method]: source for source in sources if source.method in methods and source.fits}
-    reservoirs = {method: Reservoir(MLP_ROWS, found.seed) for method in readers if "mlp" in names}
+    readers = {methods[source.method]: source for source in sources if source.method in methods and source.widths}
+    reservoirs = {method: Reservoir(MLP_ROWS, passes.seed) for method in readers if "mlp" in names}
     timed, clock = TimeDependent(), TimeDependent()
-    for where, batch in train.read("refitting on"):
-        samples = Samples(where, batch, layout)
+    for samples in passes.read(passes.training, "refitting on"):
         kept = samples.kept
-        target, weights, held_out = samples.target[kept], samples.weights[kept], found.held_out(samples)[kept]
-        rows = {method: source.read(samples, kept)[source.ranked()[0]][0] for method, source in readers.items()}
+        values, weights = samples.target[kept][:, samples.columns[target]], samples.weights[kept]
+        held_out = passes.found.held_out(samples)[kept]
+        rows = {method: to_numpy(s.read(samples)[s.ranked(target)[0]]) for method, s in readers.items()}
         for method, reservoir in reservoirs.items():
-            reservoir.add(rows[method], target, weights, held_out)
+            reservoir.add(rows[method], values, weights, held_out)
         if "time_dependent" in names:
-            timed.add(rows["mlp_probe"], target, weights, times_of(samples), held_out)
-            clock.add(np.zeros((len(target), 1)), target, weights, times_of(samples), held_out)
+            timed.add(rows["mlp_probe"], values, weights, times_of(samples), held_out)
+            clock.add(np.zeros((len(values), 1)), values, weights, times_of(samples), held_out)
 
     fitted: dict[str, tuple[Source, Readout]] = {}
     for method, reservoir in reservoirs.items():
-        mlp = fit_mlp(*reservoir.rows(), seed=found.seed)
+        mlp = fit_mlp(*reservoir.rows(), seed=passes.seed)
         fitted[method] = (readers[method], partial(lambda mlp, rows, times: mlp.predict(rows), mlp))
     if "time_dependent" in names:
-        timed.solve(alpha, standardise=standardise)
+        timed.solve(passes.alpha, standardise=passes.standardise)
         clock.solve(1.0, standardise=False)
         fitted["time_dependent_probe"] = (sources[0], timed.predict)
         fitted["time_only"] = (sources[0], lambda rows, times: clock.predict(np.zeros((len(rows), 1)), times))

@@ -1,21 +1,22 @@
-"""What an audit learns from a single batch: which layers fit, how much memory they need, and whether they matter."""
+"""What an audit learns from a single batch: which layers fit, what the model reads, and whether a layer matters."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import psutil
 import torch
 from torch import nn
 
 from phyip.errors import InputError, listed
 from phyip.probing.data.batches import Batch
-from phyip.probing.data.samples import Layout, MisfitError, Samples
-from phyip.probing.features.calling import call, map_tensors, tensors_in
-from phyip.probing.features.capture import Calls, editing, find_layers, recording, select
-from phyip.probing.features.sources import Extract
-from phyip.probing.probes.ridge import BLOCK_ROWS
+from phyip.probing.data.layout import Layout, MisfitError
+from phyip.probing.data.samples import Samples
+from phyip.probing.features.axes import feature_axes, unknown_axis
+from phyip.probing.features.calling import Forward, call, is_graph, map_tensors, tensors_in
+from phyip.probing.features.capture import Calls, editing, find_layers, recording, select, with_keys
+from phyip.probing.features.compiled import uncompiled
+from phyip.probing.features.sources import Extract, layer_features
 from phyip.runs.training.loop import seeded
 
 
@@ -24,28 +25,47 @@ def _default_layers(model: nn.Module, prefix: str = "") -> list[str]:
     containers = nn.ModuleList | nn.ModuleDict | nn.Sequential
     return [
         layer
-        for name, child in model.named_children()
-        for layer in (_default_layers(child, f"{prefix}{name}.") if isinstance(child, containers) else [prefix + name])
+        for name, child in uncompiled(model).named_children()
+        for layer in (
+            _default_layers(child, f"{prefix}{name}.") if isinstance(uncompiled(child), containers) else [prefix + name]
+        )
     ]
 
 
 def fitting_layers(
-    model: nn.Module, patterns: str | Sequence[str] | None, calls: Calls, layout: Layout, where: str, batch: Batch
+    model: nn.Module,
+    patterns: str | Sequence[str] | None,
+    calls: Calls,
+    layout: Layout,
+    where: str,
+    batch: Batch,
+    *,
+    forward: Forward = None,
+    find_axes: bool = False,
 ) -> tuple[Samples, dict[str, int], list[str]]:
     """The first batch under the settled layout, the width of each layer that fits it, and the layers that do not.
 
-    A layer that was named in full must fit. One that a glob matched may be passed over.
+    A layer that was named in full must fit. One that a glob matched may be passed over, and so may each of a layer's
+    keys. With `find_axes`, each layer's feature axis comes from the model and not from `layout`.
     """
     named = listed(patterns)
     layers = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
+    layers = with_keys(model, batch.inputs, layers, forward)
+    axes = feature_axes(model, batch.inputs, layers, calls, forward) if find_axes and not layout.batch_axis else {}
+    if unknown := [layer for layer, axis in axes.items() if axis is None]:
+        raise unknown_axis(unknown[0])
+    layout = replace(layout, axes=tuple((layer, axis) for layer, axis in axes.items() if axis is not None))
     with recording(model, layers, calls) as outputs:
-        call(model, batch.inputs)
+        call(model, batch.inputs, forward)
     errors: dict[str, InputError] = {}
+    laid_out: dict[Layout, Samples] = {}
 
     def width(layer: str, samples: Samples | None) -> tuple[Samples, int] | None:
         try:
             output = select(layer, outputs[layer], calls)
-            samples = samples or Samples(where, batch, layout.settled(layer, output, batch))
+            if samples is None:
+                settled = layout.settled(layer, output, batch)
+                samples = laid_out[settled] = laid_out.get(settled) or Samples(where, batch, settled)
             return samples, samples.features(layer, layout.arrange(layer, output)).shape[-1]
         except InputError as error:
             if outputs[layer] and not isinstance(error, MisfitError):
@@ -63,7 +83,33 @@ def fitting_layers(
     for layer in misfits:
         if layer in named:
             raise errors[layer]
+    if samples.layout.level:
+        rows = {layer: len(layout.arrange(layer, select(layer, outputs[layer], calls))) for layer in widths}
+        levels = tuple((layer, samples.placement.level_of(layer, count)) for layer, count in rows.items())
+        unread = _unread(layer_features(model, list(widths), calls, forward), samples)
+        samples = Samples(where, batch, replace(samples.layout, levels=levels, unread=unread))
     return samples, widths, misfits
+
+
+def _unread(extract: Extract, samples: Samples) -> tuple[str, ...]:
+    """A graph object carries labels beside the inputs. They are the entries on which no activation depends."""
+    graphs, found = samples.batch.inputs, []
+    if not is_graph(graphs):
+        return ()
+    before = extract(samples)
+    for key in [key for key in list(graphs.keys()) if f"[{key!r}]" in samples.inputs]:
+        changed, values = copy.copy(graphs), torch.as_tensor(graphs[key])
+        changed[key] = 1.5 * values + torch.rand_like(values) if values.is_floating_point() else values.roll(1, 0)
+        after = extract(Samples(samples.where, replace(samples.batch, inputs=changed), samples.layout))
+        if all(_alike(before[name], after[name]) for name in before):
+            found.append(f"[{key!r}]")
+    return tuple(found)
+
+
+def _alike(before: torch.Tensor, after: torch.Tensor) -> bool:
+    """Equal up to rounding, in any units."""
+    size = float(before.nan_to_num().abs().max()) if before.numel() else 0.0
+    return before.shape == after.shape and torch.allclose(before, after, atol=1e-5 * size, equal_nan=True)
 
 
 def is_causal(extract: Extract, samples: Samples) -> bool:
@@ -83,29 +129,10 @@ def is_causal(extract: Extract, samples: Samples) -> bool:
         samples.where, replace(samples.batch, inputs=map_tensors(scrambled, samples.batch.inputs)), layout
     )
     before, after = extract(samples), extract(changed)
-    return all(np.allclose(before[name][:, :half], after[name][:, :half], atol=1e-5, equal_nan=True) for name in before)
+    return all(_alike(before[name][:, :half], after[name][:, :half]) for name in before)
 
 
-def require_memory(model: nn.Module, widths: dict[str, int], copies: int, steps: int, limit_gb: float | None) -> None:
-    """Refuse an audit whose statistics would not fit, before any are allocated.
-
-    `copies` counts the random-weights models, and `steps` the time-dependent probe's time steps.
-    """
-    widest = max(widths, key=lambda layer: widths[layer])
-    # Each layer of each model has two scatter matrices and two waiting blocks. Solving one takes six more matrices.
-    statistics = sum(16 * width * (width + BLOCK_ROWS // 2) for width in widths.values())
-    weights = sum(parameter.nbytes for parameter in model.parameters() if parameter.is_cpu)
-    needed = ((1 + copies) * statistics + copies * weights + (48 + 16 * steps) * widths[widest] ** 2) / 1e9
-    limit = psutil.virtual_memory().available / 1e9 if limit_gb is None else limit_gb
-    if needed > limit:
-        raise InputError(
-            f"The audit needs about {needed:.3g} GB of memory, and {limit:.3g} GB is available. Its widest layer, "
-            f"{widest!r}, has {widths[widest]} features, and memory grows with the square of that. Check feature_axis, "
-            "probe narrower or fewer layers, lower draws, or raise memory_gb."
-        )
-
-
-def affects_output(model: nn.Module, layer: str, inputs: object) -> bool:
+def affects_output(model: nn.Module, layer: str, inputs: object, forward: Forward = None) -> bool:
     """Whether noise in the layer's output changes the model's. True if the model returns no tensor to compare."""
     generator = torch.Generator().manual_seed(0)
 
@@ -114,7 +141,7 @@ def affects_output(model: nn.Module, layer: str, inputs: object) -> bool:
 
     def run() -> list[torch.Tensor]:
         with seeded(0):
-            return [torch.as_tensor(tensor).nan_to_num() for _, tensor in tensors_in(call(model, inputs))]
+            return [torch.as_tensor(tensor).nan_to_num() for _, tensor in tensors_in(call(model, inputs, forward))]
 
     before = run()
     with editing(model, layer, disturb):

@@ -1,4 +1,4 @@
-"""From scores to a verdict, by paired comparison with every control."""
+"""From scores to the ladder's first two rungs, by paired comparison with every control."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, over_runs
 from phyip.probing.auditing.evaluation import Result
-from phyip.probing.scores import estimate, over_runs
+from phyip.probing.ladder.evidence import Rung, above, error_of, times
+from phyip.probing.scores import estimate
 
 CONTROLS = ("constant", "raw_input", "random_weights", "shuffled", "persistence")
 DECODABLE = 0.1  # the least R² that counts as reading anything
+MARGIN, GAIN = 0.05, 3.0  # at this margin in R², this ratio of errors counts as well
+CLEAR = 10.0  # a gain over a kind's only draw that no further draw is likely to undo
 
 _NAMES = {
     "constant": "a constant",
@@ -24,27 +27,46 @@ _NAMES = {
 
 @dataclass(frozen=True)
 class Judgement:
-    """A verdict, its reason, and the probe's lead in R² over the control that came closest."""
+    """The verdict of the first two rungs.
+
+    Attributes:
+        control: The one that came closest.
+        lead: Over it, in R².
+        wants_draws: More random draws could settle the verdict.
+    """
 
     verdict: str
-    explanation: str
+    decodable: Rung
+    beyond_controls: Rung
     control: str = ""
     lead: Estimate | None = None
+    wants_draws: bool = False
+
+    @property
+    def explanation(self) -> str:
+        """The reason for the verdict."""
+        return self.decodable.reason + f" {self.beyond_controls.reason}" * (self.decodable.answer != "no")
 
 
-def _leads(probe: Array, controls: list[Result]) -> tuple[list[tuple[str, Estimate]], list[Estimate]]:
-    """The probe's lead in R² over each control that ran, and in log error over one more draw of each random kind."""
-    # An R² below 0 says only that nothing is read, and how far below would swamp the spread between draws.
-    floored = [(control, np.maximum(control.scores.samples["r2"], 0)) for control in controls]
-    seen = [(control.method, estimate(probe - r2)) for control, r2 in floored]
-    kinds = {c.kind: [r2 for other, r2 in floored if other.kind == c.kind] for c in controls if c.kind}
-    further = [over_runs([_log_error(r2) for r2 in draws], new_run=True) for draws in kinds.values()]
-    return seen, [estimate(error - _log_error(probe)) for error in further]
+def needed_gain(control_error: Array, margin: float) -> Array:
+    """The ratio of errors that counts as a lead: the one that gains `margin` in R², up to `GAIN`.
+
+    A stricter margin raises that cap in step, so that one number sets the audit's strictness.
+    """
+    return control_error / np.maximum(control_error - margin, control_error / GAIN ** (margin / MARGIN))
 
 
-def _log_error(r2: Array) -> Array:
-    """Draws are taken as normal on this scale. On that of R² itself, their tail would run past 1."""
-    return np.log(np.maximum(1 - r2, 1e-12))
+def _error(result: Result) -> Array:
+    return error_of((result.conditional or result).scores.samples["r2"])
+
+
+def _beats_one_more_draw(error: Array, draws: list[Result]) -> bool:
+    """The log errors of a kind of draw are taken as normal."""
+    for kind in {draw.kind for draw in draws}:
+        logs = [np.log(_error(draw)) for draw in draws if draw.kind == kind]
+        if not estimate(over_runs(logs, new_run=True) - np.log(error)).low > (np.log(CLEAR) if len(logs) == 1 else 0):
+            return False
+    return True
 
 
 def judge(results: list[Result], margin: float, *, missing: Collection[str] = ()) -> Judgement:
@@ -53,32 +75,37 @@ def judge(results: list[Result], margin: float, *, missing: Collection[str] = ()
     `missing` names the controls that were asked for and could not run.
     """
     probe = next(result for result in results if result.method == "probe" and result.chosen)
-    r2 = probe.scores["r2"]
-    reads = f"Layer {probe.layer!r} gives R² {r2:.3f}"
-    seen, further = _leads(probe.scores.samples["r2"], [result for result in results if result.method in CONTROLS])
-    matching = [(control, lead) for control, lead in seen if lead.high < margin]
-    # Once a control is known to do as well, only the name of the failure is left to choose.
-    if matching and r2.value < DECODABLE <= r2.high:
-        return Judgement("absent", f"{reads}, probably below {DECODABLE}, and no better than {_NAMES[matching[0][0]]}.")
-    if r2.high < DECODABLE:
-        return Judgement("absent", f"{reads}, below {DECODABLE}: this probe finds no useful trace of the quantity.")
-    if matching:
-        control, lead = min(matching, key=lambda pair: pair[1].value)
-        reason = f"but its lead over {_NAMES[control]} is {lead:+.3f}, under the margin of {margin:g}"
-        return Judgement("trivial", f"{reads}, {reason}.", control, lead)
-    if not r2.low > DECODABLE:
-        return Judgement("inconclusive", f"{reads}, on both sides of {DECODABLE}: more test trajectories are needed.")
-    if not seen:
-        return Judgement("inconclusive", f"{reads}, but no control was run, so that may be trivial.")
+    r2, controls = probe.scores["r2"], [result for result in results if result.method in CONTROLS]
+    reads = above(r2, DECODABLE)
+    remark = {"yes": "", "no": f", below {DECODABLE}", "unclear": f", on both sides of {DECODABLE}"}[reads]
+    decodable = Rung(reads, f"Layer {probe.layer!r} gives R² {r2:.3f}{remark}.", "R²", r2, DECODABLE, probe.layer)
+    if not controls:
+        beyond = Rung("not asked", "No control was run, so that may be trivial.")
+        return Judgement("absent" if reads == "no" else "inconclusive", decodable, beyond)
 
-    control, lead = min(seen, key=lambda pair: pair[1].low)
-    closest = f"{reads} and leads the closest control, {_NAMES[control]}, by {lead:+.3f}"
-    if not lead.low > margin:
-        doubt = f"which does not settle the margin of {margin:g}: add test trajectories"
-    elif not all(luck.low > 0 for luck in further):
-        doubt = "but random draws vary so much that a lucky one could match it: raise draws"
-    elif needed := [name for name in ("raw_input", "random_weights") if name in missing]:
-        doubt = f"but {' and '.join(needed)} could not run"
+    error = _error(probe)
+    # Each control's gain, as a multiple of the gain that would count.
+    excess = {c: estimate(_error(c) / error / needed_gain(_error(c), margin)) for c in controls}
+    matching = [control for control in controls if excess[control].high <= 1]
+    closest = min(matching or controls, key=lambda c: excess[c].value if matching else excess[c].low)
+    gain, needed = estimate(_error(closest) / error), float(needed_gain(_error(closest), margin)[0])
+    lucky = not _beats_one_more_draw(error, [control for control in controls if control.kind])
+    if matching:
+        answer, remark = "no", f"short of the {needed:.2g} needed"
+    elif not excess[closest].low > 1:
+        answer, remark = "unclear", f"which does not settle the {needed:.2g} needed: add test trajectories"
+    elif lucky:
+        answer, remark = "unclear", "but random draws vary so much that a lucky one could match it: raise draws"
+    elif lacking := [name for name in ("raw_input", "random_weights") if name in missing]:
+        answer, remark = "unclear", f"but {' and '.join(lacking)} could not run"
     else:
-        return Judgement("learned", f"{closest}, clear of the margin of {margin:g}.", control, lead)
-    return Judgement("inconclusive", f"{closest}, {doubt}.", control, lead)
+        answer, remark = "yes", f"clear of the {needed:.2g} needed"
+    reason = f"The closest control, {_NAMES[closest.method]}, has {times(gain)} times the probe's error, {remark}."
+    beyond = Rung(answer, reason, "gain", gain, needed, (probe.conditional or probe).layer, closest.method)
+    # Once a control is known to do as well, only the name of the failure is left to choose.
+    if reads == "no" or (matching and r2.value < DECODABLE):
+        verdict = "absent"
+    else:
+        verdict = "trivial" if matching else "learned" if reads == answer == "yes" else "inconclusive"
+    lead = None if verdict == "absent" else estimate(_error(closest) - error)
+    return Judgement(verdict, decodable, beyond, closest.method, lead, verdict == "inconclusive" and lucky)

@@ -1,45 +1,70 @@
 """A pass over the data without the model. It finds bad input early, and picks the trajectories to hold out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.probing.data.batches import Split
-from phyip.probing.data.samples import Layout, Samples, per_row_inputs
+from phyip.probing.data.graphs import numbers_from_zero
+from phyip.probing.data.identity import TARGET_BITS
+from phyip.probing.data.keys import mixed
+from phyip.probing.data.padding import ends, steps_in
+from phyip.probing.data.samples import Samples
+from phyip.probing.features.calling import tensors_in
 
 HELD_OUT_SHARE = 0.2
+LARGE_TALLY = 100_000
 MOST_DONORS = 256
-MOST_DONOR_VALUES = 4_000_000
+MOST_DONOR_VALUES = 1_000_000
 
 
 def scramble(keys: Array, seed: int) -> Array:
-    """A seeded order on trajectory keys. Keys are hashes, so one odd multiplier mixes them well."""
-    return keys * (np.random.SeedSequence(seed).generate_state(1, np.uint64) | np.uint64(1))
+    """A seeded order on trajectory keys, in which the target only breaks ties."""
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    return mixed((keys | TARGET_BITS) + salt) & ~TARGET_BITS | keys & TARGET_BITS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Survey:
     """What one pass over a split found.
 
     Attributes:
         keys: Of its trajectories.
+        contents: The key and the hash of the content of each row, as two rows.
         mean: The weighted mean of the target.
         inputs: Each input that has one entry a row in every batch, with its range if it holds integers.
-        donors: The targets of a few trajectories by key, NaN where masked, for the shuffled control.
+        shapes: The shapes of each input, without its rows.
+        donors: The targets of a few rows by a hash of their inputs, NaN where masked, for the shuffled control.
         has_previous: Every batch gives the persistence control a prediction.
         has_ids: Some batch names its trajectories.
+        restarts: How many batches number their rows 0, 1, 2, ...
+        masked_steps: The lengths of the axis of steps, in batches whose mask leaves some out.
+        values: How many numbers the target holds, in all batches.
+        largest: The most numbers in the inputs of one batch, and the most samples.
     """
 
-    keys: Array
-    mean: Array
-    inputs: dict[str, tuple[int, int] | None]
-    donors: dict[int, Array]
-    has_previous: bool
-    has_ids: bool
     seed: int
-    threshold: np.uint64
+    keys: Array = field(init=False)
+    contents: Array = field(init=False)
+    mean: Array = field(init=False)
+    threshold: np.uint64 = field(init=False)
+    inputs: dict[str, tuple[int, int] | None] = field(default_factory=dict)
+    shapes: dict[str, set[tuple[int, ...]]] = field(default_factory=dict)
+    donors: dict[int, Array] = field(default_factory=dict)
+    has_previous: bool = True
+    has_ids: bool = False
+    batches: int = 0
+    restarts: int = 0
+    masked_steps: set[int] = field(default_factory=set)
+    values: int = 0
+    largest: tuple[int, int] = (0, 0)
+
+    @property
+    def whole(self) -> bool:
+        """Whether scores are tallied by whole trajectories, which saves memory and needs the same data on each pass."""
+        return len(self.keys) == self.contents.shape[1] and len(self.keys) * len(self.mean) > LARGE_TALLY
 
     def held_out(self, samples: Samples) -> Array:
         """For each sample, whether its trajectory is among the fifth that chooses layer and strength."""
@@ -47,28 +72,64 @@ class Survey:
 
     def shuffled_target(self, samples: Samples) -> Array:
         """Each row's target replaced by another trajectory's, at the same times or cells."""
-        keys, donors = list(self.donors), list(self.donors.values())
-        picks = ((samples.keys >> np.uint64(8)) % np.uint64(len(keys))).astype(int)
-        picks = (picks + (np.array(keys, np.uint64)[picks] == samples.keys)) % len(keys)
-        shuffled = np.empty_like(samples.target)
-        for pick in np.unique(picks):
+        own, donors = samples.identity.inputs, list(self.donors.values())
+        picks = ((own >> np.uint64(8)) % np.uint64(len(donors))).astype(int)
+        picks = (picks + (np.array(list(self.donors), np.uint64)[picks] == own)) % len(donors)
+        shuffled, starts = np.empty_like(samples.target), _steps(samples)[0]
+        for pick, start in np.unique([picks, starts], axis=1).T:
             # A donor of another length is cut or repeated.
-            wrapped = [np.arange(want) % has for want, has in zip(shuffled.shape[1:], donors[pick].shape, strict=True)]
-            shuffled[picks == pick] = donors[pick][np.ix_(*wrapped)]
+            wanted = [np.arange(size) - start * (axis == 0) for axis, size in enumerate(shuffled.shape[1:])]
+            wrapped = [index % has for index, has in zip(wanted, donors[pick].shape, strict=True)]
+            shuffled[(picks == pick) & (starts == start)] = donors[pick][np.ix_(*wrapped)]
         return np.where(np.isnan(shuffled), self.mean, shuffled)
 
+    def note(self, samples: Samples, rows: Array) -> None:
+        """Take in the form of a batch, of which `rows` have samples that count."""
+        self.inputs = {
+            name: self.inputs.get(name) for name in samples.inputs if name in self.inputs or not self.batches
+        }
+        for name, span in self.inputs.items():
+            values = samples.inputs[name]
+            self.shapes.setdefault(name, set()).add(values.shape[1:])
+            if values.dtype.kind in "iu" and values.size:
+                found = (int(values.min()), int(values.max()), *(span or ()))
+                self.inputs[name] = (min(found), max(found))
+        if samples.valid is not None and not samples.valid.all():
+            self.masked_steps.add(samples.valid.shape[1])
+        self.has_previous &= samples.previous is not None
+        if (ids := samples.identity.ids) is not None:
+            self.has_ids, self.restarts = True, self.restarts + (numbers_from_zero(ids) and bool(ids[-1] > 0))
+        self.batches, self.values = self.batches + 1, self.values + samples.target.size
+        numbers = sum(int(np.prod(x.shape)) for _, x in tensors_in(samples.batch.inputs))
+        self.largest = (max(self.largest[0], numbers), max(self.largest[1], samples.kept.size))
+        self._keep_donors(samples, rows)
 
-def survey(split: Split, layout: Layout, *, components: int, fewest: int, seed: int) -> Survey:
-    """Go through `split` once. It must have `fewest` trajectories and a target that varies."""
-    keys, has_previous, has_ids = [], True, False
+    def _keep_donors(self, samples: Samples, rows: Array) -> None:
+        """The lowest hashes are a random sample that does not depend on the batches' order."""
+        most = int(np.clip(MOST_DONOR_VALUES // max(1, samples.target[:1].size), 2, MOST_DONORS))
+        hashes, (start, stop) = samples.identity.inputs, _steps(samples)
+        for row in rows[np.argsort(hashes[rows])[:most]]:
+            if len(self.donors) >= most and hashes[row] > max(self.donors):
+                break
+            donor = np.where(samples.kept[row, ..., None], samples.target[row], np.nan)
+            self.donors.setdefault(int(hashes[row]), donor[start[row] : stop[row]] if donor.ndim > 1 else donor)
+        self.donors = dict(sorted(self.donors.items())[:most])
+
+
+def _steps(samples: Samples) -> tuple[Array, Array]:
+    """Where each row's samples start and stop on axis 1."""
+    kept = samples.kept
+    return ends(steps_in(kept) if kept.ndim > 1 else kept[:, None])
+
+
+def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
+    """Go through `split` once. It must be laid out as `first` is, with `fewest` trajectories and targets that vary."""
+    found, contents, components = Survey(seed), [], first.target.shape[-1]
     total, weight = np.zeros(components), 0.0
     low, high = np.full(components, np.inf), np.full(components, -np.inf)
-    codes: dict[str, tuple[int, int]] = {}
-    donors: dict[int, Array] = {}
-    always: list[str] | None = None
     for where, batch in split.read("checking"):
-        samples = Samples(where, batch, layout)
-        if samples.target.shape[-1] != components:
+        samples = Samples(where, batch, first.layout)
+        if samples.columns != first.columns:
             raise InputError(
                 f"The target of {where} has shape {samples.given.shape}, but the first training batch has "
                 f"{components} components. Give every batch the same quantity."
@@ -77,34 +138,39 @@ def survey(split: Split, layout: Layout, *, components: int, fewest: int, seed: 
         total, weight = total + weights @ target, weight + weights.sum()
         low, high = np.minimum(low, target.min(0, initial=np.inf)), np.maximum(high, target.max(0, initial=-np.inf))
         rows = np.flatnonzero(samples.kept.any(tuple(range(1, samples.kept.ndim))))
-        keys.append(samples.keys[rows])
-        has_previous, has_ids = has_previous and samples.previous is not None, has_ids or batch.ids is not None
-        per_row = per_row_inputs(batch.inputs, len(samples.given))
-        always = [name for name in (per_row if always is None else always) if name in per_row]
-        for name, values in per_row.items():
-            if values.dtype.kind in "iu" and values.size:
-                ends = (int(values.min()), int(values.max()), *codes.get(name, ()))
-                codes[name] = (min(ends), max(ends))
-        donors = _lowest_keys(donors, samples, rows)
-    distinct = np.unique(np.concatenate(keys))
-    if len(distinct) and (high - low <= 1e-12 * np.abs(high)).all():
-        raise InputError(f"The {split.name} target is constant, so no score is defined. Probe a quantity that varies.")
-    if len(distinct) < fewest:
+        contents.append(np.stack([samples.keys[rows], samples.identity.content[rows]]))
+        found.note(samples, rows)
+    found.contents = np.concatenate(contents, 1)
+    found.keys = np.unique(found.contents[0])
+    for name, columns in first.columns.items():
+        if len(found.keys) and (high - low <= 1e-14 * np.abs(high))[columns].all():
+            target_name = f"target {name!r}" if name else "target"
+            raise InputError(f"The {split.name} {target_name} is constant, so it has no score. Probe one that varies.")
+    if len(found.keys) < fewest:
         raise InputError(
-            f"Too few trajectories: the {split.name} data has {len(distinct)} distinct ones, and at least {fewest} "
+            f"Too few trajectories: the {split.name} data has {len(found.keys)} distinct ones, and at least {fewest} "
             "are needed. Give more, or cut long ones into pieces far enough apart to be independent."
         )
-    threshold = np.sort(scramble(distinct, seed))[round(HELD_OUT_SHARE * len(distinct))]
-    inputs = {name: codes.get(name) for name in always or ()}
-    return Survey(distinct, total / weight, inputs, donors, has_previous, has_ids, seed, threshold)
+    found.threshold = np.sort(scramble(found.keys, seed))[round(HELD_OUT_SHARE * len(found.keys))]
+    found.mean = total / weight
+    return found
 
 
-def _lowest_keys(donors: dict[int, Array], samples: Samples, rows: Array) -> dict[int, Array]:
-    """Keys are hashes, so the lowest are a random sample that does not depend on the batches' order."""
-    if not len(rows):
-        return donors
-    most = int(np.clip(MOST_DONOR_VALUES // samples.target[0].size, 2, MOST_DONORS))
-    if len(donors) >= most:
-        rows = rows[samples.keys[rows] < np.uint64(max(donors))]
-    new = {int(samples.keys[row]): np.where(samples.kept[row, ..., None], samples.target[row], np.nan) for row in rows}
-    return dict(sorted((new | donors).items())[:most])
+def cautions(training: Survey, tests: dict[str, Survey]) -> list[str]:
+    """What the surveys show that may undermine a verdict."""
+    found = []
+    for name, test in tests.items():
+        copies = np.unique(test.contents[0, np.isin(test.contents[1], training.contents[1])])
+        namesakes = np.intersect1d(test.keys, training.keys) if test.has_ids and training.has_ids else ()
+        if count := len(copies) or len(namesakes):
+            advice = (
+                "Test on trajectories of its own." if len(copies) else "If they only share their ids, renumber them."
+            )
+            overlap = f"{count} trajectories of split {name!r} are also in the training data"
+            found.append(f"{overlap}, which flatters its scores. {advice}")
+    if restarting := [name for name, s in {"train": training, **tests}.items() if s.restarts == s.batches > 1]:
+        found.append(
+            f"The ids of {restarting[0]!r} start from 0 in every batch, and rows with the same id were taken as one "
+            "trajectory. If they are different ones, number them throughout."
+        )
+    return found

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -68,13 +68,16 @@ def permuted(model: nn.Module) -> nn.Module:
 
 
 def random_models(
-    model: nn.Module, draws: int, seed: int, factory: Callable[[], nn.Module] | None = None
+    model: nn.Module, draws: int, seed: int, factory: Callable[[], nn.Module] | None = None, only: Sequence[int] = ()
 ) -> list[tuple[str, nn.Module]]:
-    """`draws` untrained models, each with the name of its kind: from `factory`, or else half of each kind above."""
+    """`draws` untrained models, each with the name of its kind: from `factory`, or else half of each kind above.
+
+    `only` picks some of them by number.
+    """
     if isinstance(factory, nn.Module):
         raise InputError("random_model must build a new module each time: pass `lambda: MyNet()`, not a model.")
     models = []
-    for draw in range(draws):
+    for draw in only or range(draws):
         with seeded(seed, draw, 1):
             if factory:
                 models.append(("factory", _like(model, factory())))

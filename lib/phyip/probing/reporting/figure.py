@@ -1,40 +1,144 @@
-"""The figure of an audit."""
+"""The figures of audits. Errors lie on a log axis, so that R² of 0.98 and 0.9995 look different."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from numbers import Real
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from phyip import style
+from phyip.arrays import Array
+from phyip.probing.features.sources import LEAST_ERROR
 
-FLOOR = -0.1  # any R² below this is drawn at the edge
+FLOOR = -1.0  # any R² below this is drawn at the edge
+ERROR = "error, 1 − R²"
+ANSWERS = {
+    "yes": ("o", style.GREEN),
+    "no": ("X", style.RED),
+    "unclear": ("D", style.ORANGE),
+    "not asked": (".", style.GREY),
+}
 
 
-def draw(splits: list[tuple[str, pd.DataFrame, str]], draws: pd.DataFrame) -> Figure:
-    """A row of two panels for each split's name, scores and verdict."""
+def _styled() -> AbstractContextManager[None]:
     # Layer and split names are the user's text, so a dollar sign must not start maths.
-    with plt.rc_context(style.RC | {"text.parse_math": False}):
-        figure, rows = plt.subplots(len(splits), 2, figsize=(style.WIDTH, 2.5 * len(splits)), squeeze=False)
-        for (left, right), (split, scores, verdict) in zip(rows, splits, strict=True):
+    return plt.rc_context(style.RC | {"text.parse_math": False})
+
+
+def _errors(r2: Any) -> Array:
+    return np.clip(1 - np.asarray(r2, float), LEAST_ERROR, 1 - FLOOR)
+
+
+def _log_axis(axes: Axes, which: str) -> None:
+    axes.set(**{f"{which}scale": "log", f"{which}label": ERROR})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axis.get_data_interval()
+    axes.set(**{f"{which}lim": (min(low / 2, 0.08), max(2 * high, 1.5))})
+    axis.set(major_locator=LogLocator(numticks=4), minor_formatter=NullFormatter())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.grid(alpha=0.25)
+
+
+def draw(
+    splits: list[tuple[str, pd.DataFrame, str]], draws: pd.DataFrame, ladders: Sequence[Mapping[str, str]] = ()
+) -> Figure:
+    """For each split's name, scores and verdict: the layers, the methods and the ladder's answers."""
+    with _styled():
+        size = (style.WIDTH, 2.4 * len(splits))
+        figure, rows = plt.subplots(len(splits), 3, figsize=size, squeeze=False, width_ratios=(3, 3, 1.2))
+        for at, ((left, middle, right), (split, scores, verdict)) in enumerate(zip(rows, splits, strict=True)):
             probes, chosen = scores[scores["method"] == "probe"], scores[scores["chosen"]]
-            _dots(left, probes, list(probes["layer"]))
-            _dots(right, chosen, [style.LABELS[method] for method in chosen["method"]])
-            singles = draws.loc[draws["split"] == split, "r2"].clip(lower=FLOOR)
+            singles = _errors(draws.loc[draws["split"] == split, "r2"])
             for row in np.flatnonzero(chosen["method"] == "random_weights"):
-                right.plot(singles, np.full(len(singles), row), "|", color=style.COLOURS["random_weights"], ms=9)
-            left.set_title(f"{split}: the probe at each layer")
-            right.set_title(f"against the controls: {verdict}")
+                middle.plot(singles, np.full(len(singles), row), "|", color=style.COLOURS["random_weights"], ms=9)
+            _dots(left, probes, list(probes["layer"]))
+            _dots(middle, chosen, [style.LABELS[method] for method in chosen["method"]])
+            _ladder(right, ladders[at] if ladders else {})
+            for axes, title in ((left, f"{split}: by layer"), (middle, "against the controls"), (right, verdict)):
+                axes.set_title(title)
     return figure
 
 
 def _dots(axes: Axes, rows: pd.DataFrame, labels: list[str]) -> None:
     for index, row in enumerate(rows.to_dict("records")):
-        colour = style.COLOURS[row["method"]]
-        value, low, high = np.maximum([row["r2"], row["r2_low"], row["r2_high"]], FLOOR)
+        colour, (value, low, high) = style.COLOURS[row["method"]], _errors([row["r2"], row["r2_low"], row["r2_high"]])
         axes.plot([low, high], [index, index], color=colour)
-        marker = "<" if row["r2"] < FLOOR else "o"
+        marker = ">" if row["r2"] < FLOOR else "<" if value == LEAST_ERROR else "o"
         axes.plot(value, index, marker, color=colour, mfc=colour if row["chosen"] else "white", ms=6)
     axes.set_yticks(range(len(labels)), labels)
-    axes.set(xlim=(FLOOR - 0.04, 1.04), ylim=(len(labels) - 0.5, -0.5), xlabel="R² with 95% interval")
-    axes.grid(axis="x", alpha=0.25)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    _log_axis(axes, "x")
+
+
+def _ladder(axes: Axes, answers: Mapping[str, str]) -> None:
+    for index, answer in enumerate(answers.values()):
+        marker, colour = ANSWERS[answer]
+        axes.plot(0, index, marker, color=colour, ms=7)
+        axes.text(0.2, index, answer, va="center")
+    axes.set_yticks(range(len(answers)), [question.replace("_", " ") for question in answers])
+    axes.set(xlim=(-0.15, 1), ylim=(max(len(answers), 1) - 0.5, -0.5), xticks=[], frame_on=False)
+    axes.tick_params(length=0)
+
+
+def overlay(axes: Axes, scores: pd.DataFrame, label: str | None) -> Figure:
+    """One split's errors by method, beside those that `axes` already shows."""
+    chosen, earlier = scores[scores["chosen"]], len(axes.containers)
+    names = [style.LABELS[method] for method in chosen["method"]]
+    shown = list(dict.fromkeys([tick.get_text() for tick in axes.get_yticklabels() if earlier] + names))
+    value, high, low = (_errors(chosen[column]) for column in ("r2", "r2_low", "r2_high"))
+    places = np.array([shown.index(name) for name in names]) + 0.14 * (0, 1, -1, 2, -2, 3, -3)[earlier % 7]
+    with _styled():
+        spans = np.maximum([value - low, high - value], 0)
+        axes.errorbar(value, places, xerr=spans, fmt="os^Dv"[earlier % 5], label=label)
+        axes.set_yticks(range(len(shown)), shown)
+        axes.set_ylim(len(shown) - 0.5, -0.5)
+        _log_axis(axes, "x")
+        if label is not None:
+            axes.legend()
+    return _figure_of(axes)
+
+
+def along(axes: Axes | None, labels: Sequence[Any], scores: Sequence[pd.DataFrame], xlabel: str) -> Figure:
+    """Each method's error across reports. Labels that are numbers, such as training steps, are joined by lines."""
+    numeric = all(isinstance(label, Real) for label in labels)
+    places = np.array(labels, float) if numeric else np.arange(len(labels))
+    rows = pd.concat([table[table["chosen"]].assign(place=place) for table, place in zip(scores, places, strict=True)])
+    with _styled():
+        axes = axes or plt.subplots()[1]
+        for method, found in (
+            rows[~rows["method"].isin(["constant", "shuffled"])]
+            .sort_values("place", kind="stable")
+            .groupby("method", sort=False)
+        ):
+            value, high, low = (_errors(found[column]) for column in ("r2", "r2_low", "r2_high"))
+            look: dict[str, Any] = {
+                "color": style.COLOURS[str(method)],
+                "marker": style.MARKERS[str(method)],
+                "ls": "-" if numeric else "",
+            }
+            axes.errorbar(
+                found["place"],
+                value,
+                np.maximum([value - low, high - value], 0),
+                label=style.LABELS[str(method)],
+                **look,
+            )
+        if not numeric:
+            axes.set_xticks(places, [", ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in labels])
+            axes.set_xlim(-0.5, len(labels) - 0.5)
+        axes.set_xlabel(xlabel)
+        _log_axis(axes, "y")
+        axes.legend()
+    return _figure_of(axes)
+
+
+def _figure_of(axes: Axes) -> Figure:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure

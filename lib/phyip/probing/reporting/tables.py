@@ -1,10 +1,13 @@
 """An audit's results as tables."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import pandas as pd
 
 from phyip.probing.auditing.evaluation import Result
+from phyip.probing.ladder.evidence import Rung
+from phyip.probing.reporting.storage import EVIDENCE
 from phyip.probing.scores import RANGES, average
 
 COLUMNS = ["split", "method", "layer", *(name + end for name in RANGES for end in ("", "_low", "_high"))]
@@ -23,7 +26,7 @@ def _stronger_kind(draws: list[Result]) -> Result:
     return Result("random_weights", layer, average([draw.scores for draw in best], new_run=True), kind=best[0].kind)
 
 
-def tabulate(results: dict[str, list[Result]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def tabulate(results: Mapping[str, list[Result]]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table of scores, in which the random draws share one row, and the table of those draws."""
     scores, singles = [], []
     for split, found in results.items():
@@ -32,3 +35,18 @@ def tabulate(results: dict[str, list[Result]]) -> tuple[pd.DataFrame, pd.DataFra
         scores += [_row(split, result) for result in merged]
         singles += [_row(split, draw) for draw in draws]
     return pd.DataFrame(scores, columns=COLUMNS), pd.DataFrame(singles, columns=COLUMNS)
+
+
+def evidence_table(ladders: Mapping[str, Mapping[str, Rung]]) -> pd.DataFrame:
+    """A row for each split and question."""
+    rows = [
+        {
+            "split": split,
+            "question": question,
+            **vars(rung),
+            **{end: getattr(rung.figure, end) for end in EVIDENCE[4:7]},
+        }
+        for split, rungs in ladders.items()
+        for question, rung in rungs.items()
+    ]
+    return pd.DataFrame(rows, columns=EVIDENCE)

@@ -1,0 +1,149 @@
+"""From an audit's measurements, up the remaining rungs, to a report for each target."""
+
+import hashlib
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phyip.probing.auditing.evaluation import Result
+from phyip.probing.auditing.inspection import affects_output
+from phyip.probing.auditing.measuring import Measured
+from phyip.probing.auditing.options import Options
+from phyip.probing.auditing.passes import Passes
+from phyip.probing.auditing.verdict import Judgement
+from phyip.probing.data.identity import TARGET_BITS
+from phyip.probing.data.survey import cautions
+from phyip.probing.features.capture import shared_modules
+from phyip.probing.ladder.evidence import Rung
+from phyip.probing.ladder.obeyed import obeyed
+from phyip.probing.ladder.specific import Finding, specific
+from phyip.probing.ladder.subject import Subject
+from phyip.probing.ladder.used import Erasure, used
+from phyip.probing.ladder.views import Views
+from phyip.probing.raw.codes import MOST_FEATURES
+from phyip.probing.reporting.predictions import ScalarProbe, joined
+from phyip.probing.reporting.report import Report
+from phyip.probing.reporting.tables import evidence_table, tabulate
+from phyip.runs.store.files import plain
+
+_WHY_NOT = {
+    "persistence": "The batches give no previous value.",
+    "raw_input": f"No form of the inputs has one entry for each row and a steady width of at most {MOST_FEATURES}.",
+    "random_weights": "No draw gave finite activations of the model's width. Check or pass random_model.",
+}
+
+
+def assemble(
+    subject: Subject,
+    measured: Measured,
+    passes: Passes,
+    options: Options,
+    skipped: dict[str, str],
+    settings: dict[str, Any],
+) -> dict[str, Report]:
+    """A report for each target, by its name."""
+    layout = {name: value for name, value in asdict(passes.first.layout).items() if not isinstance(value, tuple)}
+    tests = {split.name: passes.surveys[split] for split in passes.tests}
+    sizes = {
+        "training_trajectories": len(passes.found.keys),
+        "test_trajectories": {name: len(seen.keys) for name, seen in tests.items()},
+        "test_digests": {
+            n: hashlib.sha256(np.unique(s.keys | TARGET_BITS).data).hexdigest()[:16] for n, s in tests.items()
+        },
+    }
+    settings = layout | {"calls": subject.calls, "draws": measured.draws} | options.settings() | sizes | settings
+    models = {"probe": subject}
+    if options.reference is not None:
+        models["reference"] = replace(subject, model=options.reference)
+    views, matters = Views(models, measured.sources, passes), {}
+    reports = {}
+    for target in passes.first.columns:
+        layer = measured.sources[0].ranked(target)[0]
+        if layer not in matters:
+            matters[layer] = affects_output(subject.model, layer, passes.first.batch.inputs, subject.forward)
+        notes = cautions(passes.found, tests) + shared_modules(subject.model, [layer], subject.calls)
+        if not matters[layer]:
+            notes.append(f"Layer {layer!r} does not affect the model's output, so the model makes no use of it.")
+        own = plain(settings | {"feature_axis": passes.first.layout.axis_of(layer)})
+        report = _report(target, subject, measured, passes, options, views)
+        reports[target] = replace(report, skipped=skipped | report.skipped, warnings=notes, settings=own)
+    return reports
+
+
+def _verdict(judgement: Judgement, finding: Finding) -> str:
+    """`learned` stands only if no rival or reference does as well."""
+    if judgement.verdict not in ("learned", "inconclusive") or finding.rung.answer in ("yes", "not asked"):
+        return judgement.verdict
+    return "trivial" if finding.rung.answer == "no" and judgement.decodable.answer == "yes" else "inconclusive"
+
+
+def _report(
+    target: str, subject: Subject, measured: Measured, passes: Passes, options: Options, views: Views
+) -> Report:
+    source, results = measured.sources[0], measured.results[target]
+    layer = source.ranked(target)[0]
+    fit = source.fits[target][layer]
+    judgements = {split.name: measured.judgement(target, split.name, options) for split in passes.tests}
+    ladders, findings, losses = dict[str, dict[str, Rung]](), dict[str, Finding](), []
+    for split in passes.tests:
+        judgement = judgements[split.name]
+        findings[split.name] = finding = specific(views, target, split, options.rivals, judgement, options.margin)
+        rungs = {
+            "decodable": judgement.decodable,
+            "beyond_controls": judgement.beyond_controls,
+            "specific": finding.rung,
+        }
+        rungs["used"], rungs["obeyed"] = Rung("not asked", "Give intervene=True."), Rung("not asked", "Give implied.")
+        if options.intervene and judgement.decodable.answer == "no":
+            rungs["used"] = Rung("unclear", "The probe reads nothing that could be erased.")
+        elif options.intervene:
+            training = passes.subsamples[passes.training]
+            erasure = Erasure(training[source, layer].astype(float), training["weights"], fit, options.seed)
+            rungs["used"], changes = used(
+                subject, layer, erasure, passes.read(split, "erasing in"), options.loss, options.seed
+            )
+            losses += [(split.name, name, change.value, change.low, change.high) for name, change in changes.items()]
+        if options.implied:
+            batches = passes.read(split, "asking the output of")
+            rungs["obeyed"], scores = obeyed(
+                subject, options.implied, options.rivals, batches, options.tolerance, options.seed
+            )
+            results[split.name].append(Result("implied", "", scores))
+        ladders[split.name] = rungs
+
+    skipped = {name: _WHY_NOT[name] for split in results for name in measured.missing(target, split, options)}
+    if large := [split for split in results if split not in measured.truth]:
+        skipped[f"predictions for {', '.join(large)}"] = "They are too many to keep. Use report.probe on each batch."
+    values = {
+        split: {r.method: joined(r.values) for r in results[split] if r.values} | {"target": joined(truth.pop(target))}
+        for split, truth in measured.truth.items()
+    }
+    return Report(
+        {split: _verdict(judgement, findings[split]) for split, judgement in judgements.items()},
+        {split: _explanation(judgements[split], rungs) for split, rungs in ladders.items()},
+        layer,
+        *tabulate(results),
+        {split: judgement.lead for split, judgement in judgements.items() if judgement.lead},
+        fit.probe if passes.first.has_components(target) else ScalarProbe(**vars(fit.probe)),
+        skipped,
+        [],
+        {},
+        evidence=evidence_table(ladders),
+        law={split: finding.law for split, finding in findings.items()},
+        loss=pd.DataFrame(losses, columns=["split", "loss", "value", "low", "high"]),
+        values=values,
+        replicates={
+            split: next(r for r in found if r.method == "probe" and r.chosen).scores.samples["r2"]
+            for split, found in results.items()
+        },
+    )
+
+
+def _explanation(judgement: Judgement, rungs: dict[str, Rung]) -> str:
+    upper = {question: rungs[question] for question in ("specific", "used", "obeyed")}
+    sentences = [judgement.explanation, *(rung.reason for rung in upper.values() if rung.answer != "not asked")]
+    if unasked := [question for question, rung in upper.items() if rung.answer == "not asked"]:
+        sentences.append(f"Not asked: {', '.join(unasked)}.")
+    return " ".join(sentences)

@@ -1,0 +1,94 @@
+"""The audit's options, checked."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from torch import nn
+
+from phyip.errors import InputError, listed, require_choice
+from phyip.probing.ladder.obeyed import Implied
+from phyip.probing.ladder.subsample import Rivals
+from phyip.probing.ladder.used import Loss
+from phyip.probing.probes.fit import require_alpha
+
+MOST_DRAWS = 12
+# By number among the twelve, of which the first half are of one kind.
+ROUNDS = ((0, 6), (1, 2, 7, 8), (3, 4, 5, 9, 10, 11))
+
+
+def names(kind: str, given: str | Sequence[str], valid: Sequence[str]) -> list[str]:
+    """An option's distinct values, which must all be `valid`."""
+    found = list(dict.fromkeys(listed(given)))
+    for name in found:
+        require_choice(kind, name, valid)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Those of `phyip.audit` that do not concern shapes."""
+
+    controls: list[str]
+    readouts: list[str]
+    history: int
+    draws: int | None
+    random_model: Callable[[], nn.Module] | None
+    alpha: float | str
+    standardise: bool
+    margin: float
+    memory_gb: float | None
+    seed: int
+    rivals: Rivals
+    reference: nn.Module | None
+    implied: Implied | None
+    tolerance: float
+    intervene: bool
+    loss: Loss | None
+
+    def __post_init__(self) -> None:
+        require_alpha(self.alpha)
+        whole = (("draws", MOST_DRAWS if self.draws is None else self.draws, 4), ("history", self.history, 1))
+        for name, value, least in (*whole, ("seed", self.seed, 0)):
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        if not (isinstance(self.margin, Real) and 0 <= self.margin < 1):
+            raise InputError(f"margin is a difference in R², so give a number from 0 to below 1, not {self.margin!r}.")
+        for name, size in {
+            "tolerance": self.tolerance,
+            "memory_gb": 1 if self.memory_gb is None else self.memory_gb,
+        }.items():
+            if not (isinstance(size, Real) and size > 0):
+                raise InputError(f"{name} must be a number above 0, not {size!r}.")
+        if not isinstance(self.rivals, Mapping) or not all(map(callable, self.rivals.values())):
+            raise InputError("rivals must map names to functions of a batch's inputs, as in {'spring': lambda x: -x}.")
+        if not all(isinstance(name, str) and name not in ("", "target") for name in self.rivals):
+            raise InputError(f"Name each rival by a string other than 'target'. They are {list(self.rivals)}.")
+        for name, function in {"implied": self.implied, "loss": self.loss}.items():
+            if function is not None and not callable(function):
+                raise InputError(f"{name} must be a function (inputs, output), not a {type(function).__name__}.")
+        if self.loss and not self.intervene:
+            raise InputError("loss is reported for the erasure of the quantity, so give intervene=True with it.")
+
+    @property
+    def rounds(self) -> Sequence[Sequence[int]]:
+        """The random draws of each pass. A number of draws is made at once."""
+        return [()] if "random_weights" not in self.controls else [range(self.draws)] if self.draws else ROUNDS
+
+    @property
+    def climbs(self) -> bool:
+        """Whether any rung needs the subsample."""
+        return bool(self.controls or self.rivals or self.intervene) or self.reference is not None
+
+    def settings(self) -> dict[str, Any]:
+        """What a report records."""
+        return {
+            "controls": self.controls,
+            "history": int(self.history),
+            "seed": int(self.seed),
+            "alpha": self.alpha if self.alpha == "auto" else float(self.alpha),
+            "standardise": self.standardise,
+            "margin": float(self.margin),
+            "rivals": list(self.rivals),
+        }
