@@ -34,6 +34,7 @@ parts:
       - file: book/guide/experiments
       - file: book/guide/audit
       - file: book/guide/models
+      - file: book/guide/probes
       - file: book/guide/adaptation
       - file: book/guide/formulas
       - file: book/guide/orbits

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import json
 import pkgutil
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -18,9 +19,13 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
+NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+
 
 def _add_parameter_option(command: argparse.ArgumentParser, help: str) -> None:
     command.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help=help)
+    # Left alone, argparse takes -1e-3 for a flag.
+    vars(command)["_negative_number_matcher"] = re.compile(f"-{NUMBER}$")
 
 
 def _add_settings(command: argparse.ArgumentParser) -> None:
@@ -79,7 +84,11 @@ def _require_book_extra() -> None:
 
 
 def _value(text: str) -> object:
-    """Numbers, booleans and JSON lists as themselves, and anything else as text."""
+    """Numbers, booleans and JSON as themselves, and anything else as text. `.1` is a number, in a list too."""
+    if re.fullmatch(rf"\s*[+-]?{NUMBER}\s*", text):
+        return float(text) if re.search("[.eE]", text) else int(text)
+    if re.fullmatch(rf"\[\s*[+-]?{NUMBER}\s*(,\s*[+-]?{NUMBER}\s*)*\]", text):
+        return [_value(item) for item in text[1:-1].split(",")]
     try:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except json.JSONDecodeError:
@@ -98,12 +107,14 @@ def _by_name(pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
 def _build_settings(options: argparse.Namespace) -> tuple["Settings", dict[str, object]]:
     _require_book_extra()
     from phyip.book import chapters
+    from phyip.book.parameters import require_values
 
     flags = [(name, value) for name in ("profile", "device", "retrain") if (value := vars(options)[name]) is not None]
     given = _by_name([*flags, *((name, _value(text)) for name, text in options.p)])
     settings = chapters.settings_among(given)
     parameters = {name: value for name, value in given.items() if name not in vars(settings)}
     chapters.share_out(chapters.in_order(chapters.sources()), settings, parameters)
+    require_values(parameters)
     return settings, parameters
 
 
@@ -137,7 +148,7 @@ def _run(options: argparse.Namespace) -> int:
     if options.sweep:
         return _sweep(notebook, parameters, options)
     output = options.out or folder.HOME / "runs" / chapters.run_name(notebook, parameters)
-    chapters.execute(notebook, output, parameters)
+    chapters.run(notebook, output, parameters)
     for entry in chapters.recorded_claims(output):
         print(f"{entry['id']}: {entry['verdict']}")
     print(f"Wrote {output}")

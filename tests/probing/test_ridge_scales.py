@@ -17,6 +17,7 @@ from torch import nn
 
 import phyip
 from phyip import InputError, Moments, fit_probe
+from phyip.probing import fit_mlp
 
 seeds, exponents = st.integers(0, 9999), st.integers(-20, 20)
 WIDTH = 7
@@ -150,6 +151,14 @@ def test_nearly_dead_gelu_units_leave_an_audit_at_ridge_cv(seed):
     y += 0.07 * y.std() * torch.randn(1500).numpy()
     report = phyip.audit(model, [(x[:1000], y[:1000])], [(x[1000:], y[1000:])], "1", controls=())
     assert report.estimate().value > RidgeCV().fit(h[:1000], y[:1000]).score(h[1000:], y[1000:]) - 0.002
+
+
+def test_an_mlp_ignores_a_nearly_dead_unit_that_wakes():
+    x, y = problem()
+    x = np.column_stack([x, np.exp(6 * x[:, 0] - 50)])
+    mlp = fit_mlp(x, y[:, None], np.ones(400), np.arange(400) >= 320, seed=0)
+    x[:, -1] = 0.1
+    assert r2_score(y, mlp.predict(x)) > 0.99
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1, 1e20])

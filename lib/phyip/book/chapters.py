@@ -3,6 +3,7 @@
 import ast
 import itertools
 import logging
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -17,12 +18,13 @@ from papermill.exceptions import PapermillExecutionError
 
 from phyip.book import steps
 from phyip.book.kernel import Kernel, SharedKernel
+from phyip.book.parameters import require_values
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
 from phyip.runs.claims.ledger import Entry
 from phyip.runs.display.page import COVER_KEY
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import digest, require_writable, writing_in
+from phyip.runs.store.files import atomic, digest, require_writable, writing_in
 from phyip.runs.store.fingerprint import PACKAGE
 
 
@@ -40,15 +42,26 @@ def in_order(root: Path) -> list[Path]:
 
 
 def find(name: str) -> Path:
-    """A chapter by its number, its name, both, or the path of a notebook."""
-    if name.endswith(".ipynb") and Path(name).is_file():
-        return Path(name)
+    """A chapter by its number, its name, both, or the path of a notebook. A path stands for no file but its own."""
+    given = Path(name)
+    if given.suffix == ".ipynb" and given.is_file():
+        return given
     chapters = {path.stem: path for path in sorted((sources() / "notebooks").glob("*.ipynb"))}
+    if given.suffix or given.name != name:
+        # A chapter's own .py is paired with it.
+        if given.stem in chapters and given.suffix in ("", ".py") and given.parent.resolve() == _chapters_folder():
+            return chapters[given.stem]
+        problem = "is not a .ipynb file" if given.exists() else "does not exist"
+        raise InputError(f"{name} {problem}. Give the path of a notebook, or a chapter's number or name.")
     for stem, path in chapters.items():
         if name.zfill(2) in stem.split("_", 1):
             return path
-    require_choice("chapter", Path(name).stem, chapters)
-    return chapters[Path(name).stem]
+    require_choice("chapter", name, chapters)
+    return chapters[name]
+
+
+def _chapters_folder() -> Path:
+    return (sources() / "notebooks").resolve()
 
 
 def copy_to(folder: Path) -> list[Path]:
@@ -119,12 +132,48 @@ def share_out(
     }
 
 
-def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kernel: SharedKernel | None = None) -> None:
-    """Run `notebook` with `parameters` into `output`, by default in a new kernel. An error names the failed cell."""
+def require_known_values(notebook: Path, parameters: Mapping[str, object]) -> None:
+    """Refuse a value that one of the book's own chapters would. Another notebook may mean something else by it."""
+    if notebook.resolve().parent == _chapters_folder():
+        require_values(parameters)
+
+
+def _require_output(notebook: Path, output: Path) -> None:
     if output.resolve() == notebook.resolve():
         raise InputError(f"The output would overwrite {notebook}. Name another file.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file for the executed notebook.")
+    if output.exists() and not os.access(output, os.W_OK):
+        raise InputError(f"{output} is read-only. Name another file.")
+
+
+def run(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
+    """`execute`, but a file at `output` is replaced only by a run that reaches its end, and a refusal leaves none."""
+    _require_output(notebook, output)
+    check(notebook, parameters)
+    require_known_values(notebook, parameters)
+    if output.exists() and not output.is_file():
+        raise InputError(f"{output} is not a regular file. Name a file for the executed notebook.")
+    output = output.resolve() if output.is_symlink() else output
+    spare = (output.with_suffix(f".unfinished{f'-{n}' if n > 1 else ''}.ipynb") for n in itertools.count(1))
+    draft = next(path for path in itertools.chain([output], spare) if not os.path.lexists(path))
+    try:
+        execute(notebook, draft, parameters)
+    except InputError:
+        draft.unlink(missing_ok=True)
+        raise
+    if draft != output:
+        finished = nbformat.read(draft, as_version=4)
+        finished.metadata.papermill.output_path = str(output)
+        with atomic(output) as scratch:
+            nbformat.write(finished, scratch)
+            shutil.copymode(output, scratch)
+        draft.unlink()
+
+
+def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kernel: SharedKernel | None = None) -> None:
+    """Run `notebook` with `parameters` into `output`, by default in a new kernel. An error names the failed cell."""
+    _require_output(notebook, output)
     check(notebook, parameters)
     require_writable(output.parent)
     logging.getLogger("papermill").disabled = True

@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -26,6 +27,14 @@ def _points(grid: Mapping[str, Sequence[object]], fixed: Mapping[str, object]) -
         if len({json.dumps(value) for value in values}) < len(values):
             raise InputError(f"The sweep of {name} repeats a value. List each once.")
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def _require_one_that_can_run(notebook: Path, points: Sequence[Mapping[str, object]]) -> None:
+    """A sweep that is refused at every point would only replace the last table with a list of errors."""
+    for parameters in points[1:]:
+        with suppress(InputError):
+            return chapters.require_known_values(notebook, parameters)
+    return chapters.require_known_values(notebook, points[0])
 
 
 def _rows(executed: Path) -> list[dict[str, object]]:
@@ -54,6 +63,7 @@ def sweep(
     points = _points(grid, fixed)
     for point in points:
         chapters.check(notebook, {**fixed, **point})
+    _require_one_that_can_run(notebook, [{**fixed, **point} for point in points])
     out = out or folder.HOME / "runs" / f"{notebook.stem}-sweep-{digest([grid, fixed])[:8]}"
     labels, rows = [], []
     with folder.held(out, [TABLE]), steps.shown(len(points)) as display:

@@ -18,6 +18,12 @@ def devices() -> list[str]:
     return ["auto", "cpu", *(["cuda", *numbered] if numbered else [])]
 
 
+def _gpus() -> str:
+    if count := torch.cuda.device_count():
+        return f"torch finds {count} GPU{'s' * (count > 1)}, numbered from 0"
+    return "torch finds no GPU" + ("" if torch.backends.cuda.is_built() else ", and is a build without CUDA")
+
+
 @dataclass(frozen=True)
 class Settings:
     """How a chapter runs.
@@ -36,6 +42,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_choice("profile", self.profile, PROFILES)
+        if str(self.device).partition(":")[0] == "cuda" and self.device not in devices():
+            raise InputError(
+                f"The device {self.device} is not available: {_gpus()}. Choose from: {', '.join(devices())}."
+            )
         require_choice("device", self.device, devices())
         if type(self.seed) is not int or not 0 <= self.seed < 2**31:
             raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {self.seed!r}.")

@@ -7,7 +7,9 @@ import torch
 from torch import nn
 
 from phyip.arrays import Array
+from phyip.probing.probes.liveness import live
 from phyip.probing.probes.ridge import Moments, Probe
+from phyip.probing.probes.summary import Stream, Summary
 from phyip.runs.training.loop import Schedule, seeded, train
 
 MLP_HIDDEN = 254
@@ -15,9 +17,13 @@ MLP_BATCH = 256
 MLP_SCHEDULE = Schedule(1000, 3e-3)
 
 
-def _standardiser(values: Array) -> tuple[Array, Array]:
-    deviation = values.std(0, dtype=float)
-    return values.mean(0, dtype=float), np.where(deviation > 0, deviation, 1)
+def _standardiser(features: Array, targets: Array) -> tuple[Array, Array]:
+    """Each feature's mean and deviation. One that a ridge probe would leave out is scaled to nothing."""
+    width = features.shape[1]
+    stream = Stream(Summary.empty(width + targets.shape[1]), like=features)
+    stream.add(features, targets, np.ones(len(features)))
+    deviation = np.where(live(stream.finish(), width), features.std(0, dtype=float), np.inf)
+    return features.mean(0, dtype=float), deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +45,7 @@ def fit_mlp(
     features: Array, targets: Array, weights: Array, held_out: Array, *, seed: int, schedule: Schedule = MLP_SCHEDULE
 ) -> MLPProbe:
     """Train on the rows that are not `held_out`, and keep the weights that do best on those that are."""
-    feature_scale = _standardiser(features)
+    feature_scale = _standardiser(features, targets)
     # One scale for all components keeps the loss proportional to the squared error that is scored.
     target_scale = (targets.mean(0), np.sqrt(targets.var(0).mean(keepdims=True)))
     x, y, w = (

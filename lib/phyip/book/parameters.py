@@ -1,0 +1,22 @@
+"""The checks that the chapters make of their parameters' values, made before any work starts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from phyip.orbits.models.checkpoints import read_checkpoint
+from phyip.orbits.system.ephemeris import planet_names
+from phyip.plant.models.training import Recipe
+from phyip.plant.system.dynamics import Plant
+
+
+def require_values(parameters: Mapping[str, Any]) -> None:
+    """Refuse a value that one of the book's chapters would refuse. `pretrain.needs` checks those of the fluids."""
+
+    def among(*names: str) -> dict[str, Any]:
+        return {name: parameters[name] for name in names if name in parameters}
+
+    Plant(**among("stiffness", "barrier"))
+    Recipe(**among("reciprocity_features", "energy_weight", "replay"))
+    planet_names(parameters.get("planets", "all"))
+    if (checkpoint := parameters.get("checkpoint", "")) != "":
+        read_checkpoint(str(checkpoint))
