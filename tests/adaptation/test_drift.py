@@ -6,6 +6,8 @@ import pytest
 import torch
 from scipy.stats import ttest_rel
 from torch import nn
+from torch_geometric.data import Batch as GraphBatch
+from torch_geometric.data import Data
 
 from phyip import Batch, InputError
 from phyip.adaptation import compare, removing, weight_change
@@ -132,6 +134,13 @@ def test_the_change_in_a_loss_has_the_interval_of_a_paired_t_test():
     check([Batch(padded, padded[:, 0], mask=torch.arange(305) < 300)], 300)
 
 
+def test_the_interval_of_a_loss_at_nodes_is_over_graphs():
+    graphs = GraphBatch.from_data_list([Data(x=x, y=x[:, 0]) for x in X.split(20)])
+    found = compare(BEFORE, OTHER, [graphs], "1", loss=squared, forward=lambda model, graphs: model(graphs.x))
+    expected = compare(BEFORE, OTHER, [Batch(X, X[:, 0], ids=graphs.batch)], "1", loss=squared)
+    assert astuple(found.loss["change"]) == pytest.approx(astuple(expected.loss["change"]))
+
+
 def test_a_loss_of_one_number_says_that_it_has_no_interval_and_takes_no_mask():
     with pytest.warns(UserWarning, match="no interval"):
         assert np.isnan(compare(BEFORE, OTHER, [(X, X)], "1", loss=nn.MSELoss()).loss["change"].low)
@@ -156,7 +165,7 @@ def test_erasure_looks_only_at_the_fifth_of_neurons_that_moved_most():
     assert erasure.loc["elsewhere", "before"] < 0.15
 
 
-def test_removal_fixes_a_probes_reading_and_spares_the_rest():
+def test_removal_fixes_a_probes_prediction_and_spares_the_rest():
     directions, centre = OTHER[0].weight[:2], BEFORE(X).mean(0)
     with removing(BEFORE, "1", directions, centre=centre):
         removed = BEFORE(X)

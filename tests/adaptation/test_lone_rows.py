@@ -63,7 +63,8 @@ def test_with_running_statistics_it_stays_a_batch_however_the_layer_is_called():
 
 def test_batches_of_one_row_pair_up_and_keep_what_they_share():
     grid = np.arange(4.0)
-    groups = regrouped([{"x": X[row : row + 1], "rest": (grid, "text")} for row in range(5)], lambda batch: True)
+    batches = [{"x": X[row : row + 1], "rest": (grid, "text")} for row in range(5)]
+    groups = list(regrouped(batches, lambda batch: True))
     assert [group["x"].tolist() for group in groups] == [X[:2].tolist(), X[2:5].tolist()]
     assert [(group["rest"][0].tolist(), group["rest"][1]) for group in groups] == [(grid.tolist(), "text")] * 2
 
@@ -71,4 +72,4 @@ def test_batches_of_one_row_pair_up_and_keep_what_they_share():
 @pytest.mark.parametrize("batches", [[X[:1]], [X[:4], X[:1, :2]], [(X[:4], "a"), (X[:1], "b")]])
 def test_a_lone_row_that_cannot_be_joined_is_refused(batches):
     with pytest.raises(InputError, match="at least two rows"):
-        regrouped(batches, lambda batch: True)
+        list(regrouped(batches, lambda batch: True))

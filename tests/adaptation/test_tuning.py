@@ -56,7 +56,7 @@ def test_probe_then_tune_starts_as_the_probe():
     np.testing.assert_allclose(tuned.predict(X)[:, 0], phyip.fit_probe(model(X), Y).predict(model(X)), atol=1e-3)
 
 
-def test_protection_keeps_the_probes_reading_where_plain_tuning_loses_it():
+def test_protection_keeps_the_probes_prediction_where_plain_tuning_loses_it():
     kept, lost = (
         phyip.score(PROTECTION.probe.predict(tune(m).backbone(X)), X[:, 2])["r2"].value for m in ("protected", "full")
     )

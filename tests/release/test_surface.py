@@ -14,21 +14,17 @@ from . import surface
 HERE = Path(__file__).parent
 RELEASE = json.loads((HERE / "surface.json").read_bytes())
 # The defaults that have become None, which gives the released result wherever that was right. `vector` can also warn,
-# and `feature_axis` is taken from the model.
+# `feature_axis` is taken from the model, and the audit chooses `draws`.
 NOW_NONE = {
     "phyip:score": ["vector"],
+    "phyip.adaptation:adapt": ["feature_axis"],
     "phyip.adaptation:compare": ["feature_axis"],
     "phyip.adaptation:removing": ["feature_axis"],
-}
-# These may have either default.
-NONE_OR_RELEASED = {
     "phyip:audit": ["feature_axis", "draws"],
-    "phyip.adaptation:adapt": ["feature_axis"],
 }
-for path, names in (NOW_NONE | NONE_OR_RELEASED).items():
-    now = {name: default for name, _, default in surface.objects([path])[path]["parameters"]}
+for path, names in NOW_NONE.items():
     for parameter in RELEASE["objects"][path]["parameters"]:
-        if parameter[0] in names and (path in NOW_NONE or now.get(parameter[0]) == "None"):
+        if parameter[0] in names:
             parameter[2] = "None"
 
 

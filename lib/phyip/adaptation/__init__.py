@@ -1,8 +1,10 @@
 """Fine-tuning a copy of any model, and measuring what that changed. It knows no physics."""
 
+from phyip.adaptation.adapted import Adapted
 from phyip.adaptation.drift import Drift, compare
+from phyip.adaptation.protection import Protection
 from phyip.adaptation.removal import removing
-from phyip.adaptation.tuning import METHODS, Adapted, Protection, adapt
+from phyip.adaptation.tuning import METHODS, adapt
 from phyip.adaptation.weights import weight_change
 
 __all__ = ["METHODS", "Adapted", "Drift", "Protection", "adapt", "compare", "removing", "weight_change"]

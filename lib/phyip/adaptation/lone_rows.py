@@ -1,6 +1,6 @@
 """A loader's last batch may be one row, in which batch normalisation finds no variance."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError
-from phyip.probing.features.calling import call, map_tensors, tensors_in
+from phyip.probing.features.calling import Forward, call, map_tensors, tensors_in
 
 
 @contextmanager
@@ -34,11 +34,11 @@ def running_statistics_for_lone_rows(model: nn.Module) -> Iterator[None]:
         yield
 
 
-def too_small(model: nn.Module, inputs: Any) -> bool:
+def too_small(model: nn.Module, inputs: Any, forward: Forward = None) -> bool:
     """Whether batch normalisation refuses these inputs even so, as it does if it keeps no running statistics."""
     try:
         with running_statistics_for_lone_rows(model):
-            call(model, inputs)
+            call(model, inputs, forward)
     except ValueError as error:
         if "more than 1 value per channel" not in str(error):
             raise
@@ -46,24 +46,23 @@ def too_small(model: nn.Module, inputs: Any) -> bool:
     return False
 
 
-def regrouped(batches: Sequence[Any], refused: Callable[[Any], bool]) -> list[Any]:
+def regrouped(batches: Iterable[Any], refused: Callable[[Any], bool]) -> Iterator[Any]:
     """The batches, with those of one row that are `refused` joined in pairs, and an odd one to its neighbour.
 
     A batch is any nesting of tuples, lists and dicts, whose first array has its rows on axis 0.
     """
-    groups: list[Any] = []
-    waiting = None
+    held = waiting = None  # the latest group is held back, in case an odd batch has to join it
     for batch in batches:
-        if waiting is not None:
-            groups.append(_joined(waiting, batch))
-            waiting = None
-        elif _rows(batch) == (1,) and refused(batch):
+        if waiting is None and _rows(batch) == (1,) and refused(batch):
             waiting = batch
-        else:
-            groups.append(batch)
+            continue
+        if held is not None:
+            yield held
+        held, waiting = batch if waiting is None else _joined(waiting, batch), None
     if waiting is not None:
-        groups[-1:] = [_joined(groups[-1] if groups else None, waiting)]
-    return groups
+        yield _joined(held, waiting)
+    elif held is not None:
+        yield held
 
 
 def _rows(batch: Any) -> tuple[int, ...]:
@@ -83,6 +82,8 @@ def _joined(first: Any, second: Any) -> Any:
     def join(values: Any) -> Any:
         other = others.pop(0)
         if (values.shape[:1], other.shape[:1], values.shape[1:]) == (_rows(first), _rows(second), other.shape[1:]):
+            if np.ma.isMaskedArray(values):
+                return np.ma.concatenate([values, other])
             return torch.cat([values, other]) if isinstance(values, Tensor) else np.concatenate([values, other])
         # An input without rows, such as a grid, is shared.
         if values.shape != other.shape or (values != other).any():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.probing.data.batches import Batch
+from phyip.probing.data.graphs import graph_of
 from phyip.probing.features.calling import map_tensors, tensors_in
 
 Loss = Callable[[Any, Any], Any]
@@ -45,6 +47,12 @@ class LossChange:
         sums = np.stack([part.reshape(len(part), -1).sum(1) for part in parts], 1)
         if not np.isfinite(sums).all():
             raise InputError(f"The loss is NaN or infinite in {where}. Leave those samples out with a mask.")
+        graph = graph_of(batch) if old.ndim else None
+        if graph and graph.owner is not None and (levels := graph.levels(len(sums))):
+            # The nodes and edges of one graph are not independent. Ids count if there is one for each graph.
+            count = graph.count("graph")
+            sums = np.stack([np.bincount(graph.owners(levels[0]), column, count) for column in sums.T], 1)
+            batch = replace(batch, ids=batch.ids if np.shape(batch.ids) == (count,) else None)
         if batch.ids is None:
             self._unnamed.append(sums)
             return
