@@ -205,15 +205,16 @@ def test_a_selection_is_as_if_only_its_columns_were_added(features, targets):
     assert moments.statistics()[0] == 400
 
 
-def test_moments_hold_what_they_say():
-    x, y = problem(rows=3000, width=200)
+@pytest.mark.parametrize("width", [200, 600])
+def test_moments_hold_what_they_say(width):
+    x, y = problem(rows=3000, width=width)
     tracemalloc.start()
-    moments, held = Moments(200, 1), []
+    moments, held = Moments(width, 1), []
     for rows in np.split(np.arange(3000), 30):
         moments.add(x[rows], y[rows, None])
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert max(held) == pytest.approx(Moments.nbytes(200, 1), rel=0.03)
+    assert max(held) == pytest.approx(Moments.nbytes(width, 1), rel=0.03)
 
 
 def test_moments_refuse_what_does_not_fit():

@@ -12,7 +12,8 @@ from phyip.probing.columns import in_order
 from phyip.probing.masks import visible_weights, without_masked
 from phyip.probing.probes.liveness import live, varying
 from phyip.probing.probes.solver import solutions
-from phyip.probing.probes.summary import BLOCK_ROWS, Stream, Summary
+from phyip.probing.probes.summary import BLOCK_ROWS as BLOCK_ROWS
+from phyip.probing.probes.summary import Stream, Summary, block_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class Moments:
         While it runs, `add` takes one more square matrix of float64, and `solve` up to eight.
         """
         columns = width + components
-        return 8 * (columns * (columns + BLOCK_ROWS + 5) + BLOCK_ROWS) + 4096
+        return 8 * (columns * (columns + 6) + (columns + 1) * block_rows(columns)) + 4096
 
     def add(self, features: Any, targets: Any, weights: Any = None) -> None:
         """Take in rows of shape (n, width) and (n, components). The caller may then reuse the arrays.

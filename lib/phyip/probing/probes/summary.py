@@ -8,9 +8,14 @@ import numpy as np
 
 from phyip.arrays import Array, is_tensor, to_numpy
 
-# Rows are gathered into blocks of this many, since small matrix products are slow.
+# Rows are gathered into blocks, since small matrix products are slow.
 BLOCK_ROWS = 1024
 _ARRAYS = ("origin", "offset", "scatter", "low", "high")
+
+
+def block_rows(columns: int) -> int:
+    """The rows in a block. Wide rows take more, since each block also costs a few passes over the scatter."""
+    return BLOCK_ROWS * (1 if columns < 512 else 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +95,9 @@ class Stream:
     """A summary that is taking in rows, which wait in one block of float64 beside the features."""
 
     def __init__(self, summary: Summary, like: Any) -> None:
+        self._weights, self._waiting = np.empty(block_rows(len(summary.origin))), 0
         # The spare last row carries the term that merges two means through the block's own product.
-        shape = (BLOCK_ROWS + 1, len(summary.origin))
+        shape = (len(self._weights) + 1, len(summary.origin))
         self._block: Any
         if is_tensor(like):
             import torch
@@ -102,7 +108,6 @@ class Stream:
                 self._block = torch.empty(shape, dtype=torch.float64, device=device)
         else:
             self._block = np.empty(shape)
-        self._weights, self._waiting = np.empty(BLOCK_ROWS), 0
         self._summary = summary.converted(self._here)
 
     def add(self, features: Any, targets: Any, weights: Array) -> None:
@@ -113,14 +118,14 @@ class Stream:
         kept, width, first = None if weights.all() else np.flatnonzero(weights), features.shape[1], 0
         count = len(weights if kept is None else kept)
         while first < count:
-            last = min(count, first + BLOCK_ROWS - self._waiting)
+            last = min(count, first + len(self._weights) - self._waiting)
             rows = slice(first, last) if kept is None else kept[first:last]
             room = slice(self._waiting, self._waiting + last - first)
             self._block[room, :width] = self._here(features[rows])
             self._block[room, width:] = self._here(targets[rows])
             self._weights[room] = weights[rows]
             first, self._waiting = last, room.stop
-            if self._waiting == BLOCK_ROWS:
+            if self._waiting == len(self._weights):
                 self._flush()
 
     def finish(self) -> Summary:
