@@ -70,7 +70,7 @@ HELD_OUT = {
         lambda q, p, v: 0.15 * q * v**2,
     ),
     "contact": Family(
-        lambda q, p, k: -(q - p).relu() ** k / 1.5 ** (k - 1),
+        lambda q, p, k: -((q - p).relu() ** k) / 1.5 ** (k - 1),
         (1.8, 2.4),
         0.7,
         lambda q, p, v: -0.3 * v * q.abs(),

@@ -17,7 +17,8 @@ from phyip.runs.training.loop import Schedule, seeded, train
 
 Law = Callable[[Tensor], Tensor]
 DESIGNS = list(product(ARCHITECTURES, ("regressor", "forecaster"), ("well", "well", "half")))
-TIME_STEP, HALF = 0.4, 0.15  # a half-trained network gets that share of the steps
+TIME_STEP = 0.4
+HALF = (0.1, 0.5)  # a half-trained network gets such a share of the steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,10 @@ class World:
     def law(self, distance: float = 0.0, terms: int = 2) -> Law:
         """The model's own law or, `distance` steps of the knob away or with other `terms`, another."""
         return lambda x: self.force(x, distance, terms)
+
+    def unmet(self, x: Tensor) -> Tensor:
+        """A term that the model's world lacks."""
+        return self.force(x, 0.0, 3) - self.force(x, 0.0, 2)
 
     def correlated(self, x: Tensor) -> Tensor:
         """The model's own force on a mass that varies with the state."""
@@ -84,6 +89,8 @@ def world(family: str, index: int, seed: int, *, steps: int = 800) -> World:
     with seeded(*seeds):
         model, samples = kind(inputs, width, 1 if task == "regressor" else 2, activation), int(rng.integers(1200, 3000))
         states = draw(samples), draw(samples // 2)
-    train(model, loss_at, Schedule(1 + int(steps * (HALF if training == "half" else 1)), 2e-2), seed=index)
+    train(
+        model, loss_at, Schedule(1 + int(steps * (rng.uniform(*HALF) if training == "half" else 1)), 2e-2), seed=index
+    )
     design = {"architecture": architecture, "task": task, "training": training}
     return World(model.eval(), design, force, states, kind.variables)

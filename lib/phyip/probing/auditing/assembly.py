@@ -74,9 +74,9 @@ def assemble(
 
 def _verdict(judgement: Judgement, finding: Finding) -> str:
     """`learned` stands only if no rival or reference does as well."""
-    if judgement.verdict not in ("learned", "inconclusive") or finding.rung.answer in ("yes", "not asked"):
+    if judgement.verdict != "learned" or finding.rung.answer in ("yes", "not asked"):
         return judgement.verdict
-    return "trivial" if finding.rung.answer == "no" and judgement.decodable.answer == "yes" else "inconclusive"
+    return "trivial" if finding.rung.answer == "no" else "inconclusive"
 
 
 def _report(
@@ -89,7 +89,9 @@ def _report(
     ladders, findings, losses = dict[str, dict[str, Rung]](), dict[str, Finding](), []
     for split in passes.tests:
         judgement = judgements[split.name]
-        findings[split.name] = finding = specific(views, target, split, options.rivals, judgement, options.margin)
+        findings[split.name] = finding = specific(
+            views, target, split, list(options.rivals), judgement.verdict == "learned"
+        )
         rungs = {
             "decodable": judgement.decodable,
             "beyond_controls": judgement.beyond_controls,

@@ -157,7 +157,7 @@ def audit(
             options = replace(options, readouts=[name for name in options.readouts if name != "time_dependent"])
             skipped["time_dependent_probe"] = "The target has no time axis."
         if misfits and layers is not None:
-            skipped[f"layers {', '.join(misfits)}"] = "They did not run, or their shape does not fit the target."
+            skipped[f"layers {', '.join(misfits)}"] = "They did not run, do not fit the target, or need feature_axis."
         surveys = {training: survey(training, first, fewest=FEWEST_TRAINING, seed=seed)}
         surveys |= {split: survey(split, first, fewest=FEWEST_TEST, seed=seed) for split in tests}
         passes = Passes(first, training, tests, surveys, alpha, standardise, seed)

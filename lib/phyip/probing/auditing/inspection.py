@@ -52,8 +52,10 @@ def fitting_layers(
     layers = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
     layers = with_keys(model, batch.inputs, layers, forward)
     axes = feature_axes(model, batch.inputs, layers, calls, forward) if find_axes and not layout.batch_axis else {}
-    if unknown := [layer for layer, axis in axes.items() if axis is None]:
-        raise unknown_axis(unknown[0])
+    unknown = [layer for layer, axis in axes.items() if axis is None]
+    if unknown and (patterns is None or len(unknown) == len(layers) or set(unknown) & set(named)):
+        raise unknown_axis(next((layer for layer in unknown if layer in named), unknown[0]))
+    layers = [layer for layer in layers if layer not in unknown]
     layout = replace(layout, axes=tuple((layer, axis) for layer, axis in axes.items() if axis is not None))
     with recording(model, layers, calls) as outputs:
         call(model, batch.inputs, forward)
@@ -88,7 +90,7 @@ def fitting_layers(
         levels = tuple((layer, samples.placement.level_of(layer, count)) for layer, count in rows.items())
         unread = _unread(layer_features(model, list(widths), calls, forward), samples)
         samples = Samples(where, batch, replace(samples.layout, levels=levels, unread=unread))
-    return samples, widths, misfits
+    return samples, widths, misfits + unknown
 
 
 def _unread(extract: Extract, samples: Samples) -> tuple[str, ...]:
