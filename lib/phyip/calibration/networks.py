@@ -1,4 +1,4 @@
-"""The architectures in which laws are planted. Each takes states of shape (rows, ..., 3 or more) and knows its layout."""
+"""The architectures in which laws are planted. Each takes states of shape (rows, positions..., inputs)."""
 
 from collections.abc import Callable
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.calibration.laws import FAMILIES, Family
-from phyip.calibration.networks import ARCHITECTURES, SideBranch
+from phyip.calibration.networks import ARCHITECTURES, Perceptron, SideBranch
 from phyip.errors import require_choice
 from phyip.runs.training.loop import Schedule, seeded, train
 
@@ -51,8 +51,9 @@ class World:
 
     def data(self, target: Law | dict[str, Law]) -> list[list[tuple[Tensor, Any]]]:
         """Training and test batches for a law, or for several by name."""
-        several = isinstance(target, dict)
-        return [[(x, {n: f(x) for n, f in target.items()} if several else target(x))] for x in self.states]  # type: ignore[union-attr, operator]
+        if isinstance(target, dict):
+            return [[(x, {name: law(x) for name, law in target.items()})] for x in self.states]
+        return [[(x, target(x))] for x in self.states]
 
     def implied(self, x: Tensor, output: Tensor) -> Tensor:
         """The force that the model's output states."""
@@ -94,3 +95,17 @@ def world(family: str, index: int, seed: int, *, steps: int = 800) -> World:
     )
     design = {"architecture": architecture, "task": task, "training": training}
     return World(model.eval(), design, force, states, kind.variables)
+
+
+def with_side_branch(base: World, law: Law, seed: int, *, steps: int = 300) -> World:
+    """A planted MLP, whose layer `hidden.0` also carries a network that was trained on `law` and that nothing reads."""
+    inputs = base.states[0].shape[1]
+
+    def loss_at(step: int) -> Tensor:
+        x = 3 * torch.rand(128, inputs) - 1.5
+        return (carried(x)[:, 0] - law(x) / scale).square().mean()
+
+    with seeded(seed):
+        carried, scale = Perceptron(inputs, 24, 1, nn.GELU), law(base.states[0]).std()
+    train(carried, loss_at, Schedule(steps, 2e-2), seed=seed)
+    return replace(base, model=SideBranch(base.model, carried).eval())

@@ -1,4 +1,4 @@
-"""From an audit's measurements, up the remaining rungs, to a report for each target."""
+"""From an audit's measurements to a report for each target."""
 
 import hashlib
 from dataclasses import asdict, replace
@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phyip.probing.auditing.climbing import climb
 from phyip.probing.auditing.evaluation import Result
 from phyip.probing.auditing.inspection import affects_output
 from phyip.probing.auditing.measuring import Measured
 from phyip.probing.auditing.options import Options
 from phyip.probing.auditing.passes import Passes
-from phyip.probing.auditing.verdict import Judgement
 from phyip.probing.data.identity import TARGET_BITS
 from phyip.probing.data.survey import cautions
 from phyip.probing.features.capture import shared_modules
-from phyip.probing.ladder.evidence import Rung
-from phyip.probing.ladder.obeyed import obeyed
-from phyip.probing.ladder.specific import Finding, specific
 from phyip.probing.ladder.subject import Subject
-from phyip.probing.ladder.used import Erasure, used
 from phyip.probing.ladder.views import Views
 from phyip.probing.raw.codes import MOST_FEATURES
 from phyip.probing.reporting.predictions import ScalarProbe, joined
@@ -72,13 +68,6 @@ def assemble(
     return reports
 
 
-def _verdict(judgement: Judgement, finding: Finding) -> str:
-    """`learned` stands only if no rival or reference does as well."""
-    if judgement.verdict != "learned" or finding.rung.answer in ("yes", "not asked"):
-        return judgement.verdict
-    return "trivial" if finding.rung.answer == "no" else "inconclusive"
-
-
 def _report(
     target: str, subject: Subject, measured: Measured, passes: Passes, options: Options, views: Views
 ) -> Report:
@@ -86,35 +75,10 @@ def _report(
     layer = source.ranked(target)[0]
     fit = source.fits[target][layer]
     judgements = {split.name: measured.judgement(target, split.name, options) for split in passes.tests}
-    ladders, findings, losses = dict[str, dict[str, Rung]](), dict[str, Finding](), []
-    for split in passes.tests:
-        judgement = judgements[split.name]
-        findings[split.name] = finding = specific(
-            views, target, split, list(options.rivals), judgement.verdict == "learned"
-        )
-        rungs = {
-            "decodable": judgement.decodable,
-            "beyond_controls": judgement.beyond_controls,
-            "specific": finding.rung,
-        }
-        rungs["used"], rungs["obeyed"] = Rung("not asked", "Give intervene=True."), Rung("not asked", "Give implied.")
-        if options.intervene and judgement.decodable.answer == "no":
-            rungs["used"] = Rung("unclear", "The probe reads nothing that could be erased.")
-        elif options.intervene:
-            training = passes.subsamples[passes.training]
-            erasure = Erasure(training[source, layer].astype(float), training["weights"], fit, options.seed)
-            rungs["used"], changes = used(
-                subject, layer, erasure, passes.read(split, "erasing in"), options.loss, options.seed
-            )
-            losses += [(split.name, name, change.value, change.low, change.high) for name, change in changes.items()]
-        if options.implied:
-            batches = passes.read(split, "asking the output of")
-            rungs["obeyed"], scores = obeyed(
-                subject, options.implied, options.rivals, batches, options.tolerance, options.seed
-            )
-            results[split.name].append(Result("implied", "", scores))
-        ladders[split.name] = rungs
-
+    ladders = {s.name: climb(subject, views, target, s, judgements[s.name], options) for s in passes.tests}
+    for split, ladder in ladders.items():
+        results[split] += [Result("implied", "", ladder.implied)] if ladder.implied else []
+    losses = [(split, name, x.value, x.low, x.high) for split, each in ladders.items() for name, x in each.loss.items()]
     skipped = {name: _WHY_NOT[name] for split in results for name in measured.missing(target, split, options)}
     if large := [split for split in results if split not in measured.truth]:
         skipped[f"predictions for {', '.join(large)}"] = "They are too many to keep. Use report.probe on each batch."
@@ -123,8 +87,8 @@ def _report(
         for split, truth in measured.truth.items()
     }
     return Report(
-        {split: _verdict(judgement, findings[split]) for split, judgement in judgements.items()},
-        {split: _explanation(judgements[split], rungs) for split, rungs in ladders.items()},
+        {split: ladder.verdict for split, ladder in ladders.items()},
+        {split: ladder.explanation for split, ladder in ladders.items()},
         layer,
         *tabulate(results),
         {split: judgement.lead for split, judgement in judgements.items() if judgement.lead},
@@ -132,8 +96,8 @@ def _report(
         skipped,
         [],
         {},
-        evidence=evidence_table(ladders),
-        law={split: finding.law for split, finding in findings.items()},
+        evidence=evidence_table({split: ladder.rungs for split, ladder in ladders.items()}),
+        law={split: ladder.law for split, ladder in ladders.items()},
         loss=pd.DataFrame(losses, columns=["split", "loss", "value", "low", "high"]),
         values=values,
         replicates={
@@ -141,11 +105,3 @@ def _report(
             for split, found in results.items()
         },
     )
-
-
-def _explanation(judgement: Judgement, rungs: dict[str, Rung]) -> str:
-    upper = {question: rungs[question] for question in ("specific", "used", "obeyed")}
-    sentences = [judgement.explanation, *(rung.reason for rung in upper.values() if rung.answer != "not asked")]
-    if unasked := [question for question, rung in upper.items() if rung.answer == "not asked"]:
-        sentences.append(f"Not asked: {', '.join(unasked)}.")
-    return " ".join(sentences)

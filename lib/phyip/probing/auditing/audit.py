@@ -21,7 +21,7 @@ from phyip.probing.data.batches import Split
 from phyip.probing.data.layout import Layout
 from phyip.probing.data.survey import survey
 from phyip.probing.features.calling import Forward, frozen
-from phyip.probing.features.capture import Calls, find_layers
+from phyip.probing.features.capture import Calls
 from phyip.probing.features.sources import Source
 from phyip.probing.ladder.obeyed import Implied
 from phyip.probing.ladder.subject import Subject
@@ -148,10 +148,8 @@ def audit(
             first, widths, misfits = fitting_layers(
                 model, layers, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
             )
-        if "" not in first.columns and (rivals or implied):
-            raise InputError("rivals and implied concern one law, and the target is a dict of several. Audit it alone.")
-        if reference is not None:
-            find_layers(reference, list(widths))
+        subject = Subject(model, list(widths), calls, forward)
+        options.try_on(subject, first)
         skipped = {}
         if "time_dependent" in options.readouts and not first.layout.sequence:
             options = replace(options, readouts=[name for name in options.readouts if name != "time_dependent"])
@@ -161,7 +159,6 @@ def audit(
         surveys = {training: survey(training, first, fewest=FEWEST_TRAINING, seed=seed)}
         surveys |= {split: survey(split, first, fewest=FEWEST_TEST, seed=seed) for split in tests}
         passes = Passes(first, training, tests, surveys, alpha, standardise, seed)
-        subject = Subject(model, list(widths), calls, forward)
         raw = _raw_source(subject, passes, history) if "raw_input" in options.controls else None
         planned = require_memory(model, _needs(widths, raw, list(outputs.values()), passes, options), passes, memory_gb)
         measured = measure(subject, widths, raw, passes, options)

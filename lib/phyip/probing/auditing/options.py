@@ -1,14 +1,17 @@
 """The audit's options, checked."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 from torch import nn
 
 from phyip.errors import InputError, listed, require_choice
+from phyip.probing.data.samples import Samples
+from phyip.probing.features.capture import find_layers
 from phyip.probing.ladder.obeyed import Implied
+from phyip.probing.ladder.subject import Subject, on_inputs_device
 from phyip.probing.ladder.subsample import Rivals
 from phyip.probing.ladder.used import Loss
 from phyip.probing.probes.fit import require_alpha
@@ -70,6 +73,24 @@ class Options:
                 raise InputError(f"{name} must be a function (inputs, output), not a {type(function).__name__}.")
         if self.loss and not self.intervene:
             raise InputError("loss is reported for the erasure of the quantity, so give intervene=True with it.")
+
+    def try_on(self, subject: Subject, first: Samples) -> None:
+        """Refuse rivals, a reference or implied values that do not fit the first batch, before the long passes."""
+        if "" not in first.columns and (self.rivals or self.implied):
+            raise InputError("rivals and implied concern one law, and the target is a dict of several. Audit it alone.")
+        for name, rival in self.rivals.items():
+            first.like_target(f"rival {name!r}", rival(first.batch.inputs))
+        if self.implied:
+            first.like_target(
+                "implied", self.implied(first.batch.inputs, on_inputs_device(subject.run(first)[0], first))
+            )
+        try:
+            if self.reference is not None:
+                replace(subject, model=self.reference, layers=find_layers(self.reference, subject.layers)).extract(
+                    first
+                )
+        except InputError as error:
+            raise InputError(f"The reference needs the model's layers. {error}") from None
 
     @property
     def rounds(self) -> Sequence[Sequence[int]]:

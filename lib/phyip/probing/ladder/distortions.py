@@ -3,15 +3,9 @@
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.probing.ladder.views import Rows
+from phyip.probing.ladder.views import Rows, standardised
 
 TERMS, MOST_INPUTS, MOST_ROWS = 3, 24, 2048
-
-
-def _standardised(rows: Rows) -> Rows:
-    first = next(iter(rows.values())).astype(float)
-    mean, deviation = first.mean(0), np.where(first.std(0) > 0, first.std(0), 1)
-    return {split: (values - mean) / deviation for split, values in rows.items()}
 
 
 def _terms(law: Array, inputs: Array, chosen: Array | slice = slice(None)) -> Array:
@@ -32,9 +26,9 @@ def distortions(read: Rows, prediction: Rows, law: Rows, context: Rows, fitting:
     They are made of the probe's `prediction`, not of the law, so that noise in the labels is no distortion.
     Only the training rows under `fitting` choose them.
     """
-    own, x = _standardised(prediction), _standardised(context)
+    own, x = standardised(prediction), standardised(context)
     training, rows = next(iter(law)), np.flatnonzero(fitting)[:MOST_ROWS]
-    known = np.concatenate([_standardised(read)[training], x[training], np.ones((len(fitting), 1))], 1)[rows]
+    known = np.concatenate([standardised(read)[training], x[training], np.ones((len(fitting), 1))], 1)[rows]
     basis = np.linalg.svd(known, full_matrices=False)[0][:, : np.linalg.matrix_rank(known)]
     missed = law[training][rows] - law[training][rows].mean(0)
     missed -= basis @ (basis.T @ missed)

@@ -1,28 +1,24 @@
-"""The third rung: which of several laws does the model hold?
-
-A wide layer spans every neighbour of its law, so laws are compared on the few directions that the output reads. A
-law's misfit is the share of it, beyond what is linear in the raw input, that those directions leave unexplained.
-"""
+"""The third rung: which of several laws does the model hold?"""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.data.batches import Split
 from phyip.probing.features.sources import LEAST_ERROR, Source
-from phyip.probing.ladder.distortions import distortions
+from phyip.probing.ladder.comparison import Comparison, floored
+from phyip.probing.ladder.decoys import best_decoy_gain
 from phyip.probing.ladder.evidence import Rung, times
-from phyip.probing.ladder.views import Reading, Rows, Views
+from phyip.probing.ladder.views import Views
 
 # These were settled on the development families of `phyip.calibration`.
-READ = 0.75  # the most misfit at which the output counts as reading something like a law
 LEAD = 2.0  # the ratio of misfits that parts two laws on the read directions
 WIDE_LEAD = 10.0  # and on a whole layer, where it must hold beyond the laws' unequal difficulty too
 DISTORTED = 0.005  # the share of a law that a distortion may explain
 GAP = 5.0  # how many times that share the next law's misfit must be
+DECOY_LEAD = 1.25  # how many times the best decoy's gain a quantity needs that the output does not read
+STRONG_GAIN = 30.0  # and the gain at which it needs no such lead
 REFERENCE_MARGIN = 0.25  # a lead in R² over the reference that counts whatever the ratio
 
 
@@ -34,74 +30,8 @@ class Finding:
     law: str | None = None
 
 
-def _floored(error: Array) -> Array:
-    return np.maximum(error, LEAST_ERROR)
-
-
 def _name(law: str) -> str:
     return "the target" if law == "target" else repr(law)
-
-
-class Comparison:
-    """The target and its rivals on one test split."""
-
-    def __init__(self, views: Views, target: str, split: Split, rivals: list[str]) -> None:
-        self.views, self.target, self.split, self.model = views, target, split, views.sources[0]
-        own = views.column(split, "target", views.passes.first.columns[target])
-        assert own is not None
-        self.laws = {"target": own} | {name: views.column(split, ("rival", name)) or {} for name in rivals}
-        self.components = own[split].shape[1]
-        context = views.column(split, "context", views.passes.context.columns.get(target, slice(0)))
-        self.context: Rows = context or {each: values[:, :0] for each, values in own.items()}
-        self.base = views.read([self.context], self.laws)
-        self.directions = views.directions(self.model, split, self.context, self.components)
-        self.read = views.read([self.directions[1], self.context], self.laws) if self.directions else {}
-
-    def linear(self, law: str) -> bool:
-        """Whether the raw input gives the law exactly."""
-        return self.base[law].fit.held_out_error < LEAST_ERROR
-
-    def misfit(self, law: str, found: Reading) -> Array:
-        """The error of `found`, as a share of the raw input's."""
-        return np.asarray(_floored(found.error) / _floored(self.base[law].error))
-
-    def is_read(self, law: str) -> bool:
-        """Whether the output reads something like the law, on held-out training trajectories."""
-        limit = READ * self.base[law].fit.held_out_error
-        return bool(self.read) and not self.linear(law) and self.read[law].fit.held_out_error < limit
-
-    def whole(self, sources: list[Source]) -> dict[str, tuple[str, Reading]]:
-        """For each law, the layer of these models that reads it best, with its probe."""
-        layers = [(name, self.views.column(self.split, (s, name))) for s in sources for name in s.widths]
-        found = [(name, self.views.read([rows, self.context], self.laws)) for name, rows in layers if rows]
-        best = {law: min(found, key=lambda each: each[1][law].fit.held_out_error) for law in self.laws if found}
-        return {law: (layer, readings[law]) for law, (layer, readings) in best.items()}
-
-    @cached_property
-    def difficulty(self) -> dict[str, Array]:
-        """Each law's misfit for random weights."""
-        found = self.whole([source for source in self.views.sources if source.kind])
-        return {law: self.misfit(law, reading) for law, (_, reading) in found.items()}
-
-    def distorted(self, law: str) -> Estimate:
-        """The share of the law that the read directions miss, and that the rest of the layer or a few terms supply."""
-        assert self.directions
-        (layer, read), laws, passes = self.directions, {law: self.laws[law]}, self.views.passes
-        fitting = ~passes.subsamples[passes.training]["held_out"]
-        terms = distortions(read, self.read[law].predictions, laws[law], self.context, fitting)
-        others = [[read, terms], [self.views.column(self.split, (self.model, layer)) or {}]]
-        found = [self.views.read([*features, self.context], laws)[law] for features in others]
-        best = min(found, key=lambda reading: reading.fit.held_out_error)
-        return Estimate.from_samples(self.misfit(law, self.read[law]) - self.misfit(law, best), (0, 1))
-
-    def lead(self, misfits: dict[str, Array], beyond_difficulty: bool) -> tuple[str, str, Estimate]:
-        """The law of least misfit, the next, and the ratio between the two."""
-        best, *others = sorted(misfits, key=lambda law: misfits[law][0])
-        ratios = {law: misfits[law] / misfits[best] for law in others}
-        if beyond_difficulty:
-            ratios = {law: ratios[law] / np.maximum(self.difficulty[law] / self.difficulty[best], 1) for law in others}
-        second = min(others, key=lambda law: ratios[law][0])
-        return best, second, Estimate.from_samples(np.min(list(ratios.values()), 0))
 
 
 def _decided(best: str, second: str, lead: Estimate, needed: float, layer: str, where: str) -> Finding:
@@ -117,7 +47,7 @@ def _among_rivals(laws: Comparison) -> Finding:
     count, where = read[laws.split].shape[1] if read else 0, f"On the directions of {layer!r} that the output reads"
     if count == laws.components and any(map(laws.linear, laws.laws)):
         # A linear law leaves nothing beyond the raw input, so it shows only where the output is that law itself.
-        errors = {law: _floored(found.error) for law, found in laws.views.read([read], laws.laws).items()}
+        errors = {law: floored(found.error) for law, found in laws.views.read([read], laws.laws).items()}
         best, second, lead = laws.lead(errors, False)
         if laws.linear(best) and errors[best][0] < DISTORTED / GAP:
             return _decided(best, second, lead, WIDE_LEAD, layer, where)
@@ -154,7 +84,7 @@ def _against_reference(laws: Comparison, reference: Source) -> Rung:
     else:
         (layer, own), (_, other) = (laws.whole([source])["target"] for source in (laws.model, reference))
         needed, where = WIDE_LEAD, "On its best layer"
-    mine, error = (np.clip(reading.error, LEAST_ERROR, 1) for reading in (own, other))
+    mine, error = (np.clip(probed.error, LEAST_ERROR, 1) for probed in (own, other))
     ratio = Estimate.from_samples(error / mine)
     needed = float(error[0] / max(error[0] - REFERENCE_MARGIN, error[0] / needed))
     answer = "yes" if ratio.low > needed else "no" if ratio.high < np.sqrt(needed) else "unclear"
@@ -173,16 +103,32 @@ def _against_distortions(laws: Comparison) -> Rung | None:
     return Rung("unclear", reason, "distortion", share, DISTORTED, laws.directions[0], "distortions")
 
 
-def specific(views: Views, target: str, split: Split, rivals: list[str], would_be_learned: bool) -> Finding:
-    """Compare the target with its rivals and with the reference. With neither, only its distortions can object."""
+def _against_decoys(laws: Comparison, beyond: Rung) -> Rung | None:
+    if laws.is_read("target") or beyond.figure.value > STRONG_GAIN:
+        return None
+    best = best_decoy_gain(laws.views, laws.target, laws.split, laws.context)
+    if best is None or beyond.figure.value > DECOY_LEAD * best:
+        return None
+    reason = (
+        f"The output does not read the target linearly, and arbitrary smooth functions of the input gain up to "
+        f"{best:.1f} times in this layer. Training on something else may have done this: give a reference."
+    )
+    return Rung("unclear", reason, "gain", beyond.figure, min(DECOY_LEAD * best, STRONG_GAIN), beyond.layer, "decoys")
+
+
+def specific(views: Views, target: str, split: Split, rivals: list[str], learned: Rung | None) -> Finding:
+    """Compare the target with its rivals and with the reference.
+
+    With neither, only automatic rivals can object, and only to a second rung that says `learned`.
+    """
     unasked = Rung("not asked", "Give rivals or a reference.")
     reference = next((source for source in views.sources if source.method == "reference"), None)
-    if not (rivals or reference or would_be_learned):
+    if not (rivals or reference or learned):
         return Finding(unasked)
     laws = Comparison(views, target, split, rivals)
     finding = _among_rivals(laws) if rivals else None
     if reference is None:
-        return finding or Finding(_against_distortions(laws) or unasked)
+        return finding or Finding(_against_distortions(laws) or (learned and _against_decoys(laws, learned)) or unasked)
     rung = _against_reference(laws, reference)
     if finding is None:
         rung = (rung.answer == "yes" and _against_distortions(laws)) or rung

@@ -20,8 +20,15 @@ MOST_DIRECTIONS = 8
 Rows = Mapping[Split, Array]  # features or values, in the subsample of each split
 
 
+def standardised(rows: Rows) -> Rows:
+    """Each column less its mean, over its deviation, in the training data."""
+    first = next(iter(rows.values())).astype(float)
+    mean, deviation = first.mean(0), np.where(first.std(0) > 0, first.std(0), 1)
+    return {split: (values - mean) / deviation for split, values in rows.items()}
+
+
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Probed:
     """A probe's fit, its predictions in each split, and on the test split 1 - R² with its replicates."""
 
     fit: Fit
@@ -45,7 +52,7 @@ class Views:
             else None
         )
 
-    def read(self, features: Sequence[Rows], laws: Mapping[str, Rows]) -> dict[str, Reading]:
+    def read(self, features: Sequence[Rows], laws: Mapping[str, Rows], *, intervals: bool = True) -> dict[str, Probed]:
         """A probe for each law on `features` side by side."""
         training, split = next(iter(laws.values()))
         fitting, testing = self.passes.subsamples[training], self.passes.subsamples[split]
@@ -61,10 +68,22 @@ class Views:
         groups: dict[Hashable, slice] = {name: slice(at * size, (at + 1) * size) for at, name in enumerate(laws)}
         found = {}
         for name, fit in fit_groups(parts, groups, "auto", True).items():
-            predictions, tally = {each: fit.probe.predict(x) for each, x in rows.items()}, Tally()
-            tally.add(predictions[split], laws[str(name)][split], testing["keys"], testing["weights"])
-            found[str(name)] = Reading(fit, predictions, 1 - tally.scores(self.passes.seed).samples["r2"])
+            predictions, truth = {each: fit.probe.predict(x) for each, x in rows.items()}, laws[str(name)][split]
+            if intervals:
+                (tally := Tally()).add(predictions[split], truth, testing["keys"], testing["weights"])
+                error = 1 - tally.scores(self.passes.seed).samples["r2"]
+            else:
+                squares = [
+                    testing["weights"] @ ((truth - guess) ** 2).sum(1) for guess in (predictions[split], truth.mean(0))
+                ]
+                error = np.array([squares[0] / (squares[1] or np.inf)])
+            found[str(name)] = Probed(fit, predictions, error)
         return found
+
+    def ignored(self, layer: str) -> Array | None:
+        """Which of the audited layer's units no gradient of the output reaches. None if it reaches none."""
+        gram = self._sensitivity("probe").get(layer)
+        return None if gram is None else gram.diagonal() == 0
 
     def directions(self, source: Source, split: Split, context: Rows, components: int) -> tuple[str, Rows] | None:
         """The layer that the output reads through the fewest directions, and its values along them.
@@ -72,8 +91,7 @@ class Views:
         They are the Jacobian's leading singular vectors, weighted by how much the layer varies beyond the raw input.
         None if no layer has few enough.
         """
-        found, x = [], context[self.passes.training].astype(float)
-        x = (x - x.mean(0)) / np.where(x.std(0) > 0, x.std(0), 1)
+        found, x = [], standardised(context)[self.passes.training]
         for layer, gram in reversed(self._sensitivity(source.method).items()):
             rows = self.column(split, (source, layer))
             assert rows is not None
