@@ -37,6 +37,7 @@ parts:
       - file: book/guide/probes
       - file: book/guide/adaptation
       - file: book/guide/formulas
+      - file: book/guide/formula_benchmark
       - file: book/guide/orbits
       - file: book/guide/plant
       - file: book/guide/fluids

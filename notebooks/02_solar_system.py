@@ -30,6 +30,7 @@ import phyip
 from phyip import orbits
 from phyip.orbits import claims, figures
 from phyip.runs import Results, chapter, page
+from phyip.symbolic import available_engines
 
 run = chapter.start(
     "02_solar_system", profile=profile, seed=seed, device=device, retrain=retrain
@@ -38,6 +39,34 @@ run = orbits.choose_models(run, checkpoint)
 names = orbits.planet_names(planets)
 
 # %% [markdown]
+# ## What the planets themselves obey
+#
+# Before asking a model, ask the data. We measure each orbit as Kepler could have, from positions alone: its size $a$ is
+# the mean of its least and greatest distances, and its period $T$ is the time of one turn around the Sun. Then
+# {doc}`phyip.discover <../book/guide/formulas>` searches for a formula, knowing no physics.
+
+
+# %%
+def size_and_period(name):
+    """In AU and years. Neptune makes less than one turn in the ephemeris."""
+    years = np.linspace(1900, 2053, 20_000)
+    position, _ = orbits.heliocentric(name, years)
+    x, y = orbits.Planet.named(name).plane @ position.T
+    turns = np.abs(np.unwrap(np.arctan2(y, x)) - np.arctan2(y[0], x[0])) / (2 * np.pi)
+    count = np.floor(turns[-1]) or turns[-1]
+    size = (np.hypot(x, y).min() + np.hypot(x, y).max()) / 2
+    return size, (np.interp(count, turns, years) - years[0]) / count
+
+
+sizes, periods = np.transpose([size_and_period(name) for name in orbits.PLANETS])
+if available_engines():
+    kepler = phyip.discover({"a": sizes}, periods, seed=seed)
+    print(kepler, kepler.exponents, sep="\n")
+
+# %% [markdown]
+# Kepler's third law is $T = a^{3/2}$ in these units. The table gives the exponent that the eight rows support, with its
+# 95% interval. The scaling below rests on that law.
+#
 # ## Fitting the planets into the model's range
 #
 # Neptune is 78 times as far from the Sun as Mercury, and the small shipped models know orbits only from 0.8 to 3 AU. Kepler's

@@ -258,12 +258,12 @@ page.show(
 #
 # ## Searching for a formula
 #
-# `phyip.discover` proposes formulas from the paper's operators, $+\;-\;\times\;\div\;\sin\;\cos$, and selects one by a
-# {doc}`rule fixed in advance <../book/guide/formulas>`. Like the paper, we impose no units here. First the positive
-# control: the true labels, with 1% noise.
+# `phyip.discover` proposes formulas from the paper's operators, $+\;-\;\times\;\div\;\sin\;\cos$, and also from real
+# powers, exponentials, logarithms and the like. It selects one by {doc}`a fixed rule <../book/guide/formulas>`, and says
+# whether that is a law or only an approximation. Like the paper, we impose no units here. First the positive control:
+# the true labels, with 1% noise.
 
 # %%
-FUNCTIONS = ["sin", "cos"]
 engines = available_engines()
 
 rng = np.random.default_rng(seed)
@@ -271,7 +271,7 @@ rows = rng.choice(r.size, 500)
 given = {"r": r.ravel()[rows], "M": M.ravel()[rows]}
 size = (M / r**2).ravel()[rows] * rng.normal(1, 0.01, 500)
 if engines:
-    print(phyip.discover(given, size, functions=FUNCTIONS, seed=seed))
+    print(phyip.discover(given, size, seed=seed))
 
 # %% [markdown]
 # ```{admonition} The paper reports
@@ -294,14 +294,13 @@ def find_formula(encoding, backbone, method, force, repeat, engine, settings):
     given = {
         name: x.ravel()[rows] for name, x in orbits.variables(data.ood[::2]).items()
     }
-    law = phyip.discover(
-        given, size[rows], functions=FUNCTIONS, engine=engine, seed=seed
-    )
+    law = phyip.discover(given, size[rows], engine=engine, seed=seed)
     return {
         "formula": f"${law.latex}$"
         if law.found
         else "nothing better than a constant",
         "r2": law.r2,
+        "status": law.status,
         "front": law.front.drop(columns="expression"),
         "inverse_square": law.found and orbits.has_inverse_square(law.expression),
         "newton": law.found and orbits.is_newton(law.expression),
@@ -328,7 +327,7 @@ if engines:
     shown = formulas.where(backbone=0, repeat=0)
     for encoding, found in shown.groups("encoding").items():
         lines = [
-            f"- **{figures.SOURCES[row['method']]}:** {row['formula']} (R² {row['r2'].value:.2f} against its source)"
+            f"- **{figures.SOURCES[row['method']]}:** {row['formula']} (status: {row['status']}; R² {row['r2'].value:.2f} against its source)"
             for row in found
         ]
         page.say(
@@ -357,7 +356,8 @@ if engines:
     page.table(
         figures.recovery_table(formulas),
         "How often the law is recovered. A 1/r² term is a positive one with no other dependence on r, once the "
-        "selected formula is multiplied out.",
+        "selected formula is multiplied out. A formula is called a law if it describes its source to within noise, "
+        "whether or not it is Newton's.",
     )
 
 # %% tags=["remove-input"]
@@ -378,8 +378,8 @@ else:
 # - A search returns a formula for almost anything. A $1/r^2$ term among others is weak evidence, and no evidence where
 #   an untrained model gives one too.
 # - The true labels show what success looks like: one short formula at the foot of a cliff.
-# - The search has no fractional powers. A prediction that goes as $r^{-1.7}$ comes back as a sum, or with a sine in it. The
-#   slope is the better measure of an exponent.
+# - The search has real powers, so a prediction that goes as $r^{-1.9}$ can come back as just that, with no $1/r^2$ term. A
+#   search with whole powers only, such as the paper's, has to build it from terms like $1/r^2$.
 #
 # ## Exercises
 #

@@ -516,8 +516,7 @@ def search(case, source, level, draw, engine):
     """Search for a formula under the units, and try it on the test runs."""
     state, density = energy_density(case, source, level, draw)
     own_seed, most = 10 * seed + draw, case.settings.pick(smoke=30, laptop=500)
-    order = np.random.default_rng(own_seed).permutation(len(density))
-    rows = np.resize(order, np.clip(len(density), 30, most))  # a search needs 30
+    rows = np.random.default_rng(own_seed).permutation(len(density))[:most]
     law = phyip.discover(
         {name: state[name][rows] for name in fluids.UNITS},
         density[rows],
@@ -528,6 +527,7 @@ def search(case, source, level, draw, engine):
     )
     kinetic = law.found and has_kinetic_term(law.expression)
     row = {"latex": law.latex, "found": law.found, "kinetic": kinetic}
+    row["status"] = law.status
     return row | try_formula(case, law, level)
 
 
@@ -556,7 +556,7 @@ for flow, case in cases.items() if engines else ():
 if engines:
     page.say(figures.formula_tables(formulas, cases))
     page.say(
-        f"Formulas for the energy density, found by {engines[0]}. In brackets is the MAPE of each one's total on the "
+        f"Formulas for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
         "OOD runs. A constant can beat every formula when a prediction follows the pressure only loosely, since the "
         "units forbid $a + bP$." + caveat
     )

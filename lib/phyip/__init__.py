@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from phyip.probing.reporting.report import Report
     from phyip.probing.reporting.reports import Reports
     from phyip.probing.scores import Scores, score
-    from phyip.symbolic import Law, discover
+    from phyip.symbolic import Law, discover, discover_probe
 
 __version__ = "0.1.0"
 

@@ -26,7 +26,7 @@ class PySRRegressor:
     def fit(self, X, y, **extras):
         print("chatter", flush=True)
         assert sys.stdin.read() == ""
-        if self.options["unary_operators"]:
+        if self.options["unary_operators"] == ["sin"]:
             sys.exit("Julia fell over")
         with open(os.environ["STAND_IN_CALLS"], "a") as calls:
             call = {"pid": os.getpid(), "__init__": self.options, "fit": extras}

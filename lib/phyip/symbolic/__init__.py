@@ -3,5 +3,6 @@
 from phyip.symbolic.discovery import discover
 from phyip.symbolic.engines import available_engines
 from phyip.symbolic.law import Law
+from phyip.symbolic.readout import Readout, discover_probe
 
-__all__ = ["Law", "available_engines", "discover"]
+__all__ = ["Law", "Readout", "available_engines", "discover", "discover_probe"]

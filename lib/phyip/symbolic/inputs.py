@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError, require_choice
+from phyip.symbolic.functions import NAMED
 from phyip.symbolic.units import Dimension, parse_unit
 
 Variables: TypeAlias = Mapping[str, ArrayLike] | pd.DataFrame
 
-FUNCTIONS = ("sin", "cos")
-MIN_ROWS = 30
+FUNCTIONS = (*NAMED, "sqrt")
+MIN_ROWS = 3
 
 
 def as_array(values: object, label: str) -> Array:
@@ -71,11 +72,11 @@ def read_units(
 
 
 def read_functions(functions: Iterable[str]) -> tuple[str, ...]:
-    """The chosen functions, in a fixed order."""
+    """The chosen functions, in a fixed order, or all of them if none is named."""
     chosen = [functions] if isinstance(functions, str) else list(functions)
     for name in chosen:
         require_choice("function", name, FUNCTIONS)
-    return tuple(name for name in FUNCTIONS if name in chosen)
+    return tuple(name for name in FUNCTIONS if name in chosen or not chosen)
 
 
 def require_whole(label: str, value: object, least: int) -> None:

@@ -12,24 +12,10 @@ from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.symbolic.formula import Formula
 from phyip.symbolic.inputs import Variables, as_array, names_of
+from phyip.symbolic.printing import DIGITS, as_code, as_latex, as_text, is_plain
 from phyip.symbolic.scaling import Scaling
 from phyip.symbolic.scoring import r_squared_estimate
-
-DIGITS = 4
-
-
-def as_text(expression: sympy.Expr) -> str:
-    """Plain text, with constants rounded for reading."""
-    return str(sympy.sstr(_rounded(expression), full_prec=False))
-
-
-def as_latex(expression: sympy.Expr) -> str:
-    """LaTeX without dollar signs, with constants rounded for reading."""
-    return str(sympy.latex(_rounded(expression)))
-
-
-def _rounded(expression: sympy.Expr) -> sympy.Expr:
-    return expression.xreplace({number: sympy.Float(number, DIGITS) for number in expression.atoms(sympy.Float)})
+from phyip.symbolic.trust import Status
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +34,11 @@ class Law:
             target's unit: `"1"` for 1.5 P, and that of G for gravity. None without `target_unit`, or if nothing
             was found.
         note: Why nothing was found, or that the units ruled out a far better fit. Otherwise empty.
+        status: `"law"` if the formula passed every test, `"approximation"` if it beats a constant but failed one,
+            and `"none"` if nothing was found.
+        reason: One sentence on why it has that status.
+        exponents: A row for each exponent: its `base`, the `power` in the formula, and the `estimate` with its 95%
+            interval from `low` to `high`, had no exponent been snapped to a fraction.
     """
 
     expression: sympy.Expr
@@ -57,13 +48,22 @@ class Law:
     front: pd.DataFrame
     factor_unit: str | None
     note: str
+    status: Status = "approximation"
+    reason: str = ""
+    exponents: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _digits: int = field(default=DIGITS, kw_only=True)
     _formula: Formula = field(kw_only=True)
     _scaling: Scaling = field(kw_only=True)
 
     @property
+    def text(self) -> str:
+        """The formula as plain text, to four digits or as many more as its values need."""
+        return as_text(self.expression, self._digits)
+
+    @property
     def latex(self) -> str:
-        """The formula as LaTeX, to four digits and without dollar signs."""
-        return as_latex(self.expression)
+        """The formula as LaTeX, to the same digits and without dollar signs."""
+        return as_latex(self.expression, self._digits)
 
     def predict(self, variables: Variables) -> Array:
         """Evaluate the formula. The values broadcast together, and variables that it does not use may be left out."""
@@ -92,11 +92,15 @@ class Law:
         return r_squared_estimate(prediction.ravel(), values.ravel())
 
     def __repr__(self) -> str:
-        if not self.found:
-            return f"No formula found by {self.engine}. {self.note}"
-        return f"{as_text(self.expression)}  (found by {self.engine}; held-out R² {self.r2:.4f}) {self.note}".strip()
+        return self._display(self.text)
 
     def _repr_markdown_(self) -> str:
+        plain = all(is_plain(symbol.name) for symbol in self.expression.free_symbols)
+        return self._display(f"${self.latex}$" if plain else as_code(self.text), "  \n")
+
+    def _display(self, formula: str, line_break: str = "\n") -> str:
         if not self.found:
-            return repr(self)
-        return f"${self.latex}$ (found by {self.engine}; held-out R² {self.r2:.4f}) {self.note}".strip()
+            return f"No formula found by {self.engine}. {self.note}"
+        verdict = "A law." if self.status == "law" else "An approximation."
+        heading = f"{formula}  (found by {self.engine}; held-out R² {self.r2:.4f})"
+        return f"{heading}{line_break}{verdict} {self.reason} {self.note}".strip()

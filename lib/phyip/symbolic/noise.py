@@ -3,32 +3,36 @@
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.symbolic.fitting import RESOLUTION, Rows, evaluate, fit_constants
+from phyip.symbolic.fitting import RESOLUTION, Fit, Rows, evaluate, fit_constants
 from phyip.symbolic.formula import Formula
+from phyip.symbolic.selection import description_length
 
 FLOORS = 10.0 ** np.arange(3, -6.5, -0.5)
 """The candidates for s, in units of the target's root mean square. The first means noise of a fixed size."""
 
-PILOTS = 6
-PASSES = 4
+PILOTS = 3
+PASSES = 3
 
 
 def noise_weights(formulas: list[Formula], rows: Rows, target: Array) -> Array:
     """One over the size of each row's noise, with geometric mean 1.
 
-    The noise is taken to be Gaussian with a variance proportional to f² + s², where f is a pilot formula. The most
-    likely few of `formulas` are refitted and reweighted in turn, and the most likely outcome gives f and s.
+    The noise is taken to be Gaussian with a variance proportional to f² + s², where f is a pilot formula. The few
+    of `formulas` with the least description length are refitted and reweighted in turn, and the best gives f and s.
     """
-    starts = sorted(((*_likeliest(formula, rows, target), formula) for formula in formulas), key=lambda one: one[0])
-    best_error, best_weights = np.inf, np.ones(len(target))
-    for _, weights, formula in starts[:PILOTS]:
+
+    def judged(formula: Formula) -> tuple[float, Array, Formula]:
+        error, weights = _likeliest(formula, rows, target)
+        return description_length(Fit(formula, max(error, RESOLUTION)), len(target)), weights, formula
+
+    best_length, best_weights = np.inf, np.ones(len(target))
+    for _, weights, formula in sorted(map(judged, formulas), key=lambda one: one[0])[:PILOTS]:
         for _ in range(PASSES):
             if (fit := fit_constants(formula, rows, target, weights)) is None:
                 break
-            formula = fit.formula
-            error, weights = _likeliest(formula, rows, target)
-            if error < best_error:
-                best_error, best_weights = error, weights
+            length, weights, formula = judged(fit.formula)
+            if length < best_length:
+                best_length, best_weights = length, weights
     return best_weights
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.scores import score
+from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants
 
 LARGEST = 1e100  # past this, squares overflow
 
@@ -17,3 +18,12 @@ def r_squared_estimate(prediction: Array, target: Array) -> Estimate:
     if not (np.abs(prediction) < LARGEST * unit).all():
         return Estimate(-math.inf, math.nan, math.nan)
     return score(prediction / unit, target / unit, vector=False)["r2"]
+
+
+def left_out_in_turn(fit: Fit, rows: Rows, target: Array, weights: Array) -> Array:
+    """The formula's value at each row, with its constants refitted on all the other rows."""
+    values = np.zeros(len(target))
+    for row, others in enumerate(~np.eye(len(target), dtype=bool)):
+        refit = fit_constants(fit.formula, Rows(rows.points[:, others]), target[others], weights[others], fit.pinned)
+        values[row] = evaluate(refit.formula, rows)[row] if refit else np.inf
+    return values

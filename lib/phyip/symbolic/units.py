@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import TypeAlias
 
 from phyip.errors import InputError
 from phyip.symbolic.formula import Formula, Term
 
-Dimension: TypeAlias = tuple[int, ...]
+Dimension: TypeAlias = tuple[float, ...]
 """The powers of `BASE`."""
 
 BASE = ("kg", "m", "s", "A", "K", "mol", "cd")
@@ -36,11 +37,13 @@ _METRIC = {
     "yr": "s",
 }
 _OTHER = {"min": "s", "h": "s", "day": "s", "au": "m", "AU": "m", "Msun": "kg", "erg": "J", "dyn": "N", "deg": "1"}
-_TOKEN = re.compile(r"[^\W\d_]+|(?:\^|\*\*)\s*(?:[+-]?[0-9]+|\([+-]?[0-9]+\))|[0-9.]+|\S")
+_DECIMAL = r"[+-]?[0-9]+(?:\.[0-9]+)?"
+_POWER = rf"(?:\^|\*\*)\s*(?:{_DECIMAL}|\((?:{_DECIMAL}|[+-]?[0-9]+/[1-9][0-9]*)\))"
+_TOKEN = re.compile(rf"[^\W\d_]+|{_POWER}|[0-9.]+|\S")
 
 
 def parse_unit(text: str) -> Dimension:
-    """The dimension of a unit such as `"kg/m^3"`, `"N m"` or `"J/(kg K)"`. `"1"` and `""` are pure numbers."""
+    """The dimension of a unit such as `"kg/m^3"`, `"J/(kg K)"` or `"V/Hz^(1/2)"`. `"1"` and `""` are pure numbers."""
     if not isinstance(text, str):
         raise InputError(f"A unit is a string such as 'kg/m^3', not {text!r}.")
     tokens = _TOKEN.findall(text)[::-1] or ["1"]
@@ -52,19 +55,19 @@ def parse_unit(text: str) -> Dimension:
 
 def format_unit(dimension: Dimension) -> str:
     """The dimension in SI base units, such as `"kg^-1*m^3*s^-2"`."""
-    parts = [name if power == 1 else f"{name}^{power}" for name, power in zip(BASE, dimension, strict=True) if power]
+    parts = [name + _format_power(power) for name, power in zip(BASE, dimension, strict=True) if power]
     return "*".join(parts) or "1"
 
 
-def combine(one: Dimension, other: Dimension, power: int) -> Dimension:
+def combine(one: Dimension, other: Dimension, power: float) -> Dimension:
     """The dimension of one × other^power."""
-    return tuple(a + power * b for a, b in zip(one, other, strict=True))
+    return tuple(_exact(a + power * b) for a, b in zip(one, other, strict=True))
 
 
 def dimension_of(formula: Formula, variables: Sequence[Dimension]) -> Dimension | None:
     """The formula's dimension if all its constants are pure numbers.
 
-    None if it adds unlike dimensions, or takes the sine or cosine of something that has one.
+    None if it adds unlike dimensions, or takes a function of something that has one.
     """
     dimensions = {_term_dimension(term, variables) for term in formula} or {PURE}
     return dimensions.pop() if len(dimensions) == 1 else None
@@ -79,15 +82,28 @@ def like_parts(formula: Formula, variables: Sequence[Dimension]) -> list[Formula
     return list(parts.values())
 
 
+def _exact(power: float) -> float:
+    """Without the rounding error that thirds and fifths gather."""
+    near = round(3600 * power) / 3600
+    return near if abs(near - power) < 1e-9 else power
+
+
+def _format_power(power: float) -> str:
+    fraction = Fraction(power).limit_denominator(60)
+    if power % 1 and float(fraction) == power:
+        return f"^({fraction})"
+    return "" if power == 1 else f"^{power:.4f}".rstrip("0").rstrip(".")
+
+
 def _term_dimension(term: Term, variables: Sequence[Dimension]) -> Dimension | None:
     total = PURE
     for variable, power in zip(variables, term.powers, strict=True):
-        total = combine(total, variable, power)
-    for kind, inner in term.factors:
+        total = combine(total, variable, power) if power else total
+    for kind, inner, power in term.factors:
         dimension = dimension_of(inner, variables)
-        if dimension is None or (kind in ("sin", "cos") and dimension != PURE):
+        if dimension is None or (kind != "times" and dimension != PURE):
             return None
-        total = combine(total, dimension, -1 if kind == "over" else 1)
+        total = combine(total, dimension, power)
     return total
 
 
@@ -111,9 +127,8 @@ def _read_power(tokens: list[str], text: str) -> Dimension:
         if not tokens:
             raise _unreadable(text, "a bracket is not closed")
         tokens.pop()
-    if tokens and (power := re.fullmatch(r"(?:\^|\*\*)\s*\(?([+-]?[0-9]+)\)?", tokens[-1])):
-        tokens.pop()
-        return combine(PURE, dimension, int(power[1]))
+    if tokens and re.fullmatch(_POWER, tokens[-1]):
+        return combine(PURE, dimension, float(Fraction(tokens.pop().lstrip("^*").strip().strip("()"))))
     return dimension
 
 
@@ -132,4 +147,4 @@ def _read_name(name: str, text: str) -> Dimension:
 
 
 def _unreadable(text: str, cause: str) -> InputError:
-    return InputError(f"Cannot read the unit {text!r}: {cause}. Use whole powers, as in 'kg/m^3' or 'J/(kg K)'.")
+    return InputError(f"Cannot read the unit {text!r}: {cause}. Write it as in 'kg/m^3', 'J/(kg K)' or 'm^(1/2)'.")

@@ -130,13 +130,14 @@ def local_table(results: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
 
 
 def formula_tables(results: Results, cases: Mapping[str, Case]) -> str:
-    """In Markdown, the first formula from each source at each level, with the MAPE of its total."""
+    """In Markdown, the first formula from each source at each level, with its status and the MAPE of its total."""
     lines = []
     for flow, case in cases.items():
         lines += ["", f"| {case.title} | From means over the box | From single patches |", "|---|---|---|"]
         for source, rows in results.where(case=flow, draw=0).groups("source").items():
             cells = [
-                f"${r['latex']}$ ({r['mape'].value:.1f}%)" if r["found"] else "None beats a constant" for r in rows
+                f"${r['latex']}$ ({r['status']}, {r['mape'].value:.1f}%)" if r["found"] else "None beats a constant"
+                for r in rows
             ]
             lines.append(f"| {SOURCES.get(source, source)} | {' | '.join(cells)} |")
     return "\n".join(lines)

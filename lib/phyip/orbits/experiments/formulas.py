@@ -23,4 +23,4 @@ def has_inverse_square(expression: sympy.Expr) -> bool:
 def is_newton(expression: sympy.Expr) -> bool:
     """Whether the formula is c M / r² and nothing else."""
     r, mass = sympy.symbols("r M")
-    return bool(expression != 0 and sympy.cancel(expression * r**2 / mass).is_number)
+    return bool(expression != 0 and (expression * r**2 / mass).is_number)

@@ -120,5 +120,6 @@ def recovery_table(formulas: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {"Source": _title(*case)}
         | {title: f"{sum(found.values(name))} of {len(found)}" for title, name in tests.items()}
+        | {"Called a law": f"{list(found.values('status')).count('law')} of {len(found)}"}
         for case, found in _cases(formulas).items()
     )

@@ -78,7 +78,7 @@ def search(task: Task, *, python: str) -> list[Formula]:
         "target": task.target.tolist(),
         # Caps the pull of the few largest targets, which could otherwise hide a term that matters everywhere else.
         "weights": (1 / (1 + task.target**2)).tolist(),
-        "functions": task.functions,
+        "functions": task.common_functions,
         "units": [format_unit(dimension) for dimension in task.dimensions] if task.dimensions else None,
         "target_unit": task.target_dimension and format_unit(task.target_dimension),
     }

@@ -16,8 +16,10 @@ def options(version: str, request: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `PySRRegressor` in that version of PySR."""
     serial = {"procs": 0, "multithreading": False} if version.startswith("0.") else {"parallelism": "serial"}
     return {
-        "binary_operators": ["+", "-", "*", "/"],
+        "binary_operators": ["+", "-", "*", "/", "^"],
         "unary_operators": list(request["functions"]),
+        # An exponent is one number or one variable.
+        "constraints": {"^": (-1, 1)},
         "dimensional_constraint_penalty": DIMENSIONAL_PENALTY,
         "niterations": 30,
         "populations": 15,
@@ -30,6 +32,7 @@ def options(version: str, request: dict[str, Any]) -> dict[str, Any]:
         "progress": False,
         "verbosity": 0,
         **serial,
+        **request.get("options", {}),
     }
 
 
@@ -53,7 +56,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     regressor.fit(
         np.array(request["points"]),
         np.array(request["target"]),
-        weights=np.array(request["weights"]),
+        weights=request["weights"] and np.array(request["weights"]),
         X_units=request["units"],
         y_units=request["target_unit"],
     )

@@ -16,3 +16,8 @@ class Task(NamedTuple):
     target_dimension: Dimension | None
     effort: int
     seed: int
+
+    @property
+    def common_functions(self) -> list[str]:
+        """The functions for an engine. Rarer ones would dilute its search, and are left to the scans."""
+        return [name for name in self.functions if name in ("sin", "cos", "exp", "log", "sqrt")]

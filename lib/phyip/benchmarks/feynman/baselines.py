@@ -1,0 +1,70 @@
+"""Operon and PySR on their own, on the raw rows, for a given CPU time."""
+
+import time
+from functools import cache
+
+import numpy as np
+import psutil
+
+from phyip.arrays import Array
+from phyip.symbolic.engines.operon_engine import renumbered
+from phyip.symbolic.engines.pysr_engine import Worker
+
+FUNCTIONS = ["sqrt", "square", "exp", "log", "sin", "cos", "tanh"]
+OPERON = {
+    "allowed_symbols": ",".join(["add", "sub", "mul", "div", "constant", "variable", "asin", *FUNCTIONS]),
+    "objectives": ["r2", "length"],
+    "population_size": 500,
+    "max_length": 30,
+    "optimizer_iterations": 3,
+}
+PYSR = {"binary_operators": ["+", "-", "*", "/"], "constraints": None, "maxsize": 30, "niterations": 10**6}
+# PySR's own limit is on the clock. This one is on CPU time, and is defined once so that Julia compiles it once.
+_STOP = """begin
+    global deadline = ccall(:clock, Clong, ()) + {microseconds}
+    isdefined(Main, :spent) || @eval spent(loss, size) = ccall(:clock, Clong, ()) > deadline
+    spent
+end"""
+
+
+def operon(points: Array, target: Array, seconds: float) -> tuple[list[str], float]:
+    """The front and the CPU seconds. Operon's own limit is on the clock, so one population evolves in short stages."""
+    from pyoperon.sklearn import SymbolicRegressor
+
+    regressor, stage = SymbolicRegressor(generations=5, warm_start=True, n_threads=1, **OPERON), 0
+    started = time.process_time()
+    while time.process_time() - started < seconds:
+        regressor.set_params(random_state=(stage := stage + 1)).fit(points.T, target)
+    texts = dict.fromkeys(renumbered(member["model"]) for member in regressor.pareto_front_)
+    return list(texts), time.process_time() - started
+
+
+def pysr(points: Array, target: Array, seconds: float, *, python: str) -> tuple[list[str], float]:
+    """The front and the CPU seconds, which include PySR's work before and after its search."""
+    worker = _warm_worker(python)
+    process = psutil.Process(worker.process.pid)
+    before = sum(process.cpu_times()[:2])
+    texts = worker.ask(_request(points, target, seconds))
+    return texts, sum(process.cpu_times()[:2]) - before
+
+
+@cache
+def _warm_worker(python: str) -> Worker:
+    """A worker that has compiled its search, so that no equation pays for that."""
+    worker, points = Worker(python), np.random.default_rng(0).uniform(1, 2, (2, 100))
+    for _ in range(3):
+        worker.ask(_request(points, points[0] ** points[1], 3.0))
+    return worker
+
+
+def _request(points: Array, target: Array, seconds: float) -> dict[str, object]:
+    return {
+        "points": points.T.tolist(),
+        "target": target.tolist(),
+        "weights": None,
+        "functions": FUNCTIONS,
+        "units": None,
+        "target_unit": None,
+        "seed": 0,
+        "options": PYSR | {"early_stop_condition": _STOP.format(microseconds=round(seconds * 1e6))},
+    }

@@ -1,0 +1,95 @@
+"""Whether a formula with fitted constants is the true one."""
+
+import numpy as np
+import sympy
+
+from phyip.benchmarks.feynman.equations import Equation
+
+TOLERANCE = 0.05
+"""How far a fitted constant may be from the true one, as a share of it."""
+
+
+def is_recovered(expression: sympy.Expr, equation: Equation, *, negligible: float = 0.0) -> bool:
+    """Whether sympy reduces formula / truth to a number near 1, once each constant is rounded to one of the truth's.
+
+    Args:
+        expression: Over the equation's symbols.
+        negligible: Outer terms below this share of the truth's root mean square are dropped first.
+    """
+    points, truth = equation.draw(np.random.default_rng(0), 50), equation.truth
+
+    def values(formula: sympy.Expr) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(sympy.lambdify(equation.symbols, formula, "numpy")(*points), 50)
+
+    if expression.has(sympy.zoo, sympy.nan, sympy.oo, sympy.I):
+        return False
+    true = values(truth)
+    size = np.linalg.norm(true)
+    if not np.linalg.norm(values(expression) - true) < TOLERANCE * size:
+        return False
+    terms = [term for term in sympy.Add.make_args(expression) if np.linalg.norm(values(term)) >= negligible * size]
+    numbers = _numbers(truth)
+    for form in _forms(sympy.Add(*terms)):
+        exact = _exact(form, numbers)
+        ratios = values(exact) / true
+        # Only a formula that passes on numbers is worth sympy's time.
+        if np.allclose(ratios, ratios[0], rtol=1e-7, atol=0) and ratios[0] and _is_number(exact / truth):
+            return True
+    return False
+
+
+def _forms(expression: sympy.Expr) -> list[sympy.Expr]:
+    """The formula as it is and multiplied out, each without its overall factor."""
+    forms = dict.fromkeys([expression, sympy.expand_mul(expression)])
+    return [_split(form)[1] for form in forms]
+
+
+def _split(expression: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    """A positive number, and the rest. Each sum that is no function's argument gets a largest coefficient of 1."""
+    if expression.is_number:
+        return abs(expression), sympy.sign(expression)
+    if expression.is_Add:
+        parts = [_split(term) for term in expression.args]
+        largest = max((size for size, _ in parts), key=float)
+        return largest, sympy.Add(*(size / largest * rest for size, rest in parts))
+    if expression.is_Mul:
+        sizes, rests = zip(*map(_split, expression.args), strict=True)
+        return sympy.Mul(*sizes), sympy.Mul(*rests)
+    if expression.is_Pow and expression.exp.is_number:
+        size, rest = _split(expression.base)
+        return size**expression.exp, rest**expression.exp
+    if expression.is_Function:
+        size, rest = _split(expression.args[0])
+        return sympy.Integer(1), expression.func(sympy.Add(*(size * term for term in sympy.Add.make_args(rest))))
+    return sympy.Integer(1), expression
+
+
+def _numbers(truth: sympy.Expr) -> list[sympy.Expr]:
+    """What a constant may be rounded to: small fractions and their like with each power of π in the truth."""
+    fractions = [sympy.Rational(*pair) for n in (1, 2, 3, 4) for pair in ((n, 1), (1, n))] + [sympy.Rational(2, 3)]
+    fractions += [sympy.Rational(3, 2), *(abs(power.exp) for power in truth.atoms(sympy.Pow) if power.exp.is_Rational)]
+    inner = [part.args[0] for part in truth.atoms(sympy.Function)] + list(truth.atoms(sympy.Add))
+    factors = {
+        abs(term.as_independent(*truth.free_symbols, as_Add=False)[0])
+        for part in inner
+        for term in sympy.Add.make_args(part)
+    }
+    with_pi = [factor for factor in factors if factor.has(sympy.pi)]
+    return [*fractions, *(each for factor in with_pi for each in (factor, 2 * factor, 1 / factor))]
+
+
+def _exact(expression: sympy.Expr, numbers: list[sympy.Expr]) -> sympy.Expr:
+    def nearest(number: sympy.Float) -> sympy.Expr:
+        best = min(numbers, key=lambda exact: abs(float(abs(number) / exact) - 1))
+        return sympy.sign(number) * best if abs(float(abs(number) / best) - 1) < TOLERANCE else number
+
+    return expression.xreplace({number: nearest(number) for number in expression.atoms(sympy.Float)})
+
+
+def _is_number(ratio: sympy.Expr) -> bool:
+    """Squaring rids roots of their signs, which the check on numbers has settled."""
+    return any(
+        sympy.simplify(form).is_number
+        for form in (ratio, sympy.factor(ratio**2), sympy.cancel(sympy.expand(ratio.rewrite(sympy.exp))))
+    )

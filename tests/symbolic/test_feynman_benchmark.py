@@ -1,0 +1,44 @@
+"""The benchmark's equations and its judge. No search runs here."""
+
+import numpy as np
+import pytest
+import sympy
+
+from phyip.benchmarks.feynman.equations import equations, half
+from phyip.benchmarks.feynman.recovery import is_recovered
+
+
+def test_the_halves_share_nothing_and_every_equation_is_finite_in_all_its_variables():
+    tuned, reported = ({equation.name for equation in half(side)} for side in (False, True))
+    assert (len(tuned), len(reported), len(tuned | reported)) == (50, 50, 100)
+    for equation in equations().values():
+        assert equation.truth.free_symbols == set(equation.symbols)
+        assert np.isfinite(equation.observe(0.01)[1]).all()
+
+
+def test_the_truth_with_rounded_constants_is_recovered():
+    assert [name for name, each in equations().items() if not is_recovered(each.truth.evalf(5), each)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "right"),
+    [
+        ("I.10.7", "0.707*x0*x2/sqrt(0.5*x2**2 - 0.502*x1**2)", True),
+        ("I.10.7", "x0/cos(1.047*x1/x2)", False),
+        ("I.10.7", "x0*(1 + 0.55*x1**2/x2**2)", False),
+        ("I.10.7", "x0/sqrt(1 - 1.1*x1**2/x2**2)", False),
+        ("I.12.1", "1.1*x0*x1", False),
+        ("I.12.1", "x0*x1 + 0.001", False),
+        ("I.12.1", "x0*x1**1.001", True),
+        ("III.15.12", "3.99*x0*sin(0.501*x1*x2)**2", True),
+        ("II.35.18", "0.499*x0/cosh(1.002*x3*x4/(x1*x2))", True),
+    ],
+)
+def test_another_spelling_is_right_and_a_close_fit_is_wrong(name, text, right):
+    equation = equations()[name]
+    assert is_recovered(sympy.parse_expr(text, {s.name: s for s in equation.symbols}), equation) == right
+
+
+def test_a_plain_engine_is_forgiven_a_small_term():
+    equation = equations()["I.12.1"]
+    assert is_recovered(equation.truth + 0.001, equation, negligible=0.01)
