@@ -181,18 +181,22 @@ h, s = h - h.mean(0), s - s.mean(0)
 w = np.linalg.solve(h.T @ h + 1.0 * np.eye(h.shape[1]), h.T @ s).T
 
 # %% [markdown]
-# That is the whole method. The library does the same in two calls. It also removes the hook if the model raises an
-# error, and switches off dropout while it looks.
+# That is the whole method. Every verdict in this book comes from one library call, `phyip.audit`, which fits this probe
+# when it is given the paper's recipe: $\alpha = 1$, on features that are not standardised. It also removes the hook if
+# the model raises an error, and switches off dropout while it looks.
 
 
 # %%
-def activations(model, sample):
-    """The middle block's output, of shape (orbits, times, width)."""
+def audit(model, target, **options):
+    """The paper's probe on the middle block."""
+    splits = [orbits.batches(sample, 150, target=target) for sample in (train, test)]
     layer = f"blocks.{len(model.blocks) // 2}"
-    return phyip.capture(model, orbits.seen(sample), layer)[layer][:, 2:]
+    return phyip.audit(
+        model, *splits, layer, alpha=1.0, standardise=False, seed=seed, **options
+    )
 
 
-probe = phyip.fit_probe(activations(model, train), orbits.force(train), alpha=1.0)
+probe = audit(model, orbits.force, controls=()).probe
 print(f"Largest difference from the ten lines: {abs(probe.weight - w).max():.0e}")
 
 # %% [markdown]
@@ -223,29 +227,44 @@ TARGETS = {"force": orbits.force}
 #
 # Any wide nonlinear network gives a linear probe a lot to work with, trained or not. So we repeat the measurement on
 # the *untrained* model: the same architecture at its initialisation. Only what the trained model adds can have been
-# learned. The experiment fits one probe on each source of features, and scores it on the test orbits.
+# learned. We fit that control and the spring by hand, and take the probe from the audit, now with its own controls on.
+
+
+# %%
+def activations(model, sample):
+    """The middle block's output, of shape (orbits, times, width)."""
+    layer = f"blocks.{len(model.blocks) // 2}"
+    return phyip.capture(model, orbits.seen(sample), layer)[layer][:, 2:]
+
+
+def scored(method, prediction, target):
+    """One row of the table."""
+    row = {"method": method, **orbits.score(prediction, test, target)}
+    if target is orbits.force:
+        row["power"], _ = orbits.exponents(prediction, test)
+    return row
+
+
+# %% [markdown]
+# The experiment scores each on the test orbits.
 
 
 # %%
 def probe_for(target, settings):
-    """A row of scores for the probe, and one for each control."""
+    """A row of scores for each control, and one for the probe with the audit's verdict."""
     model = orbits.pretrained("tokens", 0, settings)
     untrained = orbits.untrained(model.architecture, settings.seed)
     sources = {
         "raw_input": position,
         "untrained": partial(activations, untrained.to(settings.device)),
-        "probe": partial(activations, model),
     }
     labels = orbits.labels_of(train, target)  # checks the shape
     for method, features in sources.items():
-        probe = phyip.fit_probe(features(train), labels, alpha=1.0)
-        prediction = probe.predict(features(test))
-        row = {"method": method, **orbits.score(prediction, test, target)}
-        if np.allclose(labels, labels[:, :1], rtol=1e-9, atol=0):  # conserved
-            del row["pearson_within"], row["r2_within"]
-        if target is orbits.force:
-            row["power"], _ = orbits.exponents(prediction, test)
-        yield row
+        control = phyip.fit_probe(features(train), labels, alpha=1.0)
+        yield scored(method, control.predict(features(test)), target)
+    report = audit(model, target)
+    found = {"verdict": report.verdict["test"], "why": report.explanation["test"]}
+    yield scored("probe", report.predictions["test"][:, 2:], target) | found
 
 
 results = run.grid(probe_for, target=TARGETS)
@@ -270,7 +289,9 @@ page.measured(
     f"For the force, the best method by ρ within an orbit is **{best['pearson_within']}**. By R², which also counts "
     f"the size of the force, it is **{best['r2']}**. Pretraining changes the probe's R² by "
     f"{force.difference('r2', method=('probe', 'untrained')):+.2f} against the untrained model, and the probe's force "
-    f"is off by {force.one('mape', method='probe').value:.0f}% on average."
+    f"is off by {force.one('mape', method='probe').value:.0f}% on average.\n\n"
+    "The audit's own controls are harder: several random models, and up to eight positions of the raw input. Its "
+    f"verdict on the force is **`{force.one('verdict')}`**. {force.one('why')}"
 )
 
 # %% [markdown]
@@ -278,9 +299,8 @@ page.measured(
 #
 # - A high $\rho$ along an orbit does not show that a law was learned. A spring gets one.
 # - A probe's score is evidence only as far as it exceeds the controls' {cite:p}`hewitt2019control`.
-# - We used one block, one backbone and one untrained model here. [`phyip.audit`](04_audit_your_model.ipynb) chooses the
-#   block on held-out data, runs every control and gives a verdict. The {doc}`notation page <../book/notation>` defines
-#   each score.
+# - We used one block of one backbone here. [`phyip.audit`](04_audit_your_model.ipynb) can also choose the block, and ask
+#   which law a model holds and whether it uses it. The {doc}`notation page <../book/notation>` defines each score.
 #
 # ## Exercises
 #

@@ -53,34 +53,54 @@ page.show(
 #
 # The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper gives its
 # probe 10,000 items, which may be whole trajectories. The paper picked its block by the OOD score.
-# We let validation orbits pick it, so that the test stays a test.
+# [`phyip.audit`](04_audit_your_model.ipynb) fits this probe, and lets a fifth of the training orbits pick the block, so
+# that the test stays a test. There are two targets. The second is Vafa et al.'s own, which we come back to below.
+
+# %%
+TARGETS = {
+    "force": orbits.force,
+    "force over its peak": lambda each: orbits.force(orbits.over_peak(each)),
+}
+
+# %% [markdown]
+# The audit fits its controls by the same recipe, and its predictions give the frozen probe's scores in the tables below.
 
 
 # %%
-def ridge(features, target, split="ood"):
-    """Fit a linear probe on the training orbits, and predict another split."""
-    fitted = phyip.fit_probe(features["train"], target(data.train), alpha=1.0)
-    return fitted.predict(features[split])
+def audit_frozen(encoding, backbone):
+    """For each target, the probe's predictions and scores, and the audit's verdict."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    splits = [orbits.batches(x, 150, target=TARGETS) for x in (data.train, data.ood)]
+    recipe = {"alpha": 1.0, "standardise": False, "seed": seed}
+    for name, report in phyip.audit(model, *splits, "blocks.*", **recipe).items():
+        prediction = report.predictions["test"][:, orbits.WARM_UP :]
+        row = {
+            "target": name,
+            "layer": report.layer,
+            "verdict": report.verdict["test"],
+        }
+        for control in ("raw_input", "random_weights"):
+            row[control] = report.estimate(method=control).value
+        scores = orbits.score(prediction, data.ood, TARGETS[name])
+        yield {**row, "prediction": prediction, **scores}
 
 
-def best_block(model, target):
-    """The name and features of the block whose probe does best in validation."""
-    blocks = orbits.block_features(model, data)
+backbones = orbits.each_backbone(settings)
+frozen = run.grid(audit_frozen, backbones).assign(method="probe")
 
-    def error(name):
-        prediction = ridge(blocks[name], target, "validation")
-        return orbits.squared_error(prediction, data.validation, target=target)
-
-    name = min(blocks, key=error)
-    return name, blocks[name]
-
-
-def probe(model, target):
-    _, features = best_block(model, target)
-    return ridge(features, target)
-
+# %% tags=["remove-input"]
+page.table(
+    figures.audit_table(frozen),
+    "R² on the OOD sets, and the audit's verdicts counted over backbones. Its raw input has up to eight positions. "
+    "A verdict of learned means that the probe beats every control, and trivial that one does as well.",
+    formats="z.2f",
+)
 
 # %% [markdown]
+# Read a `learned` here with care. It is a lead in squared error, which a few close passes dominate, and no other law was
+# offered as a rival. [A later chapter](07_what_the_collapse_means.ipynb) audits the same models by the relative error,
+# and asks which law they hold.
+#
 # Fine-tuning gives the model a new head and updates every weight $\theta$ on a small, narrow set of labels,
 #
 # $$\theta' = \arg\min_\theta \sum_{(x,\,s)} \lVert m_\theta(x) - s \rVert^2 .$$
@@ -110,12 +130,17 @@ def full(model, target):
 
 
 # %% [markdown]
-# The control is the same probe on the raw position, which can only be a spring. The experiment scores one method on one
-# backbone, and `run.grid` takes it over all of them, and over two targets. The second is Vafa et al.'s own, which we
-# come back to below.
+# The paper's control is the same ridge on the latest position alone, which can only be a spring. The experiment scores one
+# method on one backbone, and `run.grid` takes it over all of them and both targets.
 
 
 # %%
+def ridge(features, target):
+    """Fit a linear probe on the training orbits, and predict the OOD sets."""
+    fitted = phyip.fit_probe(features["train"], target(data.train), alpha=1.0)
+    return fitted.predict(features["ood"])
+
+
 def raw_input(model, target):
     position = {
         "train": orbits.positions(data.train)["positions"],
@@ -129,13 +154,8 @@ def read_force(encoding, backbone, method, target):
     return {"prediction": prediction, **orbits.score(prediction, data.ood, target)}
 
 
-METHODS = {"probe": probe, "raw_input": raw_input, "full": full}
-TARGETS = {
-    "force": orbits.force,
-    "force over its peak": lambda each: orbits.force(orbits.over_peak(each)),
-}
-backbones = orbits.each_backbone(settings)
-main = run.grid(read_force, backbones, method=METHODS, target=TARGETS)
+METHODS = {"raw_input": raw_input, "full": full}
+main = frozen + run.grid(read_force, backbones, method=METHODS, target=TARGETS)
 
 # %% tags=["remove-input"]
 page.show(
@@ -155,8 +175,7 @@ page.show(
 
 
 # %%
-def time_dependent(model, target):
-    _, features = best_block(model, target)
+def time_dependent(features, target):
     labels, steps = target(data.train), []
     for t in range(labels.shape[1]):
         fitted = phyip.fit_probe(features["train"][:, t], labels[:, t], alpha=1.0)
@@ -164,7 +183,7 @@ def time_dependent(model, target):
     return np.stack(steps, axis=1)
 
 
-def time_only(model, target):
+def time_only(features, target):
     return np.stack([target(data.train).mean(axis=0)] * len(data.ood))
 
 
@@ -178,23 +197,41 @@ def last_layer(model, target):
 
 
 # %% [markdown]
-# They go through the same experiment. A result is selected by name, and `difference` pairs two methods
-# backbone by backbone and orbit by orbit.
+# The two other probes read the block that the audit chose.
+
 
 # %%
-OTHERS = {
-    "last_layer": last_layer,
-    "time_dependent_probe": time_dependent,
-    "time_only": time_only,
-    "mlp_probe": lambda model, target: mlp(best_block(model, target)[1], target),
-}
+def read_block(encoding, backbone, probed):
+    model = orbits.pretrained(encoding, backbone, settings)
+    features = orbits.block_features(model, data)[probed]
+    readouts = {
+        "time_dependent_probe": time_dependent,
+        "time_only": time_only,
+        "mlp_probe": mlp,
+    }
+    for method, readout in readouts.items():
+        scores = orbits.score(readout(features, orbits.force), data.ood)
+        yield {"method": method, "target": "force", **scores}
+
+
+chosen = [
+    {"encoding": row["encoding"], "backbone": row["backbone"], "probed": row["layer"]}
+    for row in frozen.where(target="force")
+]
+OTHERS = {"last_layer": last_layer}
 others = run.grid(
     read_force, backbones, method=OTHERS, target={"force": orbits.force}
 )
+others += run.grid(read_block, chosen)
+
+# %% [markdown]
+# A result is selected by name, and `difference` pairs two methods backbone by backbone and orbit by orbit.
+
+# %%
 results = main + others
 
 tokens = results.where(encoding="tokens", target="force")
-rho = {method: tokens.mean("pearson_within", method=method) for method in METHODS}
+rho = {m: tokens.mean("pearson_within", method=m) for m in ("probe", *METHODS)}
 drop = tokens.difference("pearson_within", method=("full", "probe"))
 
 # %% tags=["remove-input"]
@@ -241,15 +278,17 @@ page.table(
 # %% tags=["remove-input"]
 CHOICES = "The rule uses the force itself, and ρ within an orbit."
 gap = tokens.difference("pearson_within", method=("last_layer", "full")).value
+verdicts = figures.counted(tokens.where(method="probe"), "verdict")
+audited = f"The audit's verdicts on the frozen probe, by backbone: {verdicts}."
 notes = {
-    "O1": CHOICES,
+    "O1": f"{CHOICES} {audited}",
     "O2": f"{CHOICES} For comparison, the probe's own MAPE is {tokens.mean('mape', method='probe').value:.0f}.",
     "O5": f"The fine-tune has 80 labels and the probe 10,000. Its ρ differs from the full fine-tune's by {gap:+.2f}, "
-    "where the paper has +0.60.",
-    "O6": CHOICES,
+    f"where the paper has +0.60. {audited}",
+    "O6": f"{CHOICES} {audited}",
 }
 for claim, measured in claims.six_methods(results.where(encoding="tokens")).items():
-    run.record(claim, measured, note=notes.get(claim, ""))
+    run.record(claim, measured, note=notes.get(claim, audited))
 
 # %% [markdown]
 # ## Block by block
@@ -258,6 +297,8 @@ for claim, measured in claims.six_methods(results.where(encoding="tokens")).item
 # :class: paper
 # Early blocks need the MLP, and the representation becomes linear with depth. The linear probe peaks at block 9 of 12.
 # ```
+#
+# The audit keeps the predictions of its chosen block only, so here we fit the same ridge on each.
 
 
 # %%
@@ -280,7 +321,7 @@ page.show(
 run.record(
     "O7",
     claims.gain_with_depth(depth.where(encoding="tokens")),
-    note="The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim.",
+    note=f"The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim. {audited}",
 )
 
 # %% [markdown]
@@ -313,7 +354,7 @@ QUANTITIES = {
 mapped = data.test[:100]
 
 
-def measure_damage(encoding, backbone):
+def measure_damage(encoding, backbone, probed):
     model = orbits.pretrained(encoding, backbone, settings)
     tuned = fine_tune(model, orbits.force).backbone
     states = orbits.state_batches(data.ood[::2], QUANTITIES)
@@ -322,13 +363,12 @@ def measure_damage(encoding, backbone):
     )
     for table in (drift.layers, drift.matrices, drift.erasure):
         yield from table.to_dict("records")
-    layer, _ = best_block(model, orbits.force)  # its activations are mapped below
     for when, each in {"before": model, "after": tuned}.items():
-        activations = orbits.blocks(each, mapped)[layer]
-        yield {"when": when, "layer": layer, "activations": activations}
+        activations = orbits.blocks(each, mapped)[probed]  # they are mapped below
+        yield {"when": when, "layer": probed, "activations": activations}
 
 
-damage = run.grid(measure_damage, backbones)
+damage = run.grid(measure_damage, chosen)
 
 # %% tags=["remove-input"]
 page.show(
@@ -370,7 +410,7 @@ probed = {
 }
 page.show(
     figures.maps(maps, log_force),
-    "The probed block on new broad orbits, before and after the full fine-tune (the paper's Fig. 3). Validation chose "
+    "The probed block on new broad orbits, before and after the full fine-tune (the paper's Fig. 3). The audit chose "
     f"{probed['tokens']} with tokens, and {probed['continuous']} with continuous inputs. Each map is fitted "
     "separately, so only its pattern of colour can be compared.",
     alt="Four scatter plots of activations in two dimensions, coloured by the size of the force.",
@@ -385,7 +425,7 @@ run.record(
 # ## What held
 
 # %% tags=["remove-input"]
-pooled = {method: tokens.mean("pearson", method=method).value for method in METHODS}
+pooled = {method: tokens.mean("pearson", method=method).value for method in rho}
 page.say(
     "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. Taking ρ "
     f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a spring, which is "

@@ -26,7 +26,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy.linalg import orth
 
 import phyip
 from phyip import orbits
@@ -167,39 +166,7 @@ run.record(
 # %% [markdown]
 # ## Does the probe beat its controls?
 #
-# First the audit's answer, for one backbone of each encoding. The target is the same force, weighted by its inverse
-# square so that R² measures the relative error.
-
-
-# %%
-def weighted(sample):
-    """The task as batches, weighted for the relative error."""
-    return orbits.batches(sample, 150, orbits.relative_weights(orbits.force(sample)))
-
-
-def audit_force(encoding, settings):
-    """The audit's verdict on backbone 0, and the R² of the probe and two controls."""
-    model = orbits.pretrained(encoding, 0, settings)
-    train = weighted(data.validation)
-    tests = {"broad": weighted(data.test), "OOD": weighted(data.ood[::4])}
-    report = phyip.audit(model, train, tests, "blocks.*", draws=8, seed=settings.seed)
-    for split, verdict in report.verdict.items():
-        for method in ("probe", "raw_input", "random_weights"):
-            r2 = report.estimate(method=method, split=split)
-            yield {"split": split, "verdict": verdict, "method": method, "r2": r2}
-
-
-audits = run.grid(audit_force, encoding=orbits.ENCODINGS)
-
-# %% tags=["remove-input"]
-page.table(
-    figures.audit_table(audits),
-    "Weighted R². Here the raw input has its last eight positions, at full precision, which a tokenised model never gets.",
-    formats="z.2f",
-)
-
-# %% [markdown]
-# Now the paper's own protocol, with the controls that it lacks. The first is the same probe on the untrained model. We
+# Here is the paper's own protocol, with the controls that it lacks. The first is the same probe on the untrained model. We
 # also fit a probe on the last block, which the next section needs. `orbits.remembering` only spares the model a second
 # pass over the same orbits.
 
@@ -273,11 +240,6 @@ page.table(
     figures.control_table(frozen, inputs, laws),
     "On the 50 OOD sets. The angle is between the predicted and the true force.",
     formats=figures.CONTROL_FORMATS,
-)
-run.record(
-    "X2",
-    claims.beyond_controls(frozen, inputs, laws),
-    note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring: compare R² within.",
 )
 
 # %% [markdown]
@@ -372,8 +334,9 @@ page.table(
     "A safe method keeps the old probe at the scores of the first row.",
     formats=figures.SCORE_FORMATS,
 )
+KINDS = {"tokens": "tokenised", "continuous": "continuous"}
 paragraphs = []
-for encoding, kind in {"tokens": "tokenised", "continuous": "continuous"}.items():
+for encoding, kind in KINDS.items():
     ratio = partial(
         remedied.ratio, "mape", encoding=encoding, readout=("old", "fresh")
     )
@@ -461,85 +424,225 @@ note = "One continuous backbone for each world."
 run.record("X5", claims.world_exponents(worlds), note=note)
 
 # %% [markdown]
-# ## Is the direction used?
+# ## Is it held, used and obeyed?
 #
-# A quantity can be readable and play no part in the forecast. To find out, project the probe's two directions out of the
-# block while the model runs, and see how much the forecast suffers.
-
-# %%
-model = orbits.pretrained("continuous", 0, run.settings)
-blocks = partial(orbits.blocks, model)
-chosen = orbits.choose_probe(blocks, data.train, data.validation)
-centre = blocks(data.test)[chosen.layer].mean((0, 1))
-
-intact = orbits.one_step(model, data.test)["rmse"]
-with removing(model, chosen.layer, chosen.probe.weight, centre=centre):
-    damaged = orbits.one_step(model, data.test)["rmse"]
-print(f"RMS error in AU: {intact:.4f} before, {damaged:.4f} after")
-
-# %% [markdown]
-# Removing any plane does some harm, and more if it holds more variance. A probe's weights tend to point where there is
-# little, to cancel other signals. So we also remove the force's *pattern*: the plane in which the activations co-vary
-# with it. Without that plane, no linear probe can read the force. The control for each is the same plane for a random
-# quantity that the block holds.
+# Now we put every backbone through [the audit's whole ladder](04_audit_your_model.ipynb). The target is the force at the
+# latest position, one step before the paper's, since that is the one that a forecast needs. It is weighted so that errors
+# are relative, and each probe and control chooses its own $\alpha$. So the verdicts can differ from those by
+# [the paper's recipe](05_observer_effect.ipynb).
+#
+# - The **rivals** are the laws of the other two worlds, with the star's true mass.
+# - The **reference** is the model of one of those worlds. There is none with tokens.
+# - The audit tests **use** by erasing the force from the probed block, and we ask what that does to the forecast's error.
+# - A forecast $\hat x_{t+1}$ **implies** the force $(\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2$, with no probe at all.
 
 
 # %%
-def planes(features, probe, settings):
-    """The force's two planes, then random ones. Each is a pair of directions."""
-    count, width = features.shape
-    force = orbits.force(data.train).reshape(-1, 2)
-    yield "weights", "force", probe.weight
-    yield "pattern", "force", force.T @ (features - features.mean(0))
+def power_law(position, power):
+    """The force M r^power at each of a model's inputs."""
+    return orbits.gravity(
+        position.numpy(), orbits.star_mass(position)[:, None], power
+    )
 
-    draws = settings.pick(smoke=2, laptop=10)
-    noise = np.random.default_rng(settings.seed).normal(size=(draws, 2, width))
-    variances, axes = np.linalg.eigh(np.cov(features.T) + np.eye(width) / count)
-    # A random quantity is a random mix of the whitened features.
-    for plane, power in {"weights": -0.5, "uniform": 0, "pattern": 0.5}.items():
-        for draw in noise:
-            yield plane, "random", draw * variances**power @ axes.T
+
+def forecast_error(position, forecast):
+    """The squared error in AU², wherever the inputs hold the next position."""
+    return ((forecast[:, 2:-1] - position[:, 3:]) ** 2).mean(-1)
+
+
+def weighted(sample, target=orbits.present_force):
+    """Batches that are weighted for the relative error."""
+    weights = orbits.relative_weights(target(sample))
+    return orbits.batches(sample, 32, weights, target=target)
+
+
+RIVALS = {f"power {p:g}": partial(power_law, power=p) for p in (-1.5, -2.5)}
+ERASING = {"intervene": True, "loss": forecast_error}
+ERASING["forward"] = lambda model, position: model.forecast(position)
 
 
 # %% [markdown]
-# For each plane we measure the *damage*, which is the forecast's mean squared error after over before, and the share of
-# the block's variance that it holds.
+# A report becomes a row for each split and rung, and one for each split's verdict, scores and losses.
 
 
 # %%
-def remove_planes(encoding, backbone, settings):
-    """Forecast without each plane of the probed block."""
+def rows_of(report):
+    yield from report.evidence.to_dict("records")
+    for split, verdict in report.verdict.items():
+        scores = report.scores.query("chosen and split == @split")[["method", "r2"]]
+        losses = report.loss.query("split == @split")[["loss", "value"]]
+        row = {"split": split, "verdict": verdict, "law": report.law[split] or "none"}
+        yield row | dict(scores.values) | dict(losses.values)
+
+
+# %% [markdown]
+# The probes are fitted on the validation orbits, and tested on as many broad ones and on a quarter of the OOD orbits.
+
+
+# %%
+def climb(encoding, backbone, world, settings):
+    """One backbone's ladder. `world` is the power of the reference's law."""
     model = orbits.pretrained(encoding, backbone, settings)
+    options = {"rivals": RIVALS, "implied": orbits.implied_force, **ERASING}
+    if encoding == "continuous":
+        other = orbits.Population(exponent=world)
+        options["reference"] = orbits.pretrained_on(other, settings)
+    train = weighted(data.validation)
+    tests = {"broad": weighted(data.test), "OOD": weighted(data.ood[::4])}
+    report = phyip.audit(
+        model, train, tests, "blocks.*", seed=settings.seed, **options
+    )
+    return rows_of(report)
+
+
+ladders = run.grid(climb, backbones, world=-1.5)
+steeper = run.grid(climb, encoding="continuous", backbone=0, world=-2.5)
+
+# %% tags=["remove-input"]
+page.table(
+    figures.ladder_table(ladders),
+    "The audit's answers, counted over backbones. The reference is the model of the world with power −1.5.",
+)
+page.table(
+    figures.ladder_scores(ladders),
+    "Weighted R², as the mean over backbones. The raw input has up to eight positions at full precision, which a "
+    "tokenised model never gets. The last column is the error of the force that the forecast implies, in percent of the "
+    "force's spread. It is a root mean square, so the worst relative errors count most.",
+    formats=figures.LADDER_FORMATS,
+)
+page.table(
+    figures.reason_table(steeper.where(split="broad")),
+    "One ladder in the audit's own words: continuous backbone 0 on broad orbits, here against the model of the world "
+    "with power −2.5. On the second rung, the model's layer and the random ones are each read together with the raw input.",
+)
+
+# %% [markdown]
+# Two yardsticks for the implied force need no model. The true next position shows how exact a second difference is at
+# our step. Repeating the last second difference is what a forecaster with no law could do.
+
+# %%
+exact = orbits.implied_force(orbits.seen(data.test), data.test.position[:, 1:])
+present = orbits.present_force(data.test)
+against = partial(phyip.score, vector=True, weights=orbits.relative_weights(present))
+floor, repeated = (
+    np.sqrt(1 - against(guess, present)["r2"].value)
+    for guess in (exact[:, 2:], exact[:, 1:-1])
+)
+
+# %% tags=["remove-input"]
+verdicts = {
+    case: figures.counted(rows, "verdict")
+    for case, rows in ladders.groups("encoding", "split").items()
+}
+laws_named = ladders.values("law")
+implied = ladders.where(question="obeyed")
+paragraphs = [
+    f"The layer adds enough to its controls in {ladders.values('answer', question='beyond_controls').count('yes')} of "
+    f"these {len(laws_named)} ladders. "
+    f"The audit names Newton's law in {laws_named.count('target')}, and a rival in "
+    f"{sum(law in RIVALS for law in laws_named)}. On broad orbits the true next position implies the force with an "
+    f"error of {floor:.1%}, and repeating the last one with {repeated:.0%}."
+]
+for encoding, kind in KINDS.items():
+    inside, outside = (
+        implied.mean("value", encoding=encoding, split=split).value
+        for split in ("broad", "OOD")
+    )
+    paragraphs.append(
+        f"The {kind} models' forecasts imply it with an error of {inside:.0%} there, which is "
+        f"{'better' if inside < repeated else 'worse'} than repeating, and of {outside:,.0%} on the OOD sets."
+    )
+page.measured("\n\n".join(paragraphs))
+
+# %% [markdown]
+# The middle rungs are hard to pass with 24 positions of context. The raw input already holds the force, which leaves a
+# layer little to add. And a model of another world can measure the curve in front of it, so it may offer Newton's force on
+# Newton's orbits as well as Newton's own model does.
+
+# %% tags=["remove-input"]
+audited = " ".join(
+    f"The audit's verdicts on the force in the {kind} backbones: {verdicts[encoding, 'broad']} in distribution; "
+    f"{verdicts[encoding, 'OOD']} outside it."
+    for encoding, kind in KINDS.items()
+)
+run.record(
+    "X2",
+    claims.beyond_controls(frozen, inputs, laws),
+    note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring: compare R² within. "
+    + audited,
+)
+
+# %% [markdown]
+# ### What erasure shows
+#
+# The audit erases a quantity by moving the block's output along its *covariance* with what the probe reads, until the probe
+# reads only the mean. Each control is a random edit of the same size that leaves the reading alone.
+#
+# It is tempting to project out the probe's own weights instead. But those point where the block varies little, to cancel
+# other signals, so the model may hardly notice. We try that too. We also erase a quantity
+# that the model has no use for as a force: a spring's pull.
+
+
+# %%
+def spring(sample):
+    """A pull in proportion to the distance, at the latest position."""
+    return -sample.position[:, orbits.WARM_UP : -1]
+
+
+def other_edits(encoding, settings):
+    """What two other edits of backbone 0 multiply its forecast's MSE by."""
+    model = orbits.pretrained(encoding, 0, settings)
     extract = orbits.remembering(partial(orbits.blocks, model))
     chosen = orbits.choose_probe(extract, data.train, data.validation)
-    features = extract(data.train)[chosen.layer].reshape(-1, model.architecture.width)
-    centre, covariance = features.mean(0), np.cov(features.T)
-    intact = orbits.one_step(model, data.test[:100])["rmse"].value
-    for plane, quantity, directions in planes(features, chosen.probe, settings):
-        with removing(model, chosen.layer, directions, centre=centre):
-            error = orbits.one_step(model, data.test[:100])["rmse"].value
-        basis = orth(directions.T)
-        yield {
-            "plane": plane,
-            "quantity": quantity,
-            "damage": (error / intact) ** 2,
-            "variance": np.trace(basis.T @ covariance @ basis) / np.trace(covariance),
-        }
+    centre = extract(data.train)[chosen.layer].mean((0, 1))
+    intact = orbits.one_step(model, data.test)["rmse"].value
+    with removing(model, chosen.layer, chosen.probe.weight, centre=centre):
+        damaged = orbits.one_step(model, data.test)["rmse"].value
+    splits = [weighted(sample, spring) for sample in (data.validation, data.test)]
+    report = phyip.audit(model, *splits, chosen.layer, controls=(), **ERASING)
+    loss = report.loss.set_index("loss")["value"].reindex(["before", "erased"])
+    row = {
+        "weights": (damaged / intact) ** 2,
+        "spring": 1 + loss.erased / loss.before,
+    }
+    return row | {"spring_used": report.answers()["used"]}
 
 
-removed = run.grid(remove_planes, backbones)
+edits = run.grid(other_edits, encoding=orbits.ENCODINGS)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.removal(removed),
-    "Forecast damage from removing a plane at the probed block, for each backbone. A blue mark matters only if it lies above the trend of the small marks.",
-    alt="Scatter plots of forecast damage against the variance removed, with the probe's planes in blue among random "
-    "planes in other colours.",
+    figures.removal(ladders, edits),
+    "What each edit does to the forecast on broad orbits, with a dot for each backbone. The last two were tried on "
+    "backbone 0, at the block of the paper's probe.",
+    alt="For each encoding, the factor by which the forecast's error grows when the force is erased, under random "
+    "edits, when a spring's pull is erased, and when the probe's weights are projected out.",
 )
+damage = claims.excess_damage(ladders)
+paragraphs = [
+    f"In the {kind} models, erasing the force multiplies the forecast's MSE by "
+    f"{damage[f'{encoding}: forecast MSE, force erased / intact'].value:,.0f}, which is "
+    f"{damage[f'{encoding}: forecast MSE, force erased / random edits']:.1f} times what random edits leave. In backbone 0, "
+    f"projecting out the probe's weights multiplies it by {edits.one('weights', encoding=encoding):,.1f}, and erasing the "
+    f"spring's pull by {edits.one('spring', encoding=encoding):,.0f}."
+    for encoding, kind in KINDS.items()
+    if f"{encoding}: forecast MSE, force erased / intact"
+    in damage  # no probe, no erasure
+]
+
+# %% tags=["remove-input"]
+caution = (
+    "The audit calls a spring's pull used as well. Both forces go with the position, which every forecast needs, so "
+    "this does not show that the force is used as a force."
+    if "yes" in edits.values("spring_used")
+    else "The audit does not call a spring's pull used."
+)
+page.measured("\n\n".join([*paragraphs, caution]))
+use = figures.counted(ladders.where(question="used", split="broad"), "answer")
 run.record(
     "X6",
-    claims.excess_damage(removed),
-    note="The random planes are not matched in variance. Extra damage shows use only if extra variance cannot explain it.",
+    damage,
+    note=f"Erasure along the covariance, on broad orbits. Asked whether the force is used, the audit answers: {use}. {caution}",
 )
 
 # %% [markdown]
@@ -568,13 +671,17 @@ page.say(
 )
 
 # %% tags=["remove-input"]
+stated = {
+    split: rows.mean("value").value
+    for split, rows in implied.where(encoding="continuous").groups("split").items()
+}
 deepest = moved["tokens: last block's ρ, after − before"]
-verdict = partial(audits.one, "verdict", encoding="tokens", method="probe")
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
     f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}.\n"
-    f"- For the token model, [the audit](04_audit_your_model.ipynb) calls the force `{verdict(split='broad')}` in distribution and "
-    f"`{verdict(split='OOD')}` outside it. `trivial` means that a control does as well, and `absent` that no probe reads it. The controls include the raw input with its history, at full precision.\n"
+    f"- {audited} `trivial` means that a control does as well, and `absent` that no probe reads it.\n"
+    f"- The continuous models' own forecasts imply Newton's force with an error of {stated['broad']:.0%} in "
+    f"distribution, and of {stated['OOD']:.0%} outside it. The audit allows 10%.\n"
     f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
 )
 
@@ -584,12 +691,12 @@ page.say(
 #
 # ## Exercises
 #
-# **1.** Why can removing the force's pattern wreck the forecast even if the model makes no use of the force?
+# **1.** Why can erasing the force wreck the forecast even if the model makes no use of the force?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# The force points opposite to the position, so its pattern is largely the position's pattern, and every forecast needs
-# the position. A removal tests a direction, not the name that we give it.
+# The force points opposite to the position, so the activations that vary with it are largely those that vary with the
+# position, and every forecast needs the position. An erasure tests a direction, not the name that we give it.
 # ```
 #
 # **2.** Three lagged positions give the acceleration under any law. Name a quantity of the orbit that they cannot give
@@ -604,6 +711,7 @@ page.say(
 # def mass(sample):
 #     return [(orbits.seen(sample), np.tile(sample.mass[:, None], 24))]
 #
+# model = orbits.pretrained("continuous", 0, run.settings)
 # print(phyip.audit(model, mass(data.train), mass(data.test), "blocks.*"))
 # ```
 # ````

@@ -23,6 +23,7 @@ replay = 0.2
 
 # %%
 from dataclasses import fields, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -509,11 +510,16 @@ QUANTITIES = {
 samples = pick(smoke=100, laptop=1000)
 
 
+def audited_states(rng):
+    """Random states and thrusts."""
+    return study.random_transitions(plant, rng, samples, inner_radius=0.14)[:2]
+
+
 def audit_network(model, quantity, rng, seed):
     """Audit both hidden layers, on independent states to fit and as many to test."""
 
     def split():
-        s, a, _ = study.random_transitions(plant, rng, samples, inner_radius=0.14)
+        s, a = audited_states(rng)
         return [(study.torch_inputs(model, s, a), quantity(s))]
 
     network = study.as_torch(model)
@@ -529,11 +535,11 @@ audit_network(model, barrier_strength, np.random.default_rng(seed), seed)
 
 
 # %%
-def audit_models(quantity, features, world=plant, models=POST_PRE[::-1]):
-    """Train in `world`, and audit each seed's models for one quantity."""
+def audit_models(quantity, features):
+    """Audit each seed's pretrained and post-trained model for one quantity."""
     method = replace(recipe, reciprocity_features=features)
-    runs = study.train_many(world, method, fewer_seeds)
-    for (seed, trained), name in product(zip(fewer_seeds, runs, strict=True), models):
+    runs = zip(fewer_seeds, study.train_many(plant, method, fewer_seeds), strict=True)
+    for (seed, trained), name in product(runs, POST_PRE[::-1]):
         rng = study.stream(seed, "audit")
         report = audit_network(trained.stages[name], quantity, rng, seed)
         r2 = {
@@ -613,38 +619,149 @@ page.measured(
 )
 
 # %% [markdown]
-# ### The control that the audit lacks
+# ### Does it hold the barrier?
 #
-# The barrier's force is odd, and is no straight line in the inputs, so here `learned` looks earned. But the well also
-# pushes along $z/r$. A network that learned only the well would hold something that *correlates* with the barrier's
-# force. To test that, we train in a world with **no barrier**, and probe for the barrier's force anyway.
+# The barrier's force is odd, and is no straight line in the inputs, so a lead over the controls looks earned. But the
+# well also pushes along $z/r$. A network that learned only the well would hold something that *correlates* with the
+# barrier's force. So we also train in a world with **no barrier**, and put the same three calls of the audit to both
+# kinds of model:
+#
+# - **Default:** the barrier's force as the target, and nothing more.
+# - **Reference:** the same target, against a model of the world with no barrier, from a seed of its own.
+# - **Whole law:** the whole acceleration as the target, with the acceleration less the barrier as its rival. A model
+#   states an acceleration with every forecast, so this call can climb all of [the ladder](04_audit_your_model.ipynb).
 
 # %%
-no_barrier = run.grid(
-    audit_models,
-    quantity={"Barrier force": barrier_force},
-    features=True,
-    world={"No barrier": replace(plant, barrier=0.0)},
-    models={"final": ["Post-trained"]},
-)
-worlds = final.where(quantity="Barrier force").assign(world="Barrier") + no_barrier
-excess = worlds.difference("probe", world=("Barrier", "No barrier"))
+WORLDS = {"Barrier": plant, "No barrier": replace(plant, barrier=0.0)}
+
+
+def acceleration(inputs, world=plant):
+    """From a network's inputs, which begin with the state and the thrust."""
+    state, thrust = np.split(inputs.double().numpy()[:, :6], [4], axis=1)
+    return (world.advance(state, thrust) - state)[:, 2:] / world.dt
+
+
+def calls(reference):
+    """The target and the options of each call."""
+    without = partial(acceleration, world=WORLDS["No barrier"])
+    whole = {"rivals": {"no barrier": without}, "intervene": True}
+    whole["implied"] = lambda inputs, change: change[:, 2:] / plant.dt
+
+    def barrier(inputs):
+        return acceleration(inputs) - without(inputs)
+
+    return {
+        "Default": (barrier, {}),
+        "Reference": (barrier, {"reference": reference}),
+        "Whole law": (acceleration, whole),
+    }
+
+
+# %% [markdown]
+# A test that always says no proves nothing. The barrier is weak except near the origin, where the paper's recipe has
+# little data. So we add a *thorough* recipe, which pretrains ten times as long on states as far in as the audit's, and
+# never leaves that data. If the audit can see a barrier at all, it should see it there.
+
+# %%
+RECIPES = {
+    "Paper's": recipe,
+    "Thorough": replace(
+        recipe,
+        pretrain_steps=10 * recipe.pretrain_steps,
+        inner_radius=0.14,
+        replay=1.0,
+    ),
+}
+HIDDEN = ["network.1", "network.3"]
+
+
+# %% [markdown]
+# `TorchStep` standardises its own inputs, so models of different worlds can be shown the same ones.
+
+
+# %%
+def climb(training, world):
+    """A row for each seed, call and rung."""
+    other = study.train(
+        plant=WORLDS["No barrier"], recipe=training, seed=seeds[-1] + 1
+    )
+    asked = calls(reference=study.TorchStep(other.posttrained))
+    runs = study.train_many(world, training, fewer_seeds)
+    for seed, trained in zip(fewer_seeds, runs, strict=True):
+        model, rng = study.TorchStep(trained.posttrained), study.stream(seed, "audit")
+        inputs = [study.torch_features(*audited_states(rng)) for _ in range(2)]
+        for call, (target, options) in asked.items():
+            train, test = ([(x, target(x))] for x in inputs)
+            report = phyip.audit(model, train, test, HIDDEN, seed=seed, **options)
+            found = {
+                "verdict": report.verdict["test"],
+                "law": report.law["test"] or "none",
+            }
+            rungs = report.evidence.assign(seed=seed, call=call, **found)
+            yield from rungs.to_dict("records")
+
+
+ladders = run.grid(climb, training=RECIPES, world=WORLDS)
 
 # %% tags=["remove-input"]
-meaning = {
-    "higher": "That excess is all that can be credited to the barrier.",
-    "lower": "So the probe gives no evidence that the model holds the barrier.",
-    "unclear": "So the probe gives no clear evidence that the model holds the barrier.",
+for training, rows in ladders.groups("training").items():
+    page.table(
+        figures.ladder_table(rows),
+        f"{training} recipe: the audit's answers, counted over {len(fewer_seeds)} seeds. A blank was not asked. In the "
+        "default call the audit makes rivals of its own, which can object but cannot confirm.",
+    )
+page.show(
+    figures.ladder_figures(ladders),
+    "The figures behind three of those answers, with a dot for each seed. The first is the default call's R², the "
+    "second the reference's error over the model's, and the third the error of the acceleration that the forecast "
+    "states, as a share of its spread.",
+    alt="Three panels of dots for models trained with and without a barrier, by the paper's recipe and the thorough one.",
+)
+
+# %% tags=["remove-input"]
+decoded = ladders.where(question="decodable")
+default = decoded.where(call="Default")
+BOTH = tuple(WORLDS)
+excess = default.difference("value", training="Paper's", world=BOTH)
+unmet = decoded.where(world="No barrier")
+fooled = unmet.values("verdict").count("learned")
+named = {
+    case: rows.values("law", call="Whole law").count("target")
+    for case, rows in decoded.groups("training", "world").items()
 }
+unmet_verdicts = {
+    call: figures.counted(rows)
+    for call, rows in unmet.where(training="Paper's").groups("call").items()
+}
+
+# %% tags=["remove-input"]
+usual, thorough = named["Paper's", "Barrier"], named["Thorough", "Barrier"]
+if usual:
+    meaning = f"So the paper's recipe can teach the barrier, as it did in {usual} of these seeds."
+elif thorough:
+    meaning = (
+        "So the audit can see a barrier, and finds no evidence that the paper's recipe teaches this one. What the "
+        "probe reads there, a model of the well alone mostly offers too."
+    )
+else:
+    meaning = "So these runs cannot say whether the audit would see a barrier that a model did hold."
+r2 = {
+    case: rows.mean("value")
+    for case, rows in default.groups("training", "world").items()
+}
+unmet_r2 = r2["Paper's", "No barrier"]
 page.measured(
-    f"Models that never met a barrier give R² {no_barrier.mean('probe'):.2f} for its force, and the verdicts "
-    f"are: {figures.counted(no_barrier)}. Models that did meet it differ from them by {excess:+.3f}. "
-    + meaning[study.direction(excess)]
+    f"Models that never met a barrier give R² {unmet_r2:.2f} for its force under the paper's recipe, and "
+    f"{r2['Thorough', 'No barrier']:.2f} under the thorough one. Over all three calls, {fooled} of their {len(unmet)} "
+    f"audits say `learned`. Under the paper's recipe, meeting the barrier changes that R² by {excess:+.3f}.\n\n"
+    f"Of the models that met it, the audit names the law with the barrier in {usual} of {len(fewer_seeds)} under the "
+    f"paper's recipe, and in {thorough} of {len(fewer_seeds)} under the thorough one. {meaning}"
 )
 
 # %% [markdown]
-# `learned` says that training put *something* there from which the target can be read. To say that it is the target,
-# change the world and see whether the probe's prediction follows.
+# A probe's lead over random weights says that training put *something* there from which the target can be read. To say
+# that it is the target, name the law that the model might hold instead. And ask about one term by making the whole law
+# the target: the output reads the sum, so a term alone can stay in doubt even in a model that has it.
 #
 # ## What held
 
@@ -670,7 +787,9 @@ notes = {
     "R6": f"A PD controller with no model solves {solved_by('PD')}.",
     "X9": f"Against the full model, squared error alone {describe('Squared error alone')}.",
     "X10": f"The post-trained model with the features, over {len(fewer_seeds)} seeds. For the barrier's force, models "
-    f"that never met a barrier get these verdicts: {figures.counted(no_barrier)}.",
+    f"that never met a barrier get {unmet_verdicts['Default']} by default, and {unmet_verdicts['Reference']} against a "
+    f"reference. Of those that met it, the audit names the law with the barrier in {usual}, and in {thorough} after "
+    "far longer training nearer the origin.",
 }
 
 # %%

@@ -2,9 +2,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+import torch
 
-from phyip import Estimate, Probe, orbits
-from phyip.orbits import claims
+from phyip import Estimate, orbits
+from phyip.orbits import claims, figures
 from phyip.orbits.experiments.other_laws import SHELL
 from phyip.runs import Results, Settings
 from phyip.runs.claims.rules import CLAIMS
@@ -50,15 +51,33 @@ def test_the_power_off_the_shell_is_that_of_the_features_and_not_of_the_labels(c
     assert chapter.power_off_shell(extract, train, DATA.test).value == pytest.approx(held, abs=1e-4)
 
 
-def test_the_forces_pattern_is_where_it_was_planted_and_random_planes_follow_the_variance(chapter):
-    force = orbits.force(DATA.train).reshape(-1, 2)
-    features = np.random.default_rng(0).normal(size=(len(force), 6)) * [0, 0, 1, 1, 0.01, 0.01]
-    features[:, :2] = 100 * force
-    probe = Probe(np.eye(2, 6), np.zeros(2), 1.0)
-    found = {case[:2]: np.linalg.norm(case[2], axis=0) for case in chapter.planes(features, probe, SMOKE)}
-    assert found["pattern", "force"][2:].max() < 0.01 * found["pattern", "force"][:2].min()
-    assert found["pattern", "random"].argmax() in (0, 1)
-    assert found["weights", "random"].argmax() in (4, 5)
+def test_the_rivals_family_holds_the_target_at_newtons_power_and_only_there(chapter):
+    sample = orbits.Orbits.join([DATA.test, DATA.ood])
+    np.testing.assert_allclose(orbits.star_mass(orbits.seen(sample)), sample.mass, rtol=5e-3)
+    [batch] = chapter.weighted(DATA.test)
+    np.testing.assert_allclose(chapter.power_law(batch.inputs, -2), batch.target, rtol=1e-3, atol=1e-6)
+    ratio = np.linalg.norm(chapter.RIVALS["power -1.5"](batch.inputs), axis=-1) / np.linalg.norm(batch.target, axis=-1)
+    np.testing.assert_allclose(ratio, np.linalg.norm(batch.inputs, axis=-1) ** 0.5, rtol=1e-3)
+
+
+def test_a_perfect_forecast_implies_the_present_force_and_coasting_implies_none(chapter):
+    position, perfect = orbits.seen(DATA.test), torch.tensor(DATA.test.position[:, 1:])
+    implied, present = orbits.implied_force(position, perfect), orbits.present_force(DATA.test)
+    errors = np.linalg.norm(implied[:, 2:] - present, axis=-1) / np.linalg.norm(present, axis=-1)
+    assert np.median(errors) < 0.005
+    assert np.isnan(implied[:, 0]).all()
+    coasting = 2 * position - position.roll(1, 1)
+    np.testing.assert_allclose(orbits.implied_force(position, coasting)[:, 1:], 0, atol=1e-4)
+    np.testing.assert_allclose(chapter.forecast_error(position, perfect + 0.1), 0.01, rtol=1e-4)
+
+
+@pytest.mark.parametrize("encoding", orbits.ENCODINGS)
+def test_every_rung_is_asked_and_only_continuous_models_have_a_reference(chapter, encoding):
+    ladders = Results(list(chapter.climb(encoding, 0, -1.5, SMOKE))).assign(encoding=encoding)
+    assert len(ladders.values("answer")) == 10
+    assert "not asked" not in ladders.values("answer")
+    references = figures.ladder_scores(ladders)["Reference model"]
+    assert (references == "n/a").all() == (encoding == "tokens")
 
 
 def score(value):
@@ -166,21 +185,10 @@ def test_a_probe_that_measures_the_curve_follows_the_orbits_and_not_its_world():
     assert [power.value for power in claims.world_exponents(results).values()] == [-1.5, -2, -2.5, -2, -2]
 
 
-def test_excess_damage_is_the_geometric_mean_over_the_random_planes_median():
-    results = Results(
-        [
-            {"encoding": "tokens", "backbone": backbone, "plane": plane, "quantity": quantity}
-            | {"damage": size if plane == "pattern" else 1, "variance": 1 / size}
-            for backbone, own in enumerate([4, 16])
-            for plane in ("weights", "pattern")
-            for quantity, size in [("force", own), ("random", 1), ("random", 2), ("random", 90)]
-        ]
-    )
+def test_excess_damage_is_a_geometric_mean_of_whole_errors_in_distribution():
+    losses = [("broad", 0, 6, 2), ("broad", 1, 30, 2), ("OOD", 0, 1000, 0)]
+    rows = [{"split": s, "backbone": b, "before": 2, "erased": e, "random": r} for s, b, e, r in losses]
+    results = Results([*rows, {"split": "broad", "backbone": 0, "question": "used"}]).assign(encoding="tokens")
     assert values(claims.excess_damage(results)) == pytest.approx(
-        {
-            "damage, weights plane / its random control": 1,
-            "variance, weights plane / its random control": 0.25,
-            "damage, pattern plane / its random control": 4,
-            "variance, pattern plane / its random control": 0.25,
-        }
+        {"forecast MSE, force erased / intact": 8, "forecast MSE, force erased / random edits": 4}
     )

@@ -19,12 +19,16 @@ def model():
     return orbits.pretrained("continuous", 0, SMOKE)
 
 
-def test_the_pages_probes_agree_with_the_librarys(page, model):
-    chosen = orbits.choose_probe(lambda each: orbits.blocks(model, each), DATA.train, DATA.validation)
-    layer, features = page.best_block(model, orbits.force)
-    assert layer == chosen.layer
-    np.testing.assert_allclose(page.probe(model, orbits.force), chosen(orbits.blocks(model, DATA.ood)), atol=1e-6)
+def test_the_audits_probe_is_the_papers_ridge_on_all_the_training_orbits(page, model):
+    blocks, rows = orbits.block_features(model, DATA), list(page.audit_frozen("continuous", 0))
+    assert [row["target"] for row in rows] == list(page.TARGETS)
+    for row in rows:
+        by_hand = page.ridge(blocks[row["layer"]], page.TARGETS[row["target"]])
+        np.testing.assert_allclose(row["prediction"], by_hand, atol=1e-6)
 
+
+def test_the_pages_time_dependent_probe_agrees_with_the_librarys(page, model):
+    features = orbits.block_features(model, DATA)["blocks.1"]
     train, ood = (features[split].reshape(-1, model.architecture.width) for split in ("train", "ood"))
     probe, times = TimeDependent(), np.arange(len(ood)) % 22
     probe.add(
@@ -36,16 +40,20 @@ def test_the_pages_probes_agree_with_the_librarys(page, model):
     )
     probe.solve(1.0, standardise=False)
     np.testing.assert_allclose(
-        page.time_dependent(model, orbits.force).reshape(-1, 2), probe.predict(ood, times), atol=1e-4
+        page.time_dependent(features, orbits.force).reshape(-1, 2), probe.predict(ood, times), atol=1e-4
     )
 
 
 @pytest.mark.parametrize("method", ["probe", "raw_input", "full"])
-def test_a_scalar_target_needs_no_other_edit(page, method):
+def test_a_scalar_target_needs_no_other_edit(page, method, monkeypatch):
     def x(each):
         return orbits.at_next_step(each.position)[..., 0]
 
-    row = page.read_force("continuous", 0, page.METHODS[method], x)
+    monkeypatch.setitem(page.TARGETS, "x", x)
+    if method == "probe":
+        *_, row = page.audit_frozen("continuous", 0)
+    else:
+        row = page.read_force("continuous", 0, page.METHODS[method], x)
     assert row["prediction"].size == x(DATA.ood).size
     assert row["r2"].value > 0.9 if method == "raw_input" else np.isfinite(row["r2"].value)
 

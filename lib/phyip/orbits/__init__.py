@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from phyip.orbits.experiments.maps import pacmap_points, read_from_neighbours
     from phyip.orbits.experiments.other_laws import ending_on_shell, pretrained_on
     from phyip.orbits.experiments.planets import planet_windows, split_windows, swept_steps
+    from phyip.orbits.experiments.present_force import implied_force, present_force, star_mass
     from phyip.orbits.experiments.probes import LayerProbe, blocks, choose_probe, positions, remembering, squared_error
     from phyip.orbits.experiments.short_context import short_blocks
     from phyip.orbits.experiments.splits import block_features, fit_mlp_probe, state_batches

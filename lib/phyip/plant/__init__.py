@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from phyip.plant import claims, figures
     from phyip.plant.experiments.intervals import direction, over_seeds
     from phyip.plant.experiments.protocol import EvaluationSet, collides, control_scores, evaluate, imagine
-    from phyip.plant.models.torch_copy import as_torch, torch_inputs
+    from phyip.plant.models.torch_copy import TorchStep, as_torch, torch_features, torch_inputs
     from phyip.plant.models.training import Recipe, train, train_many
     from phyip.plant.system.control import Planner, candidates, coast, pd_controller
     from phyip.plant.system.data import TASK_TRANSITIONS, held_out, random_transitions, stream, task_transitions

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from phyip.plant import Planner, Plant, Recipe, over_seeds, stream, train
+from phyip.plant import Planner, Plant, Recipe, figures, over_seeds, torch_features, train
 from phyip.plant.system.tasks import STEPS
 from phyip.runs import Results
 
@@ -101,9 +101,28 @@ def test_the_raw_input_control_sees_the_reciprocity_features_only_when_the_model
     assert max(hidden.values("raw_input")) < 0.1
 
 
-def test_a_model_trained_without_the_barrier_is_probed_for_the_true_barrier(ten):
-    chapter = ten(samples=100)
-    [row] = chapter.audit_models(chapter.barrier_force, True, Plant(barrier=0), ["Post-trained"])
-    models = [train(plant=Plant(barrier=barrier), recipe=SHORT).posttrained for barrier in (0, 0.05)]
-    without, with_it = (chapter.audit_network(m, chapter.barrier_force, stream(0, "audit"), 0) for m in models)
-    assert without.estimate().value == row["probe"] != with_it.estimate().value
+def test_the_barrier_is_what_parts_the_whole_law_from_its_rival(ten):
+    chapter, state, thrust = ten(), np.array([[0, 0.5, 1, 0]]), np.array([[0.25, 0]])
+    inputs, calls = torch_features(state, thrust), chapter.calls(reference=None)
+    whole, options = calls["Whole law"]
+    np.testing.assert_allclose(whole(inputs), [[0.25 - 0.16, 2 + 0.15]])
+    np.testing.assert_allclose(options["rivals"]["no barrier"](inputs), [[0.25 - 0.16, 2]])
+    np.testing.assert_allclose(calls["Default"][0](inputs), chapter.barrier_force(state), atol=1e-12)
+    np.testing.assert_allclose(options["implied"](inputs, Plant().advance(state, thrust) - state), whole(inputs))
+
+
+def test_the_barrier_is_credited_only_to_a_model_that_met_it(ten):
+    chapter = ten(recipe=Recipe(), samples=1000)
+    ladders = Results(
+        [
+            row | {"world": name}
+            for name, world in chapter.WORLDS.items()
+            for row in chapter.climb(chapter.RECIPES["Thorough"], world)
+        ]
+    )
+    found = figures.ladder_table(ladders).set_index(["Trained with", "Call"])
+    assert found.loc[("Barrier", "Whole law"), ["Law", "Verdict"]].tolist() == ["1 target", "1 learned"]
+    unmet = found.loc["No barrier"]
+    assert set(unmet["Beyond controls"]) == {"1 yes"}
+    assert "1 learned" not in set(unmet["Verdict"])
+    assert unmet.loc["Whole law", ["Law", "Obeyed"]].tolist() == ["1 no barrier", "1 no"]

@@ -8,7 +8,7 @@ from phyip import InputError
 from phyip.plant import Plant, Recipe, train
 from phyip.plant.models.loss import ORIGIN_PENALTY, loss_terms
 from phyip.plant.models.network import PARAMETERS, features
-from phyip.plant.models.torch_copy import as_torch, torch_inputs
+from phyip.plant.models.torch_copy import TorchStep, as_torch, torch_features, torch_inputs
 from phyip.plant.models.training import Adam, batch_rows, loss_and_gradient, train_many
 from phyip.plant.system import data
 from phyip.plant.system.dynamics import pack, radius
@@ -79,6 +79,8 @@ def test_the_model_matches_a_torch_network_with_its_weights(shown, count, rng):
     assert sum(parameter.numel() for parameter in network.parameters()) == count
     expected = states + network(torch_inputs(model, states, actions)).detach().numpy()
     np.testing.assert_allclose(model(states, actions), expected, atol=1e-5)
+    change = TorchStep(model)(torch_features(states, actions)).detach().numpy()
+    np.testing.assert_allclose(states + change, expected, atol=1e-5)
     grid = model(states.reshape(50, 10, 4), actions.reshape(50, 10, 2))
     np.testing.assert_allclose(grid.reshape(-1, 4), expected, atol=1e-5)
 

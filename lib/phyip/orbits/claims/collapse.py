@@ -1,7 +1,5 @@
 """The claims about what the collapse means."""
 
-from dataclasses import astuple
-
 import numpy as np
 
 from phyip import style
@@ -85,18 +83,21 @@ def world_slope(results: Results, method: str, tested_on: str) -> float:
     return float(np.polyfit(found.values("world"), [power.value for power in found.values("p")], 1)[0])
 
 
-def _excess(planes: Results, column: str) -> Estimate:
-    logs = planes.each_run(
-        lambda run: np.log(run.one(column, quantity="force") / np.median(run.values(column, quantity="random")))
+def excess_damage(ladders: Results) -> dict[str, Estimate]:
+    """X6: the forecast's error with the force erased, on broad orbits, as geometric means of ratios over backbones.
+
+    A row has the loss `before` an edit, and its change when the force is `erased` and under `random` edits.
+    """
+    losses = Results(
+        [
+            row | {"edit": edit, "mse": row["before"] + change}
+            for row in ladders.where(split="broad")
+            if "before" in row
+            for edit, change in {"intact": 0, "force erased": row["erased"], "random edits": row["random"]}.items()
+        ]
     )
-    return Estimate(*np.exp(astuple(logs)).tolist())
-
-
-def excess_damage(results: Results) -> dict[str, Estimate]:
-    """X6: the force's planes over the median of the random ones, as a geometric mean over backbones."""
     return {
-        f"{encoding}: {column}, {plane} plane / its random control": _excess(found.where(plane=plane), column)
-        for encoding, found in results.groups("encoding").items()
-        for plane in ("weights", "pattern")
-        for column in ("damage", "variance")
+        f"{encoding}: forecast MSE, force erased / {other}": found.ratio("mse", edit=("force erased", other))
+        for encoding, found in losses.groups("encoding").items()
+        for other in ("intact", "random edits")
     }

@@ -1,6 +1,6 @@
 """The probing task of every orbit chapter: read the force at the next step from the positions so far."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -89,15 +89,22 @@ def few_labels(orbits: Orbits, seed: int) -> Array:
     return (ranks < PAPER_LABELS).astype(float)
 
 
-def batches(orbits: Orbits, size: int, weights: Array | None = None, *, target: Target = force) -> list[Batch]:
-    """The task as batches for `phyip.audit` and `phyip.adapt`. The warm-up is masked."""
+def batches(
+    orbits: Orbits, size: int, weights: Array | None = None, *, target: Target | Mapping[str, Target] = force
+) -> list[Batch]:
+    """The task as batches for `phyip.audit` and `phyip.adapt`, for one target or several. The warm-up is masked."""
     # A target leaves out the warm-up. Given that many more times at the start, it has a value for every input.
     padding = [(0, 0), (WARM_UP, 0), (0, 0)]
     longer = {name: np.pad(each, padding, "edge") for name, each in vars(orbits).items() if each.ndim == 3}
-    values = labels_of(replace(orbits, **longer), target)
+    named = target if isinstance(target, Mapping) else {"": target}
+    values = {name: labels_of(replace(orbits, **longer), each) for name, each in named.items()}
     counts = np.pad(np.ones(radius(orbits).shape) if weights is None else weights, [(0, 0), (WARM_UP, 0)])
-    rows = [slice(first, first + size) for first in range(0, len(orbits), size)]
-    return [Batch(seen(orbits[part]), values[part], mask=counts[part] > 0, weights=counts[part]) for part in rows]
+
+    def batch(rows: slice) -> Batch:
+        labels = {name: each[rows] for name, each in values.items()}
+        return Batch(seen(orbits[rows]), labels.get("", labels), mask=counts[rows] > 0, weights=counts[rows])
+
+    return [batch(slice(first, first + size)) for first in range(0, len(orbits), size)]
 
 
 def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:

@@ -5,10 +5,17 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip.orbits.figures.audits import (
+        LADDER_FORMATS,
+        audit_table,
+        counted,
+        ladder_scores,
+        ladder_table,
+        reason_table,
+    )
     from phyip.orbits.figures.collapse import (
         CONTROL_FORMATS,
         along_pretraining,
-        audit_table,
         control_table,
         erasure_table,
         method_by_data,

@@ -1,7 +1,6 @@
 """Figures and tables for what the collapse means."""
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -37,15 +36,6 @@ def rate_table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {"Models": encoding, "Labels": labels} | {style.LABELS[row["method"]]: row["rate"] for row in found}
         for (encoding, labels), found in results.groups("encoding", "labels").items()
-    )
-
-
-def audit_table(audits: Results) -> pd.DataFrame:
-    """The verdict on each encoding and split, with the R² of each method."""
-    return pd.DataFrame(
-        {"Models, split": f"{TITLES[encoding]}, {split}", "Verdict": found.one("verdict", method="probe")}
-        | {style.LABELS[row["method"]]: row["r2"] for row in found}
-        for (encoding, split), found in audits.groups("encoding", "split").items()
     )
 
 
@@ -122,28 +112,21 @@ def worlds(results: Results) -> Figure:
     return legend_below(figure)
 
 
-def removal(results: Results) -> Figure:
-    """The damage from removing each plane, against the share of the variance that it holds."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4))
-    marks = {
-        ("weights", "random"): ("Probe weights for a random quantity", "o", style.OLIVE, 4),
-        ("uniform", "random"): ("Uniformly random plane", "x", style.GREY, 4),
-        ("pattern", "random"): ("Pattern of a random quantity", "s", style.PURPLE, 4),
-        ("weights", "force"): ("The probe's weights", "o", style.COLOURS["probe"], 7),
-        ("pattern", "force"): ("The force's pattern", "s", style.COLOURS["probe"], 7),
-    }
-    for axes, (encoding, found) in zip(panels, results.groups("encoding").items(), strict=True):
-        for (plane, quantity), (label, marker, colour, size) in marks.items():
-            rows = found.where(plane=plane, quantity=quantity)
-            percent = 100 * np.array(rows.values("variance"))
-            axes.plot(percent, rows.values("damage"), marker, color=colour, ms=size, label=label, alpha=0.85)
-        axes.set(
-            title=TITLES[encoding],
-            xlabel="variance removed (%)",
-            ylabel="forecast MSE, after / before",
-            xscale="log",
-            yscale="log",
-        )
+def removal(ladders: Results, edits: Results) -> Figure:
+    """The factor by which each edit multiplies the forecast's MSE on broad orbits."""
+    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 2.4), sharey=True)
+    for axes, (encoding, others) in zip(panels, edits.groups("encoding").items(), strict=True):
+        rows = [row for row in ladders.where(encoding=encoding, split="broad") if "before" in row]
+        factors = {
+            "The force erased": ([1 + row["erased"] / row["before"] for row in rows], style.COLOURS["probe"]),
+            "Random edits of that size": ([1 + row["random"] / row["before"] for row in rows], style.GREY),
+            "A spring's pull erased": (others.values("spring"), style.COLOURS["raw_input"]),
+            "The probe's weights projected out": (others.values("weights"), style.OLIVE),
+        }
+        for place, (values, colour) in enumerate(factors.values()):
+            axes.plot(values, [place] * len(values), "o", color=colour, ms=6, alpha=0.7)
+        axes.axvline(1, color=style.INK, lw=0.8, ls=":")
+        axes.set_yticks(range(len(factors)), list(factors))
+        axes.set(title=TITLES[encoding], xlabel="forecast MSE, after / before", ylim=(len(factors) - 0.5, -0.5))
         log_axis(axes, "x")
-        log_axis(axes, "y")
-    return legend_below(figure, 3)
+    return figure

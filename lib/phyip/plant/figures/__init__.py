@@ -6,7 +6,7 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.plant.figures.constants import control_constants, model_constants, plant_constants, task_constants
-    from phyip.plant.figures.many_seeds import audit_scores, collisions, effects, paired_seeds
+    from phyip.plant.figures.many_seeds import audit_scores, collisions, effects, ladder_figures, paired_seeds
     from phyip.plant.figures.one_run import (
         COLOURS,
         energy_drift,
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         TITLES,
         before_after,
         counted,
+        ladder_table,
         means,
         run_scores,
         verdicts,

@@ -84,3 +84,27 @@ def audit_scores(audits: Results) -> Figure:
         axes.set_yticks(range(len(labels)), labels)
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(METHODS))
     return figure
+
+
+def ladder_figures(ladders: Results) -> Figure:
+    """For each recipe and world, the figures behind three rungs, a dot for each seed."""
+    panels = {
+        ("Default", "decodable"): ("Decodable: the barrier's force", "Test R²"),
+        ("Reference", "specific"): ("Specific: against a reference", "Ratio of errors"),
+        ("Whole law", "obeyed"): ("Obeyed: the whole law", "Error / spread"),
+    }
+    figure, grid = plt.subplots(1, len(panels), figsize=(style.WIDTH, 2.7), sharey=True)
+    for axes, ((call, question), (title, xlabel)) in zip(grid, panels.items(), strict=True):
+        cases = ladders.where(call=call, question=question).groups("training", "world")
+        for place, rows in enumerate(cases.values()):
+            # An objection by the audit's own rivals has another measure, and is left out.
+            drawn = [row for row in rows if row["against"] != "distortions"]
+            values, needed = ([row[name] for row in drawn] for name in ("value", "threshold"))
+            heights = [place] * len(drawn)
+            axes.plot(values, heights, "o", color=style.BLUE, alpha=0.6, label="A seed's model")
+            axes.plot(needed, heights, "|", color=style.INK, ms=12, label="The audit's threshold")
+        axes.set(title=title, xlabel=xlabel, ylim=(len(cases) - 0.5, -0.5))
+        axes.set_yticks(range(len(cases)), [f"{training} recipe,\n{world.lower()}" for training, world in cases])
+    handles, labels = grid[0].get_legend_handles_labels()
+    figure.legend(handles[:2], labels[:2], loc="outside upper center", ncols=2)
+    return figure

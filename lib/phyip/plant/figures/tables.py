@@ -61,9 +61,26 @@ def before_after(results: Results) -> pd.DataFrame:
     )
 
 
-def counted(audits: Results) -> str:
-    """How many rows have each verdict."""
-    return ", ".join(f"{number} {verdict}" for verdict, number in Counter(audits.values("verdict")).most_common())
+def counted(audits: Results, column: str = "verdict") -> str:
+    """How many rows have each verdict, or each value of another column."""
+    return ", ".join(f"{number} {value}" for value, number in Counter(audits.values(column)).most_common())
+
+
+def ladder_table(ladders: Results) -> pd.DataFrame:
+    """For each call and world, the answer to each question, the law named and the verdict, counted over seeds."""
+    table = []
+    for call, of_call in ladders.groups("call").items():
+        for world, rows in of_call.groups("world").items():
+            rungs, once = rows.groups("question"), rows.where(question="decodable")
+            answers = {
+                question.replace("_", " ").capitalize(): counted(own, "answer")
+                if set(own.values("answer")) != {"not asked"}
+                else ""
+                for question, own in rungs.items()
+            }
+            law = counted(once, "law") if call != "Default" else ""
+            table.append({"Call": call, "Trained with": world} | answers | {"Law": law, "Verdict": counted(once)})
+    return pd.DataFrame(table)
 
 
 def verdicts(audits: Results) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from phyip.arrays import Array
-from phyip.plant.models.network import WorldModel
+from phyip.plant.models.network import WorldModel, features
 
 
 def as_torch(model: WorldModel) -> nn.Sequential:
@@ -21,3 +21,27 @@ def as_torch(model: WorldModel) -> nn.Sequential:
 def torch_inputs(model: WorldModel, states: Array, actions: Array) -> torch.Tensor:
     """The inputs of `as_torch(model)`, of shape (samples, 8), or (samples, 6) without the reciprocity features."""
     return torch.tensor(model.inputs(states, actions)[model.gain != 0].T.copy())
+
+
+class TorchStep(nn.Module):
+    """`as_torch(model)` behind its own standardisation, so that models of different worlds can share their inputs.
+
+    It takes `torch_features` and gives the change of state. Its hidden layers are `network.1` and `network.3`.
+    """
+
+    mean: torch.Tensor
+    gain: torch.Tensor
+
+    def __init__(self, model: WorldModel) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(model.mean))
+        self.register_buffer("gain", torch.tensor(model.gain))
+        self.network = as_torch(model)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.network(((inputs - self.mean) * self.gain)[:, self.gain != 0])
+
+
+def torch_features(states: Array, actions: Array) -> torch.Tensor:
+    """The inputs of a `TorchStep`, of shape (samples, 8): the state, the thrust, |z| and 1/|z|."""
+    return torch.tensor(features(states, actions).T.copy())
