@@ -33,6 +33,7 @@ parts:
       - file: book/guide/running
       - file: book/guide/experiments
       - file: book/guide/audit
+      - file: book/guide/ladder
       - file: book/guide/models
       - file: book/guide/probes
       - file: book/guide/adaptation

@@ -9,9 +9,18 @@
 # %% [markdown]
 # # Audit your own model
 #
-# You have a network that forecasts something physical, and you want to know whether it holds a quantity that it was
-# never shown. `phyip.audit` answers in one call. This chapter goes from plain PyTorch to a verdict, first for a
-# recurrent network and then for a convolutional one, and then calibrates the audit itself.
+# A probe can read a force from a network that never learned it, because training improves a layer for nearly any smooth
+# function of its input. So "did it learn the physics?" is five questions, and `phyip.audit` asks them in one call. This
+# chapter builds a model that fails at each, turns to a recurrent forecaster, and then measures how often the audit is
+# itself wrong.
+#
+# | Rung | The question | You supply |
+# |---|---|---|
+# | 1. Decodable | Can a linear probe read the quantity? | The target |
+# | 2. Beyond controls | Does the layer add more to the raw input than random weights do? | Nothing more |
+# | 3. Specific | Does it hold this law, and not a neighbour? | `rivals`, or a `reference` model |
+# | 4. Used | Does the output change when the quantity is erased? | `intervene=True` |
+# | 5. Obeyed | Does the model's own output state the law? | `implied` |
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -20,9 +29,9 @@ device = "auto"
 retrain = False
 
 # %%
-import tempfile
-from pathlib import Path
+import copy
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -30,7 +39,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import phyip
 from phyip import calibration
-from phyip.calibration import claims
+from phyip.calibration import OWN, claims, figures
 from phyip.runs import Schedule, chapter, page, train
 
 run = chapter.start(
@@ -41,7 +50,200 @@ count = run.settings.pick(smoke=30, laptop=300)
 _ = torch.manual_seed(seed)
 
 # %% [markdown]
-# ## A charge in an unknown field
+# ## One spring, and two laws for it
+#
+# A mass on a stiff spring moves through air. At stretch $q$ and velocity $v$ it feels the force
+# $F = -q^3 - \tfrac12 v\lvert v\rvert$. Its rival is a softer spring with the same drag. A network is given $q$, $v$ and
+# the state of a second mass that plays no part, and is trained to output a force.
+
+
+# %%
+def states(count, edge=1.5):
+    """Rows of (q, v) for the mass, and for a second one."""
+    return edge * (2 * torch.rand(count, 4) - 1)
+
+
+def cubic(x):
+    return -(x[:, 0] ** 3) - x[:, 1] * x[:, 1].abs() / 2
+
+
+def quadratic(x):
+    return -1.4 * x[:, 0] * x[:, 0].abs() - x[:, 1] * x[:, 1].abs() / 2
+
+
+def network(law=None):
+    """Two hidden layers, called "1" and "3". With no law, it stays untrained."""
+    layers = (
+        nn.Linear(4, 32),
+        nn.GELU(),
+        nn.Linear(32, 32),
+        nn.GELU(),
+        nn.Linear(32, 1),
+    )
+    net = nn.Sequential(*layers)
+
+    def loss(step):
+        x = states(128)
+        return (net(x)[:, 0] - law(x)).square().mean()
+
+    if law:
+        train(net, loss, Schedule(steps, 2e-2), seed=seed)
+    return net
+
+
+# %% tags=["remove-input"]
+page.show(
+    figures.springs({"cubic spring": cubic, "quadratic spring": quadratic}, 4, 1.5),
+    "The two laws are hard to tell apart where the networks are trained.",
+    alt="Force against stretch for a cubic and a quadratic spring. They nearly coincide within the training range.",
+)
+
+# %% [markdown]
+# ## Why a high R² is not enough
+#
+# Train a network on the quadratic spring, and probe it for the cubic one, which it never met. We give the probe the raw
+# input beside the layer, so that the layer gets credit only for what it adds {cite:p}`hewitt2021conditional`. We look at
+# the error, $1 - R^2$, since that is where 0.99 and 0.9999 differ.
+
+# %%
+fitting, testing = states(5 * count), states(3 * count)
+wrong_law, untrained = network(quadratic), network()
+
+
+def error(features, law):
+    """1 - R² of a linear probe on the raw input and some features."""
+    h, new = (torch.cat([x, features(x)], 1) for x in (fitting, testing))
+    probe = phyip.fit_probe(h, law(fitting), "auto", standardise=True)
+    return 1 - phyip.score(probe.predict(new), law(testing))["r2"].value
+
+
+def last_layer(net):
+    return lambda x: phyip.capture(net, x, "3")["3"]
+
+
+views = {
+    "random weights": last_layer(untrained),
+    "the whole layer": last_layer(wrong_law),
+    "the direction that the output reads": lambda x: (
+        last_layer(wrong_law)(x) @ wrong_law[4].weight.detach().T
+    ),
+}
+errors = {name: [error(h, cubic), error(h, quadratic)] for name, h in views.items()}
+
+# %% tags=["remove-input"]
+page.table(
+    pd.DataFrame(
+        [(name, *pair) for name, pair in errors.items()],
+        columns=["Beside the raw input", "Cubic, never met", "Quadratic, its own"],
+    ),
+    "The probe's error, 1 − R², on a network that was trained on the quadratic spring.",
+    formats=".5f",
+)
+chance, whole, read = errors.values()
+page.measured(
+    f"The layer gives a law that it never met at R² {1 - whole[0]:.4f}, with {chance[0] / whole[0]:.0f} times less error "
+    f"than random weights. Between the two laws, the errors differ by a factor of {whole[0] / whole[1]:.1f} on the whole "
+    f"layer, and by {read[0] / read[1]:.0f} on the one direction that the output reads."
+)
+
+# %% [markdown]
+# The units of a layer can be recombined into any neighbour of its law. The rest of the network takes only a few
+# combinations, so the audit compares laws on those. It finds them from the gradient of the output.
+#
+# ## A model that fails at each rung
+#
+# Four more models join those two. One is blind to the mass. One computes the right force in a side branch, and outputs
+# the second mass's. One has a last layer that scales the force by 0.7. And one is simply right.
+
+
+# %%
+class SideBranch(nn.Module):
+    """Layer "3" holds the features of two networks, and the output reads the first."""
+
+    def __init__(self, used, carried):
+        super().__init__()
+        self.used, self.carried = used, carried
+        self.add_module("3", nn.Identity())
+
+    def forward(self, x):
+        both = torch.cat([self.used[:4](x), self.carried[:4](x)], 1)
+        return self.used[4](self.get_submodule("3")(both)[:, :32])
+
+
+right, second_mass = network(cubic), network(lambda x: cubic(x[:, 2:]))
+blind, weak = copy.deepcopy(second_mass), copy.deepcopy(right)
+blind[0].weight.data[:, :2] = 0
+for parameter in weak[4].parameters():
+    parameter.data *= 0.7
+
+# %% [markdown]
+# `audit` takes a model, batches of `(inputs, target)` to fit on and to test on, and the layers to probe. `audit_each`
+# does the same for several models. We test on new states, and on states twice as far out.
+
+# %%
+models = {
+    "blind": blind,
+    "untrained": untrained,
+    "wrong law": wrong_law,
+    "side branch": SideBranch(second_mass, right),
+    "too weak": weak,
+    "right": right,
+}
+far = states(3 * count, edge=3.0)
+reports = phyip.audit_each(
+    models,
+    [(fitting, cubic(fitting))],
+    {"near": [(testing, cubic(testing))], "far": [(far, cubic(far))]},
+    layers="3",
+    rivals={"quadratic spring": quadratic},
+    intervene=True,
+    implied=lambda x, output: output[:, 0],
+    seed=seed,
+)
+
+# %% tags=["remove-input"]
+page.show(
+    figures.ladders(reports, "near"),
+    "The ladder for the cubic law, on states like those of training. The verdict sums up the first three rungs.",
+    alt="A grid of yes, no and unclear, with a row for each of six models and a column for each of five questions.",
+)
+
+# %% [markdown]
+# Each answer has a figure, an interval and a reason. They are rows of `report.evidence`, and a report shows them above
+# its scores. Here is the right model's, on both splits.
+
+# %%
+reports["right"]
+
+# %% tags=["remove-input"]
+page.show(
+    reports["right"].plot(),
+    "What report.plot() draws. Less error is further left. Ticks mark single random draws, and a triangle marks a score "
+    "that is off the scale.",
+    alt="For each test split, the error of the probe at each layer, the errors of the controls, and the five answers.",
+)
+
+# %% [markdown]
+# A fifth of the training trajectories choose the layer and the ridge strength, for the model and for every control:
+#
+# | Control | What it is | What it rules out |
+# |---|---|---|
+# | `constant` | The training mean | A target that hardly varies |
+# | `raw_input` | The same readout on the inputs, with their recent history or their neighbours | A target that is linear in the input |
+# | `random_weights` | Copies of the model, initialised afresh or with each weight tensor shuffled | Features that any such network has |
+# | `shuffled` | The probe, fitted to another trajectory's target | A target that only tells the time or the place |
+# | `persistence` | The previous value, if you give it | A target that changes slowly |
+#
+# | Verdict | The rule | What you may say | What to try next |
+# |---|---|---|---|
+# | `learned` | Decodable and beyond the controls, and no rival or reference does as well | Training made this quantity linearly readable | Rivals, the last two rungs, and a test out of distribution |
+# | `trivial` | Decodable, but a control, a rival or the reference does as well | The probe is no evidence for this law | A harder target, such as `predict="increment"` |
+# | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
+# | `inconclusive` | A rung is unclear | Nothing yet | What that rung's reason asks for |
+#
+# The {doc}`guide <../book/guide/ladder>` gives each rung's rule.
+#
+# ## A quantity that the model was never shown
 #
 # A charged particle circles in a uniform magnetic field $B$. In units where charge and mass are 1, its velocity turns
 # at the rate $B$, so as a complex number $v(t) = v_0\,e^{-iBt}$. Each trajectory has its own field. The model sees only
@@ -111,197 +313,173 @@ report = phyip.audit(model, fit, tests, layers=["memory", "mix"], seed=seed)
 report
 
 # %% [markdown]
-# Behind that call, the audit fitted a probe to each layer, and let a fifth of the training trajectories choose the layer
-# and the ridge strength. It did the same for every control:
-#
-# | Control | What it is | What it rules out |
-# |---|---|---|
-# | `constant` | The training mean | A target that hardly varies |
-# | `raw_input` | The same readout on the inputs, with their recent history or their neighbouring cells | A target that is linear in the input |
-# | `random_weights` | Twelve copies of the model: six initialised afresh, and six with each weight tensor shuffled. The table shows the mean of the stronger kind | Features that any such network has |
-# | `shuffled` | The probe, fitted to another trajectory's target | A target that only tells the time or the place |
-# | `persistence` | The previous value, if you give it | A target that changes slowly |
-
-# %% tags=["remove-input"]
-page.show(
-    report.plot(),
-    "What report.plot() draws. The filled dot on the left is the chosen layer. Ticks mark single random draws, and a "
-    "triangle marks a score that is off the scale.",
-    alt="For each test split, the R² of the probe at each layer, and beside it the R² of the probe and each control.",
-)
-
-# %% [markdown]
 # R² compares the error with the spread of the test split itself. The stronger fields are a narrow band, so a probe that
-# falls somewhat short of all of them gets a negative R², even with a modest MAPE.
+# falls somewhat short of all of them can get a negative R², even with a modest MAPE.
 #
-# A report saves as one JSON file, with its scores, its settings and the fitted probe.
+# With no rivals, the audit makes its own: distortions of the target, and arbitrary smooth functions of the input. They
+# cannot confirm a law, but they withhold `learned` if they do as well.
+#
+# ## How often is the audit wrong?
+#
+# An instrument needs calibrating. We plant force laws in small MLPs, convolutions and transformers. Half output the
+# force, and half forecast the next state. A third are stopped early. The audit's thresholds were settled on three
+# families of laws: a stiff spring, softened gravity and a saturating coupling. It is measured here on four others: a
+# pendulum, a Morse bond, a screened charge and a contact force.
+#
+# Each model is asked about its own law, and about four near misses.
+
 
 # %%
-with tempfile.TemporaryDirectory() as folder:
-    report.save(Path(folder, "field.json"))
-    print(phyip.Report.load(Path(folder, "field.json")).verdict)
-
-# %% [markdown]
-# ## A convolutional model
-#
-# Now a field on a grid. A small network learns one step of the Allen–Cahn equation,
-# $\partial_t u = 0.2\,\nabla^2 u + u - u^3$, which describes two phases of a material separating.
-
-
-# %%
-def laplacian(u):
-    """The five-point stencil on a periodic grid."""
-    return sum(u.roll(shift, axis) for shift in (1, -1) for axis in (2, 3)) - 4 * u
-
-
-def fields(count):
-    """Random fields with one channel."""
-    return 3 * torch.rand(count, 1, 12, 12) - 1.5
-
-
-def grid_loss(step):
-    """The mean squared error of ∂u/∂t, on a fresh batch."""
-    u = fields(8).to(run.settings.device)
-    return (network(u) - (0.2 * laplacian(u) + u - u**3)).square().mean()
-
-
-network = nn.Sequential(
-    nn.Sequential(nn.Conv2d(1, 16, 3, padding=1, padding_mode="circular"), nn.GELU()),
-    nn.Sequential(nn.Conv2d(16, 16, 1), nn.GELU()),
-    nn.Conv2d(16, 1, 1),
-).to(run.settings.device)
-losses = train(network, grid_loss, Schedule(steps, 1e-2), seed=seed)
-
-# %% [markdown]
-# Channels lie on axis 1, so we pass `feature_axis=1`, and the target has a value in each cell. We ask about three
-# quantities: the two terms of the equation, and one that the model had no reason to compute.
-
-# %%
-quantities = {
-    "reaction, u − u³": lambda u: u - u**3,
-    "diffusion, ∇²u": laplacian,
-    "u at a distant cell": lambda u: u.roll(5, 2),
-}
-u, new = fields(count // 3), fields(count // 3)
-reports = {
-    name: phyip.audit(network, [(u, f(u))], [(new, f(new))], feature_axis=1)
-    for name, f in quantities.items()
-}
-
-# %% tags=["remove-input"]
-shown = {
-    "Probe R²": "probe",
-    "Raw input": "raw_input",
-    "Random weights": "random_weights",
-}
-page.table(
-    pd.DataFrame(
-        {"Quantity": name, "Verdict": found.verdict["test"]}
-        | {title: found.estimate(method=method) for title, method in shown.items()}
-        for name, found in reports.items()
-    ),
-    "Three audits of one network. The Laplacian is linear in neighbouring cells, so the raw input gives it exactly.",
-    formats="z.2f",
-)
-
-# %% [markdown]
-# ## What a verdict means
-#
-# | Verdict | The rule | What you may say | What to try next |
-# |---|---|---|---|
-# | `learned` | R² is above 0.1, leads every control by more than the margin of 0.05, and beats what one more random draw could reach | Training made this quantity linearly readable | Test out of distribution. [Remove the direction](07_what_the_collapse_means.ipynb) to see whether the model uses it |
-# | `trivial` | R² is above 0.1, and some control comes within the margin | The probe is no evidence of learning. The model may still have learned it | A harder target, such as `predict="increment"` |
-# | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
-# | `inconclusive` | An interval straddles a threshold and no control is known to do as well, or the controls are off | Nothing yet | More test trajectories, or more `draws` |
-#
-# Every comparison is paired: the probe and the control are scored on the same resampled trajectories. The rule about
-# one more draw matters because an untrained model is itself a random draw, and may be the luckiest that you have seen.
-#
-# `learned` does not mean that the model knows a *law*. It may hold something that goes with your quantity in this data.
-#
-# ## Calibrating the audit
-#
-# An instrument needs calibrating. We build small networks whose content we know, in five kinds, and audit each with the
-# default settings. They differ in width, activation, training time, sample size, label noise and quantity, and about
-# half are sequence models. Only the first kind deserves `learned`.
-#
-# | Kind | The network is trained on | The audit asks for |
-# |---|---|---|
-# | trained on the quantity | A nonlinear formula of up to three inputs | That quantity |
-# | trained on something else | The same formula of other, independent inputs | The quantity |
-# | untrained | Nothing. Its initial weights are scaled by 0.5 to 3 | The quantity |
-# | linear in the input | A weighted sum of three inputs | That sum |
-# | pure noise | The quantity | Noise |
-#
-# The experiment plants one network and audits it. It also keeps the R² of the probe and of one draw of random weights,
-# so that we can try two simpler rules on the same networks.
-
-# %%
-per_kind = run.settings.pick(smoke=2, laptop=44, paper=400)
-
-
-def audit_planted(kind, index, settings):
-    """The audit's verdict on one network whose content is known."""
-    steps = settings.pick(smoke=10, laptop=300)
-    case = calibration.plant(kind, index, settings.seed, steps=steps)
-    model = case.model.to(settings.device)
-    report = phyip.audit(model, case.train, case.test, "hidden.*", seed=settings.seed)
+def questions(world):
+    """The laws to ask a planted model about."""
     return {
-        "quantity": case.quantity,
-        "verdict": report.verdict["test"],
-        "r2": report.estimate().value,
-        "one_draw": report.draws["r2"].iloc[0],
+        OWN: world.law(),
+        "a neighbouring law": world.law(distance=1),
+        "its law with one more term": world.law(terms=3),
+        "that term alone": world.unmet,
+        "a correlated quantity": world.correlated,
     }
 
 
-results = run.grid(audit_planted, kind=calibration.KINDS, index=range(per_kind))
+def audit_world(world, target, **options):
+    data = world.data(target)
+    return phyip.audit(world.model, *data, "hidden.*", seed=seed, **options)
+
+
+def named(world, laws, turn):
+    """The law that the audit names. The laws take turns at being the target."""
+    asked = list(laws)[turn % len(laws)]
+    rivals = {name: law for name, law in laws.items() if name != asked}
+    law = audit_world(world, laws[asked], rivals=rivals).law["test"]
+    return {"asked": asked, "answer": {"target": asked, None: "none"}.get(law, law)}
+
+
+# %% [markdown]
+# One call asks about all five with no rivals, and one lets them compete. The models then take turns at a third call:
+# with their own law left out, where any name is wrong, or against one rival that comes ever closer. The MLPs also get a
+# side branch.
+
+
+# %%
+def calls(world, index):
+    """A row for each answer that the audit gives about one planted model."""
+    laws, turn = questions(world), index // 18
+    for asked, report in audit_world(world, laws).items():
+        row = {"call": "alone", "asked": asked, "answer": report.verdict["test"]}
+        yield row | {"beyond_controls": report.answers()["beyond_controls"]}
+    yield {"call": "rivals"} | named(world, laws, turn)
+    if (index + turn) % 2:
+        others = {name: law for name, law in laws.items() if name != OWN}
+        yield {"call": "own law left out"} | named(world, others, turn)
+    else:
+        rival = world.law(distance=2 ** np.random.default_rng(index).uniform(-5, 0.5))
+        row = {"call": "one rival", "distance": world.distance(rival)}
+        yield row | named(world, {OWN: laws[OWN], "a close rival": rival}, turn)
+    cases = {OWN: world}
+    if world.design["architecture"] == "MLP":
+        asked = list(laws)[1 + index % 4]
+        cases[asked] = calibration.with_side_branch(
+            world, laws[asked], index, steps=steps // 2
+        )
+    for asked, case in cases.items():
+        report = audit_world(case, laws[asked], intervene=True, controls=())
+        yield {
+            "call": "intervene",
+            "asked": asked,
+            "answer": report.answers()["used"],
+        }
+
+
+# %%
+def calibrate(family, index):
+    """Plant a law of the family, and put every call to it."""
+    world = calibration.world(family, index, seed, steps=steps * 4 // 5)
+    return [world.design | row for row in calls(world, index)]
+
+
+per_family = run.settings.pick(smoke=3, laptop=76, paper=540)
+families = list(calibration.HELD_OUT)[: run.settings.pick(smoke=1, laptop=4)]
+results = run.grid(calibrate, family=families, index=range(per_family))
 
 # %% tags=["remove-input"]
-confusion = pd.crosstab(results.table["kind"], results.table["verdict"]).reindex(
-    index=results.levels("kind"),
+alone, among = claims.default_rates(results), claims.rival_rates(results)
+page.table(
+    claims.by_kind(results),
+    "How often each rule accepts a law. Only the first two rows should be accepted.",
+    formats=dict.fromkeys(
+        ["Beyond controls", "Learned, with no rivals", "Named, among rivals"], ".1%"
+    ),
+)
+page.measured(
+    f"The controls alone would accept {alone['false learned, by the controls alone']:.0%} of the near misses. With no "
+    f"rivals given, the audit says `learned` for {alone['false learned']:.1%} of them, and for "
+    f"{alone['true learned']:.1%} of the laws of well-trained models.\n\n"
+    f"Among rivals it names the right law for {among['right law']:.1%} of the well-trained models, and a wrong one in "
+    f"{among['wrong law']:.1%} of all calls.\n\n"
+    f"It calls {among['used, of laws that the output reads']:.0%} of those models' laws used, and "
+    f"{among['used, of quantities in a side branch']:.0%} of the quantities in a side branch."
+)
+
+# %% tags=["remove-input"]
+page.show(
+    figures.closeness(results),
+    "How close a rival can come. Where the own law is not named, the audit nearly always names none. The distance is "
+    "the root mean square of what the rescaled rival leaves of the law.",
+    alt="The share of models whose own law is named, against the distance of the rival, for well and half trained models.",
+)
+
+# %% [markdown]
+# A half-trained network holds a rough copy of its law, which is itself a neighbouring law. The audit mostly declines to
+# name it, and a rival must be further away than the model's own error.
+#
+# The audit should not stumble on easy cases either. These networks have up to 20 inputs and noisy labels.
+
+
+# %%
+def audit_planted(kind, index):
+    """The verdict on one network whose content is known."""
+    case = calibration.plant(kind, index, seed, steps=steps * 3 // 10)
+    report = phyip.audit(case.model, case.train, case.test, "hidden.*", seed=seed)
+    return {"verdict": report.verdict["test"]}
+
+
+per_kind = run.settings.pick(smoke=1, laptop=20, paper=400)
+easy = run.grid(audit_planted, kind=calibration.KINDS, index=range(per_kind))
+
+# %% tags=["remove-input"]
+confusion = pd.crosstab(easy.table["kind"], easy.table["verdict"]).reindex(
+    index=easy.levels("kind"),
     columns=["learned", "trivial", "absent", "inconclusive"],
     fill_value=0,
 )
 page.table(
     confusion.rename_axis("What was planted").reset_index(),
-    f"The verdicts on {len(results)} models.",
+    f"The verdicts on {len(easy)} more models. Only the first kind deserves learned.",
 )
 
 # %% tags=["remove-input"]
-rates = claims.positive_rates(results)
-page.measured(
-    f"The audit finds {rates['true learned']:.0%} of the planted quantities, and wrongly says `learned` for "
-    f"{rates['false learned']:.1%} of the rest. It is designed for at least 90% and at most 5%.\n\n"
-    f"Trusting any R² above 0.5 would be wrong for {rates['false learned, by R² > 0.5 alone']:.0%} of the rest, and "
-    "trusting a lead of 0.05 over one random draw for "
-    f"{rates['false learned, by beating one random draw by 0.05']:.0%}."
-)
+planted = f"{len(families) * per_family} small networks, on families of laws that took no part in setting the thresholds."
 run.record(
-    "X1",
-    rates,
-    note=f"{len(results)} small networks with planted content, audited with the default settings. The negative cases "
-    "are easy ones: none was trained on a neighbouring law.",
+    "X1", alone | claims.positive_rates(easy), note=f"{planted} No rivals were given."
 )
+run.record("X11", among, note=planted)
 
 # %% [markdown]
-# ### What the calibration covers
+# ### What the calibration does not cover
 #
-# - **Planted content.** Each network has two hidden layers and independent Gaussian inputs, and is tested in
-#   distribution. Where it holds the quantity, it was trained to output exactly that. A world model, which holds a
-#   quantity only on the way to its forecast, is a harder case.
-# - **Easy negatives.** In the other four kinds, training has nothing to do with the target, or the raw input already
-#   gives it. The false positive rate is the rate on those.
-# - **No neighbouring laws.** The audit was not tested on a network that learned a law close to the one asked for, such
-#   as $1/r$ in place of $1/r^2$. Features that serve one law also serve its neighbours, so such a network may well get
-#   `learned`, and the rates above do not say how often. Exercise 3 tries one case.
+# - **Hidden quantities.** Every planted law reaches the model's output. For a quantity that is held only on the way
+#   there, as the magnetic field is, nobody knows the truth by construction, so these rates do not apply. A reference
+#   model is the best check.
+# - **Large models.** These have two hidden layers, and are tested in distribution.
+# - **Independence.** A model gives several answers, and the intervals count each as a separate trial.
 #
-# The {doc}`guide <../book/guide/audit>` covers masks, pooling, volumes, limits and speed, and the
+# The {doc}`guide <../book/guide/audit>` covers masks, pooling, graphs, limits and speed, and the
 # {doc}`API reference <../book/api>` every option.
 #
 # ## Exercises
 #
 # **1.** The first velocity says nothing about the field, so no probe can be right at time 0. Leave the first three steps
-# out of the audit.
+# out of the forecaster's audit.
 #
 # ````{admonition} Solution
 # :class: dropdown
@@ -316,30 +494,29 @@ run.record(
 # ```
 # ````
 #
-# **2.** Audit an untrained `Forecaster()`. Which verdicts are acceptable?
+# **2.** Audit the network with the wrong law for the cubic spring, and give no rivals. Is the audit fooled?
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Any but `learned`. It is `trivial` if random features already carry some of the field, and `absent` if they do not.
+# The first two rungs should say yes. A distortion of the cubic law fits what the output reads better than that law
+# does, so expect `inconclusive`. It takes a rival to say which law it is.
 #
 # ```python
-# print(phyip.audit(Forecaster(), fit, tests, ["memory", "mix"]).verdict)
+# data = [[(x, cubic(x))] for x in (fitting, testing)]
+# print(phyip.audit(wrong_law, *data, "3"))
 # ```
 # ````
 #
-# **3.** Edit `quantities` to ask about a reaction term that the convolutional network never met, $u - u\,|u|$, and run
-# the cell again. What does its verdict tell you about the equation?
+# **3.** Probe only the first hidden layer of the right model, with the rival. Can the audit still name the law?
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Expect `learned`, as for the true term. Training made a family of similar functions of $u$ linearly readable, and
-# the verdict does not say which of them is the law.
+# The output reads an early layer through many directions, and together they span both laws. Expect a much smaller lead,
+# or `unclear`. Include the last hidden layer when you ask which law a model holds.
 #
 # ```python
-# quantities["a neighbour, u − u|u|"] = lambda u: u - u * u.abs()
-# for name, f in quantities.items():
-#     found = phyip.audit(network, [(u, f(u))], [(new, f(new))], feature_axis=1)
-#     print(name, found.verdict["test"], f"{found.estimate():.2f}")
+# data = [[(x, cubic(x))] for x in (fitting, testing)]
+# print(phyip.audit(right, *data, "1", rivals={"quadratic spring": quadratic}))
 # ```
 # ````
 #

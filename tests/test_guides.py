@@ -73,6 +73,12 @@ def adaptation(names, printed):
 def audit(names, printed):
     assert names["report"].verdict == {"test": "trivial"}
     assert names["report"].estimate(method="persistence").value > 0.9
+    assert names["reports"].table(against=0)["difference_low"].iloc[-1] > 0
+
+
+def ladder(names, printed):
+    assert names["report"].law == {"test": "target"}
+    assert set(names["report"].answers().values()) == {"yes"}
 
 
 def formulas(names, printed):
@@ -97,7 +103,7 @@ def assert_solved(*weights):
 
 # What a page says that its code gives.
 CHECKS = {"README.md": readme} | {
-    f"book/guide/{check.__name__}.md": check for check in (adaptation, audit, formulas, plant, scale)
+    f"book/guide/{check.__name__}.md": check for check in (adaptation, audit, ladder, formulas, plant, scale)
 }
 
 

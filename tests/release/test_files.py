@@ -23,7 +23,7 @@ FILES = Path(__file__).with_name("files")
 BACKBONE = next(FILES.glob("sample-*.safetensors"))
 
 
-def test_a_report():
+def test_a_report(tmp_path):
     path = FILES / "report-format-1.json"
     report, written = Report.load(path), json.loads(path.read_bytes())
     for name in ("verdict", "explanation", "layer", "skipped", "warnings", "settings"):
@@ -37,6 +37,9 @@ def test_a_report():
     np.testing.assert_allclose(report.probe.predict(np.eye(2)), [[0.5], [0]], atol=1e-5)
     assert report.estimate("r2").value == pytest.approx(1)
     assert str(report).startswith("test: trivial.")
+    assert list(report.answers().values()) == ["yes", "no", "not asked", "not asked", "not asked"]
+    report.save(tmp_path / "again.json")
+    assert str(Report.load(tmp_path / "again.json")) == str(report)
 
 
 def test_a_result_with_every_kind_of_node():

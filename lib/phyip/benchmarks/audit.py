@@ -1,19 +1,18 @@
 """The audit against hooks plus RidgeCV, against its floor, and its memory as the data grows."""
 
 import multiprocessing
-import resource
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from importlib.util import find_spec
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from phyip.errors import InputError
+from phyip.benchmarks.memory import peak_bytes
 from phyip.probing.auditing.audit import audit
 from phyip.runs.training.loop import seeded
 
@@ -86,13 +85,37 @@ def _timed(name: str, work: Callable[[], list[float]]) -> tuple[float, list[floa
 
 def _peak_megabytes(samples: int) -> float:
     _audit(_model(), Stream(samples, 0), Stream(TEST_SAMPLES, 1))
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return peak_bytes() / 1e6
+
+
+def _slowdown(name: str, first: Callable[[], object], second: Callable[[], object]) -> float:
+    """The time of `second` over that of `first`, each the best of its rounds."""
+    rounds = [[timeit(work, number=1) for work in (first, second)] for _ in range(3)]
+    quick, slow = np.min(rounds, 0)
+    print(f"  {name}: {quick:.2f} s and {slow:.2f} s", flush=True)
+    return float(slow / quick)
+
+
+@torch.no_grad()
+def _with_controls(train: Pairs, test: Pairs) -> dict[str, bool]:
+    """The target is the network's own output, so the verdict is `learned` and the automatic rivals run too."""
+    with seeded(1):
+        model = nn.Sequential(*_model(), nn.Linear(WIDTH, 1))
+    model[0][0].weight.mul_(4)
+    own = [[(x, model(x)[:, 0]) for x, _ in split] for split in (train, test)]
+    ten = [[(x, {f"target {k}": y + x[:, k] for k in range(10)}) for x, y in split] for split in own]
+    layers = [str(layer) for layer in range(LAYERS)]
+    plain, default = (partial(audit, model, own[0], own[1], layers, **options) for options in ({"controls": ()}, {}))
+    controls = _slowdown("without and with controls", plain, default)
+    targets = _slowdown("one target and ten", default, partial(audit, model, ten[0], ten[1], layers))
+    return {
+        f"default controls / none: {controls:.2f} (target: at most 4)": controls <= 4,
+        f"ten named targets / one: {targets:.2f} (target: at most 2)": targets <= 2,
+    }
 
 
 def main() -> int:
-    """Print the three ratios beside their targets. The status is 1 if one is missed."""
-    if not find_spec("sklearn"):
-        raise InputError("This benchmark compares with scikit-learn. Run: pip install scikit-learn")
+    """Print the ratios beside their targets. The status is 1 if one is missed."""
     print(f"Width {WIDTH}, {SAMPLES} samples, {LAYERS} layers, 13 strengths, {torch.get_num_threads()} threads")
     # A child starts with its parent's peak, so memory is measured before the parent grows.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
@@ -116,6 +139,7 @@ def main() -> int:
         f"audit / floor: {ours / floor:.2f} (target: at most 1.5)": ours / floor <= 1.5,
         f"memory at ten times the samples: {large / small:.2f} (target: at most 1.2)": large / small <= 1.2,
     }
+    results |= _with_controls(train, test)
     for line, met in results.items():
         print(f"{'met   ' if met else 'MISSED'} {line}")
     return 0 if all(results.values()) else 1

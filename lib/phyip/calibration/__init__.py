@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.calibration import claims
+    from phyip.calibration import claims, figures
+    from phyip.calibration.claims import OWN
+    from phyip.calibration.laws import DEVELOPMENT, HELD_OUT
     from phyip.calibration.models import KINDS, plant
+    from phyip.calibration.worlds import with_side_branch, world
 
 __all__, __getattr__, __dir__ = lazily(__name__)

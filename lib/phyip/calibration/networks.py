@@ -80,4 +80,8 @@ class SideBranch(nn.Module):
         return self.used.get_submodule("head")(self.hidden[0](torch.cat([first, second], -1))[..., : first.shape[-1]])
 
 
-ARCHITECTURES = {"MLP": Perceptron, "convolution": Convolution, "transformer": Transformer}
+ARCHITECTURES: dict[str, type[Perceptron | Convolution | Transformer]] = {
+    "MLP": Perceptron,
+    "convolution": Convolution,
+    "transformer": Transformer,
+}

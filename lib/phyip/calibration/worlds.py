@@ -55,6 +55,11 @@ class World:
             return [[(x, {name: law(x) for name, law in target.items()})] for x in self.states]
         return [[(x, target(x))] for x in self.states]
 
+    def distance(self, rival: Law) -> float:
+        """How much of the model's law the best rescaling of `rival` leaves, as a share of its spread."""
+        pair = torch.stack([law(self.states[0]).flatten().double() for law in (self.law(), rival)])
+        return float((1 - torch.corrcoef(pair)[0, 1] ** 2).sqrt())
+
     def implied(self, x: Tensor, output: Tensor) -> Tensor:
         """The force that the model's output states."""
         return output[..., 0] if self.design["task"] == "regressor" else (output[..., 1] - x[..., 1]) / TIME_STEP

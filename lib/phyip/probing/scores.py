@@ -88,6 +88,13 @@ def sum_by(keys: Array, rows: Array) -> tuple[Array, Array]:
     return distinct, np.add.reduceat(rows[order], starts)
 
 
+def resampled_sums(keys: Array, rows: Array, seed: int) -> Array:
+    """The sum of each column, followed by its sums over the resampled trajectories that a `Tally` draws."""
+    trajectories = sum_by(keys, rows)[1]
+    units = sum_by(np.arange(len(trajectories)) % MOST_UNITS, trajectories)[1]
+    return np.asarray(resampling(len(units), seed) @ units).T
+
+
 class Tally:
     """Running sums, from which every score follows.
 

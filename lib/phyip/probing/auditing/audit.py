@@ -14,7 +14,7 @@ from phyip.probing.auditing.extra_readouts import READOUTS
 from phyip.probing.auditing.inspection import fitting_layers, is_causal
 from phyip.probing.auditing.measuring import measure
 from phyip.probing.auditing.memory import Needs, require_memory, weighing
-from phyip.probing.auditing.options import Options, names
+from phyip.probing.auditing.options import DRAWS_AT_ONCE, Options, names
 from phyip.probing.auditing.passes import Passes
 from phyip.probing.auditing.verdict import CONTROLS
 from phyip.probing.data.batches import Split
@@ -207,9 +207,8 @@ def _raw_source(subject: Subject, passes: Passes, history: int) -> Source:
 
 
 def _needs(widths: dict[str, int], raw: Source | None, outputs: list[int], passes: Passes, options: Options) -> Needs:
-    own, draws = 1 + (options.reference is not None), [len(draws) for draws in options.rounds]
+    models = 1 + (options.reference is not None) + len(options.rounds[0])
     steps = passes.first.grid[1] if "time_dependent" in options.readouts else 0
-    models = max(own + draws[0], *draws)
-    return Needs(
-        widths, raw.widths if raw else {}, models, outputs, options.climbs * (own + 2), steps, "mlp" in options.readouts
-    )
+    copies = DRAWS_AT_ONCE * 2 * ("random_weights" in options.controls)
+    mlp = "mlp" in options.readouts
+    return Needs(widths, raw.widths if raw else {}, models, copies, outputs, options.climbs * models, steps, mlp)

@@ -153,7 +153,8 @@ def _results(source: Source, entries: list[_Entry], seed: int) -> list[Result]:
     errors = [max(source.fits[entry.target][entry.layer].held_out_error, LEAST_ERROR) for entry in plain]
     if source.method == "raw_input":
         # Sequences of one length do not show which end a target depends on. The control gets the benefit of the doubt.
-        tied = [result(entry) for entry, error in zip(plain, errors, strict=True) if error <= TIED * min(errors)]
+        limit = min(errors, default=0) * (TIED if min(errors, default=1) < 1 / TIED else 1)
+        tied = [result(entry) for entry, error in zip(plain, errors, strict=True) if error <= limit]
         return sorted(tied, key=lambda form: max(1 - form.scores.samples["r2"][0], LEAST_ERROR))[:1] + others
     conditional = next((result(entry) for entry in entries if entry.conditional), None)
     found = [result(entry, entry.layer == source.ranked(entry.target)[0]) for entry in plain]

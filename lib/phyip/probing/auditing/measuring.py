@@ -1,13 +1,14 @@
 """The order of an audit's passes: the raw input, the model beside its first draws, and more draws while in doubt."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from phyip.arrays import Array
 from phyip.probing.auditing.evaluation import Result, evaluate
 from phyip.probing.auditing.extra_readouts import Readout, fit_readouts
 from phyip.probing.auditing.memory import MOST_PREDICTIONS
-from phyip.probing.auditing.options import MOST_DRAWS, Options
+from phyip.probing.auditing.options import DRAWS_AT_ONCE, MOST_DRAWS, Options
 from phyip.probing.auditing.passes import Passes
 from phyip.probing.auditing.verdict import Judgement, judge
 from phyip.probing.features.random_weights import random_models
@@ -56,26 +57,33 @@ def measure(subject: Subject, widths: dict[str, int], raw: Source | None, passes
     if options.reference is not None:
         other = replace(subject, model=options.reference).extract
         measured.sources.append(Source("reference", other, {n: x.shape[-1] for n, x in other(passes.first).items()}))
-    for number, draws in enumerate(options.rounds):
+
+    def drawn(numbers: Sequence[int]) -> list[Source]:
         count = options.draws or MOST_DRAWS
-        models = random_models(subject.model, count, options.seed, options.random_model, draws) if draws else []
-        sources = [Source("random_weights", replace(subject, model=m).extract, widths, kind) for kind, m in models]
-        if number == 0:
-            _first_round(measured, sources, raw, passes, options)
-        else:
-            passes.fit(sources)
-            for split in passes.tests:
-                for target, results in evaluate(passes, split, sources, {}).items():
-                    measured.results[target][split.name] += results
-        measured.draws += len(draws)
-        if not any(measured.judgement(t, split.name, options).wants_draws for t in targets for split in passes.tests):
+        models = random_models(subject.model, count, options.seed, options.random_model, numbers) if numbers else []
+        measured.draws += len(models)
+        return [Source("random_weights", replace(subject, model=m).extract, widths, kind) for kind, m in models]
+
+    first, *later = options.rounds
+    _first_round(measured, drawn(first), raw, passes, options)
+    for numbers in later:
+        doubt = (measured.judgement(t, split.name, options).wants_draws for t in targets for split in passes.tests)
+        if not (options.draws or any(doubt)):
             break
+        for at in range(0, len(numbers), DRAWS_AT_ONCE):
+            _further_pass(measured, drawn(numbers[at : at + DRAWS_AT_ONCE]), passes)
     return measured
 
 
+def _further_pass(measured: Measured, draws: list[Source], passes: Passes) -> None:
+    passes.fit(draws)
+    for split in passes.tests:
+        for target, results in evaluate(passes, split, draws, {}).items():
+            measured.results[target][split.name] += results
+
+
 def _first_round(measured: Measured, draws: list[Source], raw: Source | None, passes: Passes, options: Options) -> None:
-    models = [*measured.sources, *draws]
-    measured.sources += draws[:: max(1, -(-len(draws) // 2))]
+    models = measured.sources = [*measured.sources, *draws]
     for subsample in passes.subsamples.values():
         subsample.sources = measured.sources
     passes.fit(models, shuffle="shuffled" in options.controls, keep=passes.subsamples.get(passes.training))

@@ -48,6 +48,7 @@ class Needs:
         widths: Of the model's layers.
         raw: Of the forms of the input.
         models: How many are fitted in one pass, with the audited one.
+        copies: How many random-weights models exist at once.
         outputs: The bytes of each module's output on the first batch.
         sampled: How many models leave rows in the ladder's subsample.
         steps: Of the time-dependent probe.
@@ -57,6 +58,7 @@ class Needs:
     widths: dict[str, int]
     raw: dict[str, int]
     models: int
+    copies: int
     outputs: list[int]
     sampled: int = 0
     steps: int = 0
@@ -95,7 +97,7 @@ def planned_bytes(model: nn.Module, needs: Needs, passes: Passes) -> dict[str, f
     )
     return {
         "statistics": max(layers, inputs) + solving + timed,
-        "model copies": (needs.models - 1) * sum(p.nbytes for p in model.parameters() if p.is_cpu),
+        "model copies": needs.copies * sum(p.nbytes for p in model.parameters() if p.is_cpu),
         "one batch": forward + batch,
         "scores": scoring + Tally.working_nbytes(components),
         "predictions": 8 * (3 * sum(values) + 3 * max(values, default=0)),
@@ -115,8 +117,8 @@ def require_memory(model: nn.Module, needs: Needs, passes: Passes, limit_gb: flo
         )
         remedy = {
             "statistics": f"Its widest layer, {widest!r}, has {needs.widths[widest]} features, and they grow with the "
-            "square of that. Check feature_axis, probe narrower or fewer layers, lower draws",
-            "model copies": "Lower draws",
+            "square of that. Check feature_axis, probe narrower or fewer layers",
+            "model copies": "Leave random_weights out of the controls",
             "one batch": "Use smaller batches",
         }.get(largest, "Use fewer targets or less test data")
         raise InputError(

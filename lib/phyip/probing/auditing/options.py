@@ -16,7 +16,7 @@ from phyip.probing.ladder.subsample import Rivals
 from phyip.probing.ladder.used import Loss
 from phyip.probing.probes.fit import require_alpha
 
-MOST_DRAWS = 12
+MOST_DRAWS, DRAWS_AT_ONCE = 12, 2
 # By number among the twelve, of which the first half are of one kind.
 ROUNDS = ((0, 6), (1, 2, 7, 8), (3, 4, 5, 9, 10, 11))
 
@@ -94,8 +94,13 @@ class Options:
 
     @property
     def rounds(self) -> Sequence[Sequence[int]]:
-        """The random draws of each pass. A number of draws is made at once."""
-        return [()] if "random_weights" not in self.controls else [range(self.draws)] if self.draws else ROUNDS
+        """The random draws of each round. The first has one of each kind."""
+        if "random_weights" not in self.controls:
+            return [()]
+        if self.draws is None:
+            return ROUNDS
+        first = (0, (self.draws + 1) // 2)
+        return [first, [draw for draw in range(self.draws) if draw not in first]]
 
     @property
     def climbs(self) -> bool:

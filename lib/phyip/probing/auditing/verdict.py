@@ -14,7 +14,7 @@ from phyip.probing.scores import estimate
 CONTROLS = ("constant", "raw_input", "random_weights", "shuffled", "persistence")
 DECODABLE = 0.1  # the least R² that counts as reading anything
 MARGIN, GAIN = 0.05, 3.0  # at this margin in R², this ratio of errors counts as well
-CLEAR = 10.0  # a gain over a kind's only draw that no further draw is likely to undo
+CLEAR = 10.0  # a gain over the draws so far that no further one is likely to undo
 
 _NAMES = {
     "constant": "a constant",
@@ -61,10 +61,11 @@ def _error(result: Result) -> Array:
 
 
 def _beats_one_more_draw(error: Array, draws: list[Result]) -> bool:
-    """The log errors of a kind of draw are taken as normal."""
+    """The log errors of a kind of draw are taken as normal, unless the probe is far ahead of them all."""
     for kind in {draw.kind for draw in draws}:
         logs = [np.log(_error(draw)) for draw in draws if draw.kind == kind]
-        if not estimate(over_runs(logs, new_run=True) - np.log(error)).low > (np.log(CLEAR) if len(logs) == 1 else 0):
+        clear = estimate(np.min(logs, 0) - np.log(error)).low > np.log(CLEAR)
+        if not (clear or (len(logs) > 1 and estimate(over_runs(logs, new_run=True) - np.log(error)).low > 0)):
             return False
     return True
 

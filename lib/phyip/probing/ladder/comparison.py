@@ -16,6 +16,9 @@ from phyip.probing.features.sources import LEAST_ERROR, Source
 from phyip.probing.ladder.distortions import distortions
 from phyip.probing.ladder.views import Probed, Rows, Views
 
+# These were settled on the development families of `phyip.calibration`.
+DISTORTED = 0.008  # the share of a law that a distortion may explain
+BY_TERMS, BY_LAYER = 2.2, 1.25  # and how many times a few terms, or the whole layer, may lower the misfit
 READ = 0.75  # the most misfit at which the output counts as reading something like a law
 ASIDE, ASIDE_ERROR = 3.0, 0.005  # the ratio of errors, and the least error, that put a quantity in a side branch
 
@@ -70,16 +73,21 @@ class Comparison:
         found = self.whole([source for source in self.views.sources if source.kind])
         return {law: self.misfit(law, probed) for law, (_, probed) in found.items()}
 
-    def distorted(self, law: str) -> Estimate:
-        """The share of the law that the read directions miss, and that the rest of the layer or a few terms supply."""
+    def distorted(self, law: str) -> tuple[Estimate, bool]:
+        """The share of the law that the read directions miss, and that the rest of the layer or a few terms supply.
+
+        And whether that marks another law: it is large, and much of the miss, as a network's own roughness is not.
+        """
         assert self.directions
         (layer, read), laws, passes = self.directions, {law: self.laws[law]}, self.views.passes
         fitting = ~passes.subsamples[passes.training]["held_out"]
         terms = distortions(read, self.read[law].predictions, laws[law], self.context, fitting)
         others = [[read, terms], [self.views.column(self.split, (self.model, layer)) or {}]]
-        found = [self.views.read([*features, self.context], laws)[law] for features in others]
-        best = min(found, key=lambda probed: probed.fit.held_out_error)
-        return Estimate.from_samples(self.misfit(law, self.read[law]) - self.misfit(law, best), (0, 1))
+        by_terms, by_layer = (self.views.read([*features, self.context], laws)[law] for features in others)
+        best, miss = min(by_terms, by_layer, key=lambda probed: probed.fit.held_out_error), self.read[law].error[0]
+        share = Estimate.from_samples(self.misfit(law, self.read[law]) - self.misfit(law, best), (0, 1))
+        systematic = miss > BY_TERMS * by_terms.error[0] or miss > BY_LAYER * by_layer.error[0]
+        return share, bool(systematic and share.value > DISTORTED)
 
     def carried_aside(self, layer: str) -> Estimate | None:
         """How many times the error grows without the units that the output ignores, if they hold the target."""

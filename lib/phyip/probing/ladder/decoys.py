@@ -37,7 +37,7 @@ def best_decoy_gain(views: Views, target: str, split: Split, context: Rows) -> f
         return None
     laws = {str(at): law for at, law in enumerate(decoys(own[views.passes.training], context, views.passes.seed))}
     errors = [
-        [error_of(1 - found.error[0]) for found in views.read([rows, context], laws, intervals=False).values()]
+        [error_of(1 - found.error[0]) for found in views.read([rows, context], laws).values()]
         for rows in (own, *draws)
         if rows
     ]

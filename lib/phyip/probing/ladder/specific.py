@@ -7,7 +7,7 @@ import numpy as np
 from phyip.estimate import Estimate
 from phyip.probing.data.batches import Split
 from phyip.probing.features.sources import LEAST_ERROR, Source
-from phyip.probing.ladder.comparison import Comparison, floored
+from phyip.probing.ladder.comparison import DISTORTED, Comparison, floored
 from phyip.probing.ladder.decoys import best_decoy_gain
 from phyip.probing.ladder.evidence import Rung, times
 from phyip.probing.ladder.views import Views
@@ -15,8 +15,7 @@ from phyip.probing.ladder.views import Views
 # These were settled on the development families of `phyip.calibration`.
 LEAD = 2.0  # the ratio of misfits that parts two laws on the read directions
 WIDE_LEAD = 10.0  # and on a whole layer, where it must hold beyond the laws' unequal difficulty too
-DISTORTED = 0.005  # the share of a law that a distortion may explain
-GAP = 5.0  # how many times that share the next law's misfit must be
+GAP = 5.0  # how many times the share that a distortion explains the next law's misfit must be
 DECOY_LEAD = 1.25  # how many times the best decoy's gain a quantity needs that the output does not read
 STRONG_GAIN = 30.0  # and the gain at which it needs no such lead
 REFERENCE_MARGIN = 0.25  # a lead in R² over the reference that counts whatever the ratio
@@ -56,7 +55,8 @@ def _among_rivals(laws: Comparison) -> Finding:
         misfits = {law: np.minimum(laws.misfit(law, found), 1) for law, found in laws.read.items()}
         best, second, lead = laws.lead(misfits, wide)
         finding = _decided(best, second, lead, LEAD, layer, where)
-        if finding.law and (share := laws.distorted(best)).value > min(DISTORTED, misfits[second][0] / GAP):
+        share, other_law = laws.distorted(best)
+        if finding.law and (other_law or GAP * share.value > misfits[second][0]):
             doubt = f"But a distortion of it fits better, by {share:.1%} of it, so the model may hold none of them."
             return Finding(
                 replace(
@@ -94,7 +94,10 @@ def _against_reference(laws: Comparison, reference: Source) -> Rung:
 
 
 def _against_distortions(laws: Comparison) -> Rung | None:
-    if not (laws.directions and laws.is_read("target")) or (share := laws.distorted("target")).value <= DISTORTED:
+    if not (laws.directions and laws.is_read("target")):
+        return None
+    share, other_law = laws.distorted("target")
+    if not other_law:
         return None
     reason = (
         f"The output reads something near the target: a distortion of it fits better, by {share:.1%} of it. "

@@ -16,7 +16,7 @@ from phyip.probing.features.capture import select
 from phyip.probing.features.sources import Fit
 from phyip.probing.ladder.evidence import Rung, above, times
 from phyip.probing.ladder.subject import Subject, on_inputs_device, real_outputs
-from phyip.probing.scores import MOST_UNITS, resampling, sum_by
+from phyip.probing.scores import resampled_sums, sum_by
 
 Loss = Callable[[Any, Any], Any]
 RANDOM_EDITS = 4
@@ -102,9 +102,8 @@ def used(
         distinct, rows = sum_by(samples.keys, np.column_stack(columns))
         keys.append(distinct)
         sums.append(rows)
-    trajectories = sum_by(np.concatenate(keys), np.concatenate(sums))[1]
-    units = sum_by(np.arange(len(trajectories)) % MOST_UNITS, trajectories)[1]
-    spread, erased, random, before, after, chance, count = (resampling(len(units), seed) @ units).T
+    totals = resampled_sums(np.concatenate(keys), np.concatenate(sums), seed)
+    spread, erased, random, before, after, chance, count = totals
     least = 1e-10 * spread + np.finfo(float).tiny  # changes below this are rounding
     effect, share = Estimate.from_samples((erased + least) / (random + least)), erased[0] / (spread[0] + least[0])
     answer = above(effect, EFFECT)

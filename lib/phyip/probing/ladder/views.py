@@ -12,7 +12,7 @@ from phyip.probing.data.batches import Split
 from phyip.probing.features.sources import Fit, Source, fit_groups
 from phyip.probing.ladder.subject import Subject
 from phyip.probing.probes.ridge import Moments
-from phyip.probing.scores import Tally
+from phyip.probing.scores import resampled_sums
 
 READ_SHARE = 0.999  # of the output's variation beyond the raw input, which the read directions carry
 MOST_DIRECTIONS = 8
@@ -52,7 +52,7 @@ class Views:
             else None
         )
 
-    def read(self, features: Sequence[Rows], laws: Mapping[str, Rows], *, intervals: bool = True) -> dict[str, Probed]:
+    def read(self, features: Sequence[Rows], laws: Mapping[str, Rows]) -> dict[str, Probed]:
         """A probe for each law on `features` side by side."""
         training, split = next(iter(laws.values()))
         fitting, testing = self.passes.subsamples[training], self.passes.subsamples[split]
@@ -66,19 +66,15 @@ class Views:
             parts.append(Moments(rows[training].shape[1], values.shape[1]))
             parts[-1].add(rows[training][part], values[part], fitting["weights"][part])
         groups: dict[Hashable, slice] = {name: slice(at * size, (at + 1) * size) for at, name in enumerate(laws)}
-        found = {}
-        for name, fit in fit_groups(parts, groups, "auto", True).items():
-            predictions, truth = {each: fit.probe.predict(x) for each, x in rows.items()}, laws[str(name)][split]
-            if intervals:
-                (tally := Tally()).add(predictions[split], truth, testing["keys"], testing["weights"])
-                error = 1 - tally.scores(self.passes.seed).samples["r2"]
-            else:
-                squares = [
-                    testing["weights"] @ ((truth - guess) ** 2).sum(1) for guess in (predictions[split], truth.mean(0))
-                ]
-                error = np.array([squares[0] / (squares[1] or np.inf)])
-            found[str(name)] = Probed(fit, predictions, error)
-        return found
+        fits = fit_groups(parts, groups, "auto", True)
+        predictions = {name: {each: fits[name].probe.predict(x) for each, x in rows.items()} for name in laws}
+        weights, squares = testing["weights"], []
+        for name, law in laws.items():
+            guesses = predictions[name][split], np.average(law[split], 0, weights)
+            squares += [weights * ((law[split] - guess) ** 2).sum(1) for guess in guesses]
+        sums = resampled_sums(testing["keys"], np.column_stack(squares), self.passes.seed)
+        errors = sums[::2] / np.where(sums[1::2] > 0, sums[1::2], np.inf)
+        return {name: Probed(fits[name], predictions[name], error) for name, error in zip(laws, errors, strict=True)}
 
     def ignored(self, layer: str) -> Array | None:
         """Which of the audited layer's units no gradient of the output reaches. None if it reaches none."""

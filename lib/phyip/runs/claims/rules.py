@@ -255,6 +255,7 @@ _OURS = (
     Claim("X8", "On nonlinear targets, does the fluid probe beat a constant, persistence and random weights?"),
     Claim("X9", "Over 20 seeds, which ingredients of the plant's model matter?"),
     Claim("X10", "Can a probe see the prior that was built into the plant's model?"),
+    Claim("X11", "How often does the audit name the right law among close rivals, and how close can they be?"),
 )
 
 GROUPS: dict[str, tuple[Claim, ...]] = {

@@ -1,0 +1,70 @@
+"""The figures of the audit's chapter."""
+
+from collections.abc import Callable, Mapping
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from torch import Tensor
+
+from phyip import style
+from phyip.calibration.claims import OWN
+from phyip.estimate import Estimate
+from phyip.probing.reporting.figure import ANSWERS
+from phyip.probing.reporting.reports import Reports
+from phyip.runs.grid.results import Results
+
+DISTANCE_EDGES = (0, 0.01, 0.02, 0.04, 0.08, 0.16, np.inf)
+
+
+def springs(laws: Mapping[str, Callable[[Tensor], Tensor]], inputs: int, edge: float) -> Figure:
+    """Each law's force along the first input with the others at 0, and the range of training."""
+    x = torch.zeros(200, inputs)
+    x[:, 0] = torch.linspace(-1.3 * edge, 1.3 * edge, 200)
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 2.6))
+    axes.axvspan(-edge, edge, color=style.GREY, alpha=0.12, lw=0, label="range of training")
+    for (name, law), dashes in zip(laws.items(), ("-", "--", ":", "-."), strict=False):
+        axes.plot(x[:, 0], law(x), dashes, label=name)
+    axes.set(xlabel="stretch q", ylabel="force at rest")
+    axes.legend()
+    return figure
+
+
+def ladders(reports: Reports, split: str) -> Figure:
+    """A row of answers for each model, and its verdict."""
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 0.5 + 0.36 * len(reports)))
+    for row, report in enumerate(reports.values()):
+        for column, answer in enumerate(report.answers(split).values()):
+            marker, colour = ANSWERS[answer]
+            axes.plot(column - 0.25, row, marker, color=colour, ms=8)
+            axes.text(column - 0.14, row, answer, va="center")
+        axes.text(5, row, report.verdict[split], va="center", ha="center", weight="bold")
+    questions = [question.replace("_", " ") for question in next(iter(reports.values())).answers(split)]
+    axes.set_xticks(range(6), [*questions, "verdict"])
+    axes.set_yticks(range(len(reports)), list(reports))
+    axes.set(xlim=(-0.5, 5.5), ylim=(len(reports) - 0.5, -0.5), frame_on=False)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    return figure
+
+
+def closeness(results: Results) -> Figure:
+    """How often the own law is named, by its distance from a lone rival."""
+    rows = results.table[results.table["call"] == "one rival"]
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 2.8))
+    for training, marker in (("well", "o"), ("half", "s")):
+        chosen = rows[rows["training"] == training]
+        groups = [group for _, group in chosen.groupby(pd.cut(chosen["distance"], DISTANCE_EDGES), observed=True)]
+        shares = [Estimate.share(int((group["answer"] == OWN).sum()), len(group)) for group in groups]
+        spans = np.reshape([[share.value - share.low, share.high - share.value] for share in shares], (-1, 2)).T
+        middles = [group["distance"].median() for group in groups]
+        axes.errorbar(middles, [share.value for share in shares], spans, marker=marker, label=f"{training} trained")
+    axes.set(xscale="log", xlabel="distance from the rival, as a share of the law's spread", ylabel="own law named")
+    axes.set_xticks(DISTANCE_EDGES[1:-1], minor=False)
+    axes.set_xticks([], minor=True)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend()
+    return figure
