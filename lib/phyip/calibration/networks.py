@@ -55,7 +55,7 @@ class Transformer(nn.Module):
     def __init__(self, inputs: int, width: int, outputs: int, activation: Callable[[], nn.Module]) -> None:
         super().__init__()
         self.embed, self.places = nn.Linear(inputs, width), nn.Parameter(torch.randn(POSITIONS, width) / 2)
-        block = nn.TransformerEncoderLayer(width, 1, 2 * width, 0.0, activation(), batch_first=True, norm_first=True)
+        block = nn.TransformerEncoderLayer(width, 4, 2 * width, 0.0, activation(), batch_first=True, norm_first=True)
         self.hidden, self.head = nn.ModuleList([block, nn.LayerNorm(width)]), nn.Linear(width, outputs)
 
     @staticmethod

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from phyip.fluids import claims, figures
     from phyip.fluids.experiments.activations import activations, batches, prepare
     from phyip.fluids.experiments.forecasts import example_run, first_frames, pretraining, upward_cut
+    from phyip.fluids.experiments.labelled import Labelled
     from phyip.fluids.experiments.scores import groups, mean_over_runs, score
     from phyip.fluids.models.forecaster import ARCHITECTURES, vrmse
     from phyip.fluids.models.networks import DRAWS, Network, stages
