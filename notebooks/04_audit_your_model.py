@@ -71,6 +71,7 @@ def quadratic(x):
     return -1.4 * x[:, 0] * x[:, 0].abs() - x[:, 1] * x[:, 1].abs() / 2
 
 
+# %%
 def network(law=None):
     """Two hidden layers, called "1" and "3". With no law, it stays untrained."""
     layers = (
@@ -375,7 +376,12 @@ def calls(world, index):
         rival = world.law(distance=2 ** np.random.default_rng(index).uniform(-5, 0.5))
         row = {"call": "one rival", "distance": world.distance(rival)}
         yield row | named(world, {OWN: laws[OWN], "a close rival": rival}, turn)
-    cases = {OWN: world}
+
+
+# %%
+def interventions(world, index):
+    """Is the model's law used, and a near miss that a side branch carries?"""
+    laws, cases = questions(world), {OWN: world}
     if world.design["architecture"] == "MLP":
         asked = list(laws)[1 + index % 4]
         cases[asked] = calibration.with_side_branch(
@@ -394,7 +400,8 @@ def calls(world, index):
 def calibrate(family, index):
     """Plant a law of the family, and put every call to it."""
     world = calibration.world(family, index, seed, steps=steps * 4 // 5)
-    return [world.design | row for row in calls(world, index)]
+    rows = [*calls(world, index), *interventions(world, index)]
+    return [world.design | row for row in rows]
 
 
 per_family = run.settings.pick(smoke=3, laptop=76, paper=540)

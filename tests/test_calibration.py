@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 
 import phyip
-from phyip.calibration import KINDS, claims, plant
-from phyip.runs import Results, Settings
+from phyip.calibration import DEVELOPMENT, HELD_OUT, KINDS, OWN, claims, plant, with_side_branch, world
+from phyip.runs import Results
 from phyip.runs.claims.rules import CLAIMS
 
 
@@ -20,25 +21,54 @@ def test_each_kind_holds_what_its_name_says(index):
     assert max(other, noise) < 0.25
 
 
-def test_the_chapters_experiment_tells_a_planted_quantity_from_noise(chapter_functions):
-    audit_planted, settings = chapter_functions("04").audit_planted, Settings(seed=500, device="cpu")
-    planted, noise = (audit_planted(kind, 0, settings) for kind in ("trained on the quantity", "pure noise"))
-    assert (planted["verdict"], noise["verdict"]) == ("learned", "absent")
-    assert planted["r2"] > planted["one_draw"]
+@pytest.mark.parametrize("index", [1, 4, 7, 10, 13, 16])
+def test_each_design_learns_its_own_law_and_no_near_miss(index):
+    """The model's own output shows it."""
+    case = world("stiff spring", index, seed=500)
+    x = case.states[1]
+    stated = case.implied(x, case.model(x)).detach()
+    own, *misses = (
+        1 - phyip.score(stated, law(x), vector=False)["r2"].value
+        for law in (case.law(), case.law(1), case.law(terms=3), case.correlated)
+    )
+    assert own < 0.005
+    assert min(misses) > 5 * own
 
 
-def test_each_rate_counts_its_own_models_on_either_side_of_its_threshold():
+@pytest.mark.parametrize("family", [*DEVELOPMENT, *HELD_OUT])
+def test_a_rival_is_further_away_the_more_its_knob_is_moved(family):
+    case = world(family, 0, seed=500, steps=0)
+    distances = [case.distance(case.law(steps)) for steps in (0.01, 0.1, 1)]
+    assert distances[1] == pytest.approx(10 * distances[0], rel=0.15)
+    assert 0.04 < distances[2] < 0.6
+
+
+def test_a_side_branch_leaves_the_output_as_it_was():
+    base = world("stiff spring", 0, seed=500, steps=5)
+    case, x = with_side_branch(base, base.unmet, 0, steps=5), base.states[1]
+    np.testing.assert_allclose(case.model(x).detach(), base.model(x).detach(), atol=1e-6)
+
+
+def test_each_rate_counts_its_own_calls():
     rows = [
-        ("trained on the quantity", "learned", 0.9, 0.1),
-        ("trained on the quantity", "learned", 0.9, 0.1),
-        ("trained on the quantity", "inconclusive", 0.9, 0.1),
-        ("untrained", "learned", 0.51, 0.47),
-        ("untrained", "trivial", 0.49, 0.43),
-        ("linear in the input", "trivial", 1.0, 0.9),
-        ("pure noise", "absent", 0.04, -1.0),  # a draw counts as no worse than a constant
-        ("pure noise", "inconclusive", 0.06, -1.0),
+        ("alone", "well", OWN, "learned", "yes"),
+        ("alone", "well", OWN, "inconclusive", "yes"),
+        ("alone", "half", OWN, "trivial", "no"),
+        ("alone", "well", "near", "learned", "yes"),
+        ("alone", "half", "near", "inconclusive", "yes"),
+        ("alone", "half", "near", "trivial", "no"),
+        ("rivals", "well", "near", OWN, ""),
+        ("rivals", "well", OWN, "near", ""),
+        ("rivals", "half", OWN, "none", ""),
+        ("own law left out", "well", "near", "near", ""),
+        ("own law left out", "well", "near", "none", ""),
+        ("intervene", "well", OWN, "yes", ""),
+        ("intervene", "well", "near", "no", ""),
     ]
-    results = Results([dict(zip(("kind", "verdict", "r2", "one_draw"), row, strict=True)) for row in rows])
-    rates = claims.positive_rates(results)
-    assert list(rates.values()) == [phyip.Estimate.share(*count) for count in [(2, 3), (1, 5), (2, 5), (3, 5)]]
-    assert CLAIMS["X1"].verdict(rates) == "measured"
+    names = ("call", "training", "asked", "answer", "beyond_controls")
+    results = Results([dict(zip(names, row, strict=True)) for row in rows])
+    rates = claims.default_rates(results) | claims.rival_rates(results)
+    counts = [(1, 2), (0, 1), (1, 3), (2, 3), (1, 2), (0, 1), (2, 5), (1, 1), (0, 1)]
+    assert list(rates.values()) == [phyip.Estimate.share(*count) for count in counts]
+    assert CLAIMS["X1"].verdict(rates) == CLAIMS["X11"].verdict(rates) == "measured"
+    assert [share.value for share in claims.by_kind(results)["Named, among rivals"]] == [1 / 2, 0, 2 / 5]

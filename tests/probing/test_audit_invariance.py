@@ -36,9 +36,10 @@ class Then(nn.Module):
     def __init__(self, model, change):
         super().__init__()
         self.body, self.change, self.seen = copy.deepcopy(model[:4]), change, nn.Identity()
+        self.head, self.undo = copy.deepcopy(model[4]), lambda h: h[:, :24]
 
     def forward(self, x):
-        return self.seen(self.change(self.body(x).double(), x.double()))
+        return self.head(self.undo(self.seen(self.change(self.body(x).double(), x.double()))).float())
 
 
 @quick
@@ -51,8 +52,11 @@ def test_the_targets_units_do_not_matter(trained, data, plain, power, shift):
 @quick
 @given(st.lists(powers, min_size=24, max_size=24), st.sampled_from([0, 1e5]))
 def test_the_features_units_do_not_matter(trained, data, plain, exponents, shift):
-    model = Then(trained, lambda h, x: (h + shift) * 10.0 ** torch.tensor(exponents).double())
-    found = phyip.audit(model, *data(rows=100), "seen")
+    scales = 10.0 ** torch.tensor(exponents).double()
+    model = Then(trained, lambda h, x: (h + shift) * scales)
+    model.undo = lambda h: h / scales - shift
+    found = phyip.audit(model, *data(rows=100), "seen", rivals={"near": lambda x: x[:, 0] * x[:, 1].tanh()})
+    assert found.law == {"test": "target"}
     assert found.verdict == plain.verdict
     assert found.estimate().value == pytest.approx(plain.estimate().value, abs=1e-6)
 

@@ -101,12 +101,12 @@ def _with_controls(train: Pairs, test: Pairs) -> dict[str, bool]:
     """The target is the network's own output, so the verdict is `learned` and the automatic rivals run too."""
     with seeded(1):
         model = nn.Sequential(*_model(), nn.Linear(WIDTH, 1))
-    model[0][0].weight.mul_(4)
+    next(model.parameters()).mul_(4)  # so that the output is far from linear
     own = [[(x, model(x)[:, 0]) for x, _ in split] for split in (train, test)]
     ten = [[(x, {f"target {k}": y + x[:, k] for k in range(10)}) for x, y in split] for split in own]
     layers = [str(layer) for layer in range(LAYERS)]
-    plain, default = (partial(audit, model, own[0], own[1], layers, **options) for options in ({"controls": ()}, {}))
-    controls = _slowdown("without and with controls", plain, default)
+    default = partial(audit, model, own[0], own[1], layers)
+    controls = _slowdown("without and with controls", partial(default, controls=()), default)
     targets = _slowdown("one target and ten", default, partial(audit, model, ten[0], ten[1], layers))
     return {
         f"default controls / none: {controls:.2f} (target: at most 4)": controls <= 4,

@@ -31,6 +31,13 @@ def real_outputs(output: Any) -> list[Tensor]:
     ]
 
 
+def _deviation(output: Tensor) -> Tensor:
+    """Of each component on the last axis, so that no output counts for more by its units."""
+    rows = output.reshape(-1, output.shape[-1] if output.ndim > 1 else 1).nan_to_num().double()
+    deviation = rows.std(0, correction=0)
+    return torch.where(deviation > 1e-6 * rows.abs().amax(0), deviation, rows.abs().amax(0).clamp(min=1)).to(output)
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     """The model that is audited, a reference, or a random draw."""
@@ -85,7 +92,7 @@ class Subject:
                 results = [values for values in real_outputs(output) if values.requires_grad]
             for _ in range(2 if samples.kept.sum() < GRADIENTS else 1) if results else ():
                 with seeded(passes):
-                    signs = [torch.randn_like(values) for values in results]
+                    signs = [torch.randn_like(values) / _deviation(values.detach()).squeeze() for values in results]
                 found = torch.autograd.grad(results, list(shifts.values()), signs, retain_graph=True, allow_unused=True)
                 for name, gradient in zip(shifts, found, strict=True):
                     if gradient is not None:

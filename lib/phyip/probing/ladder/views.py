@@ -91,9 +91,11 @@ class Views:
         for layer, gram in reversed(self._sensitivity(source.method).items()):
             rows = self.column(split, (source, layer))
             assert rows is not None
-            h = rows[self.passes.training] - rows[self.passes.training].mean(0, dtype=float)
-            h -= x @ np.linalg.lstsq(x, h, rcond=None)[0]
-            strengths, vectors = np.linalg.eigh(gram)
+            scale, rows = rows[self.passes.training].std(0, dtype=float), standardised(rows)
+            h = rows[self.passes.training] - x @ np.linalg.lstsq(x, rows[self.passes.training], rcond=None)[0]
+            strengths, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
+            if strengths[-1] <= 0:
+                continue
             root = (vectors * np.sqrt(strengths.clip(0)))[:, strengths > 1e-10 * strengths[-1]]
             read = h @ root
             shares, turns = np.linalg.eigh(read.T @ read)
