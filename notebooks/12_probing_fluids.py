@@ -362,12 +362,48 @@ page.measured(
     f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
 )
 
+# %% [markdown]
+# ### The audit's verdict
+#
+# [The audit](04_audit_your_model.ipynb) asks all of this in one call, for the four targets at once. It credits the neck
+# only with what it adds to the raw input. Volumes in the batches tell it to sum over cells, and ids which windows belong
+# to one run. It needs 10 runs to fit on and 5 to test on.
+
+
+# %%
+def audit_neck(case):
+    """The first rungs of the ladder for UNetConvNext, on the OOD runs."""
+    model = MAIN.model(case)
+    fit, test = (fluids.Labelled(case, s, model.channels) for s in ("valid", "test"))
+    if fit.runs < 10 or test.runs < 5:
+        return [
+            {"target": name, "verdict": "too few runs"} for name in fluids.TARGETS
+        ]
+    reports = phyip.audit(model, fit, test, "network.neck", feature_axis=1, seed=seed)
+    return [
+        {"target": name, "verdict": report.verdict["test"], "r2": report.estimate()}
+        | report.evidence.iloc[1][["value", "low", "high", "against"]].to_dict()
+        for name, report in reports.items()
+    ]
+
+
+audits = run.grid(audit_neck, **each_flow)
+
+# %% tags=["remove-input"]
+page.table(
+    figures.audit_table(audits, cases),
+    "The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
+    "control does better.",
+)
+
 # %% tags=["remove-input"]
 for claim, flow in {"F1": "layer", "F3": "convection"}.items():
+    verdict = audits.one("verdict", case=flow, target="energy")
     run.record(
         claim,
         claims.recovery(methods.where(case=flow)),
-        note=f"{about[flow]} The rule asks only that the energy be readable, which the controls test too.",
+        note=f"{about[flow]} The rule asks only that the energy be readable, which the controls test too. "
+        f"The audit's verdict: {verdict}.",
     )
 
 # %% [markdown]
@@ -742,32 +778,16 @@ page.say(
 #
 # ## Exercises
 #
-# **1.** Let `phyip.audit` judge the mixing layer's probe, with its own controls.
+# **1.** The forecast also has paths around the neck. Does the mixing layer's model *use* the energy that its neck holds?
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Volumes tell the audit to sum over cells, and ids tell it which windows belong to one run.
+# Ask the audit to erase it, and read the fourth rung.
 #
 # ```python
-# def batches(split):
-#     found = []
-#     for piece in fluids.pieces(layer, split):
-#         energy = 1.5 * piece.fields[:, 1]
-#         ids = np.full(len(energy) - 4, f"{split} {piece.run}")
-#         found.append(
-#             phyip.Batch(
-#                 piece.windows()[0],
-#                 energy[4:],
-#                 previous=energy[3:-1],
-#                 ids=ids,
-#                 volumes=reader.volumes,
-#             )
-#         )
-#     return found
-#
-#
-# train, test = batches("valid"), batches("test")
-# print(phyip.audit(model, train, test, "network.neck", feature_axis=1, draws=4))
+# fit, test = (fluids.Labelled(layer, s, model.channels) for s in ("valid", "test"))
+# reports = phyip.audit(model, fit, test, "network.neck", controls=(), intervene=True)
+# print(reports["energy"])
 # ```
 # ````
 #

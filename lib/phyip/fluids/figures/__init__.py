@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         scatter,
     )
     from phyip.fluids.figures.tables import (
+        audit_table,
         describe_runs,
         flattery_table,
         forecast_table,

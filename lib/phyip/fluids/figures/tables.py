@@ -6,12 +6,14 @@ from typing import Any
 import pandas as pd
 
 from phyip import style
+from phyip.estimate import Estimate
 from phyip.fluids.claims import outcomes
 from phyip.fluids.experiments.scores import UNSEEN, groups, windows_of
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.system.cases import GROUPS, SEEN, Case
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.labels import true_totals
+from phyip.fluids.system.quantities import TARGETS
 from phyip.runs.grid.results import Results
 
 METHODS = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
@@ -166,3 +168,15 @@ def flattery_table(frozen: Results, tuned: Results, cases: Mapping[str, Case]) -
         for flow, case in cases.items()
         for row in frozen.where(case=flow)
     )
+
+
+def audit_table(audits: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
+    """A row for each flow and target: the audit's verdict and, if it ran, the figures of its first two rungs."""
+    rows = []
+    for row in audits.table.to_dict("records"):
+        shown = {"Flow": cases[row["case"]].title, "Target": TARGETS[row["target"]], "Verdict": row["verdict"]}
+        if isinstance(row.get("against"), str):
+            gain = Estimate(row["value"], row["low"], row["high"])
+            shown |= {"Probe R²": row["r2"], "Closest control": style.LABELS[row["against"]], "Gain": gain}
+        rows.append(shown)
+    return pd.DataFrame(rows)
