@@ -121,3 +121,10 @@ def test_a_token_is_picked_by_the_layers_name(data):
     splits = data(lambda x: x[:, 0, 1], (5, 3), 60)
     assert phyip.audit(ECHO, *splits, "0[:, 0]").estimate().value == pytest.approx(1)
     assert phyip.audit(ECHO, *splits, "0[:, -1]").verdict["test"] == "absent"
+
+
+def test_an_attention_mask_that_the_batch_does_not_repeat_gets_a_warning(data):
+    mask = torch.arange(5) < 2 + torch.arange(30)[:, None] % 3
+    splits = ([({"x": x, "attention_mask": mask}, y) for x, y in s] for s in data(lambda x: x[:, 0, 0], (5, 2), 30))
+    with pytest.warns(UserWarning, match="'attention_mask'. looks like a mask of padding"):
+        phyip.audit(ECHO, *splits, forward=lambda model, inputs: model(inputs["x"]), controls=())

@@ -135,3 +135,14 @@ def test_graphs_that_were_trained_on_are_found_in_any_batches():
     )
     with pytest.warns(UserWarning, match="10 trajectories of split 'test' are also in the training data"):
         phyip.audit(Network(), train, test, controls=())
+
+
+@pytest.mark.parametrize("ids", [None, torch.arange(200)])
+def test_one_graph_whose_nodes_are_divided_by_masks(ids):
+    generator = torch.Generator().manual_seed(0)
+    g = Data(torch.randn(200, 2, generator=generator), torch.randint(200, (2, 500), generator=generator))
+    train, test = (
+        [Batch(g, g.x[:, 0] ** 2, mask=mask, ids=ids)] for mask in (torch.arange(200) < 150, torch.arange(200) >= 150)
+    )
+    report = phyip.audit(Network(), train, test)
+    assert (r2(report), report.settings["training_trajectories"]) == (pytest.approx(1), 150)

@@ -168,3 +168,18 @@ def test_a_masked_step_that_is_real_stays_in_the_raw_controls_sight(data):
 
     splits = ([masked(*batch) for batch in split] for split in data(shape=(6, 2), rows=30))
     assert phyip.audit(nn.Sequential(nn.Identity()), *splits).estimate(method="raw_input").value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("pool", TARGETS)
+def test_a_layer_that_unpacks_to_fewer_steps_than_the_mask_has(pool):
+    class Packing(nn.Sequential):
+        def forward(self, x):
+            return self[0](nn.utils.rnn.pack_padded_sequence(x, x.any(2).sum(1), True, False))[1]
+
+    model = Packing(nn.GRU(2, 8))
+    splits = [sequences(seed, (4, 7, 11)) for seed in (0, 1)]
+    tight, loose = (
+        phyip.audit(model, *(padded(rows, TARGETS[pool], extra=extra) for rows in splits), pool=pool)
+        for extra in (0, 11)
+    )
+    assert_same(tight, loose)

@@ -192,3 +192,47 @@ def test_a_model_that_gives_no_gradient_still_gets_a_report(regressor):
 def test_bad_options(trained, data, options, message):
     with pytest.raises(InputError, match=message):
         phyip.audit(trained, *data(), **options)
+
+
+def test_hidden_states_that_are_returned_too_are_not_the_output(regressor):
+    options = {"rivals": {"neighbour": regressor.law(1)}, "intervene": True}
+    both = audit(regressor, regressor.law(), forward=lambda m, x: (m.hidden(x), m(x)), **options)
+    np.testing.assert_allclose(both.evidence["value"], audit(regressor, regressor.law(), **options).evidence["value"])
+
+
+def test_laws_that_differ_by_a_linear_term_are_told_apart_only_by_the_output_itself(regressor):
+    def driven(x):
+        return regressor.law()(x) + 1.5 * x[:, 1]
+
+    assert audit(regressor, driven, rivals={"own": regressor.law()}).law["test"] == "own"
+    report = audit(regressor, driven, rivals={"neighbour": regressor.law(1)}, implied=regressor.implied)
+    assert "linear in the input cannot be seen" in report.explanation["test"]
+    assert report.answers()["obeyed"] == "no"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_input_that_the_output_ignores_is_not_used_under_any_seed(trained, data, seed):
+    report = phyip.audit(trained, *data(lambda x: x[:, 5]), "1", intervene=True, controls=(), seed=seed)
+    assert (report.answers()["decodable"], report.answers()["used"]) == ("yes", "no")
+
+
+def test_the_loss_is_weighted_and_masked_as_the_scores_are(trained, data):
+    splits = [[Batch(x, y, mask=x[:, 2] > 0, weights=x[:, 3].abs()) for x, y in split] for split in data()]
+    options = {"intervene": True, "controls": ()}
+    report = phyip.audit(trained, *splits, loss=lambda x, _: x[:, 2].sqrt(), **options)
+    x = splits[1][0].inputs[splits[1][0].mask]
+    assert report.loss["value"][0] == pytest.approx(np.average(x[:, 2].sqrt(), weights=x[:, 3].abs()), rel=1e-5)
+    with pytest.raises(InputError, match="one value a row"):
+        phyip.audit(trained, *splits, loss=lambda x, output: (output - x[:, 0]) ** 2, **options)
+
+
+def test_an_implied_value_looks_ahead_as_the_probe_does(data):
+    splits = data(lambda x: x[..., 0].roll(1, 1), (5, 3), 40)
+    report = phyip.audit(Pooling(None), *splits, predict="next", implied=lambda x, output: output)
+    assert report.estimate(method="implied").value == pytest.approx(1)
+
+
+def test_a_rival_cannot_change_the_data(trained, data):
+    train, test = data()
+    assert phyip.audit(trained, train, test, rivals={"square": lambda x: x.square_()[:, 0]}).law["test"] == "target"
+    assert train[0][0].min() < 0

@@ -25,7 +25,7 @@ def test_names_stay_text_in_html_and_in_the_figure(report):
     assert "<b>" not in report._repr_html_()
     figure = report.plot()
     figure.canvas.draw()
-    assert figure.axes[3].get_title().startswith("<b>$\\far$")
+    assert figure.axes[2].get_title().startswith("<b>$\\far$")
     plt.close(figure)
 
 

@@ -61,7 +61,7 @@ def assemble(
             matters[layer] = affects_output(subject.model, layer, passes.first.batch.inputs, subject.forward)
         notes = cautions(passes.found, tests) + shared_modules(subject.model, [layer], subject.calls)
         if not matters[layer]:
-            notes.append(f"Layer {layer!r} does not affect the model's output, so the model makes no use of it.")
+            notes.append(f"Layer {layer!r} does not affect the model's output. Of a tuple, another item may.")
         own = plain(settings | {"feature_axis": passes.first.layout.axis_of(layer)})
         report = _report(target, subject, measured, passes, options, views)
         reports[target] = replace(report, skipped=skipped | report.skipped, warnings=notes, settings=own)

@@ -27,6 +27,7 @@ from phyip.probing.ladder.obeyed import Implied
 from phyip.probing.ladder.subject import Subject
 from phyip.probing.ladder.subsample import Rivals
 from phyip.probing.ladder.used import Loss
+from phyip.probing.ladder.views import MOST_DIRECTIONS
 from phyip.probing.raw.inputs import RawInputs, ragged_inputs
 from phyip.probing.reporting.report import Report
 from phyip.probing.reporting.reports import Reports
@@ -84,6 +85,7 @@ def audit(
         intervene: Erase the quantity from the chosen layer, and see whether the output changes.
         loss: With `intervene`, a function `(inputs, output)` that gives your task's loss for each row.
         implied: A function `(inputs, output)` that gives the target as the model's own output states it.
+            With `predict`, its value at each time is the next value or the increment, as the probe's is.
         tolerance: The most error in those values that counts as obeying, as a share of the target's spread.
         forward: How to run the model, if not by calling it. See `capture`.
         feature_axis: The activation's axis of features. By default each layer's is taken from the types
@@ -148,7 +150,9 @@ def audit(
             first, widths, misfits = fitting_layers(
                 model, layers, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
             )
-        subject = Subject(model, list(widths), calls, forward)
+        # A sum over positions has one more feature than its layer.
+        hidden = frozenset(w - (first.layout.pool == "sum") for w in widths.values() if w > MOST_DIRECTIONS)
+        subject = Subject(model, list(widths), calls, forward, hidden)
         options.try_on(subject, first)
         skipped = {}
         if "time_dependent" in options.readouts and not first.layout.sequence:
@@ -188,10 +192,13 @@ def audit_each(
     Returns:
         A report for each label or, with named targets, for each `(label, name)`.
     """
-    reports: dict[Any, Report] = {}
+    reports, labels = dict[Any, Report](), set[Any]()
     for pair in progress(models.items() if isinstance(models, Mapping) else models, "auditing models"):
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise InputError("Give the models with their labels, as in {'start': first, 'end': last}.")
+        if pair[0] in labels:
+            raise InputError(f"Two models are labelled {pair[0]!r}. Give each a label of its own.")
+        labels.add(pair[0])
         found = audit(pair[1], train, test, layers, **options)
         reports |= {(pair[0], n): each for n, each in found.items()} if isinstance(found, Reports) else {pair[0]: found}
     return Reports(reports)

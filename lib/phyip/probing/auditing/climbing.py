@@ -67,9 +67,8 @@ def _use(
 ) -> tuple[Rung, dict[str, Estimate]]:
     source, training = views.sources[0], views.passes.subsamples[views.passes.training]
     layer = source.ranked(target)[0]
-    erasure = Erasure(
-        training[source, layer].astype(float), training["weights"], source.fits[target][layer], options.seed
-    )
+    rows, trajectories = training[source, layer].astype(float), len(set(training["keys"]))
+    erasure = Erasure(rows, training["weights"], source.fits[target][layer], trajectories, options.seed)
     rung, loss = used(subject, layer, erasure, views.passes.read(split, "erasing in"), options.loss, options.seed)
     # Erasure also moves whatever goes with the quantity, so it cannot see that a side branch is what holds it.
     if rung.answer != "no" and (ratio := Comparison(views, target, split, []).carried_aside(layer)):

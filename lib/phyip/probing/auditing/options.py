@@ -10,9 +10,9 @@ from torch import nn
 from phyip.errors import InputError, listed, require_choice
 from phyip.probing.data.samples import Samples
 from phyip.probing.features.capture import find_layers
-from phyip.probing.ladder.obeyed import Implied
-from phyip.probing.ladder.subject import Subject, on_inputs_device
-from phyip.probing.ladder.subsample import Rivals
+from phyip.probing.ladder.obeyed import Implied, stated
+from phyip.probing.ladder.subject import Subject
+from phyip.probing.ladder.subsample import Rivals, rival_values
 from phyip.probing.ladder.used import Loss
 from phyip.probing.probes.fit import require_alpha
 
@@ -71,6 +71,8 @@ class Options:
         for name, function in {"implied": self.implied, "loss": self.loss}.items():
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function (inputs, output), not a {type(function).__name__}.")
+        if not isinstance(self.reference, nn.Module | None):
+            raise InputError(f"reference must be a model, not a {type(self.reference).__name__}. Load it into one.")
         if self.loss and not self.intervene:
             raise InputError("loss is reported for the erasure of the quantity, so give intervene=True with it.")
 
@@ -78,12 +80,9 @@ class Options:
         """Refuse rivals, a reference or implied values that do not fit the first batch, before the long passes."""
         if "" not in first.columns and (self.rivals or self.implied):
             raise InputError("rivals and implied concern one law, and the target is a dict of several. Audit it alone.")
-        for name, rival in self.rivals.items():
-            first.like_target(f"rival {name!r}", rival(first.batch.inputs))
+        rival_values(self.rivals, first)
         if self.implied:
-            first.like_target(
-                "implied", self.implied(first.batch.inputs, on_inputs_device(subject.run(first)[0], first))
-            )
+            stated(subject, self.implied, first)
         try:
             if self.reference is not None:
                 replace(subject, model=self.reference, layers=find_layers(self.reference, subject.layers)).extract(

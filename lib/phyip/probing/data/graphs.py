@@ -85,7 +85,8 @@ def graph_of(batch: Batch) -> Graph | None:
     """The batch's graphs, if it has any.
 
     Named inputs are known by PyTorch Geometric's names. In a tuple, the edges are the integers of shape (2, edges)
-    that index the rows of the first input. Ids for each node stand in for a `batch` vector that is missing.
+    that index the rows of the first input. Ids for each node stand in for a missing `batch` vector, if no edge joins
+    two of them. A lone graph object is one trajectory, unless a mask or ids divide its nodes.
     """
     tensors = dict(tensors_in(batch.inputs))
     whole = {name: to_numpy(x) for name, x in tensors.items() if "int" in str(x.dtype) and x.ndim in (1, 2)}
@@ -109,9 +110,9 @@ def graph_of(batch: Batch) -> Graph | None:
     ids = None if batch.ids is None else to_numpy(batch.ids)
     if owners:
         owner = whole[owners[0]].astype(int)
-    elif is_graph(batch.inputs):
+    elif is_graph(batch.inputs) and batch.mask is None and ids is None:
         owner = np.zeros(rows, int)
-    elif ids is not None and ids.shape == (rows,):
+    elif ids is not None and ids.shape == (rows,) and np.equal(*ids[pairs.clip(max=rows - 1)]).all():
         starts, inverse = np.unique(ids, return_index=True, return_inverse=True)[1:]
         owner = starts.argsort().argsort()[inverse]
     else:

@@ -94,7 +94,16 @@ class Placement:
                 raise MisfitError(f"The mask or volumes of {self.where} need one value for each {source} of {name!r}.")
             else:
                 return self.graph.moved(precise(values), source, level, self.layout.pool, self.cells)
+        values = self._padded_again(name, values)
         return self._pooled(name, precise(values)) if self.layout.pool and values.ndim > 2 else values
+
+    def _padded_again(self, name: str, values: Tensor) -> Tensor:
+        """Packing cuts a batch of sequences at its longest. Such a layer is shorter than the mask, and not coarser."""
+        if self.mask is None or (self.mask.ndim, values.ndim) != (2, 3) or self.layout.axis_of(name) == 1:
+            return values
+        steps, missing = values.shape[1], self.mask.shape[1] - values.shape[1]
+        cut = missing > 0 and self.mask[:, steps - 1].any() and not self.mask[:, steps:].any()
+        return torch.nn.functional.pad(values, (0, 0, 0, missing)) if cut else values
 
     def _pooled(self, name: str, values: Tensor) -> Tensor:
         rows, *grid, width = values.shape

@@ -1,5 +1,6 @@
 """How a batch's targets line up with a layer's activations, sample by sample."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -186,13 +187,23 @@ class Samples:
         """A value for each row, repeated for every sample of that row."""
         return spread(per_row, self.kept.shape)
 
-    def like_target(self, what: str, given: Any) -> Array:
-        """The kept samples of other values for a lone target, such as a rival law's, taken as the target is."""
+    def copied_inputs(self) -> Any:
+        """The inputs for a user's function, which may change them in place."""
+        tensors = [x for _, x in tensors_in(self.batch.inputs) if isinstance(x, Tensor) and x.requires_grad]
+        return copy.deepcopy(self.batch.inputs, {id(x): x.detach().clone() for x in tensors})
+
+    def like_target(self, what: str, given: Any, *, forecast: bool = False) -> Array:
+        """The kept samples of other values for a lone target, such as a rival law's, taken as the target is.
+
+        A `forecast` already looks ahead, as a probe's prediction does.
+        """
         values = to_numpy(given)
         if values.shape in (self.given.shape[:-1], (*self.given.shape, 1)) and values.size == self.given.size:
             values = values.reshape(self.given.shape)
         values = self._like("", what, values)
-        if self._shifted:
+        if self._shifted and forecast:
+            values = values[:, :-1]
+        elif self._shifted:
             values = values[:, 1:] - values[:, :-1] * (self.layout.predict == "increment")
         elif self.layout.predict == "increment":
             values = values - self._previous()

@@ -41,6 +41,7 @@ class Survey:
         has_ids: Some batch names its trajectories.
         restarts: How many batches number their rows 0, 1, 2, ...
         masked_steps: The lengths of the axis of steps, in batches whose mask leaves some out.
+        unused_mask: An input that looks like a mask of padding, in a batch that has no mask of its own.
         values: How many numbers the target holds, in all batches.
         largest: The most numbers in the inputs of one batch, and the most samples.
     """
@@ -58,6 +59,7 @@ class Survey:
     batches: int = 0
     restarts: int = 0
     masked_steps: set[int] = field(default_factory=set)
+    unused_mask: str = ""
     values: int = 0
     largest: tuple[int, int] = (0, 0)
 
@@ -96,6 +98,11 @@ class Survey:
                 self.inputs[name] = (min(found), max(found))
         if samples.valid is not None and not samples.valid.all():
             self.masked_steps.add(samples.valid.shape[1])
+        if samples.batch.mask is None:
+            masks = (
+                name for name, x in samples.inputs.items() if "mask" in name and x.ndim == 2 and x.min() != x.max()
+            )
+            self.unused_mask = self.unused_mask or next(masks, "")
         self.has_previous &= samples.previous is not None
         if (ids := samples.identity.ids) is not None:
             self.has_ids, self.restarts = True, self.restarts + (numbers_from_zero(ids) and bool(ids[-1] > 0))
@@ -168,6 +175,11 @@ def cautions(training: Survey, tests: dict[str, Survey]) -> list[str]:
             )
             overlap = f"{count} trajectories of split {name!r} are also in the training data"
             found.append(f"{overlap}, which flatters its scores. {advice}")
+    if training.unused_mask:
+        found.append(
+            f"The input {training.unused_mask} looks like a mask of padding, but the batches have no mask, so the "
+            "padding is probed too. Give phyip.Batch(inputs, target, mask=...), True where a step counts."
+        )
     if restarting := [name for name, s in {"train": training, **tests}.items() if s.restarts == s.batches > 1]:
         found.append(
             f"The ids of {restarting[0]!r} start from 0 in every batch, and rows with the same id were taken as one "

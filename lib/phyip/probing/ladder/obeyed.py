@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.data.samples import Samples
 from phyip.probing.ladder.evidence import Rung, above
 from phyip.probing.ladder.subject import Subject, on_inputs_device
-from phyip.probing.ladder.subsample import Rivals
+from phyip.probing.ladder.subsample import Rivals, rival_values
 from phyip.probing.scores import Scores, Tally
 
 Implied = Callable[[Any, Any], Any]
+
+
+def stated(subject: Subject, implied: Implied, samples: Samples) -> Array:
+    """What the output says of the samples that count."""
+    values = implied(samples.copied_inputs(), on_inputs_device(subject.run(samples)[0], samples))
+    return samples.like_target("implied", values, forecast=True)
 
 
 def obeyed(
@@ -22,11 +29,9 @@ def obeyed(
     """The rung, and the scores of the implied values as a prediction of the target."""
     tallies: dict[str, Tally] = defaultdict(Tally)
     for samples in batches:
-        inputs, kept = samples.batch.inputs, samples.kept
-        stated = samples.like_target("implied", implied(inputs, on_inputs_device(subject.run(samples)[0], samples)))
-        laws = {name: samples.like_target(f"rival {name!r}", rival(inputs)) for name, rival in rivals.items()}
-        for name, values in {"target": samples.target[kept], **laws}.items():
-            tallies[name].add(stated, values, samples.each(samples.keys)[kept], samples.weights[kept])
+        kept, values = samples.kept, stated(subject, implied, samples)
+        for name, law in {"target": samples.target[kept], **rival_values(rivals, samples)}.items():
+            tallies[name].add(values, law, samples.each(samples.keys)[kept], samples.weights[kept])
     scores = {name: tally.scores(seed) for name, tally in tallies.items()}
     own = scores.pop("target")
     error = Estimate.from_samples(np.sqrt(np.maximum(1 - own.samples["r2"], 0)))

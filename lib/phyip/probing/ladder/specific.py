@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.data.batches import Split
 from phyip.probing.features.sources import LEAST_ERROR, Source
@@ -44,17 +45,22 @@ def _decided(best: str, second: str, lead: Estimate, needed: float, layer: str, 
 def _among_rivals(laws: Comparison) -> Finding:
     layer, read = laws.directions or ("", {})
     count, where = read[laws.split].shape[1] if read else 0, f"On the directions of {layer!r} that the output reads"
-    if count == laws.components and any(map(laws.linear, laws.laws)):
-        # A linear law leaves nothing beyond the raw input, so it shows only where the output is that law itself.
+    # Linear terms leave nothing beyond the raw input, so they show only where the output is the law itself.
+    outright, errors = None, dict[str, Array]()
+    if count == laws.components:
         errors = {law: floored(found.error) for law, found in laws.views.read([read], laws.laws).items()}
         best, second, lead = laws.lead(errors, False)
-        if laws.linear(best) and errors[best][0] < DISTORTED / GAP:
-            return _decided(best, second, lead, WIDE_LEAD, layer, where)
+        if errors[best][0] < DISTORTED / GAP:
+            outright = _decided(best, second, lead, WIDE_LEAD, layer, where)
+            if laws.linear(best):
+                return outright
     wide = count > 2 * laws.components
     if any(map(laws.is_read, laws.laws)) and (not wide or laws.difficulty):
         misfits = {law: np.minimum(laws.misfit(law, found), 1) for law, found in laws.read.items()}
         best, second, lead = laws.lead(misfits, wide)
-        finding = _decided(best, second, lead, LEAD, layer, where)
+        finding = _decided(best, second, lead, LEAD, layer, where + " and allowing for difficulty" * wide)
+        if not finding.law and outright and outright.law:
+            return outright
         share, other_law = laws.distorted(best)
         if finding.law and (other_law or GAP * share.value > misfits[second][0]):
             doubt = f"But a distortion of it fits better, by {share:.1%} of it, so the model may hold none of them."
@@ -65,6 +71,9 @@ def _among_rivals(laws: Comparison) -> Finding:
                     reason=f"{finding.rung.reason} {doubt}",
                 )
             )
+        if finding.law and not (errors and errors[best][0] < 2 * misfits[best][0] + DISTORTED):
+            caveat = "Terms that are linear in the input cannot be seen here. Only the fifth rung tests them."
+            return replace(finding, rung=replace(finding.rung, reason=f"{finding.rung.reason} {caveat}"))
         return finding
     if not laws.difficulty:
         reason = (

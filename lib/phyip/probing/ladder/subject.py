@@ -46,6 +46,12 @@ class Subject:
     layers: list[str]
     calls: Calls
     forward: Forward
+    hidden: frozenset[int] = frozenset()
+
+    def results(self, output: Any) -> list[Tensor]:
+        """What the model answers, less any hidden states that it returns too. They have a `hidden` layer's width."""
+        tensors = real_outputs(output)
+        return [x for x in tensors if x.ndim < 2 or not self.hidden & {x.shape[1], x.shape[-1]}] or tensors[:1]
 
     @property
     def extract(self) -> Extract:
@@ -89,7 +95,7 @@ class Subject:
             shifts = {name: x.requires_grad_() for name, x in zeros.items() if x.is_floating_point() or x.is_complex()}
             with torch.enable_grad():
                 output = self.run_shifted(samples, shifts, {name: len(calls) for name, calls in outputs.items()})
-                results = [values for values in real_outputs(output) if values.requires_grad]
+                results = [values for values in self.results(output) if values.requires_grad]
             for _ in range(2 if samples.kept.sum() < GRADIENTS else 1) if results else ():
                 with seeded(passes):
                     signs = [torch.randn_like(values) / _deviation(values.detach()).squeeze() for values in results]

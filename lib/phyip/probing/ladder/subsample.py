@@ -16,6 +16,11 @@ Rivals = Mapping[str, Callable[[Any], Any]]
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 2048, 16_384, 2**22
 
 
+def rival_values(rivals: Rivals, samples: Samples) -> dict[str, Array]:
+    """Each rival's values for the samples that count."""
+    return {name: samples.like_target(f"rival {name!r}", law(samples.copied_inputs())) for name, law in rivals.items()}
+
+
 def subsample_rows(widths: Mapping[str, int]) -> int:
     """About how many samples are kept of each split."""
     return int(np.clip(MOST_VALUES // sum(widths.values()), FEWEST_ROWS, MOST_ROWS))
@@ -44,8 +49,8 @@ class Subsample:
             "held_out": held_out,
             "context": None if context is None else to_numpy(context),
         }
-        for name, rival in self._rivals.items():
-            columns["rival", name] = samples.like_target(f"rival {name!r}", rival(samples.batch.inputs))
+        for name, law in rival_values(self._rivals, samples).items():
+            columns["rival", name] = law
         for column, values in columns.items():
             if values is not None:
                 self._columns[column].append(values[self._picked])

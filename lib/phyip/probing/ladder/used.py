@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phyip.arrays import Array, to_numpy
+from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.probing.data.placement import precise
@@ -15,12 +15,13 @@ from phyip.probing.data.samples import Samples
 from phyip.probing.features.capture import select
 from phyip.probing.features.sources import Fit
 from phyip.probing.ladder.evidence import Rung, above, times
-from phyip.probing.ladder.subject import Subject, on_inputs_device, real_outputs
-from phyip.probing.scores import resampled_sums, sum_by
+from phyip.probing.ladder.subject import Subject, on_inputs_device
+from phyip.probing.scores import resampled_sums, resampling, sum_by
 
 Loss = Callable[[Any, Any], Any]
-RANDOM_EDITS = 4
+RANDOM_EDITS = 8
 EFFECT = 2.0  # how many times a random edit's effect counts as use
+CHANCE = 8.0
 LEAST_SHARE = 0.01  # of the output's variance, below which an effect is too small to call use by its size
 
 
@@ -30,7 +31,9 @@ class Erasure:
     Each random edit moves every sample as far, in standardised units, and leaves the decoded quantity as it was.
     """
 
-    def __init__(self, rows: Array, weights: Array, fit: Fit, seed: int) -> None:
+    def __init__(self, rows: Array, weights: Array, fit: Fit, trajectories: int, seed: int) -> None:
+        # A quantity that the output ignores still goes with it by chance, with a squared correlation near 1 / n.
+        self.chance = min(LEAST_SHARE, CHANCE / trajectories)
         self.fit, rng = fit, np.random.default_rng(seed)
         decoded = fit.probe.predict(rows)
         self.mean, root = np.average(decoded, 0, weights), np.sqrt(weights / weights.sum())[:, None]
@@ -82,7 +85,7 @@ def used(
     keys, sums = [], []
     for samples in (samples for samples in batches if samples.kept.any()):
         outputs = erasure.outputs(subject, layer, samples)
-        plain, *edited = ([to_numpy(x).astype(float) for x in real_outputs(output)] for output in outputs)
+        plain, *edited = ([to_numpy(x).astype(float) for x in subject.results(output)] for output in outputs)
         if not plain or any([x.shape for x in each] != [x.shape for x in plain] for each in edited):
             reason = "The model returns no real numbers of a steady shape, so no change can be measured. Set forward."
             return Rung("unclear", reason, layer=layer), {}
@@ -91,27 +94,27 @@ def used(
             sum(_by_row(np.nan_to_num(np.atleast_1d(x - y) ** 2), samples) for x, y in zip(plain, other, strict=True))
             for other in (means, *edited)
         ]
-        losses = [_loss_by_row(loss, samples, output) if loss else np.zeros(len(samples.kept)) for output in outputs]
-        columns = [
-            *squares[:2],
-            sum(squares[2:]) / RANDOM_EDITS,
-            *losses[:2],
-            np.mean(losses[2:], 0),
-            np.ones(len(losses[0])),
-        ]
+        losses = [_loss_by_row(loss, samples, output) for output in outputs]
+        (before, count), after = losses[0], [sums for sums, _ in losses[1:]]
+        columns = [before, after[0], np.mean(after[1:], 0), count, *squares]
         distinct, rows = sum_by(samples.keys, np.column_stack(columns))
         keys.append(distinct)
         sums.append(rows)
     totals = resampled_sums(np.concatenate(keys), np.concatenate(sums), seed)
-    spread, erased, random, before, after, chance, count = totals
-    least = 1e-10 * spread + np.finfo(float).tiny  # changes below this are rounding
-    effect, share = Estimate.from_samples((erased + least) / (random + least)), erased[0] / (spread[0] + least[0])
+    before, after, chance, count, variation, erased = totals[:6]
+    # The random edits are resampled along with the trajectories.
+    random = (resampling(RANDOM_EDITS, seed) * totals[6:].T).mean(1)
+    least = 1e-10 * variation + np.finfo(float).tiny  # changes below this are rounding
+    effect, share = Estimate.from_samples((erased + least) / (random + least)), erased[0] / (variation[0] + least[0])
     answer = above(effect, EFFECT)
     if share < 1e-10:
         reason = f"Erasing it from {layer!r} leaves the output as it was."
     else:
         reason = f"Erasing it from {layer!r} changes the output {times(effect)} times as much as random edits do."
-    if answer == "no" and share > LEAST_SHARE and effect.high > 1 / EFFECT:
+    if share < erasure.chance:
+        answer = "no"
+        reason += f" That is {share:.1e} of its variance, which chance covariance explains." * bool(share >= 1e-10)
+    elif answer == "no" and share > LEAST_SHARE and effect.high > 1 / EFFECT:
         answer, reason = "unclear", f"{reason} Any edit of that size matters here."
     changes = {"before": before, "erased": after - before, "random": chance - before} if loss else {}
     found = {name: Estimate.from_samples(values / count) for name, values in changes.items()}
@@ -120,11 +123,29 @@ def used(
     return Rung(answer, reason, "effect", effect, EFFECT, layer, "random edits"), found
 
 
-def _loss_by_row(loss: Loss, samples: Samples, output: Any) -> Array:
-    values, rows = (
-        to_numpy(loss(samples.batch.inputs, on_inputs_device(output, samples))).astype(float),
-        len(samples.kept),
-    )
-    if not np.isfinite(values).all():
-        raise InputError(f"The loss is NaN or infinite in {samples.where}. Return a finite number for each row.")
-    return values.reshape(rows, -1).mean(1) if values.shape[:1] == (rows,) else np.full(rows, values.mean())
+def _loss_by_row(loss: Loss | None, samples: Samples, output: Any) -> tuple[Array, Array]:
+    """For each row, the weighted sum of the loss and the sum of the weights."""
+    weights, rows = samples.weights, len(samples.kept)
+    values = to_numpy(loss(samples.copied_inputs(), on_inputs_device(output, samples))) if loss else np.zeros(rows)
+    stepwise = samples.valid is not None and values.shape[:2] == samples.valid.shape
+    if values.shape[:1] != (rows,) and not samples.kept.all():
+        raise InputError(
+            f"The loss has shape {values.shape}, so the mask of {samples.where} cannot apply. Give one a row."
+        )
+    if (
+        values.shape == (rows, rows)
+        and rows > 1
+        and weights.ndim == 1
+        and not stepwise
+        and not samples.layout.positions
+    ):
+        raise InputError(f"The loss has shape {values.shape}, as if (rows, 1) met (rows,). Give one value a row.")
+    if values.shape[: weights.ndim] != weights.shape:
+        weights = weights.reshape(rows, -1).mean(1)
+        values = values if values.shape[:1] == (rows,) else np.full(rows, values.mean())
+    if weights.ndim == 1 and stepwise:
+        weights = weights[:, None] * samples.valid
+    weights = spread(weights, values.shape)
+    if not np.isfinite(values[weights > 0]).all():
+        raise InputError(f"The loss is NaN or infinite in {samples.where}. Leave those samples out with a mask.")
+    return (np.where(weights > 0, values, 0) * weights).reshape(rows, -1).sum(1), weights.reshape(rows, -1).sum(1)

@@ -51,8 +51,11 @@ def draw(
     """For each split's name, scores and verdict: the layers, the methods and the ladder's answers."""
     with _styled():
         size = (style.WIDTH, 2.4 * len(splits))
-        figure, rows = plt.subplots(len(splits), 3, figsize=size, squeeze=False, width_ratios=(3, 3, 1.2))
-        for at, ((left, middle, right), (split, scores, verdict)) in enumerate(zip(rows, splits, strict=True)):
+        figure = plt.figure(figsize=size)
+        grid = figure.add_gridspec(len(splits), 3, width_ratios=(3, 3, 1.2))
+        rows = [[figure.add_subplot(grid[at, column]) for column in (0, 1)] for at in range(len(splits))]
+        for at, ((left, middle), (split, scores, verdict)) in enumerate(zip(rows, splits, strict=True)):
+            right = figure.add_subplot(grid[at, 2])
             probes, chosen = scores[scores["method"] == "probe"], scores[scores["chosen"]]
             singles = _errors(draws.loc[draws["split"] == split, "r2"])
             for row in np.flatnonzero(chosen["method"] == "random_weights"):
