@@ -290,7 +290,7 @@ page.measured(
     f"the size of the force, it is **{best['r2']}**. Pretraining changes the probe's R² by "
     f"{force.difference('r2', method=('probe', 'untrained')):+.2f} against the untrained model, and the probe's force "
     f"is off by {force.one('mape', method='probe').value:.0f}% on average.\n\n"
-    "The audit's own controls are harder: several random models, and up to eight positions of the raw input. Its "
+    "The audit's own test is harder. It reads each layer, trained or random, together with up to eight raw positions. Its "
     f"verdict on the force is **`{force.one('verdict')}`**. {force.one('why')}"
 )
 

@@ -59,7 +59,8 @@ def other_targets(results: Results) -> pd.DataFrame:
         {"Target": target, "Method": f"{TITLES[encoding]}: {style.LABELS.get(method, method).lower()}"}
         | {short: rows.mean(name) for short, name in COLUMNS.items()}
         for target, of_target in results.groups("target").items()
-        for (encoding, method), rows in of_target.groups("encoding", "method").items()
+        for encoding, of_encoding in of_target.groups("encoding").items()
+        for method, rows in of_encoding.groups("method").items()
     )
 
 
