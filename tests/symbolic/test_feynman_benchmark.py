@@ -1,11 +1,28 @@
 """The benchmark's equations and its judge. No search runs here."""
 
+import sys
+
 import numpy as np
 import pytest
 import sympy
 
+from phyip.benchmarks.feynman import baselines
 from phyip.benchmarks.feynman.equations import equations, half
 from phyip.benchmarks.feynman.recovery import is_recovered
+
+STALLING = """
+import time
+
+__version__ = "0.16.8"
+
+class PySRRegressor:
+    equations_ = {"equation": []}
+
+    def __init__(self, **options): ...
+
+    def fit(self, X, y, **extras):
+        time.sleep(600 * (len(y) == 3))
+"""
 
 
 def test_the_halves_share_nothing_and_every_equation_is_finite_in_all_its_variables():
@@ -42,3 +59,11 @@ def test_another_spelling_is_right_and_a_close_fit_is_wrong(name, text, right):
 def test_a_plain_engine_is_forgiven_a_small_term():
     equation = equations()["I.12.1"]
     assert is_recovered(equation.truth + 0.001, equation, negligible=0.01)
+
+
+def test_a_stalled_pysr_search_is_a_miss_and_the_next_starts_afresh(tmp_path, monkeypatch):
+    (tmp_path / "pysr.py").write_text(STALLING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(baselines, "STALLED", 0.2)
+    assert baselines.pysr(np.ones((1, 3)), np.ones(3), 2.0, python=sys.executable) == ([], 2.0)
+    assert baselines._warm_worker.cache_info().currsize == 0

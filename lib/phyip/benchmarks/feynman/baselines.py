@@ -1,5 +1,6 @@
 """Operon and PySR on their own, on the raw rows, for a given CPU time."""
 
+import threading
 import time
 from functools import cache
 
@@ -10,6 +11,8 @@ from phyip.arrays import Array
 from phyip.symbolic.engines.operon_engine import renumbered
 from phyip.symbolic.engines.pysr_engine import Worker
 
+STALLED = 300.0
+"""After this many seconds on the clock, a PySR search is ended and counts as a miss."""
 FUNCTIONS = ["sqrt", "square", "exp", "log", "sin", "cos", "tanh"]
 OPERON = {
     "allowed_symbols": ",".join(["add", "sub", "mul", "div", "constant", "variable", "asin", *FUNCTIONS]),
@@ -44,7 +47,18 @@ def pysr(points: Array, target: Array, seconds: float, *, python: str) -> tuple[
     worker = _warm_worker(python)
     process = psutil.Process(worker.process.pid)
     before = sum(process.cpu_times()[:2])
-    texts = worker.ask(_request(points, target, seconds))
+    watchdog = threading.Timer(STALLED, worker.process.kill)
+    watchdog.start()
+    try:
+        texts = worker.ask(_request(points, target, seconds))
+    except RuntimeError:
+        if not watchdog.finished.wait(1):
+            raise
+        _warm_worker.cache_clear()
+        worker.close()
+        return [], seconds
+    finally:
+        watchdog.cancel()
     return texts, sum(process.cpu_times()[:2]) - before
 
 
