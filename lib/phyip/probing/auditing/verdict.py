@@ -101,7 +101,8 @@ def judge(results: list[Result], margin: float, *, missing: Collection[str] = ()
         answer, remark = "unclear", f"but {' and '.join(lacking)} could not run"
     else:
         answer, remark = "yes", f"clear of the {needed:.2g} needed"
-    reason = f"The closest control, {_NAMES[closest.method]}, has {times(gain)} times the probe's error, {remark}."
+    start = "With the raw input beside each layer, the" if probe.conditional else "The"
+    reason = f"{start} closest control, {_NAMES[closest.method]}, has {times(gain)} times the probe's error, {remark}."
     beyond = Rung(answer, reason, "gain", gain, needed, (probe.conditional or probe).layer, closest.method)
     # Once a control is known to do as well, only the name of the failure is left to choose.
     if reads == "no" or (matching and r2.value < DECODABLE):
