@@ -393,7 +393,7 @@ audits = run.grid(audit_neck, **each_flow)
 page.table(
     figures.audit_table(audits, cases),
     "The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
-    "control does better.",
+    "control does better. A neck can add to the raw input even where it reads less on its own.",
 )
 
 # %% tags=["remove-input"]
