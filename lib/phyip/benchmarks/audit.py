@@ -89,8 +89,8 @@ def _peak_megabytes(samples: int) -> float:
 
 
 def _slowdown(name: str, first: Callable[[], object], second: Callable[[], object]) -> float:
-    """The time of `second` over that of `first`, each the best of its rounds."""
-    rounds = [[timeit(work, number=1) for work in (first, second)] for _ in range(3)]
+    """The processor time of `second` over that of `first`, each the best of its rounds."""
+    rounds = [[timeit(work, timer=time.process_time, number=1) for work in (first, second)] for _ in range(2)]
     quick, slow = np.min(rounds, 0)
     print(f"  {name}: {quick:.2f} s and {slow:.2f} s", flush=True)
     return float(slow / quick)
