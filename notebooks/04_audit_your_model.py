@@ -211,7 +211,8 @@ page.show(
 
 # %% [markdown]
 # Each answer has a figure, an interval and a reason. They are rows of `report.evidence`, and a report shows them above
-# its scores. Here is the right model's, on both splits.
+# its scores. Here is the right model's. Each split gets its own answers: outside its training range, a network may
+# be closer to a rival than to the law that it was trained on.
 
 # %%
 reports["right"]
@@ -278,14 +279,19 @@ class Forecaster(nn.Module):
 
 
 # %%
-def forecast_loss(step):
-    """The mean squared error of the next velocity, on a fresh batch."""
-    v = trajectories(64)[0].to(run.settings.device)
-    return (model(v[:, :-1]) - v[:, 1:]).square().mean()
+def forecaster(**world):
+    """A model trained on the squared error of the next velocity."""
+    net = Forecaster().to(run.settings.device)
+
+    def loss(step):
+        v = trajectories(64, **world)[0].to(run.settings.device)
+        return (net(v[:, :-1]) - v[:, 1:]).square().mean()
+
+    train(net, loss, Schedule(steps, 1e-2), seed=seed)
+    return net
 
 
-model = Forecaster().to(run.settings.device)
-losses = train(model, forecast_loss, Schedule(steps, 1e-2), seed=seed)
+model = forecaster()
 
 # %% [markdown]
 # To predict well, the model should work out the field. Did it? First see what there is to probe.
@@ -318,8 +324,14 @@ report
 # falls somewhat short of all of them can get a negative R², even with a modest MAPE.
 #
 # With no rivals, the audit makes its own: distortions of the target, and arbitrary smooth functions of the input. They
-# cannot confirm a law, but they withhold `learned` if they do as well.
-#
+# cannot confirm a law, but they withhold `learned` if they do as well. A sharper test is a *reference*: the same network,
+# trained in a world where every trajectory has the same field, so that there was nothing to work out.
+
+# %%
+one_field = forecaster(fields=(0.7, 0.7))
+phyip.audit(model, fit, tests["same fields"], ["memory", "mix"], reference=one_field)
+
+# %% [markdown]
 # ## How often is the audit wrong?
 #
 # An instrument needs calibrating. We plant force laws in small MLPs, convolutions and transformers. Half output the
@@ -428,9 +440,10 @@ page.measured(
 )
 
 # %% tags=["remove-input"]
+fooled = (results.table["answer"] == "a close rival").sum()
 page.show(
     figures.closeness(results),
-    "How close a rival can come. Where the own law is not named, the audit nearly always names none. The distance is "
+    f"How close a rival can come. The audit named the rival in {fooled} of these calls. The distance is "
     "the root mean square of what the rescaled rival leaves of the law.",
     alt="The share of models whose own law is named, against the distance of the rival, for well and half trained models.",
 )
@@ -477,6 +490,8 @@ run.record("X11", among, note=planted)
 # - **Hidden quantities.** Every planted law reaches the model's output. For a quantity that is held only on the way
 #   there, as the magnetic field is, nobody knows the truth by construction, so these rates do not apply. A reference
 #   model is the best check.
+# - **Use.** Most of the quantities in a side branch are near copies of the law that the output does read. Erasing one
+#   erases much of the other, so the fourth rung is the easiest to fool.
 # - **Large models.** These have two hidden layers, and are tested in distribution.
 # - **Independence.** A model gives several answers, and the intervals count each as a separate trial.
 #

@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+from phyip.estimate import over_runs
 from phyip.probing.auditing.evaluation import Result
+from phyip.probing.features.sources import LEAST_ERROR
 from phyip.probing.ladder.evidence import Rung
 from phyip.probing.reporting.storage import EVIDENCE
 from phyip.probing.scores import RANGES, average
@@ -23,7 +26,11 @@ def _stronger_kind(draws: list[Result]) -> Result:
     kinds = [[draw for draw in draws if draw.kind == kind] for kind in sorted({draw.kind for draw in draws})]
     best = max(kinds, key=lambda kind: sum(draw.scores["r2"].value for draw in kind) / len(kind))
     layer = Counter(draw.layer for draw in best).most_common(1)[0][0]
-    return Result("random_weights", layer, average([draw.scores for draw in best], new_run=True), kind=best[0].kind)
+    scores = average([draw.scores for draw in best], new_run=True)
+    # As in the verdict, draws vary on a log scale of error. On that of R² itself, their tail would run past 1.
+    logs = [np.log(np.maximum(1 - draw.scores.samples["r2"], LEAST_ERROR**2)) for draw in best]
+    scores.samples["r2"][1:] = 1 - np.exp(over_runs(logs, new_run=True)[1:])
+    return Result("random_weights", layer, scores, kind=best[0].kind)
 
 
 def tabulate(results: Mapping[str, list[Result]]) -> tuple[pd.DataFrame, pd.DataFrame]:
