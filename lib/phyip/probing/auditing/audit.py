@@ -217,5 +217,5 @@ def _needs(widths: dict[str, int], raw: Source | None, outputs: list[int], passe
     models = 1 + (options.reference is not None) + len(options.rounds[0])
     steps = passes.first.grid[1] if "time_dependent" in options.readouts else 0
     copies = DRAWS_AT_ONCE * 2 * ("random_weights" in options.controls)
-    mlp = "mlp" in options.readouts
-    return Needs(widths, raw.widths if raw else {}, models, copies, outputs, options.climbs * models, steps, mlp)
+    mlp, sampled = "mlp" in options.readouts, options.climbs * models
+    return Needs(widths, raw.widths if raw else {}, models, copies, outputs, sampled, steps, mlp, options.intervene)

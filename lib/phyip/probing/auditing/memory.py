@@ -15,6 +15,7 @@ from phyip.probing.auditing.passes import Passes
 from phyip.probing.data.survey import MOST_DONOR_VALUES
 from phyip.probing.features.calling import tensors_in
 from phyip.probing.ladder.subsample import subsample_rows
+from phyip.probing.ladder.used import RANDOM_EDITS
 from phyip.probing.probes.ridge import Moments
 from phyip.probing.raw.context import WIDEST_CONTEXT
 from phyip.probing.scores import Tally
@@ -53,6 +54,7 @@ class Needs:
         sampled: How many models leave rows in the ladder's subsample.
         steps: Of the time-dependent probe.
         mlp: Whether that readout is fitted.
+        intervene: Whether the quantity is erased.
     """
 
     widths: dict[str, int]
@@ -63,6 +65,7 @@ class Needs:
     sampled: int = 0
     steps: int = 0
     mlp: bool = False
+    intervene: bool = False
 
 
 def planned_bytes(model: nn.Module, needs: Needs, passes: Passes) -> dict[str, float]:
@@ -83,6 +86,9 @@ def planned_bytes(model: nn.Module, needs: Needs, passes: Passes) -> dict[str, f
     growth, rows = max(s.largest[0] for s in surveys) / given, max(s.largest[1] for s in surveys)
     # A backward pass keeps every module's output. Pooling copies a layer twice in float64.
     forward = growth * (3 * sum(needs.outputs) + 5 * max(needs.outputs, default=0) + 40 * given)
+    if needs.intervene and needs.outputs:
+        # The output of every edit is held, also in float64, and so are a layer and its gradient.
+        forward += growth * (3 * (RANDOM_EDITS + 2) * needs.outputs[-1] + 8 * max(needs.outputs))
     batch = 8 * rows * (2 * sum(joined) + 3 * sum(needs.raw.values()) + 16 * components + 16)
 
     tallies = len(joined) + len(needs.raw) + 2 * needs.models + 8
