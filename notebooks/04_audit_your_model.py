@@ -210,7 +210,13 @@ page.show(
 )
 
 # %% [markdown]
-# Each answer has a figure, an interval and a reason. They are rows of `report.evidence`, and a report shows them above
+# The third rung looks at what the output reads, so it has little to go on in a side branch. The verdict leaves out the
+# last two rungs, so read them beside it.
+#
+# A law's *misfit* is the share of its nonlinear part that the read directions leave. ρ is Pearson's correlation. MAPE, the
+# mean percentage error, means little for a force that crosses zero.
+#
+# Each answer has a number, an interval and a reason. They are rows of `report.evidence`, and a report shows them above
 # its scores. Here is the right model's. Each split gets its own answers: outside its training range, a network may
 # be closer to a rival than to the law that it was trained on.
 
@@ -239,9 +245,9 @@ page.show(
 # | Verdict | The rule | What you may say | What to try next |
 # |---|---|---|---|
 # | `learned` | Decodable and beyond the controls, and no rival or reference does as well | Training made this quantity linearly readable | Rivals, the last two rungs, and a test out of distribution |
-# | `trivial` | Decodable, but a control, a rival or the reference does as well | The probe is no evidence for this law | A harder target, such as `predict="increment"` |
+# | `trivial` | Decodable, but a control or the reference does as well, or a rival wins | The probe is no evidence for this law | A harder target, such as `predict="increment"` |
 # | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
-# | `inconclusive` | A rung is unclear | Nothing yet | What that rung's reason asks for |
+# | `inconclusive` | No control does as well, but one of the first three rungs is unclear | Nothing yet | What that rung's reason asks for |
 #
 # The {doc}`guide <../book/guide/ladder>` gives each rung's rule.
 #
@@ -329,7 +335,17 @@ report
 
 # %%
 one_field = forecaster(fields=(0.7, 0.7))
-phyip.audit(model, fit, tests["same fields"], ["memory", "mix"], reference=one_field)
+compared = phyip.audit(
+    model, fit, tests["same fields"], ["memory", "mix"], reference=one_field
+)
+compared
+
+# %% tags=["remove-input"]
+page.measured(
+    f"The probe reads the field at R² {compared.estimate().value:.2f} from the model, and at "
+    f"{compared.estimate(method='reference').value:.2f} from the reference, which never had to find it. That is "
+    f"{'' if compared.law['test'] else 'not '}enough to say that the model works the field out."
+)
 
 # %% [markdown]
 # ## How often is the audit wrong?
@@ -449,7 +465,7 @@ page.show(
 )
 
 # %% [markdown]
-# A half-trained network holds a rough copy of its law, which is itself a neighbouring law. The audit mostly declines to
+# A half-trained network holds a rough copy of its law, which is itself a neighbouring law. The audit often declines to
 # name it, and a rival must be further away than the model's own error.
 #
 # The audit should not stumble on easy cases either. These networks have up to 20 inputs and noisy labels.
