@@ -36,7 +36,7 @@ def test_only_claims_that_both_builds_ran_are_compared(second, lines, tmp_path, 
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(None, "is missing"), ("[{", "no ledger"), ('{"cells": []}', "no ledger"), ('[{"format": 2}]', "newer phyip")],
+    [(None, "is missing"), ("[{", "no ledger"), ('{"cells": []}', "no ledger"), ('[{"format": 3}]', "newer phyip")],
 )
 def test_a_file_that_is_no_ledger_is_refused(text, message, tmp_path, capsys):
     if text:

@@ -51,14 +51,24 @@ class Chapter:
             axes = {"settings": self.settings} | axes
         return run_grid(experiment, points, **axes)
 
-    def record(self, claim_id: str, measured: Mapping[str, Estimate] | None, *, note: str = "") -> None:
+    def record(
+        self,
+        claim_id: str,
+        measured: Mapping[str, Estimate] | None,
+        *,
+        note: str = "",
+        gate: Mapping[str, Estimate] | None = None,
+    ) -> None:
         """Show a claim's verdict, and leave its entry in the notebook's output for the ledger.
 
         The entry lives only in this executed notebook, so a rerun elsewhere cannot change the book.
-        With `None` the claim is marked `not run`, and `note` should say why.
+        With `None` the claim is marked `not run`, and `note` should say why. `gate` is what the worst backbone
+        measured on the claim's gate.
         """
         profile, seed, rerun = self.settings.profile, self.settings.seed, published.departure(self.name, _variables())
-        entry = ledger.entry(claim_id, measured, profile=profile, chapter=self.name, seed=seed, note=note, rerun=rerun)
+        entry = ledger.entry(
+            claim_id, measured, profile=profile, chapter=self.name, seed=seed, note=note, rerun=rerun, gate=gate
+        )
         display(HTML(card(entry)), metadata={ENTRY_KEY: entry})
 
 

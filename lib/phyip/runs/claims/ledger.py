@@ -12,7 +12,7 @@ from phyip.estimate import Estimate
 from phyip.runs.claims.rules import CLAIMS
 from phyip.runs.store.files import atomic
 
-LEDGER_FORMAT = 1
+LEDGER_FORMAT = 2  # format 1 has no `gate`
 
 Entry = dict[str, Any]
 
@@ -26,16 +26,26 @@ def entry(
     seed: int | None = None,
     note: str = "",
     rerun: str = "",
+    gate: Mapping[str, Estimate] | None = None,
 ) -> Entry:
     """A claim's entry. Without measurements, or under the smoke profile, its verdict is `not run`.
 
-    `rerun` says how the run differs from the published one, if it does.
+    `rerun` says how the run differs from the published one, if it does. `gate` holds the measurements that the claim's
+    gate asks for. If they fail it, the verdict is `inconclusive`, whatever the rule gives.
     """
     require_choice("claim", claim_id, CLAIMS)
     claim = CLAIMS[claim_id]
     verdict = claim.verdict(measured) if measured else "not run"
+    if gate is not None and claim.gate is None:
+        raise InputError(f"Claim {claim.id} has no gate. Record it without one.")
+    passage = None
+    if measured and claim.gate and gate is not None:
+        failed = [str(check) for check in claim.gate.failures(gate)]
+        passage = {"measured": {name: _numbers(each) for name, each in gate.items()}, "failed": failed, "rule": verdict}
+        verdict = "inconclusive" if failed else verdict
     if measured and profile == "smoke":
-        measured, verdict, note = None, "not run", "The smoke profile only exercises the code, and gives no verdict."
+        measured, passage, verdict = None, None, "not run"
+        note = "The smoke profile only exercises the code, and gives no verdict."
     return {
         "format": LEDGER_FORMAT,
         "id": claim.id,
@@ -49,6 +59,7 @@ def entry(
         "seed": seed,
         "note": note,
         "rerun": rerun,
+        "gate": passage,
     }
 
 
@@ -57,7 +68,7 @@ def _numbers(estimate: Estimate) -> dict[str, float | None]:
 
 
 def estimates(entry: Entry) -> dict[str, Estimate]:
-    """The measurements of an entry. JSON's null becomes NaN again."""
+    """The measurements of an entry, or of its gate. JSON's null becomes NaN again."""
     return {
         name: Estimate(**{end: math.nan if number is None else number for end, number in numbers.items()})
         for name, numbers in (entry["measured"] or {}).items()
@@ -86,6 +97,6 @@ def read(path: Path) -> list[Entry]:
         formats = {item["format"] for item in entries}
     except (FileNotFoundError, ValueError, TypeError, KeyError):
         raise InputError(f"{path} is missing, or is no ledger. Name the folder of a finished build.") from None
-    if formats - {LEDGER_FORMAT} or any(item["id"] not in CLAIMS for item in entries):
+    if formats - {1, LEDGER_FORMAT} or any(item["id"] not in CLAIMS for item in entries):
         raise InputError(f"{path} was written by a newer phyip. Upgrade to read it.")
-    return list(entries)
+    return [{"gate": None} | item for item in entries]

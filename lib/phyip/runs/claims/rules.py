@@ -4,7 +4,10 @@ A rule asks for the direction and rough size of the published effect, since smal
 expected to match its digits. Rules are fixed before their experiment runs.
 """
 
-from phyip.runs.claims.verdicts import Check, Claim
+from dataclasses import replace
+
+from phyip.runs.claims.gates import ORBIT_GATE
+from phyip.runs.claims.verdicts import Check, Claim, Gate
 
 
 def _above(quantity: str, threshold: float = 0) -> Check:
@@ -17,6 +20,10 @@ def _below(quantity: str, threshold: float = 0) -> Check:
 
 def _claim(id: str, claim: str, paper: str, *checks: Check) -> Claim:
     return Claim(id, claim, paper, checks)
+
+
+def _gated(gate: Gate, claims: tuple[Claim, ...]) -> tuple[Claim, ...]:
+    return tuple(replace(claim, gate=gate) for claim in claims)
 
 
 _BOUND = (
@@ -256,11 +263,17 @@ _OURS = (
     Claim("X9", "Over 20 seeds, which ingredients of the plant's model matter?"),
     Claim("X10", "Can a probe see the prior that was built into the plant's model?"),
     Claim("X11", "How often does the audit name the right law among close rivals, and how close can they be?"),
+    Claim("X12", "What force does a backbone's own forecast imply, in and out of distribution?"),
+    Claim("X13", "Shown another world's orbits, does a model keep its own law?"),
+    Claim("X14", "For which contexts, noise levels and encodings does a model hold the law?"),
+    Claim("X15", "On a model shown to hold the law, which rungs of the evidence does fine-tuning break?"),
+    Claim("X16", "Do pretrained time-series models hold physical quantities, and how does that change with size?"),
+    Claim("X17", "Does fine-tuning erase them from a model that we did not train?"),
 )
 
 GROUPS: dict[str, tuple[Claim, ...]] = {
     "Paper 1: the probe bound": _BOUND,
-    "Paper 1: orbits": _ORBITS,
+    "Paper 1: orbits": _gated(ORBIT_GATE, _ORBITS),
     "Paper 1: fluids": _FLUIDS,
     "Paper 2: the plant": _PLANT,
     "Our own questions": _OURS,

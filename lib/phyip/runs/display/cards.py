@@ -27,6 +27,24 @@ def _evidence(entry: ledger.Entry) -> str:
     return f"<ul>{''.join(items)}</ul>"
 
 
+def _gate(entry: ledger.Entry) -> str:
+    """Whether the backbones passed their gate and, if not, on what they failed."""
+    if not (passage := entry.get("gate")) or not (gate := CLAIMS[entry["id"]].gate):
+        return ""
+    if not passage["failed"]:
+        return '<p class="phyip-gate">Every backbone passed its gate.</p>'
+    found = ledger.estimates(passage)
+    reasons = "; ".join(
+        f"{escape(check.quantity)} is {cell_html(found[check.quantity], '.3g')}, and must be "
+        f"{'above' if check.relation == '>' else 'below'} {check.threshold:g}"
+        for check in gate.failures(found)
+    )
+    return (
+        f'<p class="phyip-gate"><strong>A backbone failed its gate, so this test may not have been able to succeed:'
+        f"</strong> {reasons}. The rule alone would give: {escape(passage['rule'])}.</p>"
+    )
+
+
 def card(entry: ledger.Entry, label: str = "") -> str:
     """The claim, its verdict, the published figure and ours. `label` is HTML to stand in place of the id."""
     title = f"<p><strong>{label or entry['id']}. {escape(entry['claim'])}</strong> {badge(entry['verdict'])}</p>"
@@ -34,4 +52,6 @@ def card(entry: ledger.Entry, label: str = "") -> str:
     note = f"<p>{escape(entry['note'])}</p>" if entry["note"] else ""
     if entry.get("rerun"):
         title += f'<p class="phyip-rerun">This is no longer the published run: {escape(entry["rerun"])}.</p>'
-    return f'<div class="phyip-claim" id="claim-{entry["id"]}">{title}{paper}{_evidence(entry)}{note}</div>'
+    return (
+        f'<div class="phyip-claim" id="claim-{entry["id"]}">{title}{paper}{_evidence(entry)}{_gate(entry)}{note}</div>'
+    )
