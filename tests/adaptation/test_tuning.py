@@ -45,6 +45,25 @@ def test_last_layer_changes_only_what_it_names():
     }
 
 
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))],
+)
+def test_gradients_cross_a_frozen_rnn_in_training_mode_and_without_its_dropout(device):
+    def as_cudnn(module, inputs):
+        assert module.training or not inputs[0].requires_grad
+
+    def tuned(dropout):
+        with seeded(0):
+            model = nn.Sequential(nn.Linear(3, 4), nn.GRU(4, 4, 2, batch_first=True, dropout=dropout)).to(device)
+        model[1].register_forward_pre_hook(as_cudnn)
+        return adapt(model, [(X.view(32, 8, 3), Y.view(32, 8))], "last_layer", layer="1", last="0", steps=3)
+
+    plain, dropping = tuned(0.0), tuned(0.5)
+    torch.testing.assert_close(dropping.state_dict(), plain.state_dict())
+    assert (dropping.backbone[1].dropout, dropping.backbone[1].training) == (0.5, False)
+
+
 def test_only_scratch_forgets_the_weights():
     scratch, full = (weight_change(MODEL, tune(m, steps=1, learning_rate=1e-9).backbone) for m in ("scratch", "full"))
     assert full < 1e-6 < 0.3 < scratch

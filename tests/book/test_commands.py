@@ -103,5 +103,6 @@ def test_a_plan_takes_good_values():
 @pytest.mark.parametrize(("gpus", "device", "message"), [(0, "cuda", "no GPU"), (2, "cuda:2", "finds 2 GPUs")])
 def test_a_missing_gpu_is_named(gpus, device, message, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
     with pytest.raises(InputError, match=message):
         Settings(device=device)

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def have(monkeypatch):
         found = replace(ENOUGH, **sizes)
         monkeypatch.setattr(Machine, "here", lambda: found)
         monkeypatch.setattr("torch.cuda.device_count", lambda: len(found.gpus))
+        monkeypatch.setattr("torch.cuda.is_available", lambda: bool(found.gpus))
 
     return pretend
 
@@ -82,3 +84,17 @@ def test_the_paper_profile_can_be_planned_on_a_cpu_but_not_started():
     assert [Settings(profile, device="cpu").mixed_precision for profile in ("laptop", "paper")] == [False, True]
     with pytest.raises(InputError, match="needs a GPU"):
         chapter.start("demo", profile="paper", seed=0, device="cpu")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_gpu_whose_driver_is_too_old_counts_as_none(monkeypatch):
+    def too_old(*_):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: bool(warnings.warn("CUDA initialization", stacklevel=1)))
+    monkeypatch.setattr("torch.cuda.get_device_properties", too_old)
+    for device in ("auto", "cpu"):
+        assert chapter.start("demo", profile="smoke", seed=0, device=device).settings.device == "cpu"
+    with pytest.raises(InputError, match="Check that its driver"):
+        Settings(device="cuda")

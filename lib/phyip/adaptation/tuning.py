@@ -1,7 +1,8 @@
 """Five ways to fine-tune a model on labels, each on a copy."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -103,7 +104,7 @@ def adapt(
 
     def loss_at(step: int) -> Tensor:
         for module in idle:
-            module.training = False
+            module.training = isinstance(module, nn.RNNBase)
         samples = next(order)
         output = differentiable(backbone, samples.batch.inputs, layer, forward, forced=forced)
         features = samples.features(layer, layout.arrange(layer, output))
@@ -112,7 +113,7 @@ def adapt(
         errors = ((prediction - target) / adapted.scale).square().mean(1)
         return (weights / survey.weights.mean[0] * errors).mean() + (extra(step) if extra else 0.0)
 
-    with running_statistics_for_lone_rows(backbone):
+    with running_statistics_for_lone_rows(backbone), _no_recurrent_dropout(idle):
         adapted.losses = run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
     return adapted
 
@@ -150,6 +151,17 @@ def _unfreeze(backbone: nn.Module, names: Sequence[str] | None) -> list[nn.Modul
         module_of(backbone, name).requires_grad_(True)
     # A frozen BatchNorm must not go on updating its statistics.
     return [module for module in backbone.modules() if not any(p.requires_grad for p in module.parameters())]
+
+
+@contextmanager
+def _no_recurrent_dropout(idle: Sequence[nn.Module]) -> Iterator[None]:
+    """cuDNN has no backward pass through an RNN in evaluation mode. Training mode without dropout computes the same."""
+    rates = {module: module.dropout for module in idle if isinstance(module, nn.RNNBase)}
+    for module in rates:
+        module.dropout = 0.0
+    yield
+    for module, rate in rates.items():
+        module.dropout = rate
 
 
 def _refusal(model: nn.Module, trained: Sequence[str] | None, forward: Forward) -> Callable[[Any], bool]:

@@ -1,5 +1,6 @@
 """The settings that every chapter takes: profile, seed and device."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,15 +13,23 @@ Size = TypeVar("Size")
 PROFILES = ("smoke", "laptop", "paper")
 
 
+def gpu_count() -> int:
+    """How many GPUs torch can use. Its own count includes those whose driver is too old for it."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def devices() -> list[str]:
     """The device names that work on this machine."""
-    numbered = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    numbered = [f"cuda:{index}" for index in range(gpu_count())]
     return ["auto", "cpu", *(["cuda", *numbered] if numbered else [])]
 
 
 def _gpus() -> str:
-    if count := torch.cuda.device_count():
+    if count := gpu_count():
         return f"torch finds {count} GPU{'s' * (count > 1)}, numbered from 0"
+    if torch.cuda.device_count():
+        return f"torch finds a GPU and cannot start it. Check that its driver supports CUDA {torch.version.cuda}"
     return "torch finds no GPU" + ("" if torch.backends.cuda.is_built() else ", and is a build without CUDA")
 
 
@@ -31,7 +40,7 @@ class Settings:
     Attributes:
         profile: A set of sizes. The code path is the same for all.
         seed: Seeds the data, the probes, the controls and the fine-tuning.
-        device: `auto` becomes `cuda` if there is a GPU, and `cpu` otherwise.
+        device: `auto` becomes `cuda` if there is a GPU that torch can use, and `cpu` otherwise.
         retrain: Pretrain the backbones instead of loading the shipped ones.
     """
 

@@ -13,7 +13,7 @@ import torch.distributed
 from numpy.typing import NDArray
 
 from phyip.errors import InputError
-from phyip.runs.settings import Settings
+from phyip.runs.settings import Settings, gpu_count
 
 Value = TypeVar("Value")
 
@@ -32,7 +32,7 @@ def joined(settings: Settings) -> Iterator[Settings]:
         yield settings
         return
     if settings.device != "cpu":
-        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), gpu_count()
         if settings.device != "cuda" or processes > gpus:
             raise InputError(
                 f"Each process takes a GPU of its own. Use the device cuda, and at most --nproc-per-node={gpus}."

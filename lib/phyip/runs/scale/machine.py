@@ -9,6 +9,7 @@ from typing import Self
 import psutil
 import torch
 
+from phyip.runs.settings import gpu_count
 from phyip.runs.store.cache import store_folder
 
 GIGABYTE = 1e9
@@ -41,7 +42,7 @@ class Machine:
         disk = shutil.disk_usage(next(folder for folder in (store, *store.parents) if folder.exists())).free
         limits = [file.read_text().strip() for file in MEMORY_LIMITS if file.exists()]
         memory = min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
-        gpus = [torch.cuda.get_device_properties(index).total_memory for index in range(torch.cuda.device_count())]
+        gpus = [torch.cuda.get_device_properties(index).total_memory for index in range(gpu_count())]
         return cls(
             store, disk / GIGABYTE, _size(store) / GIGABYTE, memory / GIGABYTE, tuple(g / GIGABYTE for g in gpus)
         )
