@@ -13,3 +13,21 @@ ORBIT_GATE = Gate(
         Check("error of the implied force / that of the last acceleration", "<", 1),
     )
 )
+
+# On test runs with the parameters of pretraining. The energy is the total of the next frame, which the probes read.
+# Each error is the mean over windows of the relative one.
+FLUID_GATE = Gate(
+    (
+        Check("error of the implied internal energy, %", "<", 25),
+        Check("error of the implied internal energy / that of the last frame's", "<", 1),
+    )
+)
+
+# On new transitions of the kind that a stage was trained on: random thrusts, or the tasks. Every seed must pass.
+# Each error is the mean length of the miss, over the mean length of the true change.
+PLANT_GATE = Gate(
+    (
+        Check("error of the implied change of velocity, %", "<", 25),
+        Check("error of the implied change of velocity / that of the last change", "<", 1),
+    )
+)

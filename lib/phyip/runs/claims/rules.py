@@ -6,7 +6,7 @@ expected to match its digits. Rules are fixed before their experiment runs.
 
 from dataclasses import replace
 
-from phyip.runs.claims.gates import ORBIT_GATE
+from phyip.runs.claims.gates import FLUID_GATE, ORBIT_GATE, PLANT_GATE
 from phyip.runs.claims.verdicts import Check, Claim, Gate
 
 
@@ -22,8 +22,8 @@ def _claim(id: str, claim: str, paper: str, *checks: Check) -> Claim:
     return Claim(id, claim, paper, checks)
 
 
-def _gated(gate: Gate, claims: tuple[Claim, ...]) -> tuple[Claim, ...]:
-    return tuple(replace(claim, gate=gate) for claim in claims)
+def _gated(gate: Gate, claims: tuple[Claim, ...], but: tuple[str, ...] = ()) -> tuple[Claim, ...]:
+    return tuple(claim if claim.id in but else replace(claim, gate=gate) for claim in claims)
 
 
 _BOUND = (
@@ -153,6 +153,7 @@ _ORBITS = (
     ),
 )
 
+# F1 to F4 and F7 rest on UNetConvNext in their flows, F5 on the blast's four backbones, and F6 on all twelve.
 _FLUIDS = (
     _claim(
         "F1",
@@ -201,6 +202,7 @@ _FLUIDS = (
     ),
 )
 
+# A gated claim rests on both trained stages of every seed.
 _PLANT = (
     _claim(
         "R1",
@@ -274,8 +276,9 @@ _OURS = (
 GROUPS: dict[str, tuple[Claim, ...]] = {
     "Paper 1: the probe bound": _BOUND,
     "Paper 1: orbits": _gated(ORBIT_GATE, _ORBITS),
-    "Paper 1: fluids": _FLUIDS,
-    "Paper 2: the plant": _PLANT,
+    "Paper 1: fluids": _gated(FLUID_GATE, _FLUIDS),
+    # R3 holds for any finite prediction, and R7 counts weights and seconds. Neither depends on what was learned.
+    "Paper 2: the plant": _gated(PLANT_GATE, _PLANT, but=("R3", "R7")),
     "Our own questions": _OURS,
 }
 CLAIMS: dict[str, Claim] = {claim.id: claim for group in GROUPS.values() for claim in group}
