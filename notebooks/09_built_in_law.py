@@ -286,7 +286,7 @@ page.measured(
 # ## What held
 #
 # One run can settle what the model costs. The time below covers collecting the data and both stages of training, on
-# the machine that built this page.
+# the machine that built this page. The cost is the same whatever the model learns, so this claim has no gate.
 
 # %%
 run.record("R7", claims.cost(repeats), note=f"Wall-clock time, over {reruns} seeds.")

@@ -32,7 +32,7 @@ from scipy import stats
 
 import phyip
 from phyip import plant as study
-from phyip.plant import Planner, Plant, Recipe, claims, figures
+from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, claims, figures
 from phyip.runs import chapter, page
 
 run = chapter.start(
@@ -93,6 +93,44 @@ page.show(
     f"Before and after post-training, with a line for each of {count} seeds. A seed sets the data and the weights, "
     f"and gives every model the same {episodes} episodes of each task and the same {starts} open-loop starts.",
     alt="Four panels of lines that join each seed's score before post-training to its score after.",
+)
+
+# %% [markdown]
+# ## The gate
+#
+# A comparison of two models that learned nothing would say nothing about the paper. So each must first pass a *gate*,
+# which was written before it was measured. On new transitions like those of its own stage, the change of velocity in
+# its forecast must be within 25% of the true one, and closer than a copy of the last step's change.
+
+
+# %%
+def gate(recipe):
+    """The error of the change of velocity that each trained model forecasts."""
+    error, ratio = (check.quantity for check in PLANT_GATE.checks)
+    runs = study.train_many(plant, recipe, seeds)
+    for seed, trained in zip(seeds, runs, strict=True):
+        for name, kind in {"Pretrained": "random", "Post-trained": "task"}.items():
+            (states, thrusts, after), before = study.with_last_step(
+                plant, seed, kind, inner_radius=recipe.inner_radius
+            )
+            change = study.velocity(after - states)
+            miss = abs(study.velocity(trained.stages[name](states, thrusts) - after))
+            copied = abs(study.velocity(states - before) - change)
+            yield {
+                "seed": seed,
+                "model": name,
+                error: study.ratio_of_means(100 * miss, abs(change), seed),
+                ratio: study.ratio_of_means(miss, copied, seed),
+            }
+
+
+gates = run.grid(gate, recipe={"Full": recipe})
+worst = PLANT_GATE.worst(gates)
+
+# %% tags=["remove-input"]
+page.table(
+    figures.gate_table(gates),
+    f"The worst of {count} seeds, with a 95% interval over its transitions. Every seed must pass in both stages.",
 )
 
 # %% [markdown]
@@ -766,16 +804,21 @@ page.measured(
 # ## What held
 
 # %% tags=["remove-input"]
+short = {row["seed"] for row in gates if PLANT_GATE.failures(row)}
+withheld = f" In {len(short)} seeds a model does not clearly pass its gate, so these give no verdict on the paper."
 page.say(
     f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {effect_on('mse')} the "
     f"forecast error, {effect_on('imagined_collisions')} imagined collisions, and "
     f"{effect_on('reach_success')} success in reaching a target. Removing the built-in law's loss term "
-    f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}.",
+    f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}."
+    + withheld
+    * bool(short),
     cover=True,
 )
 
 # %% [markdown]
-# The paper's claims are judged on the first experiment's table.
+# The paper's claims are judged on the first experiment's table. All rest on the gate but R3, which holds whatever a
+# model has learned.
 
 # %% tags=["remove-input"]
 failures = 1 - results.mean("reach_success", model="Pretrained").value
@@ -793,12 +836,12 @@ notes = {
 }
 
 # %%
-run.record("R1", claims.one_step_error(results))
-run.record("R2", claims.energy_error(results))
+run.record("R1", claims.one_step_error(results), gate=worst)
+run.record("R2", claims.energy_error(results), gate=worst)
 run.record("R3", claims.axiom(results), note=notes["R3"])
-run.record("R4", claims.imagined_collisions(results), note=notes["R4"])
-run.record("R5", claims.reach(results), note=notes["R5"])
-run.record("R6", claims.other_tasks(results), note=notes["R6"])
+run.record("R4", claims.imagined_collisions(results), note=notes["R4"], gate=worst)
+run.record("R5", claims.reach(results), note=notes["R5"], gate=worst)
+run.record("R6", claims.other_tasks(results), note=notes["R6"], gate=worst)
 
 # %% [markdown]
 # Our own two questions have no rule. The first records errors as ratios to the full model's, and rates as differences.

@@ -1,11 +1,12 @@
 """The experiments that chapters 8 to 10 define on the page."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from phyip.plant import Planner, Plant, Recipe, figures, over_seeds, torch_features, train
+from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, figures, over_seeds, torch_features, train, with_last_step
 from phyip.plant.system.tasks import STEPS
 from phyip.runs import Results
 
@@ -53,6 +54,27 @@ def test_models_are_paired_and_each_ablation_changes_only_its_own_part(ten):
     errors = {name: next(chapter.train_and_score(recipe))["mse"] for name, recipe in chapter.ABLATIONS.items()}
     unchanged = {name for name, mse in errors.items() if np.array_equal(mse, full)}
     assert {"No axiom term"} <= unchanged <= {"No axiom term", "No hinge term"}
+
+
+@pytest.mark.parametrize(("share", "error", "failures"), [(1, 0, 0), (0.9, 10, 0), (0.7, 30, 1), (-1, 200, 2)])
+def test_the_gate_measures_how_much_of_the_true_change_is_missed(ten, monkeypatch, share, error, failures):
+    def step(states, thrusts):
+        return states + share * (Plant().advance(states, thrusts) - states)
+
+    trained = SimpleNamespace(stages={"Pretrained": step, "Post-trained": step})
+    monkeypatch.setattr("phyip.plant.train_many", lambda *_: [trained] * 2)
+    rows = Results(list(ten().gate(SHORT)))
+    assert [each.value for each in rows.values(PLANT_GATE.checks[0].quantity)] == pytest.approx([error] * 4)
+    assert len(PLANT_GATE.failures(PLANT_GATE.worst(rows))) == failures
+    assert set(figures.gate_table(rows)["Seeds that pass"]) == {"0 of 2" if failures else "2 of 2"}
+
+
+@pytest.mark.parametrize(("kind", "least"), [("random", 0.9), ("task", 0.07)])
+def test_the_gates_transitions_follow_their_last_step_and_stay_in_distribution(kind, least):
+    (states, thrusts, after), before = with_last_step(Plant(), 0, kind, inner_radius=0.9)
+    np.testing.assert_allclose(states[..., :2] - before[..., :2], Plant().dt * states[..., 2:], atol=1e-12)
+    np.testing.assert_allclose(Plant().advance(states, thrusts), after)
+    assert np.linalg.norm(states[..., :2], axis=-1).min() >= least
 
 
 def test_controllers_with_no_model_fly_the_same_tasks(ten):

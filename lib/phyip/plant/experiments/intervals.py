@@ -11,6 +11,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
+from phyip.probing.scores import resampling
 from phyip.runs.grid.results import Results
 
 
@@ -46,6 +47,12 @@ def ratio(before: Array, after: Array) -> Estimate:
     """The geometric mean over seeds of `after / before`, for a positive score."""
     logs = Estimate.mean_of(np.log(after.mean(axis=1) / before.mean(axis=1)))
     return Estimate(math.exp(logs.value), math.exp(logs.low), math.exp(logs.high))
+
+
+def ratio_of_means(top: Array, bottom: Array, seed: int) -> Estimate:
+    """For one model, on samples of shape (groups, steps). Its interval resamples the groups."""
+    counts = resampling(len(top), seed)
+    return Estimate.from_samples(counts @ top.mean(axis=1) / (counts @ bottom.mean(axis=1)))
 
 
 def direction(estimate: Estimate, *, null: float = 0.0) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         TITLES,
         before_after,
         counted,
+        gate_table,
         ladder_table,
         means,
         run_scores,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from phyip.plant.system.data import HELD_OUT_TRANSITIONS
 from phyip.plant.system.tasks import STEPS
+from phyip.runs.claims.gates import PLANT_GATE
 from phyip.runs.grid.results import Results, Row
 
 TASKS = {f"{task.replace(' ', '_')}_success": task.capitalize() for task in STEPS}
@@ -89,4 +90,18 @@ def verdicts(audits: Results) -> pd.DataFrame:
         {"Features": "with" if features else "without", "Model": model}
         | {quantity: counted(own) for quantity, own in rows.groups("quantity").items()}
         for (features, model), rows in audits.groups("features", "model").items()
+    )
+
+
+def gate_table(gates: Results) -> pd.DataFrame:
+    """For each stage, how many seeds pass the gate, and the worst seed's measurements."""
+    error, ratio = (check.quantity for check in PLANT_GATE.checks)
+    return pd.DataFrame(
+        {
+            "Model": name,
+            "Seeds that pass": f"{sum(not PLANT_GATE.failures(row) for row in rows)} of {len(rows)}",
+            "Error (%)": PLANT_GATE.worst(rows)[error],
+            "Over the error of copying": PLANT_GATE.worst(rows)[ratio],
+        }
+        for name, rows in gates.groups("model").items()
     )

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.errors import InputError
+from phyip.errors import InputError, require_choice
 from phyip.plant.system.checks import require_count
 from phyip.plant.system.control import pd_controller
-from phyip.plant.system.dynamics import Plant, clip, pack
+from phyip.plant.system.dynamics import Plant, clip, pack, radius, velocity
 from phyip.plant.system.tasks import STEPS, draw_starts, polar
 
 RANDOM_TRANSITIONS, TASK_TRANSITIONS, HELD_OUT_TRANSITIONS = 3200, 3600, 900
@@ -16,7 +16,7 @@ EPISODE_STEPS = 30
 OUTER_RADIUS, TOP_SPEED = 2.0, 2.0
 THRUST_NOISE = 0.5  # as a share of the thrust limit, in each direction
 
-_STREAMS = ("random", "task", "held out", "weights", "batches", "episodes", "open loop", "audit")
+_STREAMS = ("random", "task", "held out", "weights", "batches", "episodes", "open loop", "audit", "gate")
 
 
 class Transitions(NamedTuple):
@@ -66,3 +66,20 @@ def task_transitions(plant: Plant, rng: np.random.Generator, count: int) -> Tran
 def held_out(plant: Plant, seed: int) -> Transitions:
     """The task transitions that no model trains on."""
     return task_transitions(plant, stream(seed, "held out"), HELD_OUT_TRANSITIONS)
+
+
+def with_last_step(plant: Plant, seed: int, kind: str, *, inner_radius: float) -> tuple[Transitions, Array]:
+    """New transitions of one kind, `random` or `task`, and the state one step before each.
+
+    Both have shape (groups, steps, ...). Groups are independent, and an episode's steps are not.
+    """
+    require_choice("kind", kind, ("random", "task"))
+    if kind == "task":
+        episodes = Transitions(*(part.reshape(-1, EPISODE_STEPS, part.shape[-1]) for part in held_out(plant, seed)))
+        return Transitions(*(part[:, 1:] for part in episodes)), episodes.states[:, :-1]
+    rng = stream(seed, "gate")
+    before, _, states = random_transitions(plant, rng, HELD_OUT_TRANSITIONS, inner_radius=inner_radius)
+    r = radius(states)
+    kept = (inner_radius <= r) & (r <= OUTER_RADIUS) & (abs(velocity(states)) <= TOP_SPEED)
+    states, actions = states[kept, None], pack(polar(rng, (0, plant.max_thrust), kept.sum()))[:, None]
+    return Transitions(states, actions, plant.advance(states, actions)), before[kept, None]
