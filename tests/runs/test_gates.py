@@ -4,6 +4,7 @@ import math
 import pytest
 
 from phyip import Estimate, InputError
+from phyip.book import claims_page
 from phyip.runs.claims import ledger
 from phyip.runs.claims.gates import ORBIT_GATE
 from phyip.runs.display.cards import card
@@ -42,6 +43,16 @@ def test_a_gate_needs_its_quantities_and_a_claim_that_has_one():
 
 
 def test_a_ledger_of_format_1_opens_without_gates(tmp_path):
-    old = {key: value for key, value in entry(None).items() if key != "gate"} | {"format": 1}
+    old = {key: value for key, value in entry(None).items() if key not in ("gate", "controls")} | {"format": 1}
     ledger.write(tmp_path / "claims.json", [old])
-    assert ledger.read(tmp_path) == [old | {"gate": None}]
+    assert ledger.read(tmp_path) == [old | {"gate": None, "controls": []}]
+
+
+def test_a_control_that_meets_the_rule_is_named_beside_the_verdict():
+    passing, unclear = ({"probe ρ": probe, "fine-tuned ρ": LOW} for probe in (HIGH, Estimate(0.9, 0.8, 1)))
+    controls = {"raw input": passing, "random weights": unclear}
+    found = ledger.entry("S1", passing, profile="laptop", controls=controls)
+    assert (found["verdict"], found["controls"]) == ("reproduced", ["raw input"])
+    for shown in (card(found), claims_page.summary([found])):
+        assert "reproduced</span> <small>Controls that meet this rule: raw input." in shown
+    assert "Controls" not in card(ledger.entry("S1", passing, profile="smoke", controls=controls))

@@ -6,7 +6,7 @@ from html import escape
 from phyip.runs.claims.ledger import Entry
 from phyip.runs.claims.rules import GROUPS
 from phyip.runs.claims.verdicts import VERDICTS
-from phyip.runs.display.cards import badge, card
+from phyip.runs.display.cards import badge, card, verdict_html
 from phyip.runs.display.tables import table
 
 
@@ -35,7 +35,7 @@ def summary(entries: list[Entry]) -> str:
     counts = Counter(entry["verdict"] for entry in published)
     tally = " ".join(f"{badge(verdict)}&nbsp;{counts[verdict]}&emsp;" for verdict in VERDICTS if counts[verdict])
     tables = [
-        table(("", title, ""), [(_link(e), escape(e["claim"]), badge(e["verdict"])) for e in group], "summary")
+        table(("", title, ""), [(_link(e), escape(e["claim"]), verdict_html(e)) for e in group], "summary")
         for title, group in _grouped(published).items()
     ]
     return f"<p>{tally}</p>\n{''.join(tables)}\n"

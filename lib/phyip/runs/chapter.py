@@ -58,16 +58,25 @@ class Chapter:
         *,
         note: str = "",
         gate: Mapping[str, Estimate] | None = None,
+        controls: Mapping[str, Mapping[str, Estimate]] | None = None,
     ) -> None:
         """Show a claim's verdict, and leave its entry in the notebook's output for the ledger.
 
         The entry lives only in this executed notebook, so a rerun elsewhere cannot change the book.
         With `None` the claim is marked `not run`, and `note` should say why. `gate` is what the worst backbone
-        measured on the claim's gate.
+        measured on the claim's gate. `controls` is what each named control measured in the model's place.
         """
         profile, seed, rerun = self.settings.profile, self.settings.seed, published.departure(self.name, _variables())
         entry = ledger.entry(
-            claim_id, measured, profile=profile, chapter=self.name, seed=seed, note=note, rerun=rerun, gate=gate
+            claim_id,
+            measured,
+            profile=profile,
+            chapter=self.name,
+            seed=seed,
+            note=note,
+            rerun=rerun,
+            gate=gate,
+            controls=controls,
         )
         display(HTML(card(entry)), metadata={ENTRY_KEY: entry})
 

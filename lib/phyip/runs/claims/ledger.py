@@ -12,7 +12,7 @@ from phyip.estimate import Estimate
 from phyip.runs.claims.rules import CLAIMS
 from phyip.runs.store.files import atomic
 
-LEDGER_FORMAT = 2  # format 1 has no `gate`
+LEDGER_FORMAT = 2  # format 1 has no `gate` and no `controls`
 
 Entry = dict[str, Any]
 
@@ -27,11 +27,13 @@ def entry(
     note: str = "",
     rerun: str = "",
     gate: Mapping[str, Estimate] | None = None,
+    controls: Mapping[str, Mapping[str, Estimate]] | None = None,
 ) -> Entry:
     """A claim's entry. Without measurements, or under the smoke profile, its verdict is `not run`.
 
     `rerun` says how the run differs from the published one, if it does. `gate` holds the measurements that the claim's
-    gate asks for. If they fail it, the verdict is `inconclusive`, whatever the rule gives.
+    gate asks for. If they fail it, the verdict is `inconclusive`, whatever the rule gives. `controls` holds
+    the rule's measurements with each named control in the model's place. The entry lists those that meet the rule.
     """
     require_choice("claim", claim_id, CLAIMS)
     claim = CLAIMS[claim_id]
@@ -60,6 +62,7 @@ def entry(
         "note": note,
         "rerun": rerun,
         "gate": passage,
+        "controls": [name for name, its in (controls or {}).items() if measured and claim.verdict(its) == "reproduced"],
     }
 
 
@@ -99,4 +102,4 @@ def read(path: Path) -> list[Entry]:
         raise InputError(f"{path} is missing, or is no ledger. Name the folder of a finished build.") from None
     if formats - {1, LEDGER_FORMAT} or any(item["id"] not in CLAIMS for item in entries):
         raise InputError(f"{path} was written by a newer phyip. Upgrade to read it.")
-    return [{"gate": None} | item for item in entries]
+    return [{"gate": None, "controls": []} | item for item in entries]

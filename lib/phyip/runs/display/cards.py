@@ -12,6 +12,13 @@ def badge(verdict: str) -> str:
     return f'<span class="phyip-verdict {verdict.replace(" ", "-")}">{verdict}</span>'
 
 
+def verdict_html(entry: ledger.Entry) -> str:
+    """An entry's badge, followed by the controls that meet its rule with no trained model."""
+    if not (controls := entry.get("controls")):
+        return badge(entry["verdict"])
+    return f"{badge(entry['verdict'])} <small>Controls that meet this rule: {escape(', '.join(controls))}.</small>"
+
+
 def _evidence(entry: ledger.Entry) -> str:
     """The measurements as a list. Those that the rule asks for come first, each with its outcome."""
     checks = {check.quantity: check for check in CLAIMS[entry["id"]].checks}
@@ -47,7 +54,7 @@ def _gate(entry: ledger.Entry) -> str:
 
 def card(entry: ledger.Entry, label: str = "") -> str:
     """The claim, its verdict, the published figure and ours. `label` is HTML to stand in place of the id."""
-    title = f"<p><strong>{label or entry['id']}. {escape(entry['claim'])}</strong> {badge(entry['verdict'])}</p>"
+    title = f"<p><strong>{label or entry['id']}. {escape(entry['claim'])}</strong> {verdict_html(entry)}</p>"
     paper = f'<p class="phyip-published">The paper: {escape(entry["paper"])}</p>' if entry["paper"] else ""
     note = f"<p>{escape(entry['note'])}</p>" if entry["note"] else ""
     if entry.get("rerun"):
