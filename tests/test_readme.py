@@ -13,7 +13,8 @@ README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
 JUPYTER = ("IPython", "ipykernel", "ipywidgets", "anywidget", "jupyter_book", "papermill", "nbformat", "yaml")
 THE_WELL = ("the_well", "neuralop", "timm", "h5py", "numba")
 JULIA = ("pysr", "juliacall")
-EXTRAS = (*JUPYTER, *THE_WELL, *JULIA, "sklearn", "jplephem", "pyoperon", "pacmap")
+HUGGING_FACE = ("transformers", "chronos", "huggingface_hub")
+EXTRAS = (*JUPYTER, *THE_WELL, *JULIA, *HUGGING_FACE, "sklearn", "jplephem", "pyoperon", "pacmap")
 
 
 def test_the_example_runs_without_the_extras():

@@ -11,7 +11,9 @@ from phyip.adaptation.labelled import Spread
 from phyip.errors import InputError
 from phyip.probing.data.batches import Batch, Split
 from phyip.probing.data.layout import Layout
+from phyip.probing.data.patches import Patched
 from phyip.probing.data.placement import Placement
+from phyip.probing.data.preparing import preparing
 from phyip.probing.features.calling import Forward, frozen, method_of
 from phyip.probing.features.capture import activations, recording, select
 
@@ -30,6 +32,8 @@ class Adapted(nn.Module):
     _forward: Forward = None
     _names: dict[str, list[Any]] | None = None
     _needs_volumes = False
+    _patch: int | None = None
+    _by_step = False
 
     def __init__(
         self, backbone: nn.Module, layer: str, layout: Layout, width: int, targets: np.ndarray | Spread
@@ -44,8 +48,13 @@ class Adapted(nn.Module):
         self.register_buffer("scale", torch.tensor(spread.variance.mean() ** 0.5, device=like.device))
         self.losses: list[float] = []
 
-    def expect(self, forward: Forward, names: dict[str, list[Any]], *, volumes: bool) -> None:
-        """Keep how the backbone was run in training, the order of its inputs' columns, and whether it had volumes."""
+    def expect(
+        self, forward: Forward, names: dict[str, list[Any]], *, volumes: bool, first: Batch | None = None
+    ) -> None:
+        """Keep how training ran the backbone: the method, the order of its inputs' columns, volumes and patches."""
+        self._patch, self._by_step = (
+            (first.patches.size, bool(first.trailing)) if isinstance(first, Patched) else (None, False)
+        )
         # Not by assignment, which would adopt a module as a child.
         vars(self).update(_forward=forward, _names=names, _needs_volumes=volumes)
 
@@ -58,8 +67,10 @@ class Adapted(nn.Module):
             raise InputError(
                 "This model was tuned to sum over cells by their volumes. Call predict(inputs, volumes=...)."
             )
+        batch = preparing(self.backbone, self.layer, self._patch)(batch)
         placement = Placement("the batch to predict", batch, self.layout)
-        return self.from_features(placement.features(self.layer, self.layout.arrange(self.layer, output)))
+        values = self.from_features(placement.features(self.layer, self.layout.arrange(self.layer, output)))
+        return batch.patches.unfolded(values) if isinstance(batch, Patched) and self._by_step else values
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """The target in its own units and in float64, of shape (rows, positions..., components). It takes no mask."""

@@ -19,7 +19,9 @@ from phyip.adaptation.weights import weight_change as weight_change
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed
 from phyip.estimate import Estimate
-from phyip.probing.data.batches import Batch, Split
+from phyip.probing.data.batches import Batch, Split, named_targets
+from phyip.probing.data.patches import Patched, patched, require_patch
+from phyip.probing.data.tokens import both, token_mask
 from phyip.probing.features.axes import settled_axes
 from phyip.probing.features.calling import Forward, call, frozen
 from phyip.probing.features.capture import recording, select, warning_of_keys
@@ -64,6 +66,7 @@ def compare(
     neurons: Names | None = None,
     feature_axis: int | None = None,
     loss: Loss | None = None,
+    patch: int | None = None,
     forward: Forward = None,
 ) -> Drift:
     """Compare two models, such as one before and after adaptation, in one streamed pass. Neither is changed.
@@ -84,9 +87,11 @@ def compare(
         feature_axis: The activations' axis of features. By default each layer's is taken from the model.
         loss: A function `(output, target)` of tensors that gives a loss for each row or sample. Masks and weights
             apply to it, and its intervals are over trajectories. If it gives one mean, they are over batches.
+        patch: The number of time steps that one token covers. Masks and quantities may then be given by step.
         forward: How to run both models, as for `phyip.capture`.
     """
     models = (before, after)
+    require_patch(patch)
     with frozen(before), frozen(after):
         pairs, optional = _paired(before, after, layers)
         erasures = [Erasure(before, after, name) for name in (find_layers(before, neurons) if neurons else [])]
@@ -95,7 +100,8 @@ def compare(
         readers = [_Reader(model, own, feature_axis, forward) for model, own in zip(models, names, strict=True)]
         alignment, unmatched, seen = Alignment(((0, a), (1, b)) for a, b in pairs), set(), False
         for where, batch in Split("comparison", data).read("comparing on"):
-            outputs = [reader.run(where, batch) for reader in readers]
+            by_token = patched(batch, patch) if patch else batch
+            outputs = [reader.run(where, by_token) for reader in readers]
             old, new = readers
             for a, b in pairs:
                 if (shapes := (old.kept[a].shape, new.kept[b].shape))[0] != shapes[1]:
@@ -111,9 +117,9 @@ def compare(
             seen = seen or any(map(len, rows.values()))
             for erasure in erasures:
                 name = erasure.layer
-                erasure.add(where, old.rows[name], new.rows[name], batch.target, old.kept[name])
+                erasure.add(where, old.rows[name], new.rows[name], _by_token(by_token), old.kept[name])
             if losses:
-                losses.add(where, batch, outputs)
+                losses.add(where, batch, outputs, token_mask(before, "", batch.inputs))
     if not seen:
         raise InputError("The masks leave no sample to compare the models on. A mask is True where a sample counts.")
 
@@ -133,6 +139,16 @@ def compare(
         pd.DataFrame(erased, columns=["layer", "quantity", "before", "after", "change"]),
         losses.estimates() if losses else None,
     )
+
+
+def _by_token(batch: Batch) -> Any:
+    """The quantities for the erasure score. One that came by step is averaged over each patch."""
+    if not (isinstance(batch, Patched) and batch.trailing):
+        return batch.target
+    quantities = named_targets(batch.target)
+    for name, trailing in batch.trailing.items():
+        quantities[name] = quantities[name].reshape(*quantities[name].shape[:2], -1, *trailing).mean(2)
+    return quantities.get("", quantities)
 
 
 def _paired(
@@ -179,7 +195,6 @@ class _Reader:
         ):
             output = call(self.model, batch.inputs, self.forward)
         self._axes = self._axes or settled_axes(self.model, batch.inputs, self.layers, self._given, self.forward)
-        mask = np.ones((), bool) if batch.mask is None else to_numpy(batch.mask) != 0
         for layer, axis in self._axes.items():
             values = to_numpy(select(layer, found[layer], -1))
             if values.ndim < 2 or not -values.ndim <= axis < values.ndim:
@@ -193,6 +208,7 @@ class _Reader:
                 raise InputError(
                     f"Layer {layer!r} has {width} features in {where}, not {self._widths[layer]}. Check feature_axis."
                 )
+            mask = self._mask(layer, batch, tuple(shape))
             if mask.shape != tuple(shape[: mask.ndim]):
                 raise InputError(
                     f"The mask of {where} has shape {mask.shape}. Give it the samples' shape, {(*shape,)}."
@@ -202,3 +218,11 @@ class _Reader:
             if not np.isfinite(self.rows[layer]).all():
                 raise InputError(f"Layer {layer!r} gives NaN or infinity in {where}. Leave that out with a mask.")
         return output
+
+    def _mask(self, layer: str, batch: Batch, shape: tuple[int, ...]) -> Array:
+        if isinstance(batch, Patched):
+            batch.patches.require_tokens(layer, tokens := (*shape, 1)[1])
+            return np.asarray(batch.mask.any(1) if tokens == 1 else batch.mask != 0)
+        real = token_mask(self.model, layer, batch.inputs)
+        mask = both(batch.mask, real if real is not None and real.shape == shape[:2] else None)
+        return np.ones((), bool) if mask is None else to_numpy(mask) != 0

@@ -9,6 +9,7 @@ from torch import nn
 from phyip.adaptation.weights import parameters_of, precise
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
+from phyip.probing.features.hugging_face import is_a
 from phyip.probing.features.naming import module_of
 from phyip.probing.probes.ridge import Moments
 
@@ -24,6 +25,8 @@ class Erasure:
             raise InputError(f"The erasure score needs a module with a weight, and {layer!r} has none of its own.")
         if old.shape != new.shape:
             raise InputError(f"The erasure score follows single neurons, so {layer!r} needs one shape in both models.")
+        if is_a(module_of(before, layer), "Conv1D"):  # GPT-2's linear map, which has a column for each output
+            old, new = old.T, new.T
         moved = to_numpy((precise(new) - precise(old)).reshape(len(old), -1).norm(dim=1))
         self.layer, self.width = layer, len(old)
         self._chosen = np.argsort(-moved, kind="stable")[: max(1, round(MOST_CHANGED * len(old)))]

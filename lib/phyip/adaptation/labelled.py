@@ -50,8 +50,13 @@ class Spread:
 class Labelled:
     """Batches that can be read again and again, with those that are `refused` as too small joined to a neighbour."""
 
-    def __init__(self, train: Iterable[Any], refused: Callable[[Any], bool]) -> None:
-        self.split, self._refused = Split("train", train), refused
+    def __init__(
+        self,
+        train: Iterable[Any],
+        refused: Callable[[Any], bool],
+        prepare: Callable[[Batch], Batch] = lambda batch: batch,
+    ) -> None:
+        self.split, self._refused, self._prepare = Split("train", train), refused, prepare
         self._in_memory = isinstance(train, list | tuple)
         self._kept: list[Samples] | None = None
 
@@ -59,7 +64,7 @@ class Labelled:
         """One pass. Each batch comes with the words that name it in an error."""
         parts = (self._own(index, batch) for index, (_, batch) in enumerate(self.split.read("reading")))
         for group in regrouped(parts, lambda part: self._refused(part["inputs"])):
-            yield f"train batch {group.pop('number').max(initial=0)}", Batch(**group)
+            yield f"train batch {group.pop('number').max(initial=0)}", self._prepare(Batch(**group))
 
     def _own(self, index: int, batch: Batch) -> dict[str, Any]:
         if isinstance(batch.target, Mapping):

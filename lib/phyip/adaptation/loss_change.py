@@ -14,6 +14,7 @@ from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.probing.data.batches import Batch
 from phyip.probing.data.graphs import graph_of
+from phyip.probing.data.tokens import both
 from phyip.probing.features.calling import map_tensors, tensors_in
 
 Loss = Callable[[Any, Any], Any]
@@ -29,11 +30,13 @@ class LossChange:
         self._unnamed: list[Array] = []
         self._named: dict[Any, Array] = {}
 
-    def add(self, where: str, batch: Batch, outputs: list[Any]) -> None:
-        """Take in the two models' outputs on one batch."""
+    def add(self, where: str, batch: Batch, outputs: list[Any], tokens: Array | None = None) -> None:
+        """Take in the two models' outputs on one batch. Of a loss for each token, only `tokens` count."""
         old, new = (self._evaluated(output, batch.target) for output in outputs)
         if old.shape != new.shape:
             raise InputError(f"The loss has shape {old.shape} for one model and {new.shape} for the other. Reduce it.")
+        if tokens is not None and old.shape[:2] == tokens.shape:
+            batch = replace(batch, mask=both(batch.mask, tokens))
         if old.ndim == 0:
             if not (batch.mask is None and batch.weights is None and batch.ids is None):
                 raise InputError(

@@ -19,9 +19,11 @@ from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
 from phyip.probing.auditing.inspection import fitting_layers
 from phyip.probing.data.layout import Layout
+from phyip.probing.data.preparing import preparing
 from phyip.probing.data.samples import Samples
 from phyip.probing.features.calling import Forward, frozen
 from phyip.probing.features.capture import activations, find_layers, module_of, with_keys
+from phyip.probing.features.hugging_face import hub_models
 from phyip.probing.features.random_weights import copied, reinitialised
 from phyip.probing.probes.ridge import Moments
 from phyip.runs.training.loop import Schedule, seeded
@@ -41,6 +43,7 @@ def adapt(
     feature_axis: int | None = None,
     pool: str | None = None,
     level: str | None = None,
+    patch: int | None = None,
     forward: Forward = None,
     last: str | Sequence[str] | None = None,
     protect: Protection | None = None,
@@ -62,6 +65,7 @@ def adapt(
         pool: `mean`, `sum` or `last`, for one target a trajectory or graph. By default a scalar for each row
             takes the mean, and volumes the sum.
         level: For graphs, whether the target is one for each `node`, `edge` or `graph`, if its length does not tell.
+        patch: The number of time steps that one token covers. The head then gives the target at each of them.
         forward: How to run the model, as for `phyip.capture`. Gradients flow even if it switches them off.
         last: Names or globs of the modules that `last_layer` trains. By default, `layer`.
         protect: Needed by `protected`, and refused by the others.
@@ -79,7 +83,7 @@ def adapt(
         if len(names := find_layers(model, layer)) > 1 or not list(model.parameters()):
             raise InputError(f"adapt needs a model with parameters and the name of one layer, not {layer!r}.")
         trained = find_layers(model, last or layer) if method == "last_layer" else None
-        labelled = Labelled(train, _refusal(model, trained, forward))
+        labelled = Labelled(train, _refusal(model, trained, forward), preparing(model, names, patch))
         where, batch = next(labelled.batches())
         layer, *others = with_keys(model, batch.inputs, names, forward)
         if others:
@@ -90,9 +94,12 @@ def adapt(
         layout = first.layout
         survey = _Survey(model, layer, forward, widths[layer], labelled.samples(layout))
         backbone = reinitialised(model) if method == "scratch" else copied(model)
+        if hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
+            backbone.float()  # such a model loads in half precision, which would round small steps away
         adapted = Adapted(backbone, layer, layout, widths[layer], survey.targets)
         adapted.extent = float(survey.extents.mean[0]) or 1.0
-        adapted.expect(forward, labelled.split.names, volumes=bool(layout.pool) and batch.volumes is not None)
+        volumes = bool(layout.pool) and batch.volumes is not None
+        adapted.expect(forward, labelled.split.names, volumes=volumes, first=batch)
         if method == "probe_then_tune":
             _start_from_probe(adapted, labelled.samples(layout), forward)
     idle = _unfreeze(backbone, trained)

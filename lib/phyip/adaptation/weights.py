@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from phyip.errors import InputError
 from phyip.probing.features.compiled import plain_name
+from phyip.probing.features.hugging_face import hub_models
 
 
 def parameters_of(module: nn.Module) -> dict[str, Tensor]:
@@ -38,7 +39,9 @@ def relative_change(pairs: Iterable[tuple[Tensor, Tensor | None]]) -> float:
 def change_if_alike(before: nn.Module, after: nn.Module) -> float:
     """`weight_change`, or NaN for modules whose parameters differ in name or shape."""
     old, new = parameters_of(before), parameters_of(after)
-    return relative_change((old[name], new[name]) for name in old) if old.keys() == new.keys() else np.nan
+    # A language model's embedding is often its head too, and is then one matrix.
+    names = [plain_name(name) for name, _ in before.named_parameters()] if hub_models(before) else old
+    return relative_change((old[name], new[name]) for name in names) if old.keys() == new.keys() else np.nan
 
 
 def weight_change(before: nn.Module, after: nn.Module) -> float:

@@ -19,6 +19,7 @@ from phyip.probing.auditing.passes import Passes
 from phyip.probing.auditing.verdict import CONTROLS
 from phyip.probing.data.batches import Split
 from phyip.probing.data.layout import Layout
+from phyip.probing.data.preparing import preparing
 from phyip.probing.data.survey import survey
 from phyip.probing.features.calling import Forward, frozen
 from phyip.probing.features.capture import Calls
@@ -57,6 +58,7 @@ def audit(
     pool: Literal["mean", "sum", "last"] | None = None,
     sequence: bool | None = None,
     level: Literal["node", "edge", "graph"] | None = None,
+    patch: int | None = None,
     controls: Sequence[str] = CONTROLS,
     history: int = 8,
     draws: int | None = None,
@@ -99,6 +101,7 @@ def audit(
         sequence: Whether axis 1 of the samples is time. By default it is if it is their only
             further axis, or if `predict` needs it.
         level: For graphs, what the target has a row for. By default its length tells.
+        patch: The number of time steps that one token covers. A token's probe then reads the target at each of them.
         controls: Any of `constant`, `raw_input`, `random_weights`, `shuffled` and `persistence`.
         history: How many time steps the raw-input control may see. It sees half as many cells to each side.
         draws: The number of random-weights models, at least 4. Half are reinitialised, and half have the
@@ -137,9 +140,9 @@ def audit(
         intervene=intervene,
         loss=loss,
     )
-    training = Split("train", train)
+    training = Split("train", train, prepare=preparing(model, layers, patch))
     splits = test if isinstance(test, Mapping) else {"test": test}
-    tests = [Split(str(name), data, training.names) for name, data in splits.items()]
+    tests = [Split(str(name), data, training.names, training.prepare) for name, data in splits.items()]
     if not tests:
         raise InputError("The dict of test splits is empty. Give at least one.")
     layout = Layout(-1 if feature_axis is None else feature_axis, batch_axis, pool, predict, sequence, level=level)
@@ -166,7 +169,8 @@ def audit(
         raw = _raw_source(subject, passes, history) if "raw_input" in options.controls else None
         planned = require_memory(model, _needs(widths, raw, list(outputs.values()), passes, options), passes, memory_gb)
         measured = measure(subject, widths, raw, passes, options)
-        reports = assemble(subject, measured, passes, options, skipped, {"planned_gb": planned})
+        settings = {"planned_gb": planned} | ({"patch": patch} if patch else {})
+        reports = assemble(subject, measured, passes, options, skipped, settings)
     for caution in dict.fromkeys(caution for report in reports.values() for caution in report.warnings):
         warnings.warn(caution, stacklevel=2)
     return reports[""] if "" in reports else Reports(reports)

@@ -11,6 +11,7 @@ from torch import nn
 from phyip.errors import InputError, listed
 from phyip.probing.data.batches import Batch
 from phyip.probing.data.layout import Layout, MisfitError
+from phyip.probing.data.patches import Patched
 from phyip.probing.data.samples import Samples
 from phyip.probing.features.axes import feature_axes, unknown_axis
 from phyip.probing.features.calling import Forward, call, is_graph, map_tensors, tensors_in
@@ -117,7 +118,10 @@ def _alike(before: torch.Tensor, after: torch.Tensor) -> bool:
 def is_causal(extract: Extract, samples: Samples) -> bool:
     """Whether the activations of the earlier times stay the same when the later inputs change."""
     layout, (rows, times) = samples.layout, samples.grid[:2]
-    half = times // 2
+    half = cut = times // 2
+    if isinstance(samples.batch, Patched):
+        patches = samples.batch.patches
+        times, cut = patches.steps, max(0, half * patches.size - patches.missing)
 
     def scrambled(values: Any) -> Any:
         row_axis = int(layout.batch_axis == 1 and values.shape[1:2] == (rows,))
@@ -125,7 +129,7 @@ def is_causal(extract: Extract, samples: Samples) -> bool:
         if not axes or values.shape[row_axis] != rows or "bool" in str(values.dtype):
             return values
         axis = axes[-1 if layout.feature_axis == 1 else 0]
-        return values[(slice(None),) * axis + ([*range(half), *range(times - half)],)]
+        return values[(slice(None),) * axis + ([*range(cut), *range(times - cut)],)]
 
     changed = Samples(
         samples.where, replace(samples.batch, inputs=map_tensors(scrambled, samples.batch.inputs)), layout

@@ -1,6 +1,6 @@
 """The forms that a batch may take."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -72,11 +72,13 @@ class Split:
 
     Attributes:
         names: The order in which the first batch gave its columns or keys. Splits that share it are aligned by name.
+        prepare: Is applied to each batch as it is read.
     """
 
     name: str
     batches: Iterable[Any]
     names: dict[str, list[Any]] = field(default_factory=dict)
+    prepare: Callable[[Batch], Batch] = lambda batch: batch
 
     def __post_init__(self) -> None:
         if isinstance(self.batches, Iterator):
@@ -95,10 +97,8 @@ class Split:
         for index, item in enumerate(progress(self.batches, f"{doing} {self.name} batches")):
             where, batch = f"{self.name} batch {index}", as_batch(item)
             parts = {"inputs": "inputs", "target": "target", "previous": "target"}
-            yield (
-                where,
-                replace(batch, **{p: self._aligned(where, kind, getattr(batch, p)) for p, kind in parts.items()}),
-            )
+            aligned = {part: self._aligned(where, kind, getattr(batch, part)) for part, kind in parts.items()}
+            yield where, self.prepare(replace(batch, **aligned))
         if index < 0:
             raise InputError(
                 f"The {self.name} data gave no batch: it is empty, or wraps a generator that is exhausted. "

@@ -10,6 +10,7 @@ from phyip.probing.data.batches import Batch
 from phyip.probing.data.graphs import graph_of
 from phyip.probing.data.grids import regrid
 from phyip.probing.data.layout import Layout, MisfitError
+from phyip.probing.data.patches import Patched
 
 
 def precise(values: Tensor) -> Tensor:
@@ -94,6 +95,8 @@ class Placement:
                 raise MisfitError(f"The mask or volumes of {self.where} need one value for each {source} of {name!r}.")
             else:
                 return self.graph.moved(precise(values), source, level, self.layout.pool, self.cells)
+        if isinstance(self.batch, Patched) and values.ndim > 2:
+            self.batch.patches.require_tokens(name, values.shape[1])
         values = self._padded_again(name, values)
         return self._pooled(name, precise(values)) if self.layout.pool and values.ndim > 2 else values
 

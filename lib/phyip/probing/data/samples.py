@@ -16,6 +16,7 @@ from phyip.probing.data.batches import Batch, named_targets
 from phyip.probing.data.identity import Identity, identify
 from phyip.probing.data.layout import Layout, MisfitError
 from phyip.probing.data.padding import steps_in
+from phyip.probing.data.patches import Patched
 from phyip.probing.data.placement import Placement
 from phyip.probing.features.calling import tensors_in
 
@@ -141,6 +142,8 @@ class Samples:
         if self.previous is not None and self.layout.predict == "increment":
             self.target, self.previous = self.target - self.previous, np.zeros_like(self.target)
             return
+        if isinstance(self.batch, Patched):
+            raise InputError("With patch, predict cannot look one step ahead. Pass the later values as the target.")
         if not self.layout.sequence or self.grid[1] < 2:
             raise InputError(
                 f"predict={self.layout.predict!r} needs a target at each of two or more times, and {self.where} has "
@@ -167,10 +170,13 @@ class Samples:
     def inputs(self) -> dict[str, Array]:
         """The inputs that have an entry for each row or, of graphs, for each node, edge or graph."""
         if not (graph := self.placement.graph):
-            return per_row_inputs(self.batch.inputs, len(self.given))
+            return {name: self._by_token(x) for name, x in per_row_inputs(self.batch.inputs, len(self.given)).items()}
         skipped = graph.structure.union(self.layout.unread)
         found = {name: to_numpy(x) for name, x in tensors_in(self.batch.inputs) if name not in skipped and x.ndim}
         return {name: values for name, values in found.items() if graph.levels(len(values))}
+
+    def _by_token(self, values: Array) -> Array:
+        return self.batch.patches.folded(values) if isinstance(self.batch, Patched) else values
 
     @cached_property
     def identity(self) -> Identity:
@@ -197,7 +203,7 @@ class Samples:
 
         A `forecast` already looks ahead, as a probe's prediction does.
         """
-        values = to_numpy(given)
+        values = self._by_token(to_numpy(given))
         if values.shape in (self.given.shape[:-1], (*self.given.shape, 1)) and values.size == self.given.size:
             values = values.reshape(self.given.shape)
         values = self._like("", what, values)
@@ -222,6 +228,8 @@ class Samples:
         """The kept samples' values of one target, put back in its shape, with NaN elsewhere."""
         whole = np.full((*self.grid, rows.shape[-1]), np.nan)
         (whole[:, 1:] if self._shifted else whole)[self.kept] = rows
+        if isinstance(self.batch, Patched) and name in self.batch.trailing:
+            return np.asarray(self.batch.patches.unfolded(whole, self.batch.trailing[name]))
         return np.moveaxis(whole, -1, self.layout.component_axis or -1) if self.has_components(name) else whole[..., 0]
 
     def features(self, name: str, values: Tensor | Array) -> Tensor:
@@ -235,6 +243,7 @@ class Samples:
                 f"shape {tuple(given.shape)}, but the target of {self.where} has shape {self.given.shape}. The target "
                 "needs the activation's shape without the feature axis, or with components in its place. Check "
                 "feature_axis and batch_axis; set pool for one target a trajectory, or calls='stack' for a layer "
-                "called at every step."
+                "called at every step. Where a token covers several steps, set patch, and slice off any special "
+                "token by name, as in 'block[:, :-1]'."
             )
         return placed[:, :-1] if self._shifted else placed

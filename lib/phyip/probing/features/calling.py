@@ -18,6 +18,7 @@ from phyip.errors import InputError
 from phyip.probing.features.compiled import eagerly, plain_name, uncompiled, uncompiled_function
 from phyip.probing.features.containers import is_graph as is_graph
 from phyip.probing.features.containers import items_of, table_values, with_items
+from phyip.probing.features.hugging_face import hub_models
 
 # How a model is run: None for `model(inputs)`, a method or its name, or a function `(model, inputs) -> output`.
 Forward = str | Callable[..., Any] | None
@@ -136,6 +137,11 @@ def require_module(model: Any) -> None:
             f"The model must be a torch.nn.Module, and this is its method. Pass the module, with "
             f"forward={function.__name__!r}."
         )
+    if isinstance(getattr(model, "model", None), nn.Module):
+        raise InputError(
+            f"The model must be a torch.nn.Module, not a {type(model).__name__}. Pass its `.model`, with the "
+            "tensors that this takes as inputs."
+        )
     remedy = "Pass the module that it runs, with forward=, or wrap it in one" if callable(model) else "Wrap it in one"
     raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}. {remedy}.")
 
@@ -152,6 +158,8 @@ def frozen(model: nn.Module) -> Iterator[None]:
     # An embedding with max_norm rewrites its own weights in a forward pass.
     rewritten = [m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag) and m.max_norm]
     values = [(tensor, tensor.detach().clone()) for tensor in chain(model.buffers(), rewritten)]
+    # Asked for hidden states, a Hugging Face model hooks itself for good, and notes that in an attribute.
+    hooks = [(m._forward_hooks, set(m._forward_hooks)) for part in hub_models(model) for m in part.modules()]
     fast_attention = torch.backends.mha.get_fastpath_enabled()
     try:
         # The fast path cuts padding off, so its activations would not line up with the targets.
@@ -166,6 +174,9 @@ def frozen(model: nn.Module) -> Iterator[None]:
             vars(module).update(attributes)
             module._buffers.clear()
             module._buffers.update(buffers)
+        for present, known in hooks:
+            for key in present.keys() - known:
+                del present[key]
         for tensor, value in values:
             if tensor.layout == torch.strided and not torch.equal(tensor, value):
                 tensor.data.resize_as_(value).copy_(value)

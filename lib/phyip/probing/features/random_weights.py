@@ -10,6 +10,7 @@ from torch import nn
 
 from phyip.errors import InputError
 from phyip.probing.features.compiled import uncompiled, uncompiled_function
+from phyip.probing.features.hugging_face import initialise
 from phyip.probing.features.naming import named_layers
 from phyip.runs.training.loop import seeded
 
@@ -35,8 +36,8 @@ def copied(model: nn.Module) -> nn.Module:
 def reinitialised(model: nn.Module) -> nn.Module:
     """A copy whose modules have initialised themselves afresh.
 
-    A parameter that no `reset_parameters` covers is drawn from a normal distribution with its own
-    mean and spread. Buffers are kept unless their module resets them, since they hold constants.
+    A Hugging Face model has its own initialiser. A parameter that nothing covers is drawn from a normal distribution
+    with its own mean and spread. Buffers are kept unless their module resets them, since they hold constants.
     """
     fresh = copied(model)
     for parameter in fresh.parameters():
@@ -47,6 +48,7 @@ def reinitialised(model: nn.Module) -> nn.Module:
         reset = getattr(module, "reset_parameters", None) or getattr(module, "_reset_parameters", None)
         if reset and module is uncompiled(module):
             reset()
+    initialise(fresh)
     for new, old in zip(fresh.parameters(), model.parameters(), strict=True):
         if new.isnan().any():
             noise = torch.randn_like(old)
