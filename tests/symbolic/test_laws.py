@@ -105,3 +105,47 @@ def test_names_stay_text_in_every_display():
     assert law._repr_markdown_().startswith(f"`` {law.text} ``")
     assert r"{<}b{>}m1+m2" in law.latex
     assert r"\$\%" in law.latex
+
+
+def test_exact_rows_at_two_settings_are_no_law():
+    settings = np.tile([1.0, 3.0], 30)
+    law = discover({"x": settings}, settings**2 + 1)
+    assert law.status == "approximation"
+    assert "few different values" in law.reason
+
+
+def test_tied_variables_give_the_shortest_formula_and_name_its_rival():
+    law = discover({"x": X, "v": X**-0.5}, 3 / X**2)
+    assert (law.text, law.status) == ("3.0/x**2", "approximation")
+    assert "3.0*v**4" in law.reason
+
+
+def test_a_tie_among_unused_variables_leaves_the_law_alone():
+    law = discover({"x": X, "y": Y, "d": 2 * Y}, 3 / X**2)
+    assert (law.text, law.status) == ("3.0/x**2", "law")
+
+
+def test_the_first_terms_of_a_series_are_no_law():
+    t, place, u, c = np.random.default_rng(0).uniform([[1], [1], [1], [3]], [[5], [5], [2], [10]], (4, 300))
+    lorentz = (t - u * place / c**2) / np.sqrt(1 - u**2 / c**2)
+    law = discover({"t": t, "x": place, "u": u, "c": c}, lorentz + 3 * (NOISE - 1))
+    assert law.r2.value > 0.99
+    assert law.status == "approximation"
+    assert "only to first order" in law.reason
+
+
+def test_dates_and_durations_count_in_seconds_at_any_resolution():
+    seconds = np.arange(1, 11)
+    law = discover({"t": (1000 * seconds).astype("timedelta64[ms]")}, 4.9 * seconds**2)
+    assert law.text == "4.9*t**2"
+    assert law.predict({"t": np.datetime64("1970-01-01T00:01")}) == pytest.approx(4.9 * 60**2)
+    with pytest.raises(InputError, match="first in row 1"):
+        discover({"t": np.array([1, "NaT", 3], "timedelta64[s]")}, seconds[:3])
+
+
+@pytest.mark.parametrize(
+    ("variables", "target", "message"), [({"x": X}, "y", "column itself"), ({"x": X, "g": 9.81}, Y, "single number")]
+)
+def test_a_name_or_a_number_in_place_of_a_column_is_explained(variables, target, message):
+    with pytest.raises(InputError, match=message):
+        discover(variables, target, functions=None)

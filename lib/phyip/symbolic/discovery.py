@@ -36,7 +36,7 @@ def discover(
     *,
     units: Mapping[str, str] | None = None,
     target_unit: str | None = None,
-    functions: Iterable[str] = (),
+    functions: Iterable[str] | None = (),
     engine: str = "auto",
     effort: int = 1,
     seed: int = 0,

@@ -19,9 +19,12 @@ MIN_ROWS = 3
 
 
 def as_array(values: object, label: str) -> Array:
-    """Real numbers in float64, from an array, a list, a series or a tensor."""
+    """Real numbers in float64, from an array, a list, a series or a tensor. Dates and durations become seconds."""
     try:
-        if not np.iscomplexobj(array := to_numpy(values)):
+        array = to_numpy(values)
+        if array.dtype.kind in "mM":
+            return (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
+        if not np.iscomplexobj(array):
             return np.asarray(array, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{label} is not an array of numbers ({error}). Pass one number for each row.") from None
@@ -71,9 +74,9 @@ def read_units(
     return [parse_unit(units[name]) for name in names], None if target_unit is None else parse_unit(target_unit)
 
 
-def read_functions(functions: Iterable[str]) -> tuple[str, ...]:
+def read_functions(functions: Iterable[str] | None) -> tuple[str, ...]:
     """The chosen functions, in a fixed order, or all of them if none is named."""
-    chosen = [functions] if isinstance(functions, str) else list(functions)
+    chosen = [functions] if isinstance(functions, str) else [] if functions is None else list(functions)
     for name in chosen:
         require_choice("function", name, FUNCTIONS)
     return tuple(name for name in FUNCTIONS if name in chosen or not chosen)
@@ -86,7 +89,11 @@ def require_whole(label: str, value: object, least: int) -> None:
 
 
 def _column(values: object, label: str) -> Array:
+    if isinstance(values, str):
+        raise InputError(f"{label} is the text {values!r}. Pass the column itself, as in table[{values!r}].")
     column = as_array(values, label)
+    if column.ndim == 0:
+        raise InputError(f"{label} is a single number. Pass one for each row, and leave out what never changes.")
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:

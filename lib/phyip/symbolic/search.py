@@ -9,7 +9,7 @@ from phyip.symbolic.fitting import RESOLUTION, Fit, Rows, evaluate
 from phyip.symbolic.formula import Formula, Shape, Term, add, constant, is_constant, shape
 from phyip.symbolic.pool import Pool
 from phyip.symbolic.scans.growth import Pieces, grown
-from phyip.symbolic.scans.products import power_law, products
+from phyip.symbolic.scans.products import power_law, products, tied_power_laws
 from phyip.symbolic.scans.sums import sums
 from phyip.symbolic.scans.table import Table, monomial
 from phyip.symbolic.selection import is_overgrown
@@ -38,7 +38,7 @@ def search(
 
     plane = power_law(table)
     line = add(constant(1.0, table.width), *(monomial(1.0, row) for row in np.eye(table.width)))
-    for fit in pool.add([plane, rounded(plane, 1), rounded(plane, 2), line]):
+    for fit in pool.add([plane, rounded(plane, 1), rounded(plane, 2), line, *tied_power_laws(table)]):
         pool.prune(fit)
     if _is_exact(pool):
         return pool.leaders()

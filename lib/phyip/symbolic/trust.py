@@ -8,6 +8,7 @@ from scipy.special import fdtrc
 from scipy.stats import rankdata
 
 from phyip.arrays import Array
+from phyip.symbolic.bending import bent
 from phyip.symbolic.fitting import RESOLUTION, Fit, Rows, covariance, evaluate, fit_constants, linearise
 from phyip.symbolic.formula import Formula, used_variables
 from phyip.symbolic.pool import Pool
@@ -27,6 +28,9 @@ LONGER_MARGIN = 38.0
 SECOND_MARGIN = 20.0
 """In nats. A second search that ends this far behind has failed, and is no evidence against the first."""
 DISAGREEMENT = 0.05
+RIVAL_SHARE = 0.1
+BENT_SHARE = 0.02
+"""On what share of the points beyond the data a rival, or a bent formula, must disagree."""
 NEIGHBOURS = 4
 USUAL = (0, 0.5, 1, 2, 3, 4)
 
@@ -37,8 +41,11 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
         return "approximation", "It has so many constants that it could follow any smooth curve."
     if _is_undetermined(chosen, pool):
         return "approximation", "The data do not determine all of its constants."
+    if _has_too_few_settings(chosen, pool.rows):
+        return "approximation", "Its variables take so few different values that many formulas pass through them."
+    further = _further(pool.rows, np.random.default_rng(problem.task.seed))
     if chosen.error <= RESOLUTION:
-        return "law", "It gives every row to within rounding."
+        return _rivalled(problem, pool, chosen, further) or ("law", "It gives every row to within rounding.")
     if _has_pattern(chosen, pool):
         return "approximation", "Its residuals follow a pattern, so it misses something that is not noise."
 
@@ -50,10 +57,13 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
     if _fails_at_edge(chosen, refit, pool, edge):
         return "approximation", "Fitted without the outermost rows, it misses them by more than the noise."
 
-    further = _further(pool.rows, np.random.default_rng(problem.task.seed))
-    for rival in pool.ranked():
-        if _is_close(rival, chosen, pool) and _differ(chosen.formula, rival.formula, further):
-            return "approximation", f"{problem.quote(rival)} fits about as well, and parts from it beyond the data."
+    if verdict := _rivalled(problem, pool, chosen, further):
+        return verdict
+    if _bends_unseen(chosen, pool, further):
+        return "approximation", (
+            "The data show one of its parts only to first order, so other functions would fit as well and part from "
+            "it beyond the data."
+        )
 
     _, other = inner.solve(None)
     if _differ(refit.formula, other.formula, further):
@@ -64,6 +74,26 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
     else:
         last = "a second search agrees"
     return "law", f"Its residuals look like noise, it holds at the edge of the data, and {last}."
+
+
+def _rivalled(problem: Problem, pool: Pool, chosen: Fit, further: Rows) -> tuple[Status, str] | None:
+    for rival in pool.ranked():
+        if _is_close(rival, chosen, pool) and _differ(chosen.formula, rival.formula, further):
+            return "approximation", f"{problem.quote(rival)} fits about as well, and parts from it beyond the data."
+    return None
+
+
+def _bends_unseen(fit: Fit, pool: Pool, further: Rows) -> bool:
+    """Whether some part could be bent so that the noise hides it, and yet it matters beyond the data."""
+    signals, values = bent(fit, pool.rows, pool.weights, further)
+    straight = evaluate(fit.formula, further)
+    return any(_share_apart(straight, each) > BENT_SHARE for each in values[signals < 2 * RIVAL_MARGIN])
+
+
+def _has_too_few_settings(fit: Fit, rows: Rows) -> bool:
+    """Rows that repeat a setting measure the noise, and say nothing more about the form."""
+    used = used_variables(fit.formula)
+    return np.unique(rows.points[used], axis=1).shape[1] <= max(len(used) + 1, len(fit.free) + len(fit.pinned))
 
 
 def _is_close(rival: Fit, chosen: Fit, pool: Pool) -> bool:
@@ -149,8 +179,11 @@ def _further(rows: Rows, rng: np.random.Generator) -> Rows:
 
 
 def _differ(one: Formula, other: Formula, further: Rows) -> bool:
-    """Whether two formulas are apart on more than a tenth of the points where either has a value."""
-    a, b = evaluate(one, further), evaluate(other, further)
+    return _share_apart(evaluate(one, further), evaluate(other, further)) > RIVAL_SHARE
+
+
+def _share_apart(a: Array, b: Array) -> float:
+    """The share of the points at which two formulas disagree. Where neither has a value, they agree."""
     with np.errstate(all="ignore"):
         apart = ~(np.abs(a - b) <= DISAGREEMENT * (np.abs(a) + 0.1))
-    return bool(apart.sum() - (~np.isfinite(a) & ~np.isfinite(b)).sum() > 0.1 * len(a))
+    return float(np.mean(apart & (np.isfinite(a) | np.isfinite(b))))

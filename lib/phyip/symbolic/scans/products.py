@@ -88,6 +88,22 @@ def power_law(table: Table) -> Formula:
     return table.power_law(np.linalg.lstsq(design.T, logs * weights, rcond=None)[0], axes)
 
 
+def tied_power_laws(table: Table) -> list[Formula]:
+    """If some variables are products of powers of others, planes that each do without as many as they can."""
+    logs, weights, design, axes = table.in_logs()
+    if len(basis_of(design)) == len(design):
+        return []
+    planes = []
+    for first in range(len(axes)):
+        kept = [0]
+        for row in np.roll(np.arange(1, len(design)), -first).tolist():
+            if len(basis_of(design[[*kept, row]])) > len(kept):
+                kept.append(row)
+        solution = np.linalg.lstsq(design[kept].T, logs * weights, rcond=None)[0]
+        planes.append(table.power_law(solution, [axes[row - 1] for row in kept[1:]]))
+    return planes
+
+
 def products(table: Table, count: int, known: Formula | None = None) -> list[Formula]:
     """The `count` most promising products of a power law, one form and the `known` part."""
     known = known or constant(1.0, table.width)
