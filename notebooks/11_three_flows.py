@@ -285,7 +285,8 @@ ratios = [
 # %% tags=["remove-input"]
 page.table(
     figures.forecast_table(errors, cases),
-    "The error ε one frame ahead. A ⚠ would mark a backbone that does not clearly beat persistence in distribution.",
+    "The error ε one frame ahead. A ⚠ would mark a backbone that does not clearly beat persistence in distribution."
+    + figures.caveats(cases),
     formats=".3f",
 )
 ends = sorted(ratio.value for ratio in ratios)
@@ -303,7 +304,8 @@ page.measured(
 def roll_out(case, network):
     """Feed a backbone its own forecasts, on in-distribution test runs."""
     model = network.model(case)
-    truth = fluids.first_frames(case, model.channels, runs=4, frames=16)
+    runs = case.batch_size(4)
+    truth = fluids.first_frames(case, model.channels, runs=runs, frames=16)
     scored = [model.channels.index(name) for name in fluids.input_channels(case)]
     frames, last_given = truth.clone(), truth[:, fluids.HISTORY - 1]
     for step in range(fluids.HISTORY, truth.shape[1]):

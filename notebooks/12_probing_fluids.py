@@ -59,9 +59,43 @@ STARTS = {k: fluids.Network(kind=k) for k in ("trained", "untrained", "blind")}
 fluids.prepare(cases, [*RANDOM.values(), *STARTS.values(), None])
 
 # %% tags=["remove-input"]
-seen = [case.title for case in cases.values() if len(fluids.groups(case)) == 1]
-caveat = f" No run of {' or '.join(seen)} has unseen parameters." * bool(seen)
+caveat = figures.caveats(cases)
 about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
+
+# %% [markdown]
+# ## The gate
+#
+# A probe's success or failure says something about the paper only if the backbone can do what it is probed for. So each
+# must first pass a *gate*, which was written before it was measured, and which asks no probe. In distribution, the
+# internal energy in its own forecast must be within 25% of the true total, and closer than a copy of the last frame's.
+# A claim that rests on a backbone that fails is `inconclusive`.
+
+
+# %%
+def gate(case, network):
+    """The error of the total that a backbone's forecast implies, and against copying."""
+    test = fluids.true_totals(case, "test")
+    implied = fluids.activations(case, network)["implied"]
+    error, copied = (
+        fluids.mean_over_runs(
+            case, 100 * abs(total / test["energy"] - 1), "in distribution"
+        )
+        for total in (implied, test["previous energy"])
+    )
+    names = (check.quantity for check in fluids.FLUID_GATE.checks)
+    return dict(zip(names, (error, error / copied), strict=True))
+
+
+gates = run.grid(gate, network=BACKBONES, **each_flow)
+
+# %% tags=["remove-input"]
+passing = sum(not fluids.FLUID_GATE.failures(row) for row in gates)
+page.table(
+    figures.gate_table(gates, cases),
+    f"The total internal energy that each forecast implies. {passing} of the {len(gates)} backbones pass. F1 to F4 and "
+    "F7 rest on UNetConvNext in their own flows, F5 on the blast's four backbones, and F6 on all."
+    + caveat,
+)
 
 # %% [markdown]
 # ## One probe in every cell
@@ -273,10 +307,10 @@ def fine_tune(case, network, method):
     energy = fluids.true_totals(case, "valid")["energy"].to_numpy()[rows]
     steps, size = case.settings.pick(smoke=(2, 2), laptop=(200, 4), paper=(5_000, 8))
     order = np.random.default_rng(seed).permutation(len(rows))
-    batches = np.array_split(order, max(1, len(rows) // size))[:steps]
+    batches = np.array_split(order, max(1, len(rows) // case.batch_size(size)))
     adapted = adapt(
         Summed(model, case.reader("valid").volumes, windows[:1]),
-        [(windows[batch], energy[batch]) for batch in batches],
+        [(windows[batch], energy[batch]) for batch in batches[:steps]],
         method,
         layer="total",
         last=f"model.{model.anatomy.probed}",
@@ -404,6 +438,8 @@ for claim, flow in {"F1": "layer", "F3": "convection"}.items():
         claims.recovery(methods.where(case=flow)),
         note=f"{about[flow]} The rule asks only that the energy be readable, which the controls test too. "
         f"The audit's verdict: {verdict}.",
+        gate=claims.gate(gates, claim),
+        controls=claims.recovery_by_controls(methods.where(case=flow)),
     )
 
 # %% [markdown]
@@ -473,6 +509,41 @@ page.measured(
     f"Fitted to totals, the maps follow the true energy with ρ from {min(totals):z.2f} to {max(totals):z.2f}. "
     f"Fitted to cells, the same layers give {min(cells):z.2f} to {max(cells):z.2f}."
 )
+
+# %% [markdown]
+# Here is the same along one run in distribution, beside the backbone's own forecast. We take the FNO, whose probed layer
+# has every cell, and the probe that is fitted to cells. Both see only the four frames before the one shown.
+
+
+# %%
+def film(case, network, frames=16):
+    """The true, forecast and probed energy density, frame by frame."""
+    model, probe = network.model(case), fit_to_cells(case, network)
+    [truth] = fluids.first_frames(case, model.channels, runs=1, frames=frames)
+    pressure, axes = model.channels.index("pressure"), len(case.grid)
+    test = fluids.true_totals(case, "test").query("group == 'in distribution'")
+    for step, time in zip(
+        range(fluids.HISTORY, len(truth)), test["time"], strict=False
+    ):
+        history = truth[None, step - fluids.HISTORY : step].to(case.settings.device)
+        with torch.no_grad():
+            forecast = model(history)[0, pressure].cpu().numpy()
+            h = fluids.cut(model.encode(history)[0].cpu().numpy(), axes)
+        yield {
+            "time": time,
+            "truth": 1.5 * fluids.cut(truth[step, pressure].numpy(), axes),
+            "forecast": 1.5 * fluids.cut(forecast, axes),
+            "probed": probe.predict(np.moveaxis(h, 0, -1)),
+        }
+
+
+films = run.grid(film, network={"FNO": BACKBONES["FNO"]}, **each_flow)
+
+# %% [markdown]
+# Drag the slider to run the flows. In each frame, all three pictures have the colour scale of the truth.
+
+# %% tags=["hide-input"]
+figures.forecast_film(films, cases)
 
 # %% [markdown]
 # ## From the probe to a formula
@@ -611,16 +682,23 @@ page.show(
     "draw is shown.",
     alt="Six plots of internal energy against time, each with the truth, a probe, random weights and a formula.",
 )
+
+# %% tags=["remove-input"]
+gas_law, kinetic_term = claims.gas_law(formulas), claims.kinetic_term(formulas)
 run.record(
     "F2",
-    claims.gas_law(formulas),
+    gas_law,
     note=f"{about['layer']} {note} The units allow little but a multiple of P, and any prediction with the right mean "
     "makes that multiple about 1.5.",
+    gate=claims.gate(gates, "F2"),
+    controls=claims.by_random_weights(gas_law),
 )
 run.record(
     "F4",
-    claims.kinetic_term(formulas),
+    kinetic_term,
     note=f"{about['convection']} {note} The labels have no kinetic term, so one would be an error of the probe.",
+    gate=claims.gate(gates, "F4"),
+    controls=claims.by_random_weights(kinetic_term),
 )
 
 # %% [markdown]
@@ -676,13 +754,14 @@ run.record(
     note="The mean of the three flows. Four models can fall in order by chance, so its interval adds the spread "
     "between the flows. We added that spread after seeing the result, which passed the rule without it."
     + caveat,
+    gate=claims.gate(gates, "F6"),
 )
 
 # %% [markdown]
 # Architectures differ in much besides their error, such as the width of the probed layer and its distance from the
 # input. There is also a trap in the paper's own ranking. Until November 2025, The Well's FNO and TFNO threw away the
-# output of the very blocks that are probed, so models trained before then may have learned nothing there. We use the
-# corrected code, and do not know which the paper used. A cleaner test follows one network as it learns.
+# output of the very blocks that are probed, so models trained before then may have learned nothing there. Our own
+# models use the corrected code, and we do not know which the paper used. A cleaner test follows one network as it learns.
 
 # %%
 if not layer.checkpoints:
@@ -744,11 +823,13 @@ run.record(
     "F5",
     claims.flattery(methods),
     note=f"{about['blast']} The claim is about poor backbones, with ε of 0.3 or more. With a lower ε, this verdict says little either way, and the blind backbone is the better test.",
+    gate=claims.gate(gates, "F5"),
 )
 run.record(
     "F7",
     claims.invasive_lead(methods),
     note=f"{layer.title} and {about['convection']} The larger of their two leads, over the MLP probe and both fine-tunes. The fine-tunes are short, and longer ones might lead by more.",
+    gate=claims.gate(gates, "F7"),
 )
 
 # %% [markdown]
@@ -762,7 +843,9 @@ page.say(
     f"{figures.in_each_flow(energy, 'pearson', '.2f', method='probe')}. The probe clearly beats random weights in "
     f"{outcomes['random_weights'].count('win')} of the 3, but the raw input clearly beats it in "
     f"{outcomes['raw_input'].count('loss')}. A backbone that provably holds nothing reaches ρ {blind} once it is "
-    "fine-tuned, which is the paper's warning about such scores.",
+    "fine-tuned, which is the paper's warning about such scores."
+    + f" Only {passing} of the {len(gates)} backbones pass their gate, and we give no verdict that rests on another."
+    * (passing < len(gates)),
     cover=True,
 )
 
@@ -813,5 +896,5 @@ page.say(
 # ```
 # ````
 #
-# To run this chapter on real data: `phyip run 12 -p well_path DIR -p max_cells 64`. The
+# To run this chapter on real data: `phyip well DIR --max-cells 64`. The
 # {doc}`fluid guide <../book/guide/fluids>` has the details.

@@ -60,6 +60,16 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--force", action="store_true", help="in a sweep, execute even the points that are up to date")
     run.set_defaults(command=_run)
 
+    well = commands.add_parser("well", help="run the two fluid chapters on The Well's data, and render their report")
+    well.add_argument("folder", metavar="DIR", help="a folder or address that is, or holds, its data sets")
+    well.add_argument(
+        "--checkpoints", metavar="FROM", help="published models, such as polymathic-ai; default: pretrain"
+    )
+    well.add_argument("--max-cells", type=int, metavar="N", help="average the data onto at most N cells an axis")
+    _add_settings(well)
+    well.add_argument("--out", type=Path, metavar="DIR", help="default: a folder in _build")
+    well.set_defaults(command=_well)
+
     compare = commands.add_parser("compare", help="list the verdicts on which two builds differ")
     compare.add_argument("builds", nargs=2, type=Path, metavar="DIR", help="a build's folder, or its claims.json")
     compare.set_defaults(command=_compare)
@@ -136,6 +146,27 @@ def _book(options: argparse.Namespace) -> int:
     plan.require(pretrain.needs(settings, **parameters), settings)
     only = None if options.only is None else [chapters.find(name) for name in options.only]
     print(f"Open {build.build(settings, options.out, only=only, parameters=parameters, force=options.force).as_uri()}")
+    return 0
+
+
+def _well(options: argparse.Namespace) -> int:
+    given = {"well_path": options.folder, "checkpoints": options.checkpoints, "max_cells": options.max_cells}
+    options.p = [*options.p, *((name, json.dumps(value)) for name, value in given.items() if value is not None)]
+    settings, parameters = _build_settings(options)
+    from phyip import pretrain
+    from phyip.book import build, chapters
+    from phyip.runs.claims import ledger
+    from phyip.runs.scale import plan
+
+    if not options.folder:
+        raise InputError("The folder's name is empty. Give the folder that holds The Well's data sets.")
+    plan.require(pretrain.fluid_needs(settings, **parameters), settings)
+    only = [chapters.find(name) for name in ("three_flows", "probing_fluids")]
+    pages = build.build(settings, options.out, only=only, parameters=parameters).parent
+    for entry in ledger.read(pages.parent):
+        if entry["chapter"]:
+            print(f"{entry['id']}: {entry['verdict']}")
+    print(f"Open {(pages / 'notebooks' / f'{only[-1].stem}.html').as_uri()}")
     return 0
 
 

@@ -17,16 +17,22 @@ from phyip.runs.settings import Settings
 from phyip.runs.store.cache import store_folder
 
 
+def fluid_needs(settings: Settings, **parameters: Any) -> list[Need]:
+    """What the fluids need, given the chapters' parameters."""
+    given = {name: parameters[name] for name in ("well_path", "max_cells", "checkpoints") if name in parameters}
+    return fluid_models.needs(cases.choose(settings, **given))
+
+
 def needs(settings: Settings, **parameters: Any) -> list[Need]:
-    """What the orbits and the fluids need, given the chapters' parameters. The other studies need next to nothing."""
-    fluids = {name: parameters[name] for name in ("well_path", "max_cells", "checkpoints") if name in parameters}
-    return orbit_needs(settings) + fluid_models.needs(cases.choose(settings, **fluids))
+    """What the orbits and the fluids need. The other studies need next to nothing."""
+    return orbit_needs(settings) + fluid_needs(settings, **parameters)
 
 
 def _pretrain(options: argparse.Namespace) -> int:
     with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
         flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
-        plan.require(orbit_needs(settings) + fluid_models.needs(flows), settings)
+        *pretraining, _chapters = orbit_needs(settings)
+        plan.require(pretraining + fluid_models.needs(flows, chapters=False), settings)
         backbones.pretrain_all(settings)
         fluid_models.pretrain_all(flows)
         if Team.current().leads:

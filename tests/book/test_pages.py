@@ -76,8 +76,12 @@ def test_a_slider_works_with_no_kernel_and_shows_pythons_score(built_book, visit
 
 
 @pytest.mark.built
-def test_the_frame_slider_changes_every_picture(built_book, visit):
-    page, _ = visit(built_book / "notebooks" / "11_three_flows.html")
+@pytest.mark.parametrize(("chapter", "count"), [("three_flows", 6), ("probing_fluids", 9)])
+def test_the_frame_slider_changes_the_pictures(built_book, visit, chapter, count):
+    [path] = (built_book / "notebooks").glob(f"*_{chapter}.html")
+    if not (built_book.parent / "executed" / f"{path.stem}.ipynb").exists():
+        pytest.skip("This build did not execute that chapter.")
+    page, _ = visit(path)
     pictures = page.locator(".phyip-film img")
     pictures.first.wait_for()
     before = pictures.evaluate_all("images => images.map((image) => image.src)")
@@ -85,5 +89,5 @@ def test_the_frame_slider_changes_every_picture(built_book, visit):
         page.get_by_role("slider").press("ArrowRight")
     page.locator('.phyip-film img[alt*="frame 2"]').first.wait_for(timeout=5000)
     after = pictures.evaluate_all("images => images.map((image) => image.src)")
-    assert len(after) == 6
-    assert not set(before) & set(after)
+    assert len(after) == count
+    assert len(set(after) - set(before)) >= 6  # a poor probe's map may lie off the colour scale throughout

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from phyip import Estimate
-from phyip.fluids import claims
+from phyip.fluids import FLUID_GATE, claims
 from phyip.fluids.models.forecaster import ARCHITECTURES
+from phyip.runs.claims import ledger
 from phyip.runs.claims.rules import CLAIMS
 from phyip.runs.grid.results import Results
 
@@ -136,3 +137,34 @@ def test_a_win_needs_the_whole_interval_below_the_controls_error():
     assert [count.value for count in measured.values()] == [2, 1, 1, 2, 1]
     assert measured["wins of 2 against all four"].value == 1
     assert CLAIMS["X8"].verdict(measured) == "measured"
+
+
+@pytest.mark.parametrize(
+    ("flow", "network", "withheld"),
+    [
+        ("layer", "UNetConvNext", "F1 F2 F6 F7"),
+        ("convection", "UNetConvNext", "F3 F4 F6 F7"),
+        ("layer", "FNO", "F6"),
+        ("blast", "TFNO", "F5 F6"),
+    ],
+)
+def test_a_backbone_that_fails_withholds_only_the_claims_that_rest_on_it(flow, network, withheld):
+    error, ratio = (check.quantity for check in FLUID_GATE.checks)
+    gates = Results(
+        [
+            {"case": case, "network": name, error: near(1), ratio: near(2 if (case, name) == (flow, network) else 0.5)}
+            for case in FLOWS
+            for name in ARCHITECTURES
+        ]
+    )
+    gated = [claim.id for claim in CLAIMS.values() if claim.gate == FLUID_GATE]
+    assert [claim for claim in gated if FLUID_GATE.failures(claims.gate(gates, claim))] == withheld.split()
+
+
+def test_the_controls_that_meet_a_rule_are_listed():
+    found = methods(layer={"UNetConvNext": (0.9, 5), "raw_input": (0.98, 1), "constant": (0, 5)}).where(case="layer")
+    controls = claims.recovery_by_controls(found)
+    assert ledger.entry("F1", claims.recovery(found), profile="laptop", controls=controls)["controls"] == ["raw input"]
+    gaps = {"formula's relative gap to 1.5 P": near(0.5), "random-weights formula's relative gap to 1.5 P": near(0.01)}
+    listed = ledger.entry("F2", gaps, profile="laptop", controls=claims.by_random_weights(gaps))["controls"]
+    assert (listed, claims.by_random_weights({})) == (["random weights"], {})

@@ -14,6 +14,7 @@ from phyip.runs.training.loop import Schedule
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     monkeypatch.setenv("PHYIP_STORE", str(tmp_path))
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     return tmp_path
 
 
@@ -34,6 +35,19 @@ def test_the_paper_profile_needs_a_large_gpu(paper):
     assert tokens.disk > 3 * 4 * 108_530_870 * 4e-9
     assert all(10 < need.gpu_memory < 40 for need in (tokens, continuous, chapters))
     assert needs(replace(paper, retrain=True)) == needs(paper)
+
+
+def test_each_worker_of_the_chapters_holds_its_own_memory_and_activations(paper, monkeypatch):
+    def chapters(cores, settings=paper):
+        monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+        return needs(settings)[-1]
+
+    one, six, many = map(chapters, (1, 6, 64))
+    assert six == many
+    assert (six.memory - 1, six.gpu_memory) == pytest.approx((6 * (one.memory - 1), 6 * one.gpu_memory))
+    assert one.gpu_memory > 1 + 9 * 4e-9 * 108_530_870 + 3  # torch, the tuned copies, and the activations
+    assert "LOKY_MAX_CPU_COUNT below 6" in six.smaller
+    assert chapters(64, Settings(device="cpu")).memory < 8
 
 
 def test_the_estimate_covers_what_a_step_keeps():

@@ -7,7 +7,7 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.fluids import claims, figures
     from phyip.fluids.experiments.activations import activations, batches, prepare
-    from phyip.fluids.experiments.forecasts import example_run, first_frames, pretraining, upward_cut
+    from phyip.fluids.experiments.forecasts import cut, example_run, first_frames, pretraining, upward_cut
     from phyip.fluids.experiments.labelled import Labelled
     from phyip.fluids.experiments.scores import groups, mean_over_runs, score
     from phyip.fluids.models.forecaster import ARCHITECTURES, vrmse
@@ -20,5 +20,6 @@ if TYPE_CHECKING:
     from phyip.fluids.system.solver.gas import Box, Gas
     from phyip.fluids.system.well.geometry import coarse_volumes
     from phyip.fluids.system.well.reader import HISTORY
+    from phyip.runs.claims.gates import FLUID_GATE
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -11,12 +11,22 @@ from phyip.estimate import Estimate
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.models.networks import MAIN
 from phyip.fluids.system.cases import Case
+from phyip.runs.claims.gates import FLUID_GATE
 from phyip.runs.grid.results import Results
 
 Measured = dict[str, Estimate]
 
 INVASIVE = ["mlp_probe", "last_layer", "full"]
 CONTROLS = ("constant", "random_weights", "raw_input", "persistence")
+RESTS_ON: dict[str, dict[str, object]] = {
+    "F1": {"case": "layer", "network": MAIN},
+    "F2": {"case": "layer", "network": MAIN},
+    "F3": {"case": "convection", "network": MAIN},
+    "F4": {"case": "convection", "network": MAIN},
+    "F5": {"case": "blast"},
+    "F6": {},
+    "F7": {"case": ["layer", "convection"], "network": MAIN},
+}
 _SOURCES = {"": "probe", "random-weights ": "random_weights"}
 
 
@@ -34,6 +44,28 @@ def recovery(methods: Results) -> Measured:
         "raw-input ρ": methods.mean("pearson", method="raw_input"),
         "constant's MAPE": methods.mean("mape", method="constant"),
     }
+
+
+def recovery_by_controls(methods: Results) -> dict[str, Measured]:
+    """What the rules of F1 and F3 ask, with each control in the probe's place."""
+    return {
+        style.LABELS[control].lower(): {
+            "probe ρ": methods.mean("pearson", method=control),
+            "probe MAPE": methods.mean("mape", method=control),
+        }
+        for control in CONTROLS
+    }
+
+
+def by_random_weights(measured: Measured) -> dict[str, Measured]:
+    """What the rule of F2 or F4 asks, with random weights in the backbone's place."""
+    theirs = {name.replace("random-weights ", ""): each for name, each in measured.items() if "random-weights" in name}
+    return {"random weights": theirs} if theirs else {}
+
+
+def gate(gates: Results, claim: str) -> Measured:
+    """The worst measurements among the backbones that a claim rests on."""
+    return FLUID_GATE.worst(gates.where(**RESTS_ON[claim]))
 
 
 def gas_law(formulas: Results) -> Measured:

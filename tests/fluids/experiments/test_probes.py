@@ -1,13 +1,17 @@
+import ast
+import math
+import re
 import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import sympy
+import torch
 from sklearn.linear_model import Ridge
 
 import phyip
-from phyip.fluids import figures
+from phyip.fluids import FLUID_GATE, Labelled, figures
 from phyip.fluids.experiments.activations import activations
 from phyip.fluids.experiments.scores import groups, mean_over_runs, score
 from phyip.fluids.figures.flows import colouring
@@ -80,6 +84,54 @@ def test_work_on_real_data_starts_no_workers(layer, monkeypatch):
     case = cases.choose(SMOKE, layer)["layer"]
     [found] = cases.spread(activations, [(case, None)])
     assert len(found["valid"]) == len(true_totals(case, "valid"))
+
+
+@pytest.mark.parametrize("stem", ["11_three_flows", "12_probing_fluids"])
+def test_every_experiment_on_the_flows_runs_in_turn_on_real_data(stem, request):
+    source = (request.config.rootpath / "notebooks" / f"{stem}.py").read_text(encoding="utf-8")
+    experiments = set(re.findall(r"^def (\w+)\(case\b", source, re.MULTILINE))
+    calls = [
+        call for call in ast.walk(ast.parse(source)) if ast.unparse(getattr(call, "func", ast.Pass())) == "run.grid"
+    ]
+    given = {ast.unparse(call.keywords[-1]) for call in calls if ast.unparse(call.args[0]) in experiments}
+    assert "**each_flow" in given
+    assert all(f"{name[2:]} = each_flow |" in source for name in given - {"**each_flow"})
+    assert '"in_turn": bool(well_path)' in source
+
+
+def test_the_envelopes_cuts_give_no_interval_and_its_outer_cells_no_sample(copy_of):
+    case = cases.choose(SMOKE, copy_of("convective_envelope_rsg"), checkpoints="account")["convection"]
+    energy = true_totals(case, "test")["energy"].to_numpy()
+    for estimate in (score(case, 1.5 * energy)["mape"], mean_over_runs(case, 50 + 0 * energy)):
+        assert (estimate.value, estimate.low) == pytest.approx((50, math.nan), nan_ok=True)
+    assert Labelled(case, "valid", []).runs == 1
+    assert activations(case, None)["cells"]["volume"].min() > 0
+
+
+@pytest.mark.parametrize(("factor", "fails"), [(1.01, False), (None, True), (1.3, True)])
+def test_the_gate_judges_the_energy_in_the_forecast(layer, probing_fluids, monkeypatch, factor, fails):
+    case = cases.choose(SMOKE, layer)["layer"]
+    truth, model = iter(torch.cat([torch.tensor(p.fields[4:]) for p in pieces(case, "test")])), Network().model(case)
+
+    def forecast(module, inputs, output):
+        return factor * torch.stack([next(truth) for _ in output]) if factor else inputs[0][:, -1]
+
+    model.register_forward_hook(forecast)
+    monkeypatch.setattr(Network, "model", lambda *_: model)
+    row = probing_fluids.gate(case, Network())
+    error, ratio = row.values()
+    assert (error.value / 100 + 1 if factor else ratio.value) == pytest.approx(factor or 1, rel=1e-4)
+    assert bool(FLUID_GATE.failures(row)) == fails
+
+
+def test_the_film_shows_the_frame_that_is_forecast(layer, probing_fluids):
+    case = cases.choose(SMOKE, layer)["layer"]
+    frames = Results([row | {"case": "layer"} for row in probing_fluids.film(case, Network("FNO"))])
+    piece = case.reader("test").piece(1, 0)  # the first run in distribution
+    np.testing.assert_allclose(frames.values("truth"), 1.5 * piece.fields[4:, 1].swapaxes(1, 2))
+    assert frames.values("time") == piece.times[4:].tolist()
+    [flow] = figures.forecast_film(frames, {"layer": case}).children[1].flows
+    assert len({picture for panel in flow["panels"] for picture in panel["pictures"]}) == 3 * 4
 
 
 def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):

@@ -1,9 +1,11 @@
+import h5py
 import numpy as np
 import pytest
 import torch
 
 import phyip
 from phyip import InputError
+from phyip.fluids import figures
 from phyip.fluids.models import backbones, published
 from phyip.fluids.models.forecaster import ARCHITECTURES, build_network, vrmse
 from phyip.fluids.models.networks import Network
@@ -11,6 +13,7 @@ from phyip.fluids.system import cases
 from phyip.fluids.system.well.statistics import read_statistics
 from phyip.probing.auditing.inspection import affects_output
 from phyip.runs.settings import Settings
+from phyip.runs.training.loop import Schedule, seeded, train
 
 SMOKE, LAPTOP = Settings("smoke", device="cpu"), Settings(device="cpu")
 
@@ -60,7 +63,7 @@ def test_pretraining_on_real_data_takes_its_statistics_and_leaves_out_the_stored
     np.testing.assert_allclose(model.mean.flatten(), read_statistics(str(root), model.channels)["mean"], rtol=1e-6)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", ["UNetConvNext", "UNetClassic"])
 def test_a_saved_pretrained_model_predicts_the_state(layer, tmp_path, architecture):
     network = build_network(architecture, backbones.sizes("smoke", architecture, 2), 4, (32, 48)).eval()
     network.save_pretrained(tmp_path / "models" / f"{architecture}-{layer.name}")
@@ -71,6 +74,37 @@ def test_a_saved_pretrained_model_predicts_the_state(layer, tmp_path, architectu
     expected = mean + std * network(((frames - mean) / std).flatten(1, 2))
     torch.testing.assert_close(Network(architecture).model(case)(frames), expected, atol=1e-4, rtol=1e-4)
     assert {case.group(run) for run in case.reader("test").runs} == {cases.SEEN}
+
+
+@pytest.mark.parametrize("architecture", published.FOURIER)
+@pytest.mark.parametrize("old", [True, False])
+def test_a_fourier_checkpoint_is_run_as_it_was_trained(layer, tmp_path, monkeypatch, architecture, old):
+    for path in layer.rglob("*.hdf5"):  # a steady flow, which either kind can learn
+        with h5py.File(path, "r+") as file:
+            for field in ("t0_fields/density", "t0_fields/pressure", "t1_fields/velocity"):
+                file[field][0] = file[field][0, :1]
+    case = cases.choose(SMOKE, layer, checkpoints=tmp_path / "models")["layer"]
+    found = read_statistics(str(layer), case.reader("test").channels)
+    mean, std = (torch.tensor(found[name], dtype=torch.float32)[:, None, None] for name in ("mean", "std"))
+    frames = torch.from_numpy(np.stack([case.reader("test").piece(run, 0, 4).fields for run in range(5)]))
+    scaled = (frames - mean) / std
+    with seeded(0):
+        network = build_network(architecture, {"modes1": 2, "modes2": 2, "hidden_channels": 8}, 4, (32, 48))
+
+    def as_trained(x):
+        return network.model.projection(network.model.lifting(x.flatten(1, 2))) if old else network(x.flatten(1, 2))
+
+    part = scaled[..., :4, :4]
+    train(network, lambda _: (as_trained(part) - part[:, -1]).square().mean(), Schedule(40, 1e-2))
+    network.save_pretrained(tmp_path / "models" / f"{architecture}-{layer.name}")
+    model = Network(architecture).model(case)
+    torch.testing.assert_close(model(frames), mean + std * as_trained(scaled), atol=1e-4, rtol=1e-4)
+    assert affects_output(model, model.anatomy.probed, frames)
+    torch.testing.assert_close(
+        model.encode(frames), phyip.capture(model, frames, model.anatomy.probed)[model.anatomy.probed]
+    )
+    monkeypatch.setattr("phyip.fluids.figures.tables.ARCHITECTURES", [architecture])
+    assert ("never trained its spectral blocks" in figures.caveats({"layer": case})) == old
 
 
 def test_too_many_processes_for_batch_normalisation_are_refused():

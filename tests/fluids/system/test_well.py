@@ -1,16 +1,20 @@
 import shutil
+from pathlib import Path
 
 import fsspec
 import h5py
 import numpy as np
 import pytest
 import yaml
+from fsspec.implementations.local import LocalFileSystem
+from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from phyip import InputError
 from phyip.fluids.system import cases
 from phyip.fluids.system.labels import true_totals
 from phyip.fluids.system.well import reader as reading
 from phyip.fluids.system.well.reader import Reader
+from phyip.fluids.system.well.stand_ins import write_stand_in
 from phyip.fluids.system.well.statistics import read_statistics
 from phyip.runs.settings import Settings
 
@@ -61,18 +65,72 @@ def test_the_layer_holds_out_whole_cooling_times(layer):
     np.testing.assert_allclose(true_totals(case, "test").query("run == 0")["energy"], expected, rtol=1e-5)
 
 
-def test_the_envelope_has_spherical_volumes_and_its_stored_energy_is_not_the_label(copy_of):
+@pytest.fixture
+def frames_read(monkeypatch):
+    """How many frames each call of The Well's loader read."""
+    from the_well.data import WellDataset
+
+    counts, load = [], WellDataset.__getitem__
+    monkeypatch.setattr(
+        WellDataset, "__getitem__", lambda self, at: counts.append(self.n_steps_input) or load(self, at)
+    )
+    return counts
+
+
+@pytest.mark.parametrize("frames_in_a_piece", [0.5, 7, 100])
+def test_a_pass_reads_each_frame_once(copy_of, monkeypatch, frames_read, frames_in_a_piece):
+    root = copy_of(SUPERNOVA, frames=12)
+    monkeypatch.setattr(reading, "PIECE_BYTES", int(frames_in_a_piece * 4 * 6 * 16**3))
+    reader = Reader(str(root), "test")
+    frames_read.clear()
+    streamed = list(reader.pieces(1))
+    assert sum(frames_read) == 12
+    for piece, start in zip(streamed, reader.starts(1), strict=True):
+        np.testing.assert_array_equal(piece.fields, reader.piece(1, start).fields)
+        np.testing.assert_array_equal(piece.times, np.arange(start, start + len(piece.fields)) ** 2 + 1)
+
+
+def test_averaged_frames_are_read_from_the_files_only_once(layer, frames_read):
+    frames_read.clear()
+    first, second = (Reader(str(layer), "test", (16, 16)).piece(0, 0).fields for _ in range(2))
+    assert sum(frames_read) == 8
+    np.testing.assert_array_equal(first, second)
+    expected = stored(layer, "t0_fields/density").reshape(8, 16, 2, 16, 3).mean((2, 4))
+    np.testing.assert_allclose(first[:, 0], expected, rtol=1e-5)
+    assert Reader(str(layer), "test", (16, 16)).stored_bytes == 5 * first.nbytes
+
+
+@pytest.mark.parametrize("name", [ENVELOPE, SUPERNOVA])
+def test_channels_are_in_the_order_of_the_wells_loader(copy_of, name):
+    from the_well.data import WellDataset
+
+    names = WellDataset(path=str(root := copy_of(name)), well_split_name="test").metadata.field_names
+    assert Reader(str(root), "test").channels == [*names[0], *names[1]]
+
+
+def test_only_the_envelopes_physical_cells_count_and_its_stored_energy_is_not_the_label(copy_of):
     root = copy_of(ENVELOPE)
-    fine, coarse = (cases.choose(SMOKE, root, max_cells=most)["convection"] for most in (0, 20))
-    volumes = fine.reader("test").volumes
-    assert volumes.sum() == pytest.approx((60**3 - 3**3) / 3 * 2**0.5 * np.pi, rel=1e-5)
+    ours, published = (cases.choose(SMOKE, root, checkpoints=name)["convection"] for name in ("", "account"))
+    volumes = ours.reader("test").volumes
+    assert volumes.sum() == pytest.approx((180**1.5 - 3**3) / 3 * 2**0.5 * np.pi, rel=1e-5)
     assert volumes[1, 5, 0] / volumes[0, 5, 0] == pytest.approx(20 ** (3 / 32), rel=1e-4)
-    assert (fine.grid, coarse.grid) == ((32, 16, 16), (16, 16, 16))
-    expected = (1.5 * stored(root, "t0_fields/pressure")[4:] * volumes).sum((1, 2, 3))
-    for case in (fine, coarse):
+    assert (ours.grid, published.grid) == ((16, 16, 16), (32, 16, 16))
+    pressure = stored(root, "t0_fields/pressure")[4:]
+    for case in (ours, published):
         table = true_totals(case, "test")
-        np.testing.assert_allclose(table.query("run == 0")["energy"], expected, rtol=1e-5)
+        np.testing.assert_allclose(table.query("run == 0")["energy"], np.tensordot(1.5 * pressure[:, :16], volumes, 3))
         assert set(table["group"]) == {cases.SEEN}
+    coarse = Reader(str(root), "test", (2, 1, 1))
+    inner, outer = coarse.piece(0, 0).fields[4:, 2, :, 0, 0].T
+    np.testing.assert_allclose(1.5 * inner * coarse.volumes[0].item(), table.query("run == 0")["energy"], rtol=1e-5)
+    np.testing.assert_allclose(outer, pressure[:, 16:].mean((1, 2, 3)), rtol=1e-5)
+
+
+def test_on_the_real_grid_the_cells_that_count_end_just_inside_1500_solar_radii(tmp_path):
+    write_stand_in(tmp_path, ENVELOPE, "test", frames=5)
+    volumes = Reader(str(tmp_path / ENVELOPE), "test").volumes
+    assert np.flatnonzero(volumes.sum((1, 2))).tolist() == list(range(128))
+    assert np.cbrt(3 * volumes.sum() / (2**0.5 * np.pi) + 300**3) == pytest.approx(1418, abs=1)
 
 
 def test_the_supernova_keeps_its_uneven_times(copy_of):
@@ -90,6 +148,33 @@ def test_an_address_reads_like_a_folder(layer):
     fsspec.filesystem("memory").put(str(layer), f"/account/{layer.name}", recursive=True)
     local, remote = (cases.choose(SMOKE, path)["layer"] for path in (layer, "memory://account"))
     assert true_totals(remote, "test").equals(true_totals(local, "test"))
+
+
+def test_a_file_at_an_address_is_fetched_once_and_not_for_a_plan(copy_of):
+    fetched, root = [], copy_of(SUPERNOVA, frames=20)
+
+    class Ranges(AbstractBufferedFile):
+        def _fetch_range(self, start, end):
+            fetched.append(len(part := Path(self.path).read_bytes()[start:end]))
+            return part
+
+    class Counted(AbstractFileSystem):
+        protocol, root_marker, ls, info = "counted", "/", LocalFileSystem().ls, LocalFileSystem().info
+
+        def _open(self, path, mode="rb", **options):
+            return Ranges(self, path, mode, **options)
+
+    fsspec.register_implementation("counted", Counted, clobber=True)
+    size = sum(file.stat().st_size for file in (root / "data" / "test").iterdir())
+    readers = [Reader(f"counted://{root}", "test") for _ in range(2)]
+    assert sum(fetched) < 0.5 * size == 0.5 * readers[0].stored_bytes
+    fetched.clear()
+    for reader in readers:
+        for run in (0, 1):
+            np.testing.assert_array_equal(
+                next(reader.pieces(run)).fields, Reader(str(root), "test").piece(run, 0).fields
+            )
+    assert sum(fetched) == size
 
 
 def test_real_files_are_never_written_and_a_change_in_them_is_noticed(layer):

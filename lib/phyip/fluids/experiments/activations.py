@@ -1,5 +1,6 @@
 """One streamed pass of a model over the probe's runs and the test runs. All later fits use what it keeps."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from phyip.fluids.models.networks import Network
 from phyip.fluids.system import analogues
 from phyip.fluids.system.cases import SEEN, Case, spread
 from phyip.fluids.system.labels import input_channels, pieces, true_totals, window_count
-from phyip.fluids.system.quantities import patch_state
+from phyip.fluids.system.quantities import patch_state, total_energy
 from phyip.fluids.system.well.geometry import coarse_volumes
 from phyip.fluids.system.well.reader import HISTORY
 from phyip.probing.features.capture import recording
@@ -22,6 +23,7 @@ from phyip.runs.scale import plan
 from phyip.runs.store.cache import stored
 
 CELL_ROWS = 6000
+EXAMPLE_CELLS = 2**18
 BATCH_CELLS = 20_000  # small batches keep an FNO's wide layers in the cache
 
 
@@ -45,14 +47,23 @@ def example_row(case: Case) -> int:
 
 def _mean_over_volume(features: Array, volumes: Array) -> Array:
     patches = coarse_volumes(volumes, features.shape[2:]).ravel()
-    return features.reshape(*features.shape[:2], -1) @ (patches / patches.sum())
+    # A matrix product would first copy all the features to float64.
+    return np.einsum("wfc,c->wf", features.reshape(*features.shape[:2], -1), patches / patches.sum())
+
+
+def _thinned(features: Array) -> Array:
+    """One window's features, with these on the last axis, in at most about `EXAMPLE_CELLS` evenly spaced cells."""
+    axes = features.ndim - 1
+    stride = math.ceil((features[0].size / EXAMPLE_CELLS) ** (1 / axes))
+    return np.moveaxis(features, 0, -1)[(slice(None, None, stride),) * axes].copy()
 
 
 def _some_cells(case: Case, features: Array, following: Array, rng: np.random.Generator) -> dict[str, Array]:
     reader, grid = case.reader("valid"), features.shape[2:]
     volumes = coarse_volumes(reader.volumes, grid).ravel()
-    count = min(len(volumes), max(1, CELL_ROWS // window_count(case, "valid")))
-    cells = np.concatenate([rng.choice(len(volumes), count, replace=False) for _ in features])
+    counted = np.flatnonzero(volumes)
+    count = min(len(counted), max(1, CELL_ROWS // window_count(case, "valid")))
+    cells = np.concatenate([rng.choice(counted, count, replace=False) for _ in features])
     rows = np.arange(len(features)).repeat(count)
     state = patch_state(following, reader.channels, reader.volumes, grid)
     kept = {name: values.reshape(len(values), -1)[rows, cells] for name, values in state.items()}
@@ -77,14 +88,15 @@ def activations(case: Case, network: Network | None) -> dict[str, Any]:
         `valid` and `test`: the probed layer's mean over the volume, for each window. A per-cell probe summed over
         the volume is a linear map of that. `cells`: a sample of single cells from the probe's runs, with their
         features and their state one frame later. `example`: the features and next pressure of one test window.
-        `error`: each test window's VRMSE, for a model that was trained.
+        `error`: each test window's VRMSE, and `implied`: the total internal energy in its forecast, for a model that
+        was trained.
     """
     model = network.model(case) if network else None
     channels = model.channels if model else input_channels(case)
     forecasts = bool(network and network.kind not in ("random", "blind"))
     reader, rng = case.reader("test"), np.random.default_rng(case.settings.seed)
     scored = [channels.index(name) for name in input_channels(case)]
-    found: dict[str, Any] = {"valid": [], "test": [], "error": []}
+    found: dict[str, Any] = {"valid": [], "test": [], "error": [], "implied": []}
     cells, wanted, [pressure] = [], example_row(case), reader.require(["pressure"])
     for split in ("valid", "test"):
         for windows, following in batches(case, split, channels):
@@ -93,12 +105,14 @@ def activations(case: Case, network: Network | None) -> dict[str, Any]:
             if split == "valid":
                 cells.append(_some_cells(case, features, following, rng))
             elif 0 <= (row := wanted - len(found["test"])) < len(features):
-                found["example"] = {"features": np.moveaxis(features[row], 0, -1), "P": following[row, pressure]}
+                found["example"] = {"features": _thinned(features[row]), "P": following[row, pressure].copy()}
             found[split].extend(_mean_over_volume(features, reader.volumes))
             if prediction is not None:
                 truth = torch.from_numpy(following[:, reader.require(channels)]).to(prediction)
                 found["error"] += vrmse(prediction, truth)[:, scored].mean(1).tolist()
-    found |= {name: np.array(found[name]) for name in ("valid", "test", "error")}
+                forecast = prediction[:, channels.index("pressure")].numpy(force=True)
+                found["implied"].extend(total_energy(forecast, reader.volumes))
+    found |= {name: np.array(found[name]) for name in ("valid", "test", "error", "implied")}
     return found | {"cells": {name: np.concatenate([part[name] for part in cells]) for name in cells[0]}}
 
 

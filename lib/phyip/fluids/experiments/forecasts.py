@@ -1,5 +1,6 @@
 """The frames that the backbones forecast, and pictures of the flows."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 
 from phyip.arrays import Array
-from phyip.fluids.models import backbones
+from phyip.fluids.models import backbones, published
 from phyip.fluids.models.networks import Network
 from phyip.fluids.system import analogues
 from phyip.fluids.system.cases import SEEN, Case
@@ -25,35 +26,37 @@ def cut(field: Array, axes: int) -> Array:
     return plane.swapaxes(-1, -2).copy()
 
 
-def _frames(case: Case, run: int, count: int) -> tuple[Array, Array]:
-    reader = case.reader("test")
-    pieces = (reader.piece(run, start) for start in reader.starts(run))
-    later = (
-        pair for p in pieces for pair in islice(zip(p.fields, p.times, strict=True), HISTORY * (p.start > 0), None)
-    )
-    fields, times = zip(*islice(later, count), strict=True)
-    return np.stack(fields), np.array(times)
+def _frames(case: Case, run: int, count: int) -> Iterator[Array]:
+    pieces = case.reader("test").pieces(run)
+    return islice((frame for piece in pieces for frame in piece.fields[HISTORY * (piece.start > 0) :]), count)
 
 
 @stored
 def example_run(case: Case) -> dict[str, Array]:
     """Cuts through the density and the upward velocity of one run. An analogue is shown before it is averaged."""
-    reader = case.reader("test")
+    reader, axes = case.reader("test"), len(case.grid)
     if case.path:
-        fields, times = _frames(case, 0, FILM_FRAMES)
-        density, velocity = fields[:, reader.require(["density", upward(reader.channels)])].swapaxes(0, 1)
+        shown, times = reader.require(["density", upward(reader.channels)]), reader.runs[0].times[:FILM_FRAMES]
+        density, velocity = np.stack([cut(frame[shown], axes) for frame in _frames(case, 0, FILM_FRAMES)], 1)
     else:
         flow = analogues.sized(case.flow, case.settings.profile)
         run = simulate(flow, flow.seen[len(flow.seen) // 2], (case.settings.seed,))
-        density, velocity, times = run["density"], run["velocity"][..., -1], np.array(flow.times)
-    return {"density": cut(density, len(case.grid)), "velocity": cut(velocity, len(case.grid)), "times": times}
+        density, velocity, times = cut(run["density"], axes), cut(run["velocity"][..., -1], axes), flow.times
+    return {"density": density, "velocity": velocity, "times": np.array(times)}
 
 
 @stored
 def pretraining(case: Case, architecture: str) -> dict[str, Any]:
-    """A backbone's number of real weights, and its training log. One that is not shipped is trained now."""
+    """A backbone's number of real weights, its training log, and whether it is a Fourier operator `without blocks`.
+
+    One that is not shipped is trained now.
+    """
     model, log = (Network(architecture).model(case), []) if case.checkpoints else backbones.load(case, architecture)
-    return {"weights": sum(p.numel() * (1 + p.is_complex()) for p in model.parameters()), "log": np.array(log)}
+    return {
+        "weights": sum(p.numel() * (1 + p.is_complex()) for p in model.parameters()),
+        "log": np.array(log),
+        "without blocks": bool(case.checkpoints) and published.trained_without_blocks(case, architecture),
+    }
 
 
 def first_frames(case: Case, channels: list[str], *, runs: int, frames: int) -> torch.Tensor:
@@ -61,7 +64,8 @@ def first_frames(case: Case, channels: list[str], *, runs: int, frames: int) -> 
     reader = case.reader("test")
     chosen = [index for index, run in enumerate(reader.runs) if case.group(run) == SEEN][:runs]
     length = min(frames, *(reader.runs[run].frames for run in chosen))
-    return torch.from_numpy(np.stack([_frames(case, run, length)[0][:, reader.require(channels)] for run in chosen]))
+    columns = reader.require(channels)
+    return torch.from_numpy(np.array([[frame[columns] for frame in _frames(case, run, length)] for run in chosen]))
 
 
 def upward_cut(frame: torch.Tensor, channels: list[str]) -> Array:

@@ -33,7 +33,9 @@ class Labelled:
 
     @property
     def runs(self) -> int:
-        """How many trajectories there are."""
+        """How many independent trajectories there are."""
+        if self.case.one_trajectory:
+            return 1
         return int(true_totals(self.case, self.split)["run"][self._wanted()].nunique())
 
     def __iter__(self) -> Iterator[Batch]:
@@ -45,5 +47,5 @@ class Labelled:
                 target, previous = (
                     {name: rows[f"{when}{name}"].to_numpy() for name in TARGETS} for when in ("", "previous ")
                 )
-                ids = np.array([f"{self.split} {run}" for run in rows["run"]])
+                ids = np.array([f"{self.split} {0 if self.case.one_trajectory else run}" for run in rows["run"]])
                 yield Batch(windows, target, ids=ids, previous=previous, volumes=volumes)

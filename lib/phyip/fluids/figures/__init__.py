@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.fluids.figures.film import frame_slider
+    from phyip.fluids.figures.film import forecast_film, frame_slider
     from phyip.fluids.figures.flows import portraits, rollout_errors, rollout_pictures, solver_checks
     from phyip.fluids.figures.probes import (
         across_architectures,
@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     )
     from phyip.fluids.figures.tables import (
         audit_table,
+        caveats,
         describe_runs,
         flattery_table,
         forecast_table,
         formula_tables,
+        gate_table,
         group_table,
         in_each_flow,
         local_table,

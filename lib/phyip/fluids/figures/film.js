@@ -1,29 +1,36 @@
 // Shows one frame of each flow. Python has drawn the pictures.
-const FIELDS = { density: "Density", velocity: "Upward velocity" };
+const TEXT = "font-size:0.85rem;margin:0.3rem 0;white-space:pre-line";
+
+function child(parent, tag, style) {
+  const element = parent.appendChild(document.createElement(tag));
+  element.style.cssText = style;
+  return element;
+}
 
 function render({ model, el }) {
-  const row = el.appendChild(document.createElement("div"));
+  const across = model.get("side_by_side");
+  const row = child(el, "div", "display:flex;flex-wrap:wrap;gap:0.5rem 1.5rem");
   row.className = "phyip-film";
-  row.style.cssText = "display:flex;flex-wrap:wrap;gap:0.5rem 1.5rem";
-  const panels = model.get("flows").map((flow) => {
-    const panel = row.appendChild(document.createElement("div"));
-    const caption = panel.appendChild(document.createElement("p"));
-    caption.style.cssText = "font-size:0.85rem;margin:0.3rem 0;white-space:pre-line";
-    const images = Object.keys(FIELDS).map((field) => {
-      const image = panel.appendChild(document.createElement("img"));
-      image.style.cssText = "display:block;height:140px;margin-bottom:4px;image-rendering:pixelated;filter:none";
-      return [field, image];
+  const screens = model.get("flows").map((flow) => {
+    const screen = child(row, "div", "");
+    const caption = child(screen, "p", TEXT);
+    const panels = child(screen, "div", `display:flex;gap:4px;flex-direction:${across ? "row" : "column"}`);
+    const images = flow.panels.map(({ label }) => {
+      const panel = child(panels, "div", "");
+      const image = child(panel, "img", `display:block;height:${across ? 110 : 140}px;image-rendering:pixelated;filter:none`);
+      if (across) child(panel, "p", TEXT).textContent = label;
+      return image;
     });
     return { flow, caption, images };
   });
   const draw = () => {
     const frame = model.get("frame");
-    for (const { flow, caption, images } of panels) {
+    for (const { flow, caption, images } of screens) {
       caption.textContent = `${flow.title}\nt = ${flow.times[frame].toFixed(2)}`;
-      for (const [field, image] of images) {
-        image.src = flow[field][frame];
-        image.alt = `${FIELDS[field]} in frame ${frame}: ${flow.title}`;
-      }
+      flow.panels.forEach(({ label, pictures }, index) => {
+        images[index].src = pictures[frame];
+        images[index].alt = `${label} in frame ${frame}: ${flow.title}`;
+      });
     }
   };
   model.on("change:frame", draw);

@@ -8,12 +8,14 @@ import pandas as pd
 from phyip import style
 from phyip.estimate import Estimate
 from phyip.fluids.claims import outcomes
+from phyip.fluids.experiments.forecasts import pretraining
 from phyip.fluids.experiments.scores import UNSEEN, groups, windows_of
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.system.cases import GROUPS, SEEN, Case
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.labels import true_totals
 from phyip.fluids.system.quantities import TARGETS
+from phyip.runs.claims.gates import FLUID_GATE
 from phyip.runs.grid.results import Results
 
 METHODS = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
@@ -92,6 +94,37 @@ def forecast_table(results: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
         for flow, case in cases.items()
         for name, rows in results.where(case=flow).groups("network").items()
     )
+
+
+def gate_table(gates: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
+    """Each backbone's measurements on the gate, and whether it passes."""
+    error, ratio = (check.quantity for check in FLUID_GATE.checks)
+    return _by_flow(
+        {
+            "Flow": case.title,
+            "Backbone": row["network"],
+            "Error (%)": row[error],
+            "Over the error of copying": row[ratio],
+            "Gate": "fails" if FLUID_GATE.failures(row) else "passes",
+        }
+        for flow, case in cases.items()
+        for row in gates.where(case=flow)
+    )
+
+
+def caveats(cases: Mapping[str, Case]) -> str:
+    """What a reader must know of real data and published models, as sentences that each start with a space."""
+    seen = [case.title for case in cases.values() if groups(case) == [SEEN]]
+    cuts = [case.title for case in cases.values() if case.one_trajectory]
+    text = f" No run of {' or '.join(seen)} has unseen parameters." * bool(seen)
+    for title in cuts:
+        text += f" The runs of {title} are cuts of one trajectory, so its scores have no interval and pass no gate."
+    published = [case for case in cases.values() if case.checkpoints]
+    if old := [name for name in ARCHITECTURES if any(pretraining(c, name)["without blocks"] for c in published)]:
+        text += (
+            f" A published {' or '.join(old)} that never trained its spectral blocks is run and probed without them."
+        )
+    return text
 
 
 def method_table(results: Results) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import torch
 
 from phyip.errors import InputError, require_choice
 from phyip.fluids.models.forecaster import ARCHITECTURES, Forecaster, build_network, vrmse
+from phyip.fluids.models.windows import REAL, Windows
 from phyip.fluids.system import analogues
-from phyip.fluids.system.cases import PATCH, Case
-from phyip.fluids.system.well.reader import HISTORY, Piece
+from phyip.fluids.system.cases import Case
+from phyip.fluids.system.well.geometry import PATCH
 from phyip.fluids.system.well.statistics import read_statistics
 from phyip.runs.scale.distributed import Team, share
 from phyip.runs.training.loop import Schedule, seeded
@@ -22,8 +23,6 @@ from phyip.runs.training.pretraining import Pretraining
 SHIPPED = Path(__file__).parents[1] / "weights"
 FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kept
 
-# Each stretch of steps draws its batches from a fresh pool of pieces, so memory does not grow with the data.
-POOL_PIECES, POOL_USES = 16, 0.25
 CELLS_AT_ONCE = 2**20
 
 
@@ -64,7 +63,7 @@ def recipe(case: Case, architecture: str) -> Recipe:
     settings, flow = case.settings, analogues.sized(case.flow, case.settings.profile)
     data: list[object]
     if case.path:
-        channels, data = case.reader("train").channels, [case.contents, flow.seen]
+        channels, data = case.reader("train").channels, [case.contents, flow.seen, REAL]
     else:
         channels = ["density", "pressure", *filter(None, [flow.extra_field])]
         channels += [f"velocity_{axis}" for axis in "xyz"[: len(case.grid)]]
@@ -118,26 +117,16 @@ def load(case: Case, architecture: str, step: int | None = None) -> tuple[Foreca
     model = untrained(plan, plan.seed).to(settings.device)
 
     @cache
-    def places() -> list[tuple[int, int]]:
+    def windows() -> Windows:
         """Called only if there is training to do, so only then must the pretraining runs exist."""
         _require_two_values(plan, Team.current().size)
         reader = case.reader("train")
         for name, values in read_statistics(case.root("train"), reader.channels).items():
             model.get_buffer(name).view(-1).copy_(torch.from_numpy(values[reader.require(plan.channels)]))
-        return [(run, start) for run in case.runs("train") for start in reader.starts(run)]
-
-    @lru_cache(maxsize=1)
-    def pool(index: int) -> list[Piece]:
-        picks = np.random.default_rng((plan.seed, 0, index)).choice(places(), POOL_PIECES)
-        return [case.reader("train").piece(*place) for place in picks.tolist()]
+        return Windows(case, plan.channels, plan.batch, plan.seed)
 
     def loss_at(step: int) -> torch.Tensor:
-        reader, rng = case.reader("train"), np.random.default_rng((plan.seed, 1, step))
-        pieces = pool(step // max(1, int(POOL_USES * POOL_PIECES * reader.starts(0).step / plan.batch)))
-        chosen = [pieces[index].fields for index in rng.integers(POOL_PIECES, size=plan.batch)]
-        windows = [fields[rng.integers(len(fields) - HISTORY) :][: HISTORY + 1] for fields in chosen]
-        frames = torch.from_numpy(np.stack(windows[share(plan.batch)])[:, :, reader.require(plan.channels)])
-        frames = frames.to(settings.device)
+        frames = torch.from_numpy(windows().at(step, share(plan.batch))).to(settings.device)
         return vrmse(model(frames[:, :-1]), frames[:, -1]).mean()
 
     name = f"{case.flow}-{architecture}"

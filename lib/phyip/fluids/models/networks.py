@@ -42,6 +42,8 @@ class Network:
         elif self.kind in ("untrained", "blind"):
             with seeded(0):
                 model.network = type(model.network)(**model.network._hub_mixin_config)  # type: ignore[arg-type]
+            if case.checkpoints and published.trained_without_blocks(case, self.architecture):
+                published.skip_blocks(model)
             if self.kind == "blind":
                 torch.nn.init.zeros_(model.get_parameter("network.in_proj.weight"))
         return model.to(case.settings.device).eval()

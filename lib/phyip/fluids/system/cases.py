@@ -1,5 +1,6 @@
 """Which data and which models a chapter studies: the built-in analogues, or real copies of The Well."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from phyip.errors import InputError
 from phyip.fluids.system import analogues
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.well import headers
+from phyip.fluids.system.well.copies import is_address
+from phyip.fluids.system.well.geometry import PATCH
 from phyip.fluids.system.well.reader import Reader
 from phyip.fluids.system.well.statistics import read_statistics
 from phyip.progress import progress
@@ -22,7 +25,7 @@ from phyip.runs.settings import Settings
 from phyip.runs.store.files import digest
 
 GROUPS = SEEN, BETWEEN, BEYOND = ("in distribution", "interpolation", "extrapolation")
-PATCH = 16  # a U-Net halves its grid four times
+CELLS_IN_A_BATCH = 2**21
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ class Case:
     def volume(self) -> float:
         """Of the whole box."""
         return float(self.reader("test").volumes.sum())
+
+    @property
+    def one_trajectory(self) -> bool:
+        """Whether its runs are cuts of a single simulation, as the real envelope's are, and so not independent."""
+        return bool(self.path) and self.flow == "convection"
+
+    def batch_size(self, windows: int) -> int:
+        """At most `windows`, and fewer if the grid is so large that they would not fit a GPU together."""
+        return min(windows, max(1, CELLS_IN_A_BATCH // math.prod(self.grid)))
 
     def root(self, split: str) -> str:
         """The data set that holds a split."""
@@ -88,19 +100,18 @@ class Case:
 
 @lru_cache(maxsize=9)
 def _reader(case: Case, split: str, root: str) -> Reader:
-    return Reader(root, split, case.grid)
+    return Reader(root, split, case.grid, cropped=not case.checkpoints)
 
 
 def _real_data_sets(well_path: str) -> dict[str, str]:
     """The data sets at or directly under `well_path`, by flow."""
-    remote = "://" in well_path
-    path = well_path.rstrip("/") if remote else str(Path(well_path).expanduser().resolve())
+    path = well_path.rstrip("/") if is_address(well_path) else str(Path(well_path).expanduser().resolve())
     system, folder = fsspec.url_to_fs(path)
     names = [flow.counterpart for flow in FLOWS.values()]
     found = {key: f"{path}/{name}" for key, name in zip(FLOWS, names, strict=True) if system.isdir(f"{folder}/{name}")}
     if not found and system.isdir(f"{folder}/data"):
         # The supernova's files leave the resolution out of their name.
-        given = headers.read(path, "test")[0]
+        given = headers.read(path, "test").name
         found = {key: path for key, name in zip(FLOWS, names, strict=True) if name in (given, f"{given}_64")}
     if not found:
         raise InputError(
@@ -122,17 +133,13 @@ def _grid(reader: Reader, max_cells: int) -> tuple[int, ...]:
 
 def _real(settings: Settings, flow: str, path: str, max_cells: int, checkpoints: str) -> Case:
     splits = analogues.SPLITS[1:] if checkpoints else analogues.SPLITS
-    readers = [Reader(path, split) for split in splits]
+    readers = [Reader(path, split, cropped=not checkpoints) for split in splits]
     for reader in readers:
         reader.require(["density", "pressure", *readers[0].channels])
         if sum(name.startswith("velocity_") for name in reader.channels) != len(reader.grid):
             reader.require(["velocity"])
     statistics = read_statistics(path, readers[0].channels)
-    listing = [
-        (name, about["size"], about.get("mtime"))
-        for split in splits
-        for name, about in headers.files(path, split).items()
-    ]
+    listing = [(name, *headers.stamp(about)) for split in splits for name, about in headers.files(path, split).items()]
     if checkpoints and (folder := Path(checkpoints).expanduser()).is_dir():
         checkpoints, models = str(folder.resolve()), sorted(folder.glob(f"*-{FLOWS[flow].counterpart}/*"))
         listing += [(file.name, file.stat().st_size, file.stat().st_mtime) for file in models]

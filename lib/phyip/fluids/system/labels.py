@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -20,10 +21,10 @@ MOST_KEPT, MOST_KEPT_BYTES = 512, 8e9
 
 def pieces(case: Case, split: str) -> Iterator[Piece]:
     """Every piece of the runs in use, one at a time."""
-    reader = case.reader(split)
-    places = [(run, start) for run in case.runs(split) for start in reader.starts(run)]
-    for place in progress(places, f"{case.title}, {split} runs"):
-        yield reader.piece(*place)
+    reader, runs = case.reader(split), case.runs(split)
+    stream = chain.from_iterable(map(reader.pieces, runs))
+    for _ in progress(range(sum(len(reader.starts(run)) for run in runs)), f"{case.title}, {split} runs"):
+        yield next(stream)
 
 
 def states(case: Case, split: str, grid: tuple[int, ...]) -> Iterator[dict[str, np.ndarray]]:
@@ -56,16 +57,17 @@ def true_totals(case: Case, split: str) -> pd.DataFrame:
     """A row for each window: each target's total at the next frame, its `previous` total, and persistence's error."""
     reader, tables = case.reader(split), []
     for piece in pieces(case, split):
-        frames = torch.from_numpy(piece.fields[:, reader.require(input_channels(case))])
+        recent = piece.fields[HISTORY - 2 :]  # the last total's own change needs the frame before it
+        frames = torch.from_numpy(recent[1:, reader.require(input_channels(case))])
         columns = {
             "run": piece.run,
             "group": case.group(reader.runs[piece.run]),
-            "frame": piece.start + np.arange(HISTORY, len(frames)),
+            "frame": piece.start + np.arange(HISTORY, len(piece.fields)),
             "time": piece.times[HISTORY:],
-            "persistence error": vrmse(frames[HISTORY - 1 : -1], frames[HISTORY:]).mean(1).numpy(),
+            "persistence error": vrmse(frames[:-1], frames[1:]).mean(1).numpy(),
         }
-        for name, density in densities(piece.fields, reader.channels).items():
+        for name, density in densities(recent, reader.channels).items():
             total = density.reshape(len(density), -1) @ reader.volumes.ravel()
-            columns |= {name: total[HISTORY:], f"previous {name}": total[HISTORY - 1 : -1]}
+            columns |= {name: total[2:], f"previous {name}": total[1:-1]}
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)

@@ -41,6 +41,11 @@ def densities(frames: Array, channels: Sequence[str]) -> dict[str, Array]:
     }
 
 
+def total_energy(pressure: Array, volumes: Array) -> Array:
+    """The internal energy of each frame of a forecast, whose pressure may be negative."""
+    return pressure.reshape(len(pressure), -1) @ volumes.ravel() / (GAMMA - 1)
+
+
 def patch_state(frames: Array, channels: Sequence[str], volumes: Array, grid: tuple[int, ...]) -> dict[str, Array]:
     """The variables in `UNITS`, and the stored `energy` if there is one, averaged onto the patches of `grid`.
 

@@ -3,8 +3,10 @@
 import math
 from itertools import groupby
 
+import joblib
 import torch
 
+from phyip.orbits.experiments.probes import ROWS_AT_ONCE
 from phyip.orbits.experiments.task import WARM_UP, Data, search_orbits
 from phyip.orbits.models import backbones
 from phyip.orbits.models.backbones import Recipe, StreamRecipe
@@ -17,6 +19,7 @@ from phyip.runs.store.cache import store_folder
 
 FLOAT = 4e-9  # gigabytes. All sizes are for float32, so they also cover mixed precision.
 PROCESS = 1.0  # gigabytes for Python and torch, and as much again on a GPU
+WORKER = 0.5  # the same for a worker on a CPU, which loads no GPU library
 
 
 def parameters(architecture: Architecture) -> int:
@@ -41,10 +44,11 @@ def needs(settings: Settings) -> list[Need]:
         if not any((folder / recipe.pretraining(settings).file_name()).exists() for folder in folders)
     ]
     kinds = groupby(waiting, lambda recipe: recipe.architecture)
-    return [*(_pretraining(settings, list(recipes)) for _, recipes in kinds), _chapters(settings)]
+    return [*(pretraining_need(settings, list(recipes)) for _, recipes in kinds), _chapters(settings)]
 
 
-def _pretraining(settings: Settings, recipes: list[Recipe]) -> Need:
+def pretraining_need(settings: Settings, recipes: list[Recipe]) -> Need:
+    """What it takes to pretrain recipes that share an architecture, one after another."""
     first, count = recipes[0], parameters(recipes[0].architecture)
     streamed, weights = isinstance(first, StreamRecipe), FLOAT * count
     rows = math.ceil(first.batch / first.micro_batches)
@@ -79,10 +83,14 @@ def _chapters(settings: Settings) -> Need:
     # A backbone's results are mostly OOD predictions in float64: two for each block, and about 45 others.
     predictions = sum(len(backbones.seeds(settings, e)) * (2 * each.blocks + 45) for e, each in sizes.items())
     copy = weights if backbones.checkpoint_for(settings, "tokens") else 0.0
+    # A worker runs at most this many short orbits at once. A token stream has the star's tokens too.
+    held = max(activations(each, ROWS_AT_ONCE) * min(1, (2 * CONTEXT + 1) / each.context) for each in sizes.values())
+    workers, on_gpu = min(joblib.cpu_count(), MOST_WORKERS), settings.profile == "paper" or settings.device != "cpu"
     return Need(
-        f"Run the orbit chapters, in up to {MOST_WORKERS} processes",
+        f"Run the orbit chapters, in {workers} process{'es' * (workers > 1)}",
         "Simulated orbits, and the DE421 ephemeris that is installed with the book",
         disk=FLOAT * 2 * predictions * len(data.ood) * samples * 2 + copy,
-        memory=PROCESS + probing + tuning,
-        gpu_memory=MOST_WORKERS * (PROCESS + tuning) if settings.profile == "paper" else 0.0,
+        memory=PROCESS + workers * (probing + tuning + (PROCESS if on_gpu else WORKER + held)),
+        gpu_memory=workers * (PROCESS + tuning + held) if on_gpu else 0.0,
+        smaller=f"For fewer workers in the orbit chapters, set LOKY_MAX_CPU_COUNT below {workers}." * (workers > 1),
     )

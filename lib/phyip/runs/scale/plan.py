@@ -1,7 +1,7 @@
 """What a run needs, beside what this machine has."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from phyip.errors import InputError
 from phyip.runs.scale.machine import Machine
@@ -58,6 +58,11 @@ def _gpu(machine: Machine, settings: Settings) -> float:
     return machine.gpus[int(index)] if index else min(machine.gpus, default=0)
 
 
+def _ways(needs: Iterable[Need]) -> str:
+    """How the work that is too large could do with less."""
+    return "".join(dict.fromkeys(f" {need.smaller}" for need in needs if need.smaller))
+
+
 def _lacking(needs: Sequence[Need], settings: Settings, machine: Machine) -> list[str]:
     disk, memory, gpu_memory = _totals(needs)
     lacking = []
@@ -68,7 +73,7 @@ def _lacking(needs: Sequence[Need], settings: Settings, machine: Machine) -> lis
     elif gpu_memory > (present := _gpu(machine, settings)):
         lacking.append(
             f"It needs a GPU with {_gigabytes(gpu_memory)}, and this one has {_gigabytes(present)}. "
-            "Use a larger GPU or a smaller profile."
+            "Use a larger GPU or a smaller profile." + _ways(need for need in needs if need.gpu_memory > present)
         )
     lacking += dict.fromkeys(need.lacking for need in needs if need.lacking)
     # What the store holds counts as written, so that a half-finished run can resume.
@@ -81,5 +86,6 @@ def _lacking(needs: Sequence[Need], settings: Settings, machine: Machine) -> lis
         lacking.append(
             f"It needs {_gigabytes(memory)} of memory, and this machine has {_gigabytes(machine.memory)}. "
             "Use a larger machine, fewer processes or a smaller profile."
+            + _ways(need for need in needs if _totals([need])[1] > machine.memory)
         )
     return lacking

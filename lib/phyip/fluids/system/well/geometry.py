@@ -1,12 +1,17 @@
-"""Cell volumes, and averaging onto a coarser grid."""
+"""Cell volumes, the cells that count, and averaging onto a coarser grid."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.probing.data.grids import regrid
+
+PATCH = 16  # a U-Net halves its grid four times
+# The envelope's card says that nothing beyond about 1,500 solar radii is physical. Its grid starts at 300.
+PHYSICAL_RADII = {"convective_envelope_rsg": 1500 / 300}
 
 
 def _edges(centres: Array) -> Array:
@@ -27,7 +32,16 @@ def cell_volumes(centres: Sequence[Array], grid_type: str, file: str) -> Array:
         widths = [np.diff(r**3) / 3, -np.diff(np.cos(theta)), np.diff(phi)]
     else:
         raise InputError(f"The spherical axes of {file} are not r above 0, θ and φ in radians. Store them so.")
-    return np.prod(np.meshgrid(*widths, indexing="ij"), axis=0)
+    return reduce(np.multiply.outer, widths)
+
+
+def physical_cells(data_set: str, centres: Array) -> int:
+    """How many cells along the first axis hold physics. They are whole patches, if there is room for one."""
+    if data_set not in PHYSICAL_RADII:
+        return len(centres)
+    logs = _edges(np.log(centres))
+    inside = int((logs[1:] - logs[0] <= np.log(PHYSICAL_RADII[data_set])).sum())
+    return inside - inside % PATCH or inside
 
 
 def coarse_volumes(volumes: Array, grid: tuple[int, ...]) -> Array:
@@ -36,8 +50,18 @@ def coarse_volumes(volumes: Array, grid: tuple[int, ...]) -> Array:
 
 
 def coarsen(values: Array, volumes: Array, grid: tuple[int, ...]) -> Array:
-    """Average the last axes of `values` onto `grid`, by volume. The integral of a density is kept."""
+    """Average the last axes of `values` onto `grid`, by volume. The integral of a density is kept.
+
+    A coarse cell with no volume gets the plain mean.
+    """
     if volumes.shape == grid:
         return values
-    amounts = regrid((values * volumes).reshape(-1, *volumes.shape), grid)
-    return (amounts / coarse_volumes(volumes, grid)).reshape(*values.shape[: -len(grid)], *grid).astype(values.dtype)
+
+    def mean(weights: Array) -> Array:
+        amounts, totals = regrid((values * weights).reshape(-1, *weights.shape), grid), coarse_volumes(weights, grid)
+        return amounts / np.where(totals > 0, totals, np.nan)
+
+    means = mean(volumes)
+    if (empty := coarse_volumes(volumes, grid) == 0).any():
+        means = np.where(empty, mean(np.ones_like(volumes)), means)
+    return means.reshape(*values.shape[: -len(grid)], *grid).astype(values.dtype)

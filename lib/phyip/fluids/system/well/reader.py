@@ -1,14 +1,22 @@
 """One split of a data set, streamed through the_well's loader a few frames at a time."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.fluids.system.well import headers
-from phyip.fluids.system.well.geometry import cell_volumes, coarse_volumes, coarsen
+from phyip.fluids.system.well.copies import is_address, local_file
+from phyip.fluids.system.well.geometry import PATCH, cell_volumes, coarse_volumes, coarsen, physical_cells
+from phyip.runs.store.cache import fetch, store_folder
+from phyip.runs.store.files import digest
+from phyip.runs.store.fingerprint import fingerprint
 
 HISTORY = 4  # frames that a model sees
 PIECE_BYTES = 16_000_000
@@ -42,48 +50,47 @@ class Reader:
     Args:
         root: The folder or address that holds `data/`.
         split: `train`, `valid` or `test`.
-        grid: Average the fields onto this many cells along each axis.
+        grid: Average the fields onto this many cells along each axis. Each averaged frame is kept in the store.
+        cropped: Leave out the cells that are not physical, which are the envelope's outer half.
 
     Attributes:
         runs: Each trajectory's file, length and parameters.
         channels: The names of the fields that vary in time, as the loader orders them.
-        volumes: Of the cells.
+        volumes: Of the cells. One that is not physical has none.
     """
 
-    def __init__(self, root: str, split: str, grid: Sequence[int] | None = None) -> None:
-        from the_well.data import WellDataset
-
-        _, self.runs = headers.read(root, split)
+    def __init__(self, root: str, split: str, grid: Sequence[int] | None = None, *, cropped: bool = False) -> None:
+        header = headers.read(root, split)
+        self.runs, self.channels, file = header.runs, header.channels, header.runs[0].file
         shortest = min(self.runs, key=lambda run: run.frames)
         if shortest.frames <= HISTORY:
             raise InputError(f"{shortest.file} has {shortest.frames} frames. Give runs of at least {HISTORY + 1}.")
-
-        def loader(frames: int) -> WellDataset:
-            return WellDataset(
-                path=f"{root}/data/{split}",
-                n_steps_input=frames - 1,
-                exclude_filters=[headers.SHADOW],
-                normalize_time_grid=False,
-                boundary_return_type=None,
-                max_cache_size=0,  # or it keeps a copy of the grid for every file
-            )
-
-        self._loader, self._span = loader(HISTORY + 1), HISTORY + 1
-        about, file = self._loader.metadata, self.runs[0].file
-        self.channels: list[str] = [name for names in about.field_names.values() for name in names]
-        self.grid = tuple(grid or about.spatial_resolution)
-        fine = about.spatial_resolution
+        whole = cell_volumes(header.centres, header.grid_type, file)
+        physical = physical_cells(header.name, header.centres[0])
+        whole[physical:] = 0
+        self._volumes = whole[: PATCH * math.ceil(physical / PATCH)] if cropped else whole
+        fine = self._volumes.shape
+        self.grid = tuple(grid or fine)
         if len(self.grid) != len(fine) or any(
-            cells < 1 or whole % cells for whole, cells in zip(fine, self.grid, strict=True)
+            cells < 1 or given % cells for given, cells in zip(fine, self.grid, strict=True)
         ):
             raise InputError(f"{file} has {list(fine)} cells. Give a grid that divides them, not {list(self.grid)}.")
-        points = self._sample(0, 0)["space_grid"].astype(float)
-        centres = [np.moveaxis(points[..., a], a, 0).reshape(fine[a], -1)[:, 0] for a in range(len(fine))]
-        self._volumes = cell_volumes(centres, about.grid_type, file)
         self.volumes = coarse_volumes(self._volumes, self.grid)
-        fitting = PIECE_BYTES // (4 * len(self.channels) * self._volumes.size)
-        self._span = int(np.clip(fitting, HISTORY + 1, shortest.frames))
-        self._loader = loader(self._span)
+        self._root, self._files = root, headers.files(root, split)
+        self._loaders: dict[tuple[str, int], Any] = {}
+        self._at_once = int(np.clip(PIECE_BYTES // (4 * len(self.channels) * whole.size), 1, shortest.frames))
+        self._span = int(np.clip(PIECE_BYTES // self.frame_bytes, HISTORY + 1, shortest.frames))
+
+    @property
+    def frame_bytes(self) -> int:
+        """The size of one frame on `grid`."""
+        return 4 * len(self.channels) * self.volumes.size
+
+    @property
+    def stored_bytes(self) -> int:
+        """What reading the whole split adds to the store: files from an address, and averaged frames."""
+        fetched = sum(about["size"] for about in self._files.values()) if is_address(self._root) else 0
+        return fetched + (self.grid != self._volumes.shape) * self.frame_bytes * sum(run.frames for run in self.runs)
 
     def require(self, channels: Iterable[str]) -> list[int]:
         """The index of each of `channels`."""
@@ -98,24 +105,65 @@ class Reader:
         """Where the pieces of a run start. They overlap so that each window lies in exactly one."""
         return range(0, self.runs[run].frames - HISTORY, self._span - HISTORY)
 
-    def piece(self, run: int, start: int) -> Piece:
-        """Read the piece that starts at one of `starts(run)`."""
-        first = min(start, self.runs[run].frames - self._span)
-        sample = self._sample(run, first)
-        fields = np.moveaxis(np.concatenate([sample["input_fields"], sample["output_fields"]]), -1, 1)[start - first :]
-        times = np.concatenate([sample["input_time_grid"], sample["output_time_grid"]])[start - first :]
-        finite = np.isfinite(fields).reshape(*fields.shape[:2], -1).all(-1)
-        if not finite.all():
+    def piece(self, run: int, start: int, frames: int | None = None) -> Piece:
+        """Read the piece that starts at one of `starts(run)`, or so many `frames` from any start."""
+        stop = min(start + (frames or self._span), self.runs[run].frames)
+        return self._piece(run, start, stop, [])
+
+    def pieces(self, run: int) -> Iterator[Piece]:
+        """Every piece of a run. The frames that two of them share are read once."""
+        known: Array | list[Array] = []
+        for start in self.starts(run):
+            piece = self._piece(run, start, min(start + self._span, self.runs[run].frames), known)
+            known = piece.fields[-HISTORY:]
+            yield piece
+
+    def _piece(self, index: int, start: int, stop: int, known: Array | list[Array]) -> Piece:
+        run, fields = self.runs[index], np.empty((stop - start, len(self.channels), *self.grid), np.float32)
+        for place, frame in enumerate(known):
+            fields[place] = frame
+        read, step = (self._read, self._at_once) if self.grid == self._volumes.shape else (self._averaged, 1)
+        for first in range(len(known), len(fields), step):
+            fields[first : first + step] = read(run, start + first, min(step, len(fields) - first))
+        return Piece(index, start, fields, np.array(run.times[start:stop]))
+
+    @cached_property
+    def _recipe(self) -> list[object]:
+        return [self._root, self.grid, self._volumes.shape, fingerprint(Path(__file__))]
+
+    def _averaged(self, run: headers.Run, first: int, count: int) -> Array:
+        def average() -> Array:
+            return coarsen(self._read(run, first, count), self._volumes, self.grid)
+
+        folder = store_folder() / "well" / digest([self._recipe, run.file, headers.stamp(self._files[run.file])])
+        return fetch(folder / f"{run.row}-{first}-{count}.npz", average)
+
+    def _read(self, run: headers.Run, first: int, count: int) -> Array:
+        from the_well.data import WellDataset
+
+        file = local_file(self._root, run.file, self._files[run.file])
+        key = (file.rpartition("/")[0], count)
+        try:
+            if key not in self._loaders:
+                self._loaders[key] = WellDataset(
+                    path=key[0],
+                    exclude_filters=[headers.SHADOW],
+                    n_steps_input=count,
+                    n_steps_output=0,
+                    return_grid=False,
+                    boundary_return_type=None,
+                    max_cache_size=0,
+                )
+            loader = self._loaders[key]
+            earlier = max(0, loader.file_index_offsets[loader.files_paths.index(file)])
+            sample = loader[earlier + run.row * (run.frames - count + 1) + first]
+        except (OSError, KeyError, IndexError, RuntimeError) as error:
+            raise InputError(f"{file} cannot be read ({error}). {headers.AGAIN}") from None
+        fields = np.moveaxis(sample["input_fields"].numpy()[:, : len(self._volumes)], -1, 1).astype(np.float32, "C")
+        if not (finite := np.isfinite(fields).reshape(*fields.shape[:2], -1).all(-1)).all():
             frame, channel = np.argwhere(~finite)[0]
             raise InputError(
-                f"{self.runs[run].file} holds NaN or infinity in {self.channels[channel]}, at frame {start + frame}. "
+                f"{run.file} holds NaN or infinity in {self.channels[channel]}, at frame {first + frame}. "
                 "Download it again, or move it out of the folder."
             )
-        return Piece(run, start, coarsen(np.ascontiguousarray(fields, np.float32), self._volumes, self.grid), times)
-
-    def _sample(self, run: int, first: int) -> dict[str, Array]:
-        index = sum(earlier.frames - self._span + 1 for earlier in self.runs[:run]) + first
-        try:
-            return {name: tensor.numpy() for name, tensor in self._loader[index].items()}
-        except (OSError, KeyError, IndexError, RuntimeError) as error:
-            raise InputError(f"{self.runs[run].file} cannot be read ({error}). {headers.AGAIN}") from None
+        return fields
