@@ -1,8 +1,10 @@
+import os
+
 import pytest
 
 from phyip import cli, pretrain
 from phyip.runs.store.cache import store_folder
-from phyip.runs.store.files import load_tensors
+from phyip.runs.store.files import load_tensors, save_tensors
 
 
 def test_the_plan_of_the_paper_profile_lists_what_is_lacking(capsys):
@@ -29,10 +31,43 @@ def test_the_default_profile_has_nothing_to_pretrain(tmp_path, monkeypatch):
     assert not list(store_folder().rglob("*.*"))
 
 
+# Python runs this as it starts. Rank 0 saves after every segment, and is killed in the middle of its second backbone.
+SUDDEN_DEATH = """
+import os, signal
+
+if os.environ.get("RANK") == "0":
+    from phyip.runs.training import loop, pretraining
+
+    pretraining.CHECKPOINT_SECONDS, save, saved = 0, loop._save, set()
+
+    def save_and_die(path, *more):
+        save(path, *more)
+        saved.add(path)
+        if len(saved) == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    loop._save = save_and_die
+"""
+
+
 @pytest.mark.large
-def test_two_processes_pretrain_a_whole_profile_as_one_does(torchrun, tmp_path, monkeypatch):
+def test_two_processes_that_are_killed_and_resumed_pretrain_a_profile_as_one_does(torchrun, tmp_path, monkeypatch):
     options, together = ["--profile", "smoke", "--device", "cpu"], tmp_path / "two" / "backbones"
+    (tmp_path / "sitecustomize.py").write_text(SUDDEN_DEATH)
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]))
+        with pytest.raises(AssertionError, match="SIGKILL"):
+            torchrun("-m", "phyip.pretrain", *options, store=together.parent)
+    [checkpoint] = (together.parent / "checkpoints").glob("*.safetensors")
+    [finished] = (file for file in together.iterdir() if "-step" not in file.name)
+    (tensors, about), written = load_tensors(checkpoint), finished.stat().st_mtime_ns
+    # Only a run that goes on from this checkpoint can have this number in its log.
+    marked = [1.0001 * about["log"][0]]
+    save_tensors(checkpoint, tensors, about | {"log": marked})
+
     assert torchrun("-m", "phyip.pretrain", *options, store=together.parent).stdout.count("Every backbone") == 1
+    first, *later = load_tensors(together / checkpoint.name)[1]["log"]
+    assert ([first], bool(later), finished.stat().st_mtime_ns, checkpoint.exists()) == (marked, True, written, False)
     monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "one"))
     assert pretrain.main(options) == 0
     alone = sorted((tmp_path / "one" / "backbones").iterdir())
