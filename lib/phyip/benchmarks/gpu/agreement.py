@@ -51,10 +51,10 @@ def audits(device: str) -> Rows:
 
 def _step(model: nn.Module, losses: models.Losses, device: str, *, bfloat16: bool = False) -> tuple[float, Tensor]:
     """The loss and the gradient of one step of the training loop, on a copy."""
-    model, gradient = copy.deepcopy(model).to(device), []
+    model, gradient = copy.deepcopy(model).to(device), list[Tensor]()
 
     def keep(_: int) -> None:
-        gradient.extend(p.grad.flatten().cpu().cdouble() for p in model.parameters() if p.grad is not None)
+        gradient.extend(p.grad.flatten().to("cpu", torch.cdouble) for p in model.parameters() if p.grad is not None)
 
     [loss] = train(model, losses(model), Schedule(1, 1e-3), after_step=keep, mixed_precision=bfloat16)
     return loss, torch.cat(gradient)
