@@ -25,6 +25,10 @@ parts:
     chapters:
       - file: notebooks/11_three_flows
       - file: notebooks/12_probing_fluids
+  - caption: Beyond the papers
+    numbered: 1
+    chapters:
+      - file: notebooks/14_pretrained_models
   - caption: Closing
     chapters:
       - file: book/checklist
@@ -35,6 +39,7 @@ parts:
       - file: book/guide/audit
       - file: book/guide/ladder
       - file: book/guide/models
+      - file: book/guide/audited
       - file: book/guide/probes
       - file: book/guide/adaptation
       - file: book/guide/formulas

@@ -78,6 +78,19 @@ def _parser() -> argparse.ArgumentParser:
     notebooks.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
     notebooks.set_defaults(command=_notebooks)
 
+    row = commands.add_parser("row", help="run a recipe, which is Python code, and save its audit as a row")
+    row.add_argument("recipe", type=Path, help="a .py file whose function `row` returns a Row; it is run, so trust it")
+    _add_parameter_option(row, "set an argument of that function")
+    row.add_argument("--out", type=Path, metavar="FILE", help="default: RECIPE-VALUES.row.json, in the working folder")
+    row.set_defaults(command=_row)
+
+    table = commands.add_parser("table", help="render rows and saved reports as one HTML page; no code is run")
+    table.add_argument("files", nargs="*", type=Path, metavar="FILE", help="default: the book's own rows")
+    table.add_argument("--shipped", action="store_true", help="put the book's own rows after these")
+    table.add_argument("--title", default="Audited models", help="the page's heading")
+    table.add_argument("--out", type=Path, default=Path("audited.html"), metavar="FILE", help="default: audited.html")
+    table.set_defaults(command=_table)
+
     benchmark = commands.add_parser("benchmark", help="measure one part of the library")
     benchmark.add_argument("name", help=", ".join(_benchmarks()))
     benchmark.set_defaults(command=_benchmark)
@@ -211,6 +224,27 @@ def _notebooks(options: argparse.Namespace) -> int:
     from phyip.book import chapters
 
     print(f"Copied {len(chapters.copy_to(options.folder))} notebooks to {options.folder}")
+    return 0
+
+
+def _row(options: argparse.Namespace) -> int:
+    from phyip.audited import recipe
+
+    row, saved = recipe.make(options.recipe, _by_name((name, _value(text)) for name, text in options.p), options.out)
+    for split, outcome in row.outcomes.items():
+        answers = ", ".join(f"{question.replace('_', ' ')}: {answer}" for question, answer in outcome.answers.items())
+        print(f"{split}: {outcome.verdict}, R² {outcome.r2():z.4f} ({answers})")
+    print(f"Wrote {saved}")
+    return 0
+
+
+def _table(options: argparse.Namespace) -> int:
+    from phyip.audited import page
+    from phyip.audited.row import Row, shipped
+
+    rows = [*map(Row.load, options.files), *(shipped() if options.shipped or not options.files else [])]
+    page.write(rows, options.out, options.title)
+    print(f"Open {options.out.resolve().as_uri()}")
     return 0
 
 

@@ -22,7 +22,7 @@ from phyip.book.parameters import require_values
 from phyip.errors import BuildError, InputError, require_choice
 from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
 from phyip.runs.claims.ledger import Entry
-from phyip.runs.display.page import COVER_KEY
+from phyip.runs.display.page import COVER_KEY, RETRY_KEY
 from phyip.runs.settings import Settings
 from phyip.runs.store.files import atomic, digest, require_writable, writing_in
 from phyip.runs.store.fingerprint import PACKAGE
@@ -214,6 +214,11 @@ def _marked(executed: Path, key: str) -> list[nbformat.NotebookNode]:
 def recorded_claims(executed: Path) -> list[Entry]:
     """The ledger entries in an executed notebook's outputs."""
     return [output.metadata[ENTRY_KEY] for output in _marked(executed, ENTRY_KEY)]
+
+
+def wants_retry(executed: Path) -> bool:
+    """Whether an executed notebook left experiments out for want of something, such as a network."""
+    return bool(_marked(executed, RETRY_KEY))
 
 
 def cover(executed: Path) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from phyip.foundation.models import require_size
 from phyip.orbits.models.checkpoints import read_checkpoint
 from phyip.orbits.system.ephemeris import planet_names
 from phyip.plant.models.training import Recipe
@@ -17,6 +18,7 @@ def require_values(parameters: Mapping[str, Any]) -> None:
 
     Plant(**among("stiffness", "barrier"))
     Recipe(**among("reciprocity_features", "energy_weight", "replay"))
+    require_size(parameters.get("chronos", "tiny"))
     planet_names(parameters.get("planets", "all"))
     if (checkpoint := parameters.get("checkpoint", "")) != "":
         read_checkpoint(str(checkpoint))

@@ -68,7 +68,7 @@ def key(notebook: Path, parameters: Mapping[str, object]) -> str:
         with suppress(SyntaxError):  # the kernel will report it
             imported |= imported_files(code)
     library = reach(imported)
-    files = [beside(library, pattern) for pattern in ("*.safetensors", "*.js", "*.css")]
+    files = [beside(library, pattern) for pattern in ("*.safetensors", "*.js", "*.css", "*.row.json")]
     made_from = [*map(code_digest, cells), sorted(map(code_digest, library.values())), files, record(notebook.stem)]
     return digest([made_from, dict(parameters), versions(), os.environ.get("PHYIP_PYSR_PYTHON")])
 
@@ -121,7 +121,7 @@ def update(
 ) -> None:
     """Bring `executed` up to date. It is replaced only by a notebook that ran to its end."""
     wanted, outside, last = key(notebook, parameters), _reads_outside(notebook, parameters), stamp(executed)
-    if last and last.key == wanted and not (force or outside or last.reads_outside):
+    if last and last.key == wanted and not (force or outside or last.reads_outside or chapters.wants_retry(executed)):
         _reword(notebook, executed)
         steps.end("up to date")
         return

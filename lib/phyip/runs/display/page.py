@@ -13,6 +13,7 @@ from phyip.estimate import Estimate
 from phyip.runs.display import tables
 
 COVER_KEY = "phyip_cover"
+RETRY_KEY = "phyip_retry"
 
 
 def show(figure: Figure, caption: str, *, alt: str, cover: bool = False) -> None:
@@ -53,6 +54,12 @@ def table(frame: pd.DataFrame, caption: str, *, formats: str | dict[str, str] = 
 def say(markdown: str, *, cover: bool = False) -> None:
     """Display a paragraph that was computed from the run. With `cover`, the landing page shows it too."""
     display(Markdown(markdown), metadata={COVER_KEY: True} if cover else {})
+
+
+def not_run(reason: str) -> None:
+    """Say that experiments were left out for a reason that may pass. The next build executes the chapter again."""
+    box = f'<div class="admonition warning"><p class="admonition-title">not run</p><p>{escape(reason)}</p></div>'
+    display(HTML(box), metadata={RETRY_KEY: True})
 
 
 def measured(markdown: str) -> None:

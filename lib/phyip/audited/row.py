@@ -1,0 +1,176 @@
+"""One row of the table: an audit's answers, what was audited, and how the row was made. Its file is JSON."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from torch import nn
+
+from phyip.errors import InputError, require_choice
+from phyip.estimate import Estimate
+from phyip.probing.ladder.evidence import QUESTIONS
+from phyip.probing.reporting.report import Report
+from phyip.runs.store.files import atomic, require_format
+
+ROW_FORMAT = 1
+SHIPPED = Path(__file__).with_name("rows")
+ANSWERS = ("yes", "no", "unclear", "not asked")
+VERDICTS = ("learned", "trivial", "absent", "inconclusive")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an audit found on one split.
+
+    Attributes:
+        answers: For each question of the ladder.
+        reasons: The sentence behind each answer.
+        layers: The probe's R² on each layer, as the value and the ends of its interval.
+        methods: The same for the probe at its chosen layer, and for each control.
+    """
+
+    verdict: str
+    answers: dict[str, str]
+    reasons: dict[str, str]
+    layers: dict[str, list[float | None]]
+    methods: dict[str, list[float | None]]
+
+    def __post_init__(self) -> None:
+        require_choice("verdict", self.verdict, VERDICTS)
+        for question in QUESTIONS:
+            require_choice("answer", self.answers[question], ANSWERS)
+        _require_text(*(self.reasons[question] for question in QUESTIONS))
+        for ends in (self.methods["probe"], *self.methods.values(), *self.layers.values()):
+            _estimate(ends)
+
+    def r2(self, method: str = "probe") -> Estimate:
+        """Of the probe or of a control."""
+        require_choice("method", method, self.methods)
+        return _estimate(self.methods[method])
+
+    def by_layer(self) -> dict[str, Estimate]:
+        """The probe's R² on each layer, in the model's order."""
+        return {layer: _estimate(ends) for layer, ends in self.layers.items()}
+
+
+@dataclass(frozen=True)
+class Row:
+    """An audit without its predictions or its probe. `Row.of` makes one from a report.
+
+    Attributes:
+        model: The model's name.
+        system: What it was shown.
+        quantity: What it was probed for.
+        credit: Who made the model, and under which licence.
+        weights: How many it has.
+        layer: The one that the audit chose.
+        outcomes: For each test split.
+        notes: The report's warnings, and the controls that could not run.
+        made: When, on what kind of machine and by which command. `phyip row` fills it in.
+        recipe: The recipe's text. It is only ever shown.
+    """
+
+    model: str
+    system: str
+    quantity: str
+    credit: str
+    weights: int | None
+    layer: str
+    outcomes: dict[str, Outcome]
+    notes: list[str]
+    made: dict[str, str] = field(default_factory=dict)
+    recipe: str = ""
+
+    def __post_init__(self) -> None:
+        _require_text(self.model, self.system, self.quantity, self.credit, self.layer, self.recipe, *self.notes)
+        _require_text(*self.made, *self.made.values(), *self.outcomes)
+        if not (self.outcomes and isinstance(self.weights, int | None)):
+            raise InputError("A row needs at least one split, and `weights` as a whole number or as the model itself.")
+
+    @classmethod
+    def of(
+        cls,
+        report: Report,
+        model: str,
+        system: str = "",
+        quantity: str = "",
+        *,
+        credit: str = "",
+        weights: nn.Module | int | None = None,
+    ) -> Self:
+        """The row of a report, under these names. `weights` may be the model itself, whose weights are then counted."""
+        if not isinstance(report, Report):
+            raise InputError(
+                f"A row is made of what phyip.audit returns for one target, not of a {type(report).__name__}. "
+                "Of several reports, pick one, as in reports['energy']."
+            )
+        count = sum(p.numel() for p in weights.parameters()) if isinstance(weights, nn.Module) else weights
+        outcomes = {split: _outcome(report, split) for split in report.verdict}
+        return cls(model, system, quantity, credit, count, report.layer, outcomes, report._footnotes())
+
+    def save(self, path: str | Path) -> None:
+        """Write the row as JSON."""
+        with atomic(Path(path)) as scratch:
+            scratch.write_text(json.dumps({"row_format": ROW_FORMAT, **asdict(self)}) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a saved row, or a saved report, whose model is then named after its file. No code is run."""
+        path = Path(path)
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Name one that `phyip row` or Report.save wrote.")
+        with _refusing(path):
+            content = json.loads(path.read_bytes())
+            version = None if "verdict" in content else content.pop("row_format")
+        if version is None:
+            report = Report.load(path)
+            with _refusing(path):
+                return cls.of(report, path.stem)
+        require_format(path, version, ROW_FORMAT)
+        with _refusing(path):
+            return cls(**content | {"outcomes": {split: Outcome(**x) for split, x in content["outcomes"].items()}})
+
+
+def shipped() -> list[Row]:
+    """The book's own rows, by system and quantity, and then by size."""
+    rows = map(Row.load, sorted(SHIPPED.glob("*.row.json")))
+    return sorted(rows, key=lambda row: (row.system, row.quantity, row.weights or 0))
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        remedy = "To run a recipe, use `phyip row`" if path.suffix == ".py" else "Name a file that phyip wrote"
+        raise InputError(f"{path} is no whole row or report ({type(error).__name__}: {error}). {remedy}.") from None
+
+
+def _require_text(*values: Any) -> None:
+    for value in values:
+        if not isinstance(value, str):
+            raise InputError(f"A row's names must be text, as in 'my model', and one is a {type(value).__name__}.")
+
+
+def _estimate(ends: list[float | None]) -> Estimate:
+    return Estimate(*(np.nan if end is None else float(end) for end in ends))
+
+
+def _outcome(report: Report, split: str) -> Outcome:
+    def r2(rows: Any, by: str) -> dict[str, list[float | None]]:
+        numbers = rows[["r2", "r2_low", "r2_high"]].to_numpy().tolist()
+        rounded = [[round(x, 7) if np.isfinite(x) else None for x in ends] for ends in numbers]
+        return dict(zip(rows[by], rounded, strict=True))
+
+    scores, ladder = report._rows(split), report._ladder(split)
+    return Outcome(
+        report.verdict[split],
+        {question: answer for question, answer, _ in ladder},
+        {question: reason for question, _, reason in ladder},
+        r2(scores[scores["method"] == "probe"], "layer"),
+        r2(scores[scores["chosen"]], "method"),
+    )
