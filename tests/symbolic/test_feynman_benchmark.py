@@ -7,7 +7,7 @@ import pytest
 import sympy
 
 from phyip.benchmarks.feynman import baselines
-from phyip.benchmarks.feynman.equations import equations, half
+from phyip.benchmarks.feynman.equations import equations, half, others
 from phyip.benchmarks.feynman.recovery import is_recovered
 
 STALLING = """
@@ -34,7 +34,9 @@ def test_the_halves_share_nothing_and_every_equation_is_finite_in_all_its_variab
 
 
 def test_the_truth_with_rounded_constants_is_recovered():
-    assert [name for name, each in equations().items() if not is_recovered(each.truth.evalf(5), each)] == []
+    cases = equations() | others()
+    assert len(cases) == 120
+    assert [name for name, each in cases.items() if not is_recovered(each.truth.evalf(5), each)] == []
 
 
 @pytest.mark.parametrize(
@@ -47,18 +49,28 @@ def test_the_truth_with_rounded_constants_is_recovered():
         ("I.12.1", "1.1*x0*x1", False),
         ("I.12.1", "x0*x1 + 0.001", False),
         ("I.12.1", "x0*x1**1.001", True),
+        ("Michaelis-Menten", "3.99*x0/(1.24*x0 + 1)", True),
+        ("Michaelis-Menten", "3.2*x0/(x0 + 0.72)", False),
         ("III.15.12", "3.99*x0*sin(0.501*x1*x2)**2", True),
         ("II.35.18", "0.499*x0/cosh(1.002*x3*x4/(x1*x2))", True),
     ],
 )
 def test_another_spelling_is_right_and_a_close_fit_is_wrong(name, text, right):
-    equation = equations()[name]
+    equation = (equations() | others())[name]
     assert is_recovered(sympy.parse_expr(text, {s.name: s for s in equation.symbols}), equation) == right
 
 
 def test_a_plain_engine_is_forgiven_a_small_term():
     equation = equations()["I.12.1"]
     assert is_recovered(equation.truth + 0.001, equation, negligible=0.01)
+
+
+@pytest.mark.parametrize(("phase", "right"), [(0.0002, True), (0.04, False)])
+def test_a_plain_engine_is_forgiven_a_small_term_inside_a_function(phase, right):
+    equation = equations()["I.18.12"]
+    r, force, angle = equation.symbols
+    assert is_recovered(r * force * sympy.sin(angle + phase), equation, negligible=0.01) == right
+    assert not is_recovered(r * force * sympy.sin(angle + phase), equation)
 
 
 def test_a_stalled_pysr_search_is_a_miss_and_the_next_starts_afresh(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from phyip.arrays import Array
 from phyip.symbolic.engines.operon_engine import renumbered
 from phyip.symbolic.engines.pysr_engine import Worker
 
-STALLED = 300.0
+STALLED = 120.0
 """After this many seconds on the clock, a PySR search is ended and counts as a miss."""
 FUNCTIONS = ["sqrt", "square", "exp", "log", "sin", "cos", "tanh"]
 OPERON = {
@@ -21,11 +21,27 @@ OPERON = {
     "max_length": 30,
     "optimizer_iterations": 3,
 }
-PYSR = {"binary_operators": ["+", "-", "*", "/"], "constraints": None, "maxsize": 30, "niterations": 10**6}
-# PySR's own limit is on the clock. This one is on CPU time, and is defined once so that Julia compiles it once.
+_NOT_NESTED = dict.fromkeys(["exp", "log", "sin", "cos", "tanh"], 0)
+PYSR = {
+    "binary_operators": ["+", "-", "*", "/"],
+    "constraints": None,
+    "nested_constraints": dict.fromkeys(_NOT_NESTED, _NOT_NESTED),
+    "maxsize": 30,
+    "niterations": 10**6,
+    "precision": 32,
+    # At the defaults, 15 and 550, a few seconds end before the first round does, and most of its work is never read.
+    "populations": 4,
+    "ncyclesperiteration": 100,
+}
+# PySR's own limit is on the clock. This one is on CPU time, and is defined once so that Julia compiles it once. It
+# counts from PySR's first look at it, so setting up a search is free.
 _STOP = """begin
-    global deadline = ccall(:clock, Clong, ()) + {microseconds}
-    isdefined(Main, :spent) || @eval spent(loss, size) = ccall(:clock, Clong, ()) > deadline
+    global allowed, deadline = {microseconds}, 0
+    isdefined(Main, :spent) || @eval function spent(loss, size)
+        now = ccall(:clock, Clong, ())
+        deadline == 0 && (global deadline = now + allowed)
+        now > deadline
+    end
     spent
 end"""
 
@@ -67,7 +83,7 @@ def _warm_worker(python: str) -> Worker:
     """A worker that has compiled its search, so that no equation pays for that."""
     worker, points = Worker(python), np.random.default_rng(0).uniform(1, 2, (2, 100))
     for _ in range(3):
-        worker.ask(_request(points, points[0] ** points[1], 3.0))
+        worker.ask(_request(points, points[0] ** points[1], 2.0))
     return worker
 
 

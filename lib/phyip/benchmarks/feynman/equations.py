@@ -1,4 +1,4 @@
-"""The Feynman equations, their two halves, and rows drawn from them."""
+"""The Feynman equations, their two halves, some other laws, and rows drawn from them."""
 
 from functools import cache
 from importlib.resources import files
@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy
+from sympy.parsing.sympy_parser import auto_number, rationalize
 
 from phyip.arrays import Array
 
 ROWS = 500
+SEED = 100
 
 
 class Equation(NamedTuple):
@@ -30,7 +32,7 @@ class Equation(NamedTuple):
 
     def observe(self, noise: float) -> tuple[Array, Array]:
         """Points and targets. The noise is Gaussian, and its size is that share of the target's root mean square."""
-        rng = np.random.default_rng(list(self.name.encode()))
+        rng = np.random.default_rng([SEED, *self.name.encode()])
         points = self.draw(rng)
         values = sympy.lambdify(self.symbols, self.truth)(*points)
         return points, values + noise * np.sqrt(np.mean(values**2)) * rng.normal(size=ROWS)
@@ -39,13 +41,24 @@ class Equation(NamedTuple):
 @cache
 def equations() -> dict[str, Equation]:
     """All 100, by name."""
+    return _read("equations.txt")
+
+
+@cache
+def others() -> dict[str, Equation]:
+    """Twenty laws that are not among them, and on which nothing was tuned."""
+    return _read("others.txt")
+
+
+def _read(file: str) -> dict[str, Equation]:
     found = {}
-    for line in (files(__package__) / "equations.txt").read_text().splitlines()[1:]:
+    for line in (files(__package__) / file).read_text().splitlines()[1:]:
         name, formula, spans = line.split(" | ")
         groups = [group.split() for group in spans.split(",")]
         ranges = {variable: (float(low), float(high)) for *variables, low, high in groups for variable in variables}
         symbols = dict(zip(ranges, sympy.symbols(f"x:{len(ranges)}", positive=True), strict=True))
-        found[name] = Equation(name, sympy.parse_expr(formula, symbols), tuple(ranges.values()))
+        truth = sympy.parse_expr(formula, symbols, (auto_number, rationalize))
+        found[name] = Equation(name, truth, tuple(ranges.values()))
     return found
 
 

@@ -14,7 +14,7 @@ def is_recovered(expression: sympy.Expr, equation: Equation, *, negligible: floa
 
     Args:
         expression: Over the equation's symbols.
-        negligible: Outer terms below this share of the truth's root mean square are dropped first.
+        negligible: A term below this share of its sum's root mean square may be dropped first, at any depth.
     """
     points, truth = equation.draw(np.random.default_rng(0), 50), equation.truth
 
@@ -28,9 +28,14 @@ def is_recovered(expression: sympy.Expr, equation: Equation, *, negligible: floa
     size = np.linalg.norm(true)
     if not np.linalg.norm(values(expression) - true) < TOLERANCE * size:
         return False
-    terms = [term for term in sympy.Add.make_args(expression) if np.linalg.norm(values(term)) >= negligible * size]
+
+    def trimmed(total: sympy.Expr) -> sympy.Expr:
+        least = negligible * np.linalg.norm(values(total))
+        return sympy.Add(*(term for term in sympy.Add.make_args(total) if np.linalg.norm(values(term)) >= least))
+
+    versions = [trimmed(expression), expression.replace(lambda x: x.is_Add, trimmed)] if negligible else [expression]
     numbers = _numbers(truth)
-    for form in _forms(sympy.Add(*terms)):
+    for form in dict.fromkeys(form for version in versions for form in _forms(version)):
         exact = _exact(form, numbers)
         ratios = values(exact) / true
         # Only a formula that passes on numbers is worth sympy's time.
@@ -66,9 +71,10 @@ def _split(expression: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
 
 
 def _numbers(truth: sympy.Expr) -> list[sympy.Expr]:
-    """What a constant may be rounded to: small fractions and their like with each power of π in the truth."""
+    """What a constant may be rounded to: small fractions, the truth's own, and their like with its powers of π."""
     fractions = [sympy.Rational(*pair) for n in (1, 2, 3, 4) for pair in ((n, 1), (1, n))] + [sympy.Rational(2, 3)]
     fractions += [sympy.Rational(3, 2), *(abs(power.exp) for power in truth.atoms(sympy.Pow) if power.exp.is_Rational)]
+    fractions += sorted({abs(number) for form in _forms(truth) for number in form.atoms(sympy.Rational)})
     inner = [part.args[0] for part in truth.atoms(sympy.Function)] + list(truth.atoms(sympy.Add))
     factors = {
         abs(term.as_independent(*truth.free_symbols, as_Add=False)[0])

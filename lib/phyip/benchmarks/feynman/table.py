@@ -10,7 +10,7 @@ import sympy
 
 from phyip.arrays import Array
 from phyip.benchmarks.feynman import baselines
-from phyip.benchmarks.feynman.equations import Equation, equations, half
+from phyip.benchmarks.feynman.equations import Equation, equations, half, others
 from phyip.benchmarks.feynman.recovery import is_recovered
 from phyip.estimate import Estimate
 from phyip.progress import progress
@@ -27,6 +27,10 @@ LEAST_SECONDS = 2.0
 """A plain engine gets the CPU time that `discover` took on the same rows, and at least this."""
 NEGLIGIBLE = 0.01
 """A plain engine is forgiven any term below this share of the target. `discover` is forgiven none."""
+COLUMNS = (
+    *("Method", "Noise", "Recovered", "95% interval", "Called a law", "Of those, wrong"),
+    *("Right, but not called a law", "CPU seconds, mean and most"),
+)
 
 Baseline = Callable[[Array, Array, float], tuple[list[str], float]]
 
@@ -34,13 +38,13 @@ Baseline = Callable[[Array, Array, float], tuple[list[str], float]]
 @stored
 def discover_row(name: str, noise: float) -> dict[str, Any]:
     """One search at the default settings, without units."""
-    equation = equations()[name]
+    equation = (equations() | others())[name]
     points, target = equation.observe(noise)
     started = time.process_time()
     law = discover({symbol.name: column for symbol, column in zip(equation.symbols, points, strict=True)}, target)
     seconds = time.process_time() - started
     right = is_recovered(_positive(law.expression, equation), equation)
-    return {"right": right, "seconds": seconds, "status": law.status, "formula": law.text}
+    return {"right": right, "seconds": seconds, "status": law.status, "formula": law.text, "reason": law.reason}
 
 
 def baseline_row(label: str, search: Baseline, equation: Equation, noise: float) -> dict[str, Any]:
@@ -62,24 +66,33 @@ def main() -> int:
         "Operon": baselines.operon,
         "PySR": partial(baselines.pysr, python=interpreter(None) or ""),
     }
-    print("| Method | Noise | Recovered | 95% interval | Called a law | Of those, wrong | CPU seconds, mean and most |")
-    print("|---|---|---|---|---|---|---|")
+    print("| " + " | ".join(COLUMNS) + " |", "|---" * len(COLUMNS) + "|", sep="\n")
     misses = []
     for noise in NOISES:
-        rows = {each.name: discover_row(each.name, noise) for each in progress(half(True), "discover")}
-        laws = [row["right"] for row in rows.values() if row["status"] == "law"]
-        _print_row("`discover`", noise, list(rows.values()), f"{len(laws)} | {laws.count(False)}")
-        misses += [
-            f"{noise:.0%} {name}: {row['status']}, {row['formula']}" for name, row in rows.items() if not row["right"]
-        ]
+        misses += _print_discover("`discover`", half(True), noise)
         for label, search in plain.items():
             if label.lower() in available_engines():
                 found = [baseline_row(label, search, each, noise) for each in progress(half(True), label)]
-                _print_row(f"Plain {label}", noise, found, " | ")
+                _print_row(f"Plain {label}", noise, found, " | | ")
             else:
-                print(f"| Plain {label} | {noise:.0%} | not installed | | | | |")
-    print("", "Missed by discover:", *misses, sep="\n")
+                print(f"| Plain {label} | {noise:.0%} | not installed | | | | | |")
+    misses += _print_discover("`discover`, other laws", list(others().values()), NOISES[-1])
+    print("", "Missed by discover, or not called a law:", *misses, sep="\n")
     return 0
+
+
+def _print_discover(method: str, cases: list[Equation], noise: float) -> list[str]:
+    """Returns a line for each result that is wrong or is not called a law."""
+    rows = {each.name: discover_row(each.name, noise) for each in progress(cases, "discover")}
+    laws = [row["right"] for row in rows.values() if row["status"] == "law"]
+    doubted = sum(row["right"] for row in rows.values()) - sum(laws)
+    _print_row(method, noise, list(rows.values()), f"{len(laws)} | {laws.count(False)} | {doubted}")
+    return [
+        f"{noise:.0%} {name}: {'right' if row['right'] else 'wrong'}, {row['status']}, {row['formula']}. "
+        f"{row['reason']}"
+        for name, row in rows.items()
+        if not (row["right"] and row["status"] == "law")
+    ]
 
 
 def _print_row(method: str, noise: float, rows: list[dict[str, Any]], laws: str) -> None:
