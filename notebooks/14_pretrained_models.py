@@ -436,7 +436,8 @@ if models:
 #   on simulations may do better.
 # - **The band of periods matters.** The forecast changes sharply with the period, and so may every answer above. We
 #   first tried periods of 12 to 20, and left them because the model forecasts them badly.
-# - **Size was tried on one quantity,** with one checkpoint of each. The intervals cover the choice of series and of random weights, and not of pretraining.
+# - **Size was tried on one quantity,** with one checkpoint of each, and not on Chronos-Bolt base. The intervals
+#   cover the choice of series and of random weights, and not of pretraining.
 # - **The language model had a poor view.** It saw 10 rounded numbers where Chronos saw 128, and its probe had 100 labels.
 #
 # ## Exercises
