@@ -28,6 +28,8 @@ _METHODS = {
     "persistence": ("Persistence", OLIVE),
     "reference": ("Reference model", WINE),
     "implied": ("The model's output", GREEN),
+    "copied": ("The last acceleration", OLIVE),
+    "oracle": ("Oracle, given the state", GREEN),
     "last_layer": ("Last-layer fine-tune", WINE),
     "full": ("Full fine-tune", RED),
     "scratch": ("From scratch", "#8C6D31"),

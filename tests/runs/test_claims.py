@@ -12,7 +12,7 @@ HIGH, LOW, WIDE = Estimate(0.9, 0.88, 0.92), Estimate(0.1, 0, 0.2), Estimate(0.5
 
 
 def test_every_claim_is_listed_as_not_run_until_it_is_measured(tmp_path):
-    counts = {"B": 2, "O": 13, "S": 2, "F": 7, "R": 7, "X": 17}
+    counts = {"B": 2, "O": 13, "S": 2, "F": 7, "R": 7, "L": 2, "X": 17}
     undefined = Estimate(1, math.nan, math.nan)
     ledger.write(
         tmp_path / "c.json", ledger.complete([ledger.entry("X1", {"n": undefined}, profile="laptop")], "laptop")

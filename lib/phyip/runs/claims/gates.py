@@ -5,6 +5,9 @@ A gate asks the model's own forecast, and never a probe, so passing it cannot fa
 
 from phyip.runs.claims.verdicts import Check, Gate
 
+# Noise on the inputs makes the best forecast shrink, so no model that is trained with it could pass the gate below.
+FORECAST_GATE = Gate((Check("forecast error / that of constant velocity", "<", 1),))
+
 # On orbits like those of pretraining. The footprint is how far the force moves a planet in one step.
 ORBIT_GATE = Gate(
     (

@@ -6,7 +6,7 @@ expected to match its digits. Rules are fixed before their experiment runs.
 
 from dataclasses import replace
 
-from phyip.runs.claims.gates import FLUID_GATE, ORBIT_GATE, PLANT_GATE
+from phyip.runs.claims.gates import FLUID_GATE, FORECAST_GATE, ORBIT_GATE, PLANT_GATE
 from phyip.runs.claims.verdicts import Check, Claim, Gate
 
 
@@ -253,6 +253,22 @@ _PLANT = (
     ),
 )
 
+_LIU = _claim(
+    "L1",
+    "A short context makes a transformer Newtonian, and a long one Keplerian",
+    "Liu et al.: a probe's R² for the force is 1.00 at a context of 2, and 0.96 at 100",
+    _above("force R², shortest context", 0.99),
+    _above("force R², shortest − longest context"),
+    _above("ellipse R², longest − shortest context"),
+)
+_VAFA = _claim(
+    "L2",
+    "A model that forecasts orbits well has little inductive bias toward Newton's state",
+    "Vafa et al.: fine-tuned on functions of the state, it extrapolates unlike an oracle",
+    _below("fine-tuned alignment", 0.8),
+    _below("fine-tuned alignment − the oracle's"),
+)
+
 _OURS = (
     Claim("X1", "How often is the audit right about models whose content is known?"),
     Claim("X2", "Does the orbital probe beat an untrained model, lagged inputs and wrong laws?"),
@@ -279,6 +295,7 @@ GROUPS: dict[str, tuple[Claim, ...]] = {
     "Paper 1: fluids": _gated(FLUID_GATE, _FLUIDS),
     # R3 holds for any finite prediction, and R7 counts weights and seconds. Neither depends on what was learned.
     "Paper 2: the plant": _gated(PLANT_GATE, _PLANT, but=("R3", "R7")),
+    "Neighbouring papers": (replace(_LIU, gate=FORECAST_GATE), replace(_VAFA, gate=ORBIT_GATE)),
     "Our own questions": _OURS,
 }
 CLAIMS: dict[str, Claim] = {claim.id: claim for group in GROUPS.values() for claim in group}

@@ -36,6 +36,7 @@ class Pretraining:
         snapshots: Steps after which the weights are also kept.
         mixed_precision: Train in bfloat16. Such weights get a file name of their own.
         micro_batches: The least number of pieces that a batch is cut into, to save memory.
+        half_precision: Keep the trained weights in float16. The model is given those, also right after training.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Pretraining:
     snapshots: tuple[int, ...] = ()
     mixed_precision: bool = False
     micro_batches: int = 1
+    half_precision: bool = False
 
     def file_name(self, step: int | None = None) -> str:
         """The file of the final weights, or of a snapshot."""
@@ -102,7 +104,8 @@ class Pretraining:
 
         def keep(done: int | None, log: list[float]) -> None:
             if team.leads:
-                save_tensors(self._path(done), model.state_dict(), {"recipe": self.recipe, "log": log})
+                weights = {name: w.half() if self.half_precision else w for name, w in model.state_dict().items()}
+                save_tensors(self._path(done), weights, {"recipe": self.recipe, "log": log})
 
         with locked(checkpoint) if team.leads else nullcontext():
             # Whoever held the lock may have done the work.
