@@ -6,7 +6,7 @@ from phyip import moved
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.adaptation import adapt, compare, removing
+    from phyip.adaptation import adapt, compare, inductive_bias, removing
     from phyip.errors import InputError
     from phyip.estimate import Estimate
     from phyip.probing.auditing.audit import audit, audit_each
