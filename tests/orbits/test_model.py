@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from phyip import InputError
-from phyip.orbits.models import backbones
+from phyip.orbits.models import backbones, small
+from phyip.orbits.models.long_step import with_long_step
 from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.orbits.system.populations import BROAD
 from phyip.orbits.task import seen
@@ -53,8 +54,8 @@ def test_the_shipped_models_beat_their_baselines(encoding, velocity, factor, see
 
 
 def test_every_laptop_recipe_is_shipped_and_nothing_else():
-    expected = set()
-    for recipe in backbones.recipes(LAPTOP):
+    expected = set(small.shipped_files(LAPTOP))
+    for recipe in [*backbones.recipes(LAPTOP), *backbones.recipes(with_long_step(LAPTOP))]:
         run = recipe.pretraining(LAPTOP)
         about = load_tensors(backbones.SHIPPED / run.file_name())[1]
         assert about["recipe"] == plain(recipe)

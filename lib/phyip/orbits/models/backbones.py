@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
@@ -12,6 +12,7 @@ import torch
 
 from phyip.errors import InputError
 from phyip.orbits.models.checkpoint_settings import CheckpointSettings
+from phyip.orbits.models.long_step import GATED_STEP, LongStepSettings
 from phyip.orbits.models.stream import Systems, sequences
 from phyip.orbits.models.stream_model import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer
 from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
@@ -23,10 +24,29 @@ from phyip.runs.training.pretraining import Pretraining
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 SEEDS = (0, 1, 2)
+GATED_SEEDS = (0, 1, 2, 3, 4, 5)  # six that agree are the fewest whose share is clearly above or below a half
 
 # The first number of a data seed names its purpose, so no experiment draws the orbits of pretraining.
 PRETRAINING_STREAM = 1
 BATCHES_PER_DRAW = 100
+
+
+def fresh_batches(
+    population: Population, size: int, length: int, step: float, seed: int
+) -> Callable[[int], torch.Tensor]:
+    """For each step of training, this process's share of the positions of `size` new orbits."""
+
+    @lru_cache(maxsize=1)
+    def draw(index: int) -> torch.Tensor:
+        seeds = (PRETRAINING_STREAM, seed, index)
+        orbits = population.sample(size * BATCHES_PER_DRAW, seed=seeds, length=length, step=step)
+        return torch.tensor(orbits.position, dtype=torch.float32)
+
+    def batch(number: int) -> torch.Tensor:
+        index, part = divmod(number, BATCHES_PER_DRAW)
+        return draw(index).split(size)[part][share(size)]
+
+    return batch
 
 
 @dataclass(frozen=True)
@@ -72,21 +92,19 @@ class OnePlanetRecipe(Recipe):
     revision: int = 1
 
     def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
-        @lru_cache(maxsize=1)
-        def draw(index: int) -> torch.Tensor:
-            orbits = self.population.sample(
-                self.batch * BATCHES_PER_DRAW,
-                seed=(PRETRAINING_STREAM, self.seed, index),
-                length=self.architecture.context + 1,
-                step=self.step,
-            )
-            return torch.tensor(orbits.position, dtype=torch.float32, device=model.pos_emb.weight.device)
+        batch = fresh_batches(self.population, self.batch, self.architecture.context + 1, self.step, self.seed)
+        return lambda step: model.loss(batch(step).to(model.pos_emb.weight.device))
 
-        def loss_at(step: int) -> torch.Tensor:
-            index, part = divmod(step, BATCHES_PER_DRAW)
-            return model.loss(draw(index).split(self.batch)[part][share(self.batch)])
 
-        return loss_at
+@dataclass(frozen=True)
+class LongStepRecipe(OnePlanetRecipe):
+    """The same at the long step, with weights that are kept at half precision."""
+
+    step: float = GATED_STEP
+
+    def pretraining(self, settings: Settings) -> Pretraining:
+        run = super().pretraining(settings)
+        return replace(run, name=f"long-{run.name}", half_precision=True)
 
 
 @dataclass(frozen=True)
@@ -111,9 +129,20 @@ class StreamRecipe(Recipe):
         return lambda step: loss(self.tokens(step).to(model.pos_emb.weight.device))
 
 
+def _long_step_recipe(settings: Settings, encoding: str, seed: int, population: Population) -> Recipe:
+    tokenised = encoding == "tokens"
+    sizes = Architecture(encoding, bins=384, extent=4.0, displacement_scale=0.4)
+    schedule = Schedule(8_000, 3e-3, weight_decay=0.1) if tokenised else Schedule(3_000, 3e-3)
+    if settings.profile == "smoke":
+        return LongStepRecipe(replace(sizes, width=16, heads=2, bins=32), Schedule(60, 3e-3), 8, seed, population)
+    return LongStepRecipe(sizes, schedule, 32, seed, population)
+
+
 def recipe(settings: Settings, encoding: str, seed: int = 0, population: Population = BROAD) -> Recipe:
     """The recipe of one backbone under the profile of `settings`."""
     tokenised = encoding == "tokens"
+    if isinstance(settings, LongStepSettings):
+        return _long_step_recipe(settings, encoding, seed, population)
     architecture = settings.pick(
         smoke=Architecture(encoding, width=16, heads=2, bins=32, extent=4.0),
         # Pretraining passes 4 AU too rarely to teach a bin out there, and untaught bins give errors of several AU.
@@ -140,7 +169,8 @@ def checkpoint_for(settings: Settings, encoding: str) -> CheckpointSettings | No
 
 def seeds(settings: Settings, encoding: str) -> tuple[int, ...]:
     """The backbones that the chapters average over. A checkpoint is backbone 0, and has no others."""
-    return SEEDS[:1] if checkpoint_for(settings, encoding) else settings.pick(smoke=SEEDS[:2], laptop=SEEDS)
+    every = GATED_SEEDS if isinstance(settings, LongStepSettings) and encoding == "tokens" else SEEDS
+    return SEEDS[:1] if checkpoint_for(settings, encoding) else settings.pick(smoke=SEEDS[:2], laptop=every)
 
 
 def each_backbone(settings: Settings) -> list[dict[str, str | int]]:

@@ -35,6 +35,11 @@ class StreamArchitecture(Architecture):
         return self.bins + EXTRA_TOKENS
 
     @property
+    def bin_width(self) -> float:
+        """In the book's AU."""
+        return float(super().bin_width / LENGTH_SCALE)
+
+    @property
     def times(self) -> int:
         return (self.context - 1) // 2
 

@@ -45,6 +45,11 @@ class Architecture:
         return self.bins
 
     @property
+    def bin_width(self) -> float:
+        """In AU."""
+        return 2 * self.extent / self.bins
+
+    @property
     def times(self) -> int:
         """The most positions of one planet that the model can be given."""
         return self.context
@@ -163,12 +168,14 @@ class OrbitTransformer(nn.Module):
         logits = output.unflatten(-1, (2, -1))[..., : self.architecture.bins]
         return logits.softmax(-1) @ ((edges[1:] + edges[:-1]) / 2)
 
-    def loss(self, position: Tensor) -> Tensor:
-        """Cross-entropy or squared error of each next position.
+    def loss(self, position: Tensor, noise: float = 0.0) -> Tensor:
+        """Cross-entropy or squared error of each next position, from positions with Gaussian `noise` in AU.
 
         The first forecast is left out, since one position says nothing about the speed.
         """
         seen, following = position[:, :-1], position[:, 2:]
+        if noise:
+            seen = seen + noise * torch.randn_like(seen)
         if self.tokenised:
             logits = self(seen)[:, 1:].reshape(-1, self.architecture.vocabulary)
             return functional.cross_entropy(logits, self.tokenise(following).flatten())
