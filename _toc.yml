@@ -28,6 +28,7 @@ parts:
   - caption: Beyond the papers
     numbered: 1
     chapters:
+      - file: notebooks/13_when_is_a_law_learned
       - file: notebooks/14_pretrained_models
   - caption: Closing
     chapters:

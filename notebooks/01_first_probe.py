@@ -19,6 +19,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
+long_step = True  # False takes the backbones whose coarse bins hide the force
 
 # %%
 from functools import partial
@@ -35,7 +36,7 @@ from phyip.style import LABELS
 run = chapter.start(
     "01_first_probe", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = orbits.choose_models(run, checkpoint)
+run = orbits.choose_models(run, checkpoint, long_step=long_step)
 
 # %% [markdown]
 # ## A good score for the wrong law
@@ -47,8 +48,9 @@ run = orbits.choose_models(run, checkpoint)
 
 # %%
 count = run.settings.pick(smoke=40, laptop=450)
-train = orbits.draw(orbits.BROAD, count, "train", seed)
-test = orbits.draw(orbits.BROAD, count, "test", seed)
+step = orbits.time_step(run.settings)  # years between two positions
+train = orbits.draw(orbits.BROAD, count, "train", seed, step=step)
+test = orbits.draw(orbits.BROAD, count, "test", seed, step=step)
 
 
 def position(sample):
@@ -91,14 +93,14 @@ figures.rival_law()
 # ## The models
 #
 # The world models that come with the library are causal transformers with six blocks of width 64. Each reads up to 24
-# positions, 0.04 years apart, and predicts the next. None ever sees a force or a mass. There are two kinds:
+# positions, 0.1 years apart, and predicts the next. None ever sees a force or a mass. There are two kinds:
 #
-# - **Tokens.** Each axis is cut into 128 bins, and the model classifies the next bin. This is the kind that
+# - **Tokens.** Each axis is cut into 384 bins, and the model classifies the next bin. This is the kind that
 #   {cite:t}`vafa2025foundation` built and the paper probes.
 # - **Continuous.** The model reads real numbers and predicts the displacement, $\hat x_{t+1} = x_t + g(h_t)$. This is
 #   the kind that the paper's theory assumes.
 #
-# Three seeds of each are shipped, and {doc}`a checkpoint of your own <../book/guide/orbits>` can take the place of the
+# Six tokenised and three continuous models are shipped, and {doc}`a checkpoint of your own <../book/guide/orbits>` can take the place of the
 # tokenised ones. A probe of a poor model would tell us little, so we check the models first, against guessing that the
 # planet stays put (persistence) and that it keeps its velocity.
 #
@@ -116,7 +118,7 @@ def check_forecasts(encoding, backbone, settings):
     """One model's error a step ahead, and each baseline's as a multiple of it."""
     model, log = orbits.with_log(settings, encoding, backbone)
     count = settings.pick(smoke=50, laptop=1500)
-    new = orbits.draw(orbits.BROAD, count, "test", settings.seed, 1)
+    new = orbits.draw(orbits.BROAD, count, "test", settings.seed, 1, step=step)
     x = new.position
     before, now, after = x[:, :-2], x[:, 1:-1], x[:, 2:]
     guesses = {"persistence": now, "constant_velocity": 2 * now - before}
@@ -140,7 +142,7 @@ page.table(
 # A harder check is a *rollout*, in which the model is fed its own forecasts.
 
 # %%
-truth = orbits.BROAD.sample(3, seed=(8, seed), length=72).position
+truth = orbits.BROAD.sample(3, seed=(8, seed), length=72, step=step).position
 start = torch.tensor(truth[:, :12], dtype=torch.float32, device=run.settings.device)
 forecasts = {}
 for encoding in orbits.ENCODINGS:
@@ -154,6 +156,31 @@ page.show(
     "positions, and then reads its own forecasts for 60 steps.",
     alt="For each encoding, a falling training curve and three orbits, with the model's forecasts drawn as dots "
     "beside the true path.",
+)
+
+# %% [markdown]
+# ## Can the model see the force?
+#
+# A good forecast is not enough, since most of it is inertia. In one step the force bends the path by only $a\,\Delta t^2$,
+# its *footprint*. If that is less than a bin, a tokenised model has little reason to learn the force, and a probe that
+# finds none says nothing about the probe. So a backbone must pass a *gate* before any verdict rests on it:
+#
+# 1. The footprint is over 3 bins. In Vafa et al.'s model it is about 6.
+# 2. The force that its forecast *implies*, $(\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2$, is within 25% of the true one.
+# 3. That is better than copying the last acceleration, which needs no law.
+#
+# The gate fits no probe. The step and the bins were chosen on it alone, and
+# [a later chapter](13_when_is_a_law_learned.ipynb) shows a set-up that fails it.
+
+# %%
+tokenised = [each for each in checks if each["encoding"] == "tokens"]
+gates = run.grid(orbits.gate_of, backbone=[each["backbone"] for each in tokenised])
+
+# %% tags=["remove-input"]
+page.table(
+    figures.gate_table(gates),
+    "The gate, for each tokenised backbone. Each figure is a median over the steps of new orbits from the pretraining range.",
+    formats=figures.GATE_FORMATS,
 )
 
 # %% [markdown]

@@ -19,6 +19,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
+long_step = True  # False takes the backbones whose coarse bins hide the force
 planets = "all"  # or names, such as "Venus, Uranus"
 
 # %%
@@ -35,8 +36,9 @@ from phyip.symbolic import available_engines
 run = chapter.start(
     "02_solar_system", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = orbits.choose_models(run, checkpoint)
+run = orbits.choose_models(run, checkpoint, long_step=long_step)
 names = orbits.planet_names(planets)
+model_step = orbits.time_step(run.settings)  # in years
 
 # %% [markdown]
 # ## What the planets themselves obey
@@ -75,29 +77,31 @@ if available_engines():
 #
 # $$M' = M\,L^3 / T^2 .$$
 #
-# The paper's model was pretrained with steps of 0.0189 and 0.486 years. We sample each planet at whichever suits it,
-# and call that one model step, which fixes $T$. Then we pick $L$ to put the orbit inside the pretraining range of sizes.
+# The paper's model was pretrained with steps of 0.0189 and 0.486 years. We take whichever suits each planet, and
+# stretch it by 2.5, since our models need a longer step to see the force. That is one model step, which fixes $T$. Then we pick $L$ to put the orbit inside the pretraining range of sizes.
 # The shape of the orbit, the pulls of the other planets and the number of steps in one orbit all stay as they are.
 
 # %%
 mars = orbits.Planet.named("Mars")
-length, time = mars.length_scale(0.0189), 0.04 / 0.0189  # L and T
-years = 2020 + 0.0189 * np.arange(25)
+step = mars.sampling_step(model_step)  # in real years
+length, time = mars.length_scale(step, model_step), model_step / step  # L and T
+years = 2020 + step * np.arange(25)
 position, _ = orbits.heliocentric("Mars", years)  # in AU, in three dimensions
 scaled = length * position @ mars.plane.T  # in the plane of its orbit
 mass = length**3 / time**2
 
-window = mars.windows(years[:1], step=0.0189)  # the library's version
+window = mars.windows(years[:1], step, model_step)  # the library's version
 print(np.allclose(scaled, window.position), np.allclose(mass, window.mass))
 
 # %% [markdown]
-# We cut twelve such windows from each planet's path, spread from 1900 to 2053. One is kept for fine-tuning, with labels at
-# just ten of its steps. Every method is tested on the eleven others.
+# We cut five such windows from each planet's path, as many as fit between 1900 and 2053 for the outer ones.
+# One is kept for fine-tuning, with labels at
+# just ten of its steps. Every method is tested on the others.
 
 # %%
 tuning, tests = {}, {}
 for name in orbits.PLANETS:
-    tuning[name], tests[name] = orbits.split_windows(name, seed)
+    tuning[name], tests[name] = orbits.split_windows(name, seed, model_step)
 few = orbits.Orbits.join(list(tuning.values()))
 few_labels = orbits.few_labels(
     few, seed
@@ -106,8 +110,8 @@ few_labels = orbits.few_labels(
 # %% tags=["remove-input"]
 shown = {name: tests[name] for name in names}
 page.table(
-    figures.planet_table(shown),
-    "The planets after scaling. The shipped models' pretraining covers star masses from 0.5 to 2 and about 13 to 184 steps an orbit. The force "
+    figures.planet_table(shown, model_step),
+    "The planets after scaling. The shipped models' pretraining covers star masses from 0.5 to 2 and about 5 to 73 steps an orbit. The force "
     "is in units of the Sun's pull at 1 AU.",
     formats={"Eccentricity": ".3f"},
 )
@@ -299,7 +303,8 @@ note = (
     f"the inner planets for its 0.85. Our probe exceeds that on {len(good)} of the eight."
 )
 measured = claims.real_planets(protocols) if eight else None
-run.record("S1", measured, note=note if eight else too_few)
+gate = orbits.gate(run.settings)
+run.record("S1", measured, note=note if eight else too_few, gate=gate)
 
 # %% [markdown]
 # ## Does the sampling step explain the outliers?
@@ -320,7 +325,7 @@ def sweep_step(encoding, backbone, settings):
     for name in orbits.PLANETS:
         swept = orbits.swept_steps(name, STEPS_PER_ORBIT)  # as far as the data allow
         for step in (0.0189, 0.486, *swept):
-            windows = orbits.planet_windows(name, step, settings.seed)
+            windows = orbits.planet_windows(name, step, settings.seed, model_step)
             scores = orbits.score(predict(windows), windows)
             steps = round(orbits.Planet.named(name).period / step, 1)
             row = {
@@ -337,7 +342,7 @@ sweep = run.grid(sweep_step, tokenised).where(planet=names)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.step_sweep(sweep),
+    figures.step_sweep(sweep, model_step),
     "The frozen probe on tokenised models as the step varies. Each dot is a planet at the common step of 0.486 years. "
     "A line ends where its windows no longer fit in the ephemeris.",
     alt="Correlation and percentage error against the number of steps in an orbit, with one line for each planet and "
@@ -367,7 +372,7 @@ if "Venus" in names:
 if "Uranus" in names:
     uranus = partial(sweep.mean, "mape", planet="Uranus")
     counts = sweep.values("steps", planet="Uranus", swept=True)
-    steps = min(counts, key=lambda count: abs(count - 100))
+    steps = min(counts, key=lambda count: abs(count - 48))
     text += f" Uranus has a MAPE of {uranus(step=0.486):.0f}% at the long step, and {uranus(steps=steps):.0f}% at {steps:.0f} steps an orbit."
 page.measured(text)
 
@@ -381,12 +386,12 @@ page.measured(text)
 # %% tags=["remove-input"]
 note = "Tokenised models, each planet at the step that suits it."
 measured = claims.outlier_planets(results) if eight else None
-run.record("S2", measured, note=note if eight else too_few)
+run.record("S2", measured, note=note if eight else too_few, gate=gate)
 
 # %% [markdown]
 # ## What this scale cannot tell
 #
-# The two cards above say what held. The shipped models have about 0.3 million weights against the paper's 109 million. They see
+# The two cards above say what held. The shipped models have about 0.4 million weights against the paper's 109 million. They see
 # one planet at a time for 24 steps, and they fine-tune for 300 steps where Vafa et al. use 10,000. After scaling, every planet
 # but Neptune is also close to a pretraining orbit, so this is a test on real data more than a test out of distribution. For
 # that, see [the observer effect](05_observer_effect.ipynb).
@@ -409,7 +414,7 @@ run.record("S2", measured, note=note if eight else too_few)
 #
 # ```python
 # neptune = tests["Neptune"]
-# real = np.diff(neptune.position, 2, axis=1) / 0.04**2
+# real = np.diff(neptune.position, 2, axis=1) / model_step**2
 # print(phyip.score(neptune.acceleration[:, 1:-1], real, vector=True)["mape"])
 # ```
 # ````

@@ -20,6 +20,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
+long_step = True  # False takes the backbones whose coarse bins hide the force
 
 # %%
 import numpy as np
@@ -32,9 +33,10 @@ from phyip.runs import chapter, page
 run = chapter.start(
     "05_observer_effect", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = orbits.choose_models(run, checkpoint)
+run = orbits.choose_models(run, checkpoint, long_step=long_step)
 settings = run.settings
 data = orbits.Data.draw(settings)
+gate = orbits.gate(settings)  # see chapter 1. A verdict needs every backbone to pass
 
 # %% tags=["remove-input"]
 page.show(
@@ -288,7 +290,7 @@ notes = {
     "O6": f"{CHOICES} {audited}",
 }
 for claim, measured in claims.six_methods(results.where(encoding="tokens")).items():
-    run.record(claim, measured, note=notes.get(claim, audited))
+    run.record(claim, measured, note=notes.get(claim, audited), gate=gate)
 
 # %% [markdown]
 # ## Block by block
@@ -322,6 +324,7 @@ run.record(
     "O7",
     claims.gain_with_depth(depth.where(encoding="tokens")),
     note=f"The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim. {audited}",
+    gate=gate,
 )
 
 # %% [markdown]
@@ -382,7 +385,7 @@ notes = {
     "O10": "The mean over the deep half of the blocks. Sparing mass says little unless speed and radius are erased."
 }
 for claim, measured in claims.damage(damage.where(encoding="tokens")).items():
-    run.record(claim, measured, note=notes.get(claim, ""))
+    run.record(claim, measured, note=notes.get(claim, ""), gate=gate)
 
 # %% [markdown]
 # ## The picture
@@ -419,6 +422,7 @@ run.record(
     "O11",
     claims.lost_gradient(maps.where(encoding="tokens")),
     note=f"At the probed block, {probed['tokens']}. Deeper blocks may move more.",
+    gate=gate,
 )
 
 # %% [markdown]

@@ -19,6 +19,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
+long_step = True  # False takes the backbones whose coarse bins hide the force
 
 # %%
 from functools import partial
@@ -35,7 +36,7 @@ from phyip.symbolic import available_engines
 run = chapter.start(
     "06_the_law", profile=profile, seed=seed, device=device, retrain=retrain
 )
-run = orbits.choose_models(run, checkpoint)
+run = orbits.choose_models(run, checkpoint, long_step=long_step)
 
 # %% [markdown]
 # ## Three predictions of the force
@@ -46,6 +47,7 @@ run = orbits.choose_models(run, checkpoint)
 # %%
 data = orbits.Data.draw(run.settings)
 backbones = orbits.each_backbone(run.settings)
+step = orbits.time_step(run.settings)
 
 
 def describe(force):
@@ -183,7 +185,7 @@ def candidates(contexts, train):
 def grid_search(contexts, settings):
     """The best of the candidates. Each context gives the features of some orbits."""
     count = orbits.search_orbits(settings)  # 1,500 at the published size
-    train = orbits.draw(orbits.BROAD, count, "train", settings.seed, 2)
+    train = orbits.draw(orbits.BROAD, count, "train", settings.seed, 2, step=step)
     contexts = {name: orbits.remembering(each) for name, each in contexts.items()}
     _, context, layer, loss, index = min(candidates(contexts, train))
 
@@ -197,7 +199,8 @@ def grid_search(contexts, settings):
 
 
 # %% [markdown]
-# The untrained model gets exactly the same search, and the raw input gets what applies to it.
+# The untrained model gets exactly the same search, and the raw input gets what applies to it. No verdict rests on the
+# search, so three backbones of each kind will do.
 
 
 # %%
@@ -215,7 +218,8 @@ def search_input(settings):
 
 
 methods = ["searched_probe", "searched_untrained"]
-forces = plain + run.grid(search_model, backbones, method=methods)
+three = [each for each in backbones if each["backbone"] < 3]
+forces = plain + run.grid(search_model, three, method=methods)
 raw = run.grid(search_input)
 
 # %% tags=["remove-input"]
@@ -310,17 +314,23 @@ def find_formula(encoding, backbone, method, force, repeat, engine, settings):
 
 
 # %% [markdown]
-# Each model's prediction above is searched three times, with new samples and a new seed. So are the true labels, on the samples
-# and seeds of the tokenised backbones. A search also gives its *front*: the best formula at each complexity.
+# Each prediction above is searched, and so are the true labels. The two that the paper's claim compares are searched
+# three times, with new samples and a new seed. A search also gives its *front*: the best formula at each complexity.
 
 # %%
 truth = forces.where(encoding="tokens", method="probe")
 sources = truth.assign(method="truth", force=orbits.force(data.ood)) + forces
 sources = run.settings.pick(smoke=sources.where(backbone=0), laptop=sources)
 points = sources.table[["encoding", "backbone", "method", "force"]].to_dict("records")
-repeats = range(run.settings.pick(smoke=1, laptop=3))
+claimed = [
+    each | {"repeat": repeat}
+    for each in points
+    if each["encoding"] == "tokens" and each["method"] in ("probe", "full")
+    for repeat in range(1, run.settings.pick(smoke=1, laptop=3))
+]
 if engines:
-    formulas = run.grid(find_formula, points, repeat=repeats, engine=engines[0])
+    points = [each | {"repeat": 0} for each in points] + claimed
+    formulas = run.grid(find_formula, points, engine=engines[0])
 
 # %% tags=["remove-input"]
 if engines:
@@ -367,7 +377,8 @@ if engines:
         "O13",
         claims.inverse_squares(formulas),
         note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
-        f"This rule cannot settle either way with only {voters}.",
+        f"The rule can settle only with six or more, and there are {voters}.",
+        gate=orbits.gate(run.settings),
     )
 else:
     run.record("O13", None, note="No formula engine is installed.")

@@ -19,6 +19,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
+long_step = True  # False takes the backbones whose coarse bins hide the force
 
 # %%
 from dataclasses import replace
@@ -40,7 +41,7 @@ run = chapter.start(
     device=device,
     retrain=retrain,
 )
-run = orbits.choose_models(run, checkpoint)
+run = orbits.choose_models(run, checkpoint, long_step=long_step)
 
 # %% [markdown]
 # ## The method, or the data?
@@ -52,13 +53,16 @@ run = orbits.choose_models(run, checkpoint)
 # %%
 data = orbits.Data.draw(run.settings)
 backbones = orbits.each_backbone(run.settings)
+step = orbits.time_step(run.settings)
 POPULATIONS = {"narrow": orbits.NARROW, "broad": orbits.BROAD}
 
 
 def labelled(labels, settings):
     """Training and validation orbits from one population."""
     stream = list(POPULATIONS).index(labels)
-    drawn = orbits.draw(POPULATIONS[labels], 64, "other", settings.seed, stream)
+    drawn = orbits.draw(
+        POPULATIONS[labels], 64, "other", settings.seed, stream, step=step
+    )
     return drawn[:32], drawn[32:]
 
 
@@ -137,7 +141,6 @@ page.show(
     f"Each mark is {orbits.averaged(run.settings)}, with its 95% interval.",
     alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
     "continuous models.",
-    cover=True,
 )
 
 # %% tags=["remove-input"]
@@ -161,6 +164,7 @@ run.record(
     "O12",
     claims.broad_labels(equal),
     note=f"Tokenised models, 704 labels of each kind and a tuned learning rate. The narrow fine-tune's ρ differs from the probe's by {narrow:+.2f} here. Without a collapse to explain, this does not test the paper's case of 80 labels.",
+    gate=orbits.gate(run.settings),
 )
 
 # %% [markdown]
@@ -250,7 +254,7 @@ page.table(
 # %%
 def probe_snapshots(encoding, settings):
     """At each kept step of backbone 0, the forecast's error and the probe's scores."""
-    for step, model in orbits.history(settings, encoding).items():
+    for trained, model in orbits.history(settings, encoding).items():
         extract = partial(orbits.blocks, model)
         probe = orbits.choose_probe(
             extract, data.train, data.validation, relative=True, tuned=True
@@ -258,7 +262,7 @@ def probe_snapshots(encoding, settings):
         forecast = orbits.one_step(model, data.test)["rmse"]
         for split, sample in {"test": data.test, "ood": data.ood}.items():
             scores = orbits.score(probe(extract(sample)), sample)
-            yield {"step": step, "forecast": forecast, "split": split, **scores}
+            yield {"step": trained, "forecast": forecast, "split": split, **scores}
 
 
 snapshots = run.grid(probe_snapshots, encoding=orbits.ENCODINGS)
@@ -386,8 +390,8 @@ def probe_world(world, tested_on, settings):
     untrained = orbits.untrained(model.architecture, 0).to(settings.device)
     population = own if tested_on == "own" else orbits.BROAD
     pool, count = settings.pick(smoke=(200, 30), laptop=(8000, 800))
-    train = orbits.ending_on_shell(population, pool, settings.seed)
-    test = orbits.draw(population, count, "test", settings.seed, 2)
+    train = orbits.ending_on_shell(population, pool, settings.seed, step)
+    test = orbits.draw(population, count, "test", settings.seed, 2, step=step)
     sources = {
         "probe": partial(orbits.blocks, model),
         "untrained": partial(orbits.blocks, untrained),
@@ -441,7 +445,7 @@ run.record("X5", claims.world_exponents(worlds), note=note)
 def power_law(position, power):
     """The force M r^power at each of a model's inputs."""
     return orbits.gravity(
-        position.numpy(), orbits.star_mass(position)[:, None], power
+        position.numpy(), orbits.star_mass(position, step)[:, None], power
     )
 
 
@@ -457,6 +461,7 @@ def weighted(sample, target=orbits.present_force):
 
 
 RIVALS = {f"power {p:g}": partial(power_law, power=p) for p in (-1.5, -2.5)}
+IMPLIED = partial(orbits.implied_force, step=step)
 ERASING = {"intervene": True, "loss": forecast_error}
 ERASING["forward"] = lambda model, position: model.forecast(position)
 
@@ -483,7 +488,7 @@ def rows_of(report):
 def climb(encoding, backbone, world, settings):
     """One backbone's ladder. `world` is the power of the reference's law."""
     model = orbits.pretrained(encoding, backbone, settings)
-    options = {"rivals": RIVALS, "implied": orbits.implied_force, **ERASING}
+    options = {"rivals": RIVALS, "implied": IMPLIED, **ERASING}
     if encoding == "continuous":
         other = orbits.Population(exponent=world)
         options["reference"] = orbits.pretrained_on(other, settings)
@@ -521,7 +526,7 @@ page.table(
 # our step. Repeating the last second difference is what a forecaster with no law could do.
 
 # %%
-exact = orbits.implied_force(orbits.seen(data.test), data.test.position[:, 1:])
+exact = IMPLIED(orbits.seen(data.test), data.test.position[:, 1:])
 present = orbits.present_force(data.test)
 against = partial(phyip.score, vector=True, weights=orbits.relative_weights(present))
 floor, repeated = (
@@ -555,6 +560,9 @@ for encoding, kind in KINDS.items():
 page.measured("\n\n".join(paragraphs))
 
 # %% [markdown]
+# A tokenised model can pass [its gate](01_first_probe.ipynb) and still fail this last rung. The gate takes the median error.
+# The rung takes the root mean square, which is set by the orbits that pass 3 AU, where the force is weakest.
+#
 # The middle rungs are hard to pass with 24 positions of context. The raw input already holds the force, which leaves a
 # layer little to add. And a model of another world can measure the curve in front of it, so it may offer Newton's force on
 # Newton's orbits as well as Newton's own model does.

@@ -9,6 +9,7 @@ from phyip.exits import exit_status
 from phyip.fluids.models import needs as fluid_models
 from phyip.fluids.system import cases
 from phyip.orbits.models import backbones
+from phyip.orbits.models.long_step import with_long_step
 from phyip.orbits.models.needs import needs as orbit_needs
 from phyip.runs.scale import plan
 from phyip.runs.scale.distributed import Team, joined
@@ -25,15 +26,15 @@ def fluid_needs(settings: Settings, **parameters: Any) -> list[Need]:
 
 def needs(settings: Settings, **parameters: Any) -> list[Need]:
     """What the orbits and the fluids need. The other studies need next to nothing."""
-    return orbit_needs(settings) + fluid_needs(settings, **parameters)
+    return orbit_needs(with_long_step(settings)) + fluid_needs(settings, **parameters)
 
 
 def _pretrain(options: argparse.Namespace) -> int:
     with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
         flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
-        *pretraining, _chapters = orbit_needs(settings)
+        *pretraining, _chapters = orbit_needs(with_long_step(settings))
         plan.require(pretraining + fluid_models.needs(flows, chapters=False), settings)
-        backbones.pretrain_all(settings)
+        backbones.pretrain_all(with_long_step(settings))
         fluid_models.pretrain_all(flows)
         if Team.current().leads:
             print(f"Every backbone is shipped or in {store_folder()}")

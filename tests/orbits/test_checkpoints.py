@@ -150,7 +150,7 @@ def test_a_torch_that_could_run_the_file_is_refused(saved, write, monkeypatch):
 
 
 def test_results_are_keyed_by_the_content_and_not_the_name(saved, write, tmp_path, chapter_functions):
-    experiment = stored(chapter_functions("01").check_forecasts)
+    experiment = stored(chapter_functions("01", step=0.04).check_forecasts)
 
     def key(path):
         return result_path(experiment, "tokens", 0, with_checkpoint(SMOKE, path))

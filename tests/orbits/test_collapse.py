@@ -16,7 +16,7 @@ DATA = orbits.Data.draw(SMOKE)
 
 @pytest.fixture
 def chapter(chapter_functions):
-    return chapter_functions("07", data=DATA)
+    return chapter_functions("07", data=DATA, step=0.04)
 
 
 def test_a_narrow_run_sees_only_narrow_orbits_and_validates_on_others(chapter):

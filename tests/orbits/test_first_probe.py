@@ -16,7 +16,7 @@ SHIPPED = Settings(device="cpu")
 @pytest.fixture(scope="module")
 def page(chapter_functions):
     train, test = (orbits.draw(orbits.BROAD, 60, purpose, 0) for purpose in ("train", "test"))
-    return chapter_functions("01", train=train, test=test)
+    return chapter_functions("01", train=train, test=test, step=0.04)
 
 
 def table(page, **targets):

@@ -14,7 +14,7 @@ DATA = orbits.Data.draw(SMOKE)
 
 @pytest.fixture
 def chapter(chapter_functions):
-    return chapter_functions("06", data=DATA)
+    return chapter_functions("06", data=DATA, step=0.04)
 
 
 def logarithmic(sample):

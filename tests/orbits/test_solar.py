@@ -67,7 +67,7 @@ def page(chapter_functions):
     tuning, tests = zip(*(orbits.split_windows(name, 0) for name in orbits.PLANETS), strict=True)
     few, tests = orbits.Orbits.join(tuning), dict(zip(orbits.PLANETS, tests, strict=True))
     variables = {"few": few, "few_labels": orbits.few_labels(few, 0), "tests": tests, "names": ["Venus", "Neptune"]}
-    return chapter_functions("02", data=orbits.Data.draw(SMOKE), **variables)
+    return chapter_functions("02", data=orbits.Data.draw(SMOKE), model_step=0.04, **variables)
 
 
 def test_the_probe_is_fitted_to_the_protocols_target(page):

@@ -18,6 +18,8 @@ from phyip.errors import BuildError
 from phyip.runs.claims.ledger import Entry
 from phyip.runs.store.files import copy_folder
 
+ANSWERING = "13_when_is_a_law_learned"  # its cover opens the landing page
+
 
 def stage(
     root: Path, source: Path, shown: Sequence[Shown], entries: list[Entry], parameters: Mapping[str, object]
@@ -30,10 +32,12 @@ def stage(
         notebook = _for_the_page(nbformat.read(chapter.notebook, as_version=4))
         notebook.cells.insert(1, _download_link(chapter.source))
         nbformat.write(notebook, source / "notebooks" / chapter.source.name)
+    covers = {chapter.source.stem: chapters.cover(chapter.notebook) for chapter in shown}
     included = {
         "ledger": claims_page.full(entries),
         "verdicts": claims_page.summary(entries),
-        "cover": "".join(chapters.cover(chapter.notebook) for chapter in shown),
+        "answer": covers.pop(ANSWERING, "This build did not run the chapter that gives the answer.\n"),
+        "cover": "".join(covers.values()),
         "status": status_page.full(shown, parameters),
     }
     for name, text in included.items():

@@ -16,6 +16,15 @@ if TYPE_CHECKING:
         world_slope,
     )
     from phyip.orbits.claims.law import inverse_squares
+    from phyip.orbits.claims.learning import (
+        answer,
+        implied_forces,
+        inductive_bias,
+        kept_laws,
+        newton_or_kepler,
+        observer_effect,
+        phases,
+    )
     from phyip.orbits.claims.observer import damage, gain_with_depth, lost_gradient, six_methods
     from phyip.orbits.claims.solar import outlier_planets, real_planets
 

@@ -8,7 +8,7 @@ from phyip.orbits.experiments.task import STREAMS
 from phyip.orbits.models import backbones
 from phyip.orbits.models.transformer import OrbitTransformer
 from phyip.orbits.system.kepler import Elements
-from phyip.orbits.system.populations import Orbits, Population
+from phyip.orbits.system.populations import STEP, Orbits, Population
 from phyip.runs.settings import Settings
 
 SHELL = 1.5  # AU
@@ -19,7 +19,7 @@ def pretrained_on(population: Population, settings: Settings) -> OrbitTransforme
     return backbones.load(backbones.recipe(settings, "continuous", 0, population), settings)[0]
 
 
-def ending_on_shell(population: Population, count: int, seed: int) -> Orbits:
+def ending_on_shell(population: Population, count: int, seed: int, step: float = STEP) -> Orbits:
     """Those of `count` orbits that cross the shell, each timed so that its last position lies exactly on it."""
     rng = np.random.default_rng((STREAMS["shell"], seed))
     gm, size, eccentricity, periapsis, _ = (
@@ -28,7 +28,9 @@ def ending_on_shell(population: Population, count: int, seed: int) -> Orbits:
     crosses = np.abs(size - SHELL) < size * eccentricity
     gm, size, eccentricity, periapsis = (field[crosses] for field in (gm, size, eccentricity, periapsis))
     anomaly = np.arccos((1 - SHELL / size) / eccentricity) * rng.choice([-1, 1], len(size))
-    leaving = population.follow(Elements(gm, size, eccentricity, periapsis, anomaly - eccentricity * np.sin(anomaly)))
+    leaving = population.follow(
+        Elements(gm, size, eccentricity, periapsis, anomaly - eccentricity * np.sin(anomaly)), step=step
+    )
     # Played backwards in a mirror, an orbit that leaves the shell is an anticlockwise orbit that arrives on it.
     mirror = np.array([1, -1])
     vectors = (leaving.position * mirror, -leaving.velocity * mirror, leaving.acceleration * mirror)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,9 @@ import torch
 from phyip.arrays import Array, spread
 from phyip.errors import InputError
 from phyip.estimate import Estimate
+from phyip.orbits.models.long_step import time_step
 from phyip.orbits.system.kepler import G
-from phyip.orbits.system.populations import BROAD, NARROW, OOD, Orbits, Population
+from phyip.orbits.system.populations import BROAD, NARROW, OOD, STEP, Orbits, Population
 from phyip.probing import scores
 from phyip.probing.data.batches import Batch
 from phyip.probing.scores import Scores, estimate, resampling
@@ -24,12 +26,22 @@ PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from e
 Target = Callable[[Orbits], Array]
 
 # The first number of a data seed names its purpose. Pretraining has 1.
-STREAMS = {"train": 2, "validation": 3, "test": 4, "ood": 5, "narrow": 6, "labels": 7, "other": 8, "shell": 9}
+STREAMS = {
+    "train": 2,
+    "validation": 3,
+    "test": 4,
+    "ood": 5,
+    "narrow": 6,
+    "labels": 7,
+    "other": 8,
+    "shell": 9,
+    "gate": 10,
+}
 
 
-def draw(population: Population, count: int, purpose: str, *seeds: int) -> Orbits:
+def draw(population: Population, count: int, purpose: str, *seeds: int, step: float = STEP) -> Orbits:
     """Orbits that no draw for another purpose shares."""
-    return population.sample(count, seed=(STREAMS[purpose], *seeds))
+    return population.sample(count, seed=(STREAMS[purpose], *seeds), step=step)
 
 
 def seen(orbits: Orbits) -> torch.Tensor:
@@ -154,12 +166,13 @@ class Data:
 
     @classmethod
     def draw(cls, settings: Settings) -> Self:
-        """The orbits for this profile and seed."""
+        """The orbits for this profile, seed and step."""
         train, other, each = settings.pick(smoke=(40, 20, 2), laptop=(450, 200, 16), paper=(450, 1000, 100))
+        sample = partial(draw, step=time_step(settings))
         return cls(
-            draw(BROAD, train, "train", settings.seed),
-            draw(BROAD, other, "validation", settings.seed),
-            draw(BROAD, other, "test", settings.seed),
-            Orbits.join([draw(p, each, "ood", settings.seed, index) for index, p in enumerate(OOD.values())]),
-            draw(NARROW, PAPER_ORBITS, "narrow", settings.seed),
+            sample(BROAD, train, "train", settings.seed),
+            sample(BROAD, other, "validation", settings.seed),
+            sample(BROAD, other, "test", settings.seed),
+            Orbits.join([sample(p, each, "ood", settings.seed, index) for index, p in enumerate(OOD.values())]),
+            sample(NARROW, PAPER_ORBITS, "narrow", settings.seed),
         )

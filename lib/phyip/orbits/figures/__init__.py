@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip.orbits.claims.learning import KINDS
     from phyip.orbits.figures.audits import (
         LADDER_FORMATS,
         audit_table,
@@ -24,7 +25,15 @@ if TYPE_CHECKING:
         removal,
         worlds,
     )
-    from phyip.orbits.figures.first_probe import TARGET_FORMATS, forecast_table, laws, rollouts, target_table
+    from phyip.orbits.figures.first_probe import (
+        GATE_FORMATS,
+        TARGET_FORMATS,
+        forecast_table,
+        gate_table,
+        laws,
+        rollouts,
+        target_table,
+    )
     from phyip.orbits.figures.law import (
         SOURCES,
         exponents,
@@ -33,6 +42,17 @@ if TYPE_CHECKING:
         fronts,
         recovery_table,
         search_table,
+    )
+    from phyip.orbits.figures.learning import around_an_orbit, bias_curves, other_worlds, phase_diagram
+    from phyip.orbits.figures.learning_tables import (
+        IMPLIED_FORMATS,
+        WORLD_FORMATS,
+        description_table,
+        exponent_table,
+        implied_table,
+        readout_table,
+        rung_table,
+        world_table,
     )
     from phyip.orbits.figures.observer import by_block, by_set, distributions, drift, maps, method_table, other_targets
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table

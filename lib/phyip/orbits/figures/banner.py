@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
+from typing import Any
 
 from IPython.display import HTML, display
 
+from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.orbits.models import backbones
 from phyip.orbits.models.checkpoint_settings import with_checkpoint
+from phyip.orbits.models.long_step import LongStepSettings, with_long_step
 from phyip.orbits.models.needs import parameters
 from phyip.orbits.models.stream_model import LENGTH_SCALE, StreamArchitecture
 from phyip.orbits.system.populations import LONG_STEP
@@ -23,13 +26,22 @@ class CheckpointChapter(Chapter):
 
     checkpoint: str
 
-    def record(self, claim_id: str, measured: Mapping[str, Estimate] | None, *, note: str = "") -> None:
-        super().record(claim_id, measured, note=f"{note} The only tokenised model is {self.checkpoint}.".strip())
+    def record(self, claim_id: str, measured: Mapping[str, Estimate] | None, *, note: str = "", **more: Any) -> None:
+        super().record(
+            claim_id, measured, note=f"{note} The only tokenised model is {self.checkpoint}.".strip(), **more
+        )
 
 
-def choose_models(run: Chapter, checkpoint: str | Path) -> Chapter:
-    """`run` with the checkpoint, if one is named. The page says so if its tokenised model is of Vafa et al.'s kind."""
+def choose_models(run: Chapter, checkpoint: str | Path, *, long_step: bool = False) -> Chapter:
+    """`run` with the checkpoint, if one is named. The page says so if its tokenised model is of Vafa et al.'s kind.
+
+    Otherwise `long_step` chooses the shipped backbones that pass the gate, in the place of those with coarse bins.
+    """
+    if not isinstance(long_step, bool):
+        raise InputError(f"long_step must be True or False, not {long_step!r}.")
     settings = with_checkpoint(run.settings, checkpoint)
+    if long_step:
+        run = replace(run, settings=(settings := with_long_step(settings)))
     who = "are from three seeds of Vafa et al.'s transformer, pretrained here on their token stream"
     if chosen := backbones.checkpoint_for(settings, "tokens"):
         name = f"the checkpoint {Path(checkpoint).name} (SHA-256 {chosen.content[:12]})"
@@ -51,6 +63,8 @@ def choose_models(run: Chapter, checkpoint: str | Path) -> Chapter:
 
 def averaged(settings: Settings, encoding: str | None = None) -> str:
     """For a caption, what a score of one encoding, or of either, is."""
+    if isinstance(settings, LongStepSettings):
+        return "the mean over backbones"
     if not backbones.checkpoint_for(settings, encoding or "tokens"):
         return "the mean of three backbones"
     return "the checkpoint's own" if encoding else "the checkpoint's own, or the mean of three continuous backbones"

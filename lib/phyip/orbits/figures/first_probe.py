@@ -11,6 +11,7 @@ from phyip.estimate import Estimate
 from phyip.orbits.experiments.task import WARM_UP, force, radius
 from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
 from phyip.orbits.system.populations import Orbits
+from phyip.runs.claims.gates import ORBIT_GATE
 from phyip.runs.grid.results import Results
 from phyip.runs.training.loop import SEGMENT
 
@@ -22,6 +23,7 @@ _COLUMNS = {
     "power": ("Power of r", "+.2f"),
 }
 TARGET_FORMATS = dict(_COLUMNS.values())
+GATE_FORMATS = {"Footprint (bins)": ".1f", "Implied force's error (%)": ".0f", "That error / copying's": ".2f"}
 
 
 def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
@@ -77,6 +79,16 @@ def rollouts(truth: Array, forecasts: dict[str, Array], given: int, checks: Resu
             axes.set_aspect("equal", "datalim")
         panels[0].set_ylabel("y (AU)")
     return legend_below(figure)
+
+
+def gate_table(gates: Results) -> pd.DataFrame:
+    """Each tokenised backbone's three measurements, and whether it passes. `GATE_FORMATS` suits it."""
+    return pd.DataFrame(
+        {"Backbone": row["backbone"]}
+        | {title: row[check.quantity] for title, check in zip(GATE_FORMATS, ORBIT_GATE.checks, strict=True)}
+        | {"Passes": "no" if ORBIT_GATE.failures(row) else "yes"}
+        for row in gates
+    )
 
 
 def forecast_table(checks: Results) -> pd.DataFrame:

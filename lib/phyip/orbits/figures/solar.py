@@ -30,15 +30,15 @@ ARROWS = 14
 _FITS = {"plain": "Force, squared error", "relative": "Force, relative error", "rescaled": "Force over its peak"}
 
 
-def planet_table(tests: Mapping[str, Orbits]) -> pd.DataFrame:
+def planet_table(tests: Mapping[str, Orbits], model_step: float = STEP) -> pd.DataFrame:
     """Each planet's orbit, as it is and as the model sees it in these windows."""
     return pd.DataFrame(
         {
             "Planet": planet.name,
             "Size (AU)": planet.size,
             "Eccentricity": planet.eccentricity,
-            "Step (yr)": planet.suited_step,
-            "Steps an orbit": planet.period / planet.suited_step,
+            "Step (yr)": planet.sampling_step(model_step),
+            "Steps an orbit": planet.period / planet.sampling_step(model_step),
             "Scaled size (AU)": windows.size[0],
             "Scaled star mass": windows.mass[0],
             "Mean force": np.linalg.norm(force(windows), axis=-1).mean(),
@@ -107,7 +107,7 @@ def protocol_table(results: Results, *, judged: bool) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def step_sweep(sweep: Results) -> Figure:
+def step_sweep(sweep: Results, model_step: float = STEP) -> Figure:
     """The probe's scores against the number of steps in one orbit, a line for each planet."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.6))
     colours = (style.GREY, style.ORANGE, style.BLUE, style.RED, style.OLIVE, style.GREEN, style.SKY, style.INDIGO)
@@ -120,7 +120,7 @@ def step_sweep(sweep: Results) -> Figure:
             axes.plot(period / np.array(steps), [each[name].value for each in line], color=colour, lw=1, label=planet)
             axes.plot(period / LONG_STEP, dot[name].value, "o", color=colour, mec="white", ms=7, zorder=3)
     for axes, name in zip(panels, SCORE_LABELS, strict=True):
-        axes.axvspan(*PRETRAINING_PERIODS / STEP, color=style.GREY, alpha=0.15, lw=0, label="Seen in pretraining")
+        axes.axvspan(*PRETRAINING_PERIODS / model_step, color=style.GREY, alpha=0.15, lw=0, label="Seen in pretraining")
         axes.set(xlabel="steps in one orbit", xscale="log")
         log_axis(axes, "x")
         score_axis(axes, name, [each[name] for each in drawn])

@@ -90,20 +90,25 @@ class Planet:
             key=lambda step: abs(np.log(self.period / step * STEP / np.sqrt(np.prod(PRETRAINING_PERIODS)))),
         )
 
-    def length_scale(self, step: float) -> float:
+    def sampling_step(self, model_step: float) -> float:
+        """`suited_step`, stretched with the model's step, so that every model is given the same scaled orbit."""
+        return self.suited_step * (model_step / STEP)
+
+    def length_scale(self, step: float, model_step: float = STEP) -> float:
         """Model AU for each real AU, when `step` real years become one model step.
 
         Scaling lengths by L and times by T gives an exact Kepler orbit about a star of L³/T² times
         the mass. The step fixes T. L puts the orbit on the diagonal of the pretraining range, from
         its smallest and fastest orbit to its largest and slowest, or at the nearer end.
         """
-        log_size = np.interp(np.log(self.period / step * STEP), np.log(PRETRAINING_PERIODS), np.log(BROAD.size))
+        period = self.period / step * model_step
+        log_size = np.interp(np.log(period), np.log(PRETRAINING_PERIODS), np.log(BROAD.size))
         return float(np.exp(log_size) / self.size)
 
-    def windows(self, starts: Array, step: float) -> Orbits:
+    def windows(self, starts: Array, step: float, model_step: float = STEP) -> Orbits:
         """A trajectory from each starting year, in the planet's own plane, with the pull of the Sun alone."""
         position, velocity = heliocentric(self.name, starts[:, None] + step * np.arange(CONTEXT + 1))
-        length, time = self.length_scale(step), STEP / step
+        length, time = self.length_scale(step, model_step), model_step / step
         position, mass, ones = length * position @ self.plane.T, length**3 / time**2, np.ones(len(starts))
         return Orbits(
             position,

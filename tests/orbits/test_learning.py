@@ -1,0 +1,169 @@
+"""The gate, the long step, and the parts of chapter 13."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+import torch
+
+from phyip import Estimate, InputError, orbits
+from phyip.orbits import claims
+from phyip.orbits.claims import learning
+from phyip.orbits.experiments import implied
+from phyip.orbits.models import backbones
+from phyip.orbits.models.stream_model import StreamArchitecture
+from phyip.runs import Results, Settings
+from phyip.runs.claims import CLAIMS, ORBIT_GATE
+
+SHORT = Settings(device="cpu")
+LONG = orbits.with_long_step(SHORT)
+
+
+class Scripted(torch.nn.Linear):
+    """A forecaster that gives the answers it was handed."""
+
+    def __init__(self, answers, bins):
+        super().__init__(1, 1)
+        self.answers, self.architecture = torch.tensor(answers), SimpleNamespace(bin_width=8 / bins)
+
+    def forecast(self, position):
+        return self.answers
+
+
+@pytest.mark.parametrize(
+    ("kind", "bins", "failed"), [("true", 384, []), ("true", 32, [0]), ("straight", 384, [1, 2]), ("copy", 384, None)]
+)
+def test_the_gate_passes_the_true_forecast_and_no_lawless_one(kind, bins, failed):
+    sample = orbits.Population((1, 1), size=(1.5, 1.5), eccentricity=(0, 1e-6)).sample(20, seed=0, step=0.1)
+    x = sample.position
+    now, before, earlier = (np.roll(x, lag, 1)[:, :-1] for lag in range(3))
+    answers = {"true": x[:, 1:], "straight": 2 * now - before, "copy": 3 * now - 3 * before + earlier + 1e-9}[kind]
+    measured = implied.check_gate(Scripted(answers, bins), sample, 0.1)
+    footprint, error, ratio = (each.value for each in measured.values())
+    turn = 2 * np.pi * 0.1 / 1.5**1.5
+    assert footprint == pytest.approx(1.5 * turn**2 * bins / 8, rel=1e-4)
+    if kind == "copy":  # it is the control itself, so its ratio may fall on either side of 1
+        assert (ratio, error) == pytest.approx((1, 100 * turn), rel=0.02)
+        return
+    assert error == pytest.approx(100 if kind == "straight" else 100 * turn**2 / 12, rel=0.01)
+    assert ORBIT_GATE.failures(measured) == [ORBIT_GATE.checks[index] for index in failed]
+
+
+def test_every_shipped_long_step_backbone_passes_and_the_coarse_ones_fail():
+    assert not any(ORBIT_GATE.failures(orbits.gate_of(seed, LONG)) for seed in backbones.seeds(LONG, "tokens"))
+    assert len(ORBIT_GATE.failures(orbits.gate_of(0, SHORT))) == 3
+
+
+def test_the_long_step_changes_models_and_data_together_and_only_when_asked():
+    assert [orbits.time_step(each) for each in (SHORT, LONG)] == [0.04, 0.1]
+    short, long = (orbits.Data.draw(each).narrow for each in (SHORT, LONG))
+    np.testing.assert_allclose(short.position[:, ::5], long.position[:, :10:2], atol=1e-9)
+    assert [backbones.recipe(each, "tokens").step for each in (SHORT, LONG)] == [0.04, 0.1]
+    paper = Settings("paper", device="cpu")
+    assert orbits.with_long_step(paper) is paper
+    assert StreamArchitecture().bin_width == pytest.approx(100 / 7000 / 5.285, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["Venus", "Neptune"])
+def test_a_planet_is_the_same_scaled_orbit_at_either_step(name):
+    (_, short), (tuning, long) = (orbits.split_windows(name, 0, step) for step in (0.04, 0.1))
+    assert (len(tuning), len(long)) == (1, 4)
+    assert (long.mass[0], long.size[0]) == pytest.approx((short.mass[0], short.size[0]))
+    assert orbits.star_mass(long.position, 0.1) == pytest.approx(long.mass, rel=0.03)
+
+
+def test_the_median_and_its_replicates_match_numpy():
+    values = np.random.default_rng(0).normal(size=(15, 7))
+    counts = implied.resampling(15, 0)[:4].astype(int)
+    assert implied.median(values).samples[:4] == pytest.approx([np.median(values.repeat(c, 0)) for c in counts])
+
+
+def test_a_power_within_orbits_ignores_each_orbits_own_factor():
+    r = np.random.default_rng(0).uniform(1, 1.5, (30, 6)) * np.linspace(1, 3, 30)[:, None]
+    force = (r**-2.0 * r.mean(1, keepdims=True))[..., None]
+    assert orbits.powers(force, p=r, within=True)["p"].value == pytest.approx(-2)
+    assert orbits.powers(force, p=r)["p"].value > -1.3
+
+
+def test_the_ellipse_is_constant_and_points_at_the_periapsis():
+    sample = orbits.ONE_STAR.follow(orbits.Elements([orbits.G], 1.5, 0.6, np.pi / 2, 1.0))
+    np.testing.assert_allclose(orbits.ellipse(sample)[0], [[1.5, 1.2, 0, 0.6]] * 24, atol=1e-9)
+
+
+def test_the_perceptron_sees_two_positions_and_no_more():
+    model, x = orbits.step_network(SHORT, -2, 0), torch.randn(5, 6, 2)
+    torch.testing.assert_close(model.forecast(x)[:, 3], model.forecast(x[:, 2:4])[:, 1])
+
+
+def test_noise_reaches_the_inputs_and_not_the_targets():
+    model, x = orbits.small_transformer(SHORT, 2, 0, 0.0, 0), torch.ones(20_000, 3, 2)
+    model.forecast = lambda position: position
+    assert model.loss(x, 0.06).item() == pytest.approx((0.06 / 0.3) ** 2, rel=0.03)
+    with pytest.raises(InputError, match="context"):
+        orbits.small_transformer(SHORT, 1, 0, 0.0, 0)
+
+
+@pytest.fixture(scope="module")
+def page(chapter_functions):
+    return chapter_functions("13", run=SimpleNamespace(settings=SHORT), shipped=SHORT, step=0.1)
+
+
+@pytest.mark.parametrize(("lawful", "expected"), [(True, 0), (False, 1)])
+def test_the_slope_is_0_for_a_law_and_1_for_a_curve_fitter(page, lawful, expected):
+    class Forecaster(torch.nn.Linear):
+        def forecast(self, x):
+            newton = torch.tensor(orbits.pull(x, -2)) * orbits.G * orbits.ONE_STAR_STEP**2
+            bends = [x.roll(k, 1) - 2 * x.roll(k + 1, 1) + x.roll(k + 2, 1) for k in range(3)]
+            return 2 * x - x.roll(1, 1) + (newton if lawful else 3 * bends[0] - 3 * bends[1] + bends[2])
+
+    rows = Results([row | {"backbone": 0} for row in page.exponents_shown(Forecaster(1, 1), 6)])
+    assert learning.slope(rows).value == pytest.approx(expected, abs=0.1)
+    assert [learning.abroad(rows, law).value < 5 for law in ("newton", "truth")] == [lawful, not lawful]
+
+
+def test_the_ladder_names_the_law_of_the_world_that_trained_the_model(page):
+    train, test = (page.sample_for(2, purpose) for purpose in ("train", "test"))
+    for world, law in ((-2, "target"), (-2.5, "power -2.5")):
+        report = page.climb(orbits.step_network(SHORT, world, 0), train, {"test": test}, "blocks.*")
+        assert report.law["test"] == law
+        assert report.answers()["obeyed"] == ("yes" if world == -2 else "no")
+
+
+def test_the_ood_orbits_lie_outside_the_range_of_training():
+    for outside in orbits.ONE_STAR_OOD:
+        spans = [(getattr(outside, name), getattr(orbits.ONE_STAR, name)) for name in ("size", "eccentricity")]
+        assert any(new[1] < old[0] or new[0] > old[1] for new, old in spans)
+        assert replace(outside, size=(1.0, 2.0), eccentricity=(0.0, 0.4)) == orbits.ONE_STAR
+
+
+def test_the_exponent_of_the_best_single_power(page):
+    formulas = sympy.sympify(["0.4", "0.7 / r", "1.1 * r**-1.97", "1/r**2 + sin(r)", "r**r"])
+    front = pd.DataFrame({"expression": formulas, "error": [5, 4, 3, 2, 1]})
+    assert page.best_power(SimpleNamespace(front=front)) == pytest.approx(-1.97)
+    assert np.isnan(page.best_power(SimpleNamespace(front=front[3:])))
+
+
+@pytest.mark.parametrize(("obeying", "error", "expected"), [(2, 9, 0), (2, 11, 1), (1, 0, 2)])
+def test_phases(obeying, error, expected):
+    rows = [{"backbone": b, "question": "obeyed", "answer": "yes" if b < obeying else "unclear"} for b in range(3)]
+    for shown in orbits.EXPONENTS:
+        found = Estimate.from_samples([0 if shown == -2 else error] * 3)
+        rows += [{"backbone": b, "shown": shown, "newton": found} for b in range(3)]
+    assert learning.phase(Results(rows)) == learning.PHASES[expected]
+
+
+@pytest.mark.parametrize(("force", "ellipse", "verdict"), [(0.9, 0.9, "reproduced"), (0.999, 0.4, "partly")])
+def test_l1_compares_the_shortest_context_with_the_longest(force, ellipse, verdict):
+    scores = {("force", 2): 0.995, ("force", 24): force, ("ellipse", 2): 0.5, ("ellipse", 24): ellipse}
+    rows = [{"target": t, "context": c, "r2": r2, "backbone": b} for (t, c), r2 in scores.items() for b in range(3)]
+    assert CLAIMS["L1"].verdict(claims.newton_or_kepler(Results(rows))) == verdict
+
+
+@pytest.mark.parametrize(("tuned", "verdict"), [(0.7, "reproduced"), (0.9, "partly"), (0.99, "not reproduced")])
+def test_l2_needs_the_fine_tune_to_fall_short_of_the_oracle(tuned, verdict):
+    scores = {"full": tuned, "oracle": 0.98, "probe": 0.1, "scratch": 0.2}
+    rows = [{"method": m, "alignment": value, "backbone": b} for m, value in scores.items() for b in range(3)]
+    assert CLAIMS["L2"].verdict(claims.inductive_bias(Results(rows))) == verdict
