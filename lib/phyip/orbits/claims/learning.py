@@ -104,9 +104,9 @@ def answer(asked: Results, worlds: Results, controls: Results, observed: Results
     tuned = observed.where(labels="narrow", steps=min(observed.levels("steps")))
     broken, fresh = (tuned.mean("error", readout=readout).value for readout in ("implied", "fresh"))
     return (
-        f"**A good forecaster need not hold the law:** our orbit transformer's forecast typically implies Newton's force to "
-        f"{implied:.0f}%, but a linear probe reads it only to {probed:.0f}%, and when gravity is changed the forecast "
-        f"misses the old law by {old:.0f}% and the new one by {new:.0f}%.\n\n"
+        f"**A good forecaster need not hold the law:** our orbit transformer's forecast typically implies Newton's "
+        f"force to {implied:.0f}%, but a linear probe reads it only to {probed:.0f}%, and when gravity is changed the "
+        f"forecast misses the old law by {old:.0f}% and the new one by {new:.0f}%.\n\n"
         f"**A model with no history to lean on can hold it:** {whole} of {len(ladders)} small networks that see only "
         "two positions pass all five of our tests, also on orbits unlike those of their training.\n\n"
         f"**Fine-tuning moves that law more than it erases it:** afterwards such a network's forecast misses the force "
