@@ -72,7 +72,7 @@ def readings(model, train, validation, step):
 # %% [markdown]
 # We take three models around one orbit. Two are tokenised transformers of the same size. One is sampled at a *long* step
 # of 0.1 years, and is the one that the earlier chapters probe. The other has a *short* step of 0.04 years and coarser
-# bins. The third is a small perceptron that sees two positions, which we come to [below](#a-model-that-holds-the-law).
+# bins. The third is a small perceptron that sees two positions, which we come to below.
 
 
 # %%
