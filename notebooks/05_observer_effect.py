@@ -169,6 +169,33 @@ page.show(
 )
 
 # %% [markdown]
+# The gate was passed inside the range of pretraining. Some OOD sets have so weak a force that its footprint is a bin or two
+# again, so we also split the orbits by that. We chose this split after seeing the figure, and no verdict uses it.
+
+# %%
+width = orbits.pretrained("tokens", 0, settings).architecture.bin_width
+pull = np.median(np.linalg.norm(data.ood.acceleration, axis=-1), axis=1)
+visible = pull * orbits.time_step(settings) ** 2 / width > 3
+
+
+def rho_on(part, method):
+    found = main.values(
+        "prediction", encoding="tokens", target="force", method=method
+    )
+    scores = [orbits.score(each[part], data.ood[part]) for each in found]
+    return phyip.Estimate.across([each["pearson_within"] for each in scores])
+
+
+# %% tags=["remove-input"]
+split = " ".join(
+    f"On the {part.mean():.0%} of OOD orbits with a footprint {side} 3 bins, the probe has ρ = "
+    f"{rho_on(part, 'probe'):.2f}, the fine-tune {rho_on(part, 'full'):.2f} and the raw input {rho_on(part, 'raw_input'):.2f}."
+    for side, part in {"above": visible, "below": ~visible}.items()
+    if part.sum() > 1
+)
+page.measured(split)
+
+# %% [markdown]
 # ## Six methods
 #
 # Beside those three, the paper has a probe with its own weights for each time step, an MLP probe with 254 hidden units,
@@ -283,7 +310,7 @@ gap = tokens.difference("pearson_within", method=("last_layer", "full")).value
 verdicts = figures.counted(tokens.where(method="probe"), "verdict")
 audited = f"The audit's verdicts on the frozen probe, by backbone: {verdicts}."
 notes = {
-    "O1": f"{CHOICES} {audited}",
+    "O1": f"{CHOICES} {audited} {split}",
     "O2": f"{CHOICES} For comparison, the probe's own MAPE is {tokens.mean('mape', method='probe').value:.0f}.",
     "O5": f"The fine-tune has 80 labels and the probe 10,000. Its ρ differs from the full fine-tune's by {gap:+.2f}, "
     f"where the paper has +0.60. {audited}",
@@ -430,10 +457,13 @@ run.record(
 
 # %% tags=["remove-input"]
 pooled = {method: tokens.mean("pearson", method=method).value for method in rho}
+continuous = results.where(encoding="continuous", target="force")
+exact = {m: continuous.mean("pearson_within", method=m).value for m in rho}
 page.say(
     "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. Taking ρ "
     f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a spring, which is "
-    f"the wrong law, {rho['raw_input'].value:.2f}.\n\nThe paper does not say how it takes ρ. Pooled over orbits, the three get "
+    f"the wrong law, {rho['raw_input'].value:.2f}. On models with continuous inputs, the probe gets "
+    f"{exact['probe']:.2f} and the fine-tune {exact['full']:.2f}.\n\nThe paper does not say how it takes ρ. Pooled over orbits, the first three get "
     f"{pooled['probe']:.2f}, {pooled['full']:.2f} and {pooled['raw_input']:.2f}. Its fine-tune has a few narrow labels, which it "
     "blames for the damage, and its probe has thousands of varied ones. So method and data differ at once.",
     cover=True,

@@ -257,8 +257,8 @@ page.show(
 
 # %% [markdown]
 # A good exponent is not yet proof that the *model* knows it. These probes were fitted on labels that follow Newton's
-# law at every radius, so the labels could have supplied it. [The next chapter](07_what_the_collapse_means.ipynb) takes
-# that help away.
+# law at every radius, so the labels could have supplied it. [The next chapter](07_what_the_collapse_means.ipynb) tries to
+# take that help away.
 #
 # ## Searching for a formula
 #
@@ -302,7 +302,7 @@ def find_formula(encoding, backbone, method, force, repeat, engine, settings):
     return {
         "formula": f"${law.latex}$"
         if law.found
-        else "nothing better than a constant",
+        else "nothing that beats a constant on held-out samples",
         "r2": law.r2,
         "status": law.status,
         "front": law.front.drop(columns="expression"),
@@ -353,7 +353,7 @@ else:
 if engines:
     page.show(
         figures.fronts(formulas),
-        "The least error at each complexity, for backbone 0. A ring marks the selected formula. A law shows as a "
+        "The least error at each complexity, for backbone 0. A ring marks the selected formula, which may still fail on held-out samples. A law shows as a "
         "cliff: one short formula that is far better than anything shorter. The true labels' error is cut off at 0.05.",
         alt="Staircase curves of error against formula complexity, one for each source.",
     )

@@ -666,15 +666,14 @@ def standing(estimate):
     return side(estimate, "worse than", "better than", "not clearly different from")
 
 
-def change(encoding, age):
-    return moved[f"{encoding}: {age} probe's ρ, after − before"].value
+def change(age):
+    return moved[f"tokens: {age} probe's ρ, after − before"]
 
 
 page.say(
     f"**With equal labels**, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
     f"{standing(broad)} it on broad ones. A short version of the paper's fine-tune changes the old probe's ρ by "
-    f"{change('tokens', 'old'):+z.2f} with tokens and {change('continuous', 'old'):+z.2f} with continuous inputs. "
-    f"For a probe fitted afresh, the changes are {change('tokens', 'fresh'):+z.2f} and {change('continuous', 'fresh'):+z.2f}.",
+    f"{change('old'):+z.2f}, and that of a probe fitted afresh by {change('fresh'):+z.2f}.",
     cover=True,
 )
 

@@ -49,9 +49,9 @@ seeds = range(run.settings.pick(smoke=1, laptop=3))
 #
 # Every forecast $\hat x_{t+1}$ states a force, whether the model means to or not. It is the *implied* force,
 #
-# $$\hat F_t = (\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2 .$$
+# $$\hat F_t = (\hat x_{t+1} - 2x_t + x_{t-1}) / (G\,\Delta t^2),$$
 #
-# No probe is fitted and no label is used, so it cannot be our own doing. Beside it we put what a probe reads, at the block
+# in units of the Sun's pull at 1 AU. No probe is fitted and no label is used. Beside it we put what a probe reads, at the block
 # and the strength that validation orbits choose. Both are asked for the force at the latest position.
 
 
@@ -72,7 +72,7 @@ def readings(model, train, validation, step):
 # %% [markdown]
 # We take three models around one orbit. Two are tokenised transformers of the same size. One is sampled at a *long* step
 # of 0.1 years, and is the one that the earlier chapters probe. The other has a *short* step of 0.04 years and coarser
-# bins. The third is a small perceptron that sees two positions, which we come to below.
+# bins. The third is a small multilayer perceptron (MLP) that sees two positions, which we come to below.
 
 
 # %%
@@ -153,20 +153,23 @@ for split, where in {
 }.items():
     page.table(
         figures.implied_table(asked.where(split=split)),
-        f"{where}. Errors are medians, in percent of the true force. Each figure is the mean over backbones.",
+        f"{where}. The first three columns are median errors, in percent of the true force. Each figure is the mean over backbones.",
         formats=figures.IMPLIED_FORMATS,
     )
 run.record("X12", claims.implied_forces(asked))
 
 # %% [markdown]
-# A token model's exponents are the weak part. Far from the star the force is small beside its errors, and a floor of error
+# Compare each forecast with copying, above all in the second table: passing the gate says nothing of orbits outside
+# the range of pretraining. A token model's exponents are a weak point too.
+# Far from the star the force is small beside its errors, and a floor of error
 # flattens a fit in logarithms, though it hardly moves the median.
 #
-# ### How a set-up can hide a law
+# ### How a set-up can hide the force from a model
 #
 # The two tokenised models differ only in their step and their bins. That decides the force's *footprint*: by how many
 # bins it moves the planet in one step. Cross-entropy rewards the right bin, so a force that rarely changes the bin is hardly
-# worth learning, and the rounding of the inputs drowns it.
+# worth learning, and the rounding of the inputs drowns it. That rounding also puts a floor of up to about one bin under the
+# implied force, which is worked out from exact positions that the model never saw.
 
 # %% tags=["remove-input"]
 footprint = {
@@ -244,7 +247,7 @@ worlds += show(name="ideal", world=-2.0, backbone=0)
 
 # %% [markdown]
 # The transformers have 24 positions of context. The perceptron has two, and knows only one kind of star, so it has nothing to
-# weigh. For such models, one fit over all orbits will do.
+# weigh. For such models the fit across orbits is the right one, and stands for both.
 
 
 # %%
@@ -277,7 +280,7 @@ worlds += perceptrons.assign(name="perceptron")
 # %% tags=["remove-input"]
 page.show(
     figures.other_worlds(worlds),
-    "The exponent that a model's forecast implies, against that of the orbits that it is shown. A flat line keeps a law, "
+    "The exponent that a model's forecast implies, fitted along orbits, against that of the orbits that it is shown. A flat line keeps a law, "
     "and a line along the dotted diagonal follows the data. Colour gives the world of pretraining. There is one continuous "
     "transformer for each world, and three seeds of the other models.",
     alt="Four panels of implied exponent against shown exponent: for the tokenised transformer, the continuous "
@@ -285,7 +288,9 @@ page.show(
 )
 page.table(
     figures.world_table(worlds.where(world=-2)),
-    "The models of Newton's world. Home is that world, and abroad is the other two. Errors are medians, in percent.",
+    "The models of Newton's world. Home is that world, and abroad is the other two. Errors are medians, in percent. "
+    "Newton is the ideal Newtonian, which is close to the law shown because it weighs the star anew. For the perceptron "
+    "it is one solar mass, so compare that row's columns only with each other.",
     formats=figures.WORLD_FORMATS,
 )
 run.record(
@@ -295,9 +300,10 @@ run.record(
 )
 
 # %% [markdown]
-# There is a third outcome: a slope below 0, and a forecast that is far from *both* laws. Such a model is thrown by the new
-# world. It has learned what Newton's orbits look like, and not the rule that makes them. Under any other of these laws an
-# orbit does not close, so a model that counts on an ellipse would be thrown. We have not shown that this is the cause.
+# There is a third outcome: a slope below 0, and an error abroad well above the ideal Newtonian's. Such a model
+# neither keeps nor follows, but is thrown. It may have learned what Newton's orbits look like, and not the rule that makes
+# them. Under the other two laws an orbit does not close, which would throw a model that counts on an ellipse. We have not
+# shown that this is the cause, and any unfamiliar orbit raises these models' errors.
 
 # %% [markdown]
 # ## A phase diagram
@@ -360,22 +366,22 @@ page.show(
     figures.phase_diagram(cells),
     "Where a small transformer holds the law. Each row of marks is one seed's five rungs, from left to right: decodable, "
     "beyond controls, specific, used and obeyed. Beneath them is the implied force's median error against Newton's law, on "
-    "Newton's orbits (home) and on the other worlds' (abroad). A cell obeys if most seeds pass the fifth rung. It holds the "
+    "Newton's orbits (home) and on the other worlds' (abroad). A cell obeys if most seeds pass the fifth rung. It keeps the "
     "law if its error abroad is under 10% too.",
-    alt="A grid with context length in rows and kind of input in columns. Each cell is coloured by whether the model holds "
+    alt="A grid with context length in rows and kind of input in columns. Each cell is coloured by whether the model keeps "
     "the law, obeys it only at home or misses the force, and shows the audit's five answers for each seed.",
 )
 run.record(
     "X14",
     claims.phases(cells),
-    note="Every cell has the same 2,000 steps of training, so a token model that misses may only need longer. We chose the "
+    note="Every cell has the same 2,000 steps of training, and the rounding of the inputs is a floor for the token models that no training would remove. We chose the "
     "error abroad over the slope as the test, after seeing that the slope has a third outcome.",
 )
 
 # %% tags=["remove-input"]
 middle = cells.values("answer", question="specific")
 page.measured(
-    f"The force is decodable in {cells.values('answer', question='decodable').count('yes')} of these {len(middle)} models, and "
+    f"{figures.keeping(cells)}\n\nThe force is decodable in {cells.values('answer', question='decodable').count('yes')} of these {len(middle)} models, and "
     f"their forecast obeys it in {cells.values('answer', question='obeyed').count('yes')}. The audit names Newton's law among "
     f"its rivals in {middle.count('yes')}."
 )
@@ -394,7 +400,8 @@ page.measured(
 # ```
 #
 # We probe for both at that noise, and score on new orbits. The force is its two components and its size. The ellipse is
-# its two half-axes and its eccentricity vector. Each R² is the mean over those.
+# its two half-axes and its eccentricity vector. Each R² is the mean over those. With so much noise no model could
+# pass the orbit gate, so this claim has a weaker one: the forecast must beat constant velocity.
 
 
 # %%
@@ -406,6 +413,7 @@ def descriptions(sample):
     return dict(zip(names, np.moveaxis(parts, -1, 0), strict=True))
 
 
+# %%
 def newton_or_kepler(context, backbone, settings):
     """A probe's R² for each description of the orbit, at its best layer."""
     model = orbits.small_transformer(settings, context, 0, 0.1, backbone)
@@ -414,9 +422,12 @@ def newton_or_kepler(context, backbone, settings):
     layers = ["blocks.*", "blocks.*.mlp.gelu", "ln_f"]
     reports = phyip.audit(model, *splits, layers, controls=(), seed=seed)
     r2 = np.stack([report.replicates["test"] for report in reports.values()])
-    for name, part in {"force": r2[:3], "ellipse": r2[3:]}.items():
-        mean = phyip.Estimate.from_samples(part.mean(axis=0), limits=(-np.inf, 1))
-        yield {"target": name, "r2": mean}
+    untrained = orbits.untrained(model.architecture, backbone).to(settings.device)
+    reports = phyip.audit(untrained, *splits, layers, controls=(), seed=seed)
+    before = np.array([report.estimate().value for report in reports.values()])
+    for name, part in {"force": slice(3), "ellipse": slice(3, None)}.items():
+        mean = phyip.Estimate.from_samples(r2[part].mean(axis=0), limits=(-np.inf, 1))
+        yield {"target": name, "r2": mean, "untrained": before[part].mean()}
     yield orbits.check_forecast(model, test, 0.1, seed)
 
 
@@ -432,7 +443,8 @@ run.record(
     "L1",
     claims.newton_or_kepler(liu),
     note="Our longest context is 24 steps, each twice as long as theirs. They score the probe on its training points, and we "
-    "on new orbits. A probe's R² is not a test of which law a model holds: see the phase diagram.",
+    "on new orbits. At the shortest context an untrained model gives the force an R² of "
+    f"{liu.mean('untrained', target='force', context=min(CONTEXTS)).value:.3f}, so the phase diagram is the sharper test.",
     gate=orbits.FORECAST_GATE.worst(row for row in liu if "target" not in row),
 )
 
@@ -442,10 +454,10 @@ run.record(
 # A test that nothing passes is no test. So here is a positive control, built to have every advantage: a perceptron with
 # three layers of 64 units, which reads two positions and outputs only how far the next departs from a straight line. It is
 # trained to forecast, like the others, and is told no law. We train three seeds in each of the three worlds, so the other
-# worlds' laws are hard negatives. The OOD orbits are smaller, larger or more eccentric than any in training.
+# worlds' laws are close rivals. The OOD orbits are smaller, larger or more eccentric than any in training.
 #
 # From each audit, `phyip.discover_probe` then searches for a formula for the probe's force on the OOD orbits, and for that of
-# the same probe on random weights. Of the formulas on its front, we take the best that is a single power of $r$.
+# the same probe on random weights. Of the formulas that it weighs, we take the best that is a single power of $r$.
 
 
 # %%
@@ -523,7 +535,7 @@ lengths = run.settings.pick(smoke=[5], laptop=[300, 3000])  # in steps
 
 # %%
 def observe(labels, steps, backbone, settings):
-    """The ladder after fine-tuning, and the error of four ways to read the force."""
+    """The ladder after fine-tuning, and the error of five ways to read the force."""
     model = orbits.step_network(settings, -2, backbone)
     few = orbits.windows(
         orbits.one_star_orbits(LABELS[labels], 2, 80, "labels", seed)
@@ -538,6 +550,7 @@ def observe(labels, steps, backbone, settings):
         "head": tuned.predict(x),
         "frozen": frozen.predictions["test"],
         "fresh": report.predictions["test"],
+        "random": report.predicted(method="random_weights"),
         "implied": orbits.implied_force(x, forecast, orbits.ONE_STAR_STEP),
     }
     for readout, force in forces.items():
@@ -555,12 +568,18 @@ page.table(
 )
 page.table(
     figures.readout_table(observed),
-    "The median error of the force, in percent, as the mean over seeds. The first two have the same 80 labels. The last two "
-    "read the tuned backbone, and the fresh probe has 1,500 broad labels.",
+    "The median error of the force, in percent, as the mean over seeds. The first two have the same 80 labels. The next two "
+    "read the tuned backbone. The fresh probe has 1,500 broad labels, and so has the last, which reads random weights.",
     formats=".1f",
 )
 effect = claims.observer_effect(observed)
-run.record("X15", effect)
+specific = figures.counted(observed.where(question="specific"), "answer")
+run.record(
+    "X15",
+    effect,
+    note=f"Asked which law the tuned backbones hold, the third rung answers: {specific}. It goes by what the old head reads. "
+    "The fine-tune's labels are the force, which may help to keep it readable.",
+)
 
 # %% [markdown]
 # ## Two probes, two answers?
@@ -575,6 +594,7 @@ run.record("X15", effect)
 # `phyip.inductive_bias` does this for any model. We call the R² of the left side about the right its *alignment*. The
 # positive control is their *oracle*, a small network that is given the state itself. And since paper 1 blames the
 # fine-tuning, a frozen probe gets the very same labels: two on each of 100 orbits. Held-out orbits choose its block.
+# *From scratch* is the same fine-tune from random weights.
 
 
 # %%
@@ -631,9 +651,9 @@ page.measured(
     "\n\n".join(
         f"On the {figures.KINDS[name].lower()}, the frozen probe's alignment less the fine-tune's is {gap:+.2f}. So "
         + (
-            "the probe finds state that fine-tuning does not use, as paper 1 argues."
+            "the probe reaches more of the state than this short fine-tune does."
             if gap.low > 0
-            else "fine-tuning reaches more of the state than the frozen probe does, which is the reverse of paper 1's argument."
+            else "fine-tuning reaches more of the state than the frozen probe does."
             if gap.high < 0
             else "the two do not clearly disagree."
         )
@@ -645,15 +665,19 @@ run.record(
     claims.inductive_bias(biases.where(name="tokens")),
     note="Three tokenised backbones, and 8 functions where Vafa et al. have 100. They draw the curve, and the alignment and its "
     "threshold are ours. Each backbone has its own functions, so that the interval covers their choice. With one set for "
-    "all, which we tried first, it was narrower and the rule held.",
+    "all, which we tried first, it was narrower and the verdict was reproduced.",
     gate=gates["long"],
 )
 
 # %% [markdown]
+# Paper 1's argument needs the frozen probe to find what fine-tuning misses. The transformer is the test of that. The
+# perceptron's input is nearly the state already, so a lead there shows only that ridge fits a linear task better than 100
+# steps do. But it is a warning: a model that holds the law on every rung can still fall short of the oracle.
+#
 # ## The answer
 
 # %% tags=["remove-input"]
-page.say(claims.answer(asked, worlds, controls, observed), cover=True)
+page.say(claims.answer(worlds, controls, observed), cover=True)
 
 # %% [markdown]
 # All of this is one force, and models of at most 0.4 million weights. The perceptron was designed to hold the law: with two

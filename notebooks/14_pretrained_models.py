@@ -74,7 +74,7 @@ if models:
         figures.calendar(periods, (24, 26)),
         "Above: one pendulum at two periods. Below: the root mean square error over the series' own spread, for 24 "
         "pendulums at each period, with its 95% interval. Forecasting the mean would score about 1. The shaded periods "
-        "are those that we probe at.",
+        "are those that we fit probes at.",
         alt="Two pendulum traces with their forecasts, and a jagged curve of forecast error against period.",
     )
     error = {p: periods.one("error", period=p) for p in (24, 26)}
@@ -99,7 +99,8 @@ if models:
 # $$z_t = \frac{x_t - \bar x}{\sigma_x},$$
 #
 # and the scale is put back on the forecast. So a quantity can be in those layers only if it changes the *shape* of a
-# series. We ask about four that do, none of them linear in the input, and one that does not.
+# series. We ask about four that do, and one that does not. Only the force is nearly linear in the input, through a
+# second difference.
 #
 # | Motion | Quantity | How it shows |
 # |---|---|---|
@@ -206,8 +207,8 @@ if models:
     )
     page.table(
         figures.ladder_table(audits),
-        "A blank was not asked. Learned needs a clear lead over every control. Trivial means that a control does as "
-        "well, absent that the probe reads nothing, and inconclusive that these data cannot tell.",
+        "A blank was not asked. Learned needs a clear lead over every control. Trivial means that the lead "
+        "is surely smaller than that, absent that the probe reads nothing, and inconclusive that these data cannot tell.",
     )
 
 # %% tags=["remove-input"]
@@ -256,8 +257,9 @@ if models:
     page.measured(f"The audit chose {', '.join(chosen)}.")
 
 # %% [markdown]
-# The larger models take too long for a build. Their results are **stored**: each was made once, by the audit above with
-# seed 0, and [the table below](#audited-models) says when and how.
+# The larger models take too long for a build. Their results are **stored**: each was made once, with seed 0, and
+# [the table below](#audited-models) says when and how. Small and base were asked only the first two questions, so a `learned`
+# there names no law, and holds only for its own band of periods.
 
 # %%
 stored = audited.shipped()
@@ -386,7 +388,7 @@ change = claims.erased(tuning) if models else None
 run.record("X17", change, note=missing or note)
 
 # %% [markdown]
-# The forecast suffers for the same reason as the old probe: its own head was not tuned, and reads a layer that moved.
+# The forecast may suffer for the same reason as the old probe: its own head was not tuned, and reads a layer that moved.
 # And since random weights hold most of what a fresh probe finds here, there was little for a fine-tune to erase.
 #
 # (audited-models)=
@@ -426,7 +428,8 @@ if models:
         f"{min(row['probe'].value for row in real[::2]):.2f} or more. It reads them from random weights at "
         f"{min(row['random_weights'].value for row in real[::2]):.2f} or more. Over both splits, {learned} of {len(real)} verdicts say "
         f"`learned`. After a narrow fine-tune, the old probe's ρ for the energy changes by {old.value:+.2f} and a fresh "
-        f"one's by {fresh.value:+.2f}. The gap between those two is what was moved, and not erased."
+        f"one's by {fresh.value:+.2f}. Random weights serve a fresh probe about as well, so this cannot tell "
+        "a quantity that was moved from one that was erased."
     )
 
 # %% [markdown]
@@ -435,8 +438,8 @@ if models:
 # - **These are not physics models, nor large ones.** Chronos sees one coordinate, with its scale removed. A model trained
 #   on simulations may do better.
 # - **The band of periods matters.** The forecast changes sharply with the period, and so may every answer above. We
-#   first tried periods of 12 to 20, and left them because the model forecasts them badly.
-# - **Size was tried on one quantity,** with one checkpoint of each, and not on Chronos-Bolt base. The intervals
+#   first tried periods of 12 to 20, and left them because the model forecasts them erratically.
+# - **Size was tried on one quantity,** with one checkpoint of each. The intervals
 #   cover the choice of series and of random weights, and not of pretraining.
 # - **The language model had a poor view.** It saw 10 rounded numbers where Chronos saw 128, and its probe had 100 labels.
 #

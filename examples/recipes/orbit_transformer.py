@@ -1,4 +1,4 @@
-"""The book's orbit transformer, probed for the force at its latest position. Errors are relative."""
+"""The book's continuous orbit transformer at the short step, probed for the force. Errors are relative."""
 
 import phyip
 from phyip import orbits
@@ -21,4 +21,6 @@ def row(seed=0):
     options = {"rivals": {f"power {power}": power_law(power) for power in (-1.5, -2.5)}, "seed": seed}
     options |= {"implied": orbits.implied_force, "intervene": True, "forward": "forecast"}
     report = phyip.audit(model, weighted(data.validation), tests, "blocks.*", **options)
-    return Row.of(report, "our orbit transformer", "orbit", "gravity", credit="phyip. MIT.", weights=model)
+    return Row.of(
+        report, "our continuous transformer, short step", "orbit", "gravity", credit="phyip. MIT.", weights=model
+    )

@@ -11,9 +11,15 @@ KINDS = {
     "perceptron": "Perceptron",
     "ideal": "Ideal Newtonian",
 }
-PHASES = ("holds the law", "obeys it only at home", "misses the force")
+PHASES = ("keeps the law abroad", "obeys it only at home", "misses the force")
 TOLERANCE = 10  # percent, as on the audit's fifth rung
-READOUTS = {"head": "tuned head", "frozen": "frozen probe", "fresh": "fresh probe", "implied": "old forecast"}
+READOUTS = {
+    "head": "tuned head",
+    "frozen": "frozen probe",
+    "implied": "old forecast",
+    "fresh": "fresh probe",
+    "random": "random probe",
+}
 
 
 def implied_forces(asked: Results) -> dict[str, Estimate]:
@@ -94,21 +100,22 @@ def inductive_bias(results: Results) -> dict[str, Estimate]:
     }
 
 
-def answer(asked: Results, worlds: Results, controls: Results, observed: Results) -> str:
+def answer(worlds: Results, controls: Results, observed: Results) -> str:
     """The book's answer in three sentences. The chapter's tables hold each number."""
-    tokens = asked.where(setup="long", encoding="tokens", split="broad")
-    implied, probed = (tokens.mean("error", method=method).value for method in ("implied", "probe"))
-    old, new = (abroad(worlds.where(name="tokens"), law).value for law in ("newton", "truth"))
+    exact, ideal = (worlds.where(name=name, world=-2) for name in ("continuous", "ideal"))
+    home, away, least = exact.mean("truth", shown=-2), abroad(exact, "truth"), abroad(ideal, "truth")
     ladders = controls.groups("world", "backbone").values()
     whole = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
     tuned = observed.where(labels="narrow", steps=min(observed.levels("steps")))
-    broken, fresh = (tuned.mean("error", readout=readout).value for readout in ("implied", "fresh"))
+    broken, fresh, chance = (tuned.mean("error", readout=each).value for each in ("implied", "fresh", "random"))
     return (
-        f"**A good forecaster need not hold the law:** our orbit transformer's forecast typically implies Newton's "
-        f"force to {implied:.0f}%, but a linear probe reads it only to {probed:.0f}%, and when gravity is changed the "
-        f"forecast misses the old law by {old:.0f}% and the new one by {new:.0f}%.\n\n"
-        f"**A model with no history to lean on can hold it:** {whole} of {len(ladders)} small networks that see only "
-        "two positions pass all five of our tests, also on orbits unlike those of their training.\n\n"
-        f"**Fine-tuning moves that law more than it erases it:** afterwards such a network's forecast misses the force "
-        f"by {broken:.0f}%, while a fresh probe still reads it to {fresh:.0f}%."
+        "**A good forecaster need not hold the law:** on familiar orbits our best transformer's forecast implies the "
+        f"force with a median error of {home.value:.0f}%, but when gravity is changed that grows to {away.value:.0f}%, "
+        f"where a forecaster that applied Newton's law would be off by {least.value:.0f}%.\n\n"
+        f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
+        "two positions, the force can be read, beats its controls, is told from its neighbours, is used and is "
+        "obeyed.\n\n"
+        "**Fine-tuning such a network breaks its forecast, and leaves the force readable:** the forecast then misses "
+        f"it by {broken:.0f}%, while a fresh probe reads it to {fresh:.0f}%, and one on random weights to "
+        f"{chance:.0f}%."
     )

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
         description_table,
         exponent_table,
         implied_table,
+        keeping,
         readout_table,
         rung_table,
         world_table,

@@ -17,8 +17,8 @@ from phyip.orbits.system.kepler import G
 from phyip.runs.grid.results import Results
 
 _MODELS = {
-    "short": "Transformer, bins too coarse\nto show the force",
-    "long": "Transformer, bins fine enough\nto show the force",
+    "short": "Transformer with a short step\nand coarse bins",
+    "long": "Transformer with a long step\nand finer bins",
     "perceptron": "Perceptron that sees\ntwo positions",
 }
 _FORCES = {"probe": "Read by a probe", "implied": "Implied by the forecast", "truth": "Newton's force"}
@@ -58,7 +58,7 @@ def other_worlds(results: Results) -> Figure:
     shown = results.levels("shown")
     for axes, (name, title) in zip(panels, KINDS.items(), strict=True):
         for world, rows in results.where(name=name).groups("world").items():
-            marks = {"color": _WORLDS[world], "label": f"Its own law has the exponent {world:g}".replace("-", "−")}
+            marks = {"color": _WORLDS[world], "label": f"Own exponent {world:g}".replace("-", "−")}
             interval_dots(axes, shown, [rows.mean("p", shown=each) for each in shown], "implied", ls="-", **marks)
         axes.plot(shown, shown, ":", color=style.INK, lw=1)
         axes.set(title=title, xlabel="exponent shown", xticks=shown)
@@ -96,7 +96,7 @@ def phase_diagram(cells: Results) -> Figure:
     axes.spines[:].set_visible(False)
     handles = [Patch(color=shade, label=name.capitalize()) for name, shade in _SHADES.items()]
     marks = [Line2D([], [], ls="", color=style.INK, label=name, **mark) for name, mark in _ANSWERS.items()]
-    figure.legend(handles=[*handles, *marks], loc="outside lower center", ncols=6)
+    figure.legend(handles=[*handles, *marks], loc="outside lower center", ncols=6, columnspacing=1.2)
     return figure
 
 

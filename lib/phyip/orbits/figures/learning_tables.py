@@ -5,21 +5,19 @@ import pandas as pd
 
 from phyip import style
 from phyip.estimate import Estimate
-from phyip.orbits.claims.learning import KINDS, READOUTS, abroad, slope
+from phyip.orbits.claims.learning import KINDS, PHASES, READOUTS, abroad, phase, slope
 from phyip.orbits.figures.audits import counted
 from phyip.orbits.figures.parts import TITLES
 from phyip.runs.grid.results import Results
 
-_IMPLIED = {
-    "Forecast's error": ("implied", "error"),
-    "Its p": ("implied", "p"),
-    "Its q": ("implied", "q"),
-    "Probe's error": ("probe", "error"),
+_ERRORS = {"Forecast": "implied", "Copying": "copied", "Probe": "probe"}
+_POWERS = {
+    "Forecast's p": ("implied", "p"),
+    "Forecast's q": ("implied", "q"),
     "Probe's p": ("probe", "p"),
     "Probe's q": ("probe", "q"),
-    "Copying's error": ("copied", "error"),
 }
-IMPLIED_FORMATS = {title: ".1f" if column == "error" else "z.2f" for title, (_, column) in _IMPLIED.items()}
+IMPLIED_FORMATS = dict.fromkeys(_ERRORS, ".0f") | dict.fromkeys(_POWERS, "z.2f")
 WORLD_FORMATS = {
     "Slope along an orbit": "z.2f",
     "Slope across orbits": "z.2f",
@@ -33,7 +31,8 @@ def implied_table(asked: Results) -> pd.DataFrame:
     """For each kind of backbone on one split, each reading's error and powers. `IMPLIED_FORMATS` suits it."""
     return pd.DataFrame(
         {"Models": f"{TITLES[encoding]}, {setup} step"}
-        | {title: rows.mean(column, method=method) for title, (method, column) in _IMPLIED.items()}
+        | {title: rows.mean("error", method=method) for title, method in _ERRORS.items()}
+        | {title: rows.mean(column, method=method).value for title, (method, column) in _POWERS.items()}
         for (setup, encoding), rows in asked.groups("setup", "encoding").items()
     )
 
@@ -51,10 +50,23 @@ def world_table(worlds: Results) -> pd.DataFrame:
     )
 
 
+def keeping(cells: Results) -> str:
+    """A sentence that lists the cells whose models keep the law abroad."""
+    names = [
+        f"a context of {context} with "
+        + (f"{bins} bins" if bins else f"a noise of {noise:g} AU" if noise else "exact inputs")
+        for (context, bins, noise), cell in cells.groups("context", "bins", "noise").items()
+        if phase(cell) == PHASES[0]
+    ]
+    return f"Newton's law is kept abroad only by {' and '.join(names)}." if names else "No cell keeps the law abroad."
+
+
 def description_table(results: Results) -> pd.DataFrame:
-    """The R² for the force and for the ellipse, at each context."""
+    """The R² for the force and for the ellipse, at each context, and the same before pretraining."""
     return pd.DataFrame(
-        {"Context": context} | {name.capitalize(): rows.mean("r2", target=name) for name in rows.levels("target")}
+        {"Context": context}
+        | {name.capitalize(): rows.mean("r2", target=name) for name in rows.levels("target")}
+        | {f"{name.capitalize()}, untrained": rows.mean("untrained", target=name) for name in rows.levels("target")}
         for context, rows in results.groups("context").items()
     )
 
