@@ -24,6 +24,17 @@ FAULTS = r"""async () => {
     ...all("img").filter((image) => !image.naturalWidth || !image.alt).map((image) => `image: ${image.alt}`),
   ];
 }"""
+CONTROLS = {"button", "checkbox", "combobox", "DisclosureTriangle", "link", "searchbox", "slider", "textbox"}
+
+
+def nameless(page):
+    """The controls for which a screen reader has no name."""
+    session, faults = page.context.new_cdp_session(page), []
+    for node in session.send("Accessibility.getFullAXTree")["nodes"]:
+        if not node["ignored"] and node["role"]["value"] in CONTROLS and not node["name"]["value"].strip():
+            html = session.send("DOM.getOuterHTML", {"backendNodeId": node["backendDOMNodeId"]})["outerHTML"]
+            faults.append(f"nameless: {html[:200]}")
+    return faults
 
 
 @pytest.mark.built
@@ -32,7 +43,7 @@ def test_the_page_is_whole(name, built_book, visit):
     page, problems = visit(built_book / f"{name}.html")
     widgets = page.locator('script[type="application/vnd.jupyter.widget-view+json"]').count()
     page.wait_for_function(f"document.querySelectorAll('.widget-subarea > .lm-Widget').length >= {widgets}")
-    assert page.evaluate(FAULTS) + problems == []
+    assert page.evaluate(FAULTS) + nameless(page) + problems == []
 
 
 @pytest.mark.built
@@ -57,12 +68,12 @@ def test_each_published_claim_leads_to_its_card_in_a_chapter(name, built_book, v
 
 def test_the_checks_catch_each_fault(tmp_path, visit):
     (tmp_path / "bad.html").write_text(
-        '<article><span class="math">x</span><img src="none.png" alt="a"></article>'
+        '<article><span class="math">x</span><img src="none.png" alt="a"><input type="range"></article>'
         '<script>console.error("oops")</script><script src="http://localhost:9/cdn.js"></script>'
     )
     page, problems = visit(tmp_path / "bad.html")
-    kinds = {problem.split(":")[0] for problem in page.evaluate(FAULTS) + problems}
-    assert kinds == {"maths", "image", "console", "outside request"}
+    kinds = {problem.split(":")[0] for problem in page.evaluate(FAULTS) + nameless(page) + problems}
+    assert kinds == {"maths", "image", "nameless", "console", "outside request"}
 
 
 @pytest.mark.built
