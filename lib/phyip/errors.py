@@ -28,3 +28,9 @@ def require_choice(kind: str, value: object, valid: Iterable[str]) -> None:
     names = list(valid)
     if value not in names:
         raise InputError(f"Unknown {kind} {value!r}. Choose from: {', '.join(names)}.")
+
+
+def require_switch(name: str, value: object) -> None:
+    """Refuse anything but True and False."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, not {value!r}.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from phyip.errors import require_switch
 from phyip.foundation.models import require_size
 from phyip.orbits.models.checkpoints import read_checkpoint
 from phyip.orbits.system.ephemeris import planet_names
@@ -19,6 +20,7 @@ def require_values(parameters: Mapping[str, Any]) -> None:
     Plant(**among("stiffness", "barrier"))
     Recipe(**among("reciprocity_features", "energy_weight", "replay"))
     require_size(parameters.get("chronos", "tiny"))
+    require_switch("long_step", parameters.get("long_step", True))
     planet_names(parameters.get("planets", "all"))
     if (checkpoint := parameters.get("checkpoint", "")) != "":
         read_checkpoint(str(checkpoint))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from phyip.errors import InputError, require_choice
+from phyip.errors import InputError, require_choice, require_switch
 
 Size = TypeVar("Size")
 
@@ -58,8 +58,7 @@ class Settings:
         require_choice("device", self.device, devices())
         if type(self.seed) is not int or not 0 <= self.seed < 2**31:
             raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {self.seed!r}.")
-        if not isinstance(self.retrain, bool):
-            raise InputError(f"retrain must be True or False, not {self.retrain!r}.")
+        require_switch("retrain", self.retrain)
         if self.device == "auto":
             object.__setattr__(self, "device", "cuda" if "cuda" in devices() else "cpu")
 

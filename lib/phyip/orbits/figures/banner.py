@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.display import HTML, display
 
-from phyip.errors import InputError
+from phyip.errors import require_switch
 from phyip.estimate import Estimate
 from phyip.orbits.models import backbones
 from phyip.orbits.models.checkpoint_settings import with_checkpoint
@@ -37,8 +37,7 @@ def choose_models(run: Chapter, checkpoint: str | Path, *, long_step: bool = Fal
 
     Otherwise `long_step` chooses the shipped backbones that pass the gate, in the place of those with coarse bins.
     """
-    if not isinstance(long_step, bool):
-        raise InputError(f"long_step must be True or False, not {long_step!r}.")
+    require_switch("long_step", long_step)
     settings = with_checkpoint(run.settings, checkpoint)
     if long_step:
         run = replace(run, settings=(settings := with_long_step(settings)))
