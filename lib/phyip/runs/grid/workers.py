@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import joblib
+from joblib.externals.loky import process_executor
 
 from phyip.progress import progress
 from phyip.runs.store.cache import result_path, store_folder
@@ -17,6 +18,8 @@ from phyip.runs.store.cache import result_path, store_folder
 Result = TypeVar("Result")
 
 MOST_WORKERS = 6
+# loky replaces a worker that has grown by 0.3 GB, as imports alone make it do. Its successor then imports all again.
+MOST_GROWTH = 1_000_000_000
 
 
 def _end_without(parent: int) -> None:
@@ -28,6 +31,7 @@ def _end_without(parent: int) -> None:
 def _start_worker(parent: int) -> None:
     # A kernel interrupts its whole process group as it shuts down. joblib stops the workers, unless it is killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    process_executor._MAX_MEMORY_LEAK_SIZE = MOST_GROWTH
     if os.name == "posix":  # elsewhere an orphan keeps its parent's id
         threading.Thread(target=_end_without, args=(parent,), daemon=True).start()
 
@@ -47,7 +51,7 @@ def perform(tasks: Sequence[Callable[[], object]], label: str, *, in_turn: bool 
         for task in progress(tasks, label):
             task()
         return
-    # joblib replaces a worker whose memory has grown, as it does on importing torch. No work is lost.
+    # joblib replaces a worker whose memory has grown by `MOST_GROWTH`. No work is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)):
         pool = joblib.Parallel(min(joblib.cpu_count(), MOST_WORKERS), batch_size=1, return_as="generator_unordered")
