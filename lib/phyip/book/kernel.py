@@ -7,16 +7,22 @@ from typing import Any
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
 from jupyter_core.utils import run_sync
 
+TUNING = {
+    # torch's idle threads spin, which slows small models many times over if another program wants a core.
+    "GOMP_SPINCOUNT": "1000",
+    # glibc would hand each step's tensors back to the system, and fault them in again at the next.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+}
+
 
 class Kernel(AsyncKernelManager):
     """Executes one chapter. papermill starts and stops it."""
 
     async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
         """Start the kernel's process."""
-        # torch's idle threads spin, which slows small models many times over if another program wants a core.
-        environment = {"GOMP_SPINCOUNT": "1000", **os.environ}
         # What the kernel's workers write reaches the notebook. Its own stderr would show each line a second time.
-        await super().start_kernel(**options, env=environment, stderr=subprocess.DEVNULL)
+        await super().start_kernel(**options, env=TUNING | dict(os.environ), stderr=subprocess.DEVNULL)
 
 
 class SharedKernel(Kernel):

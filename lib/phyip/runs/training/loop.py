@@ -110,7 +110,7 @@ def train(
     del found
     gradients = Gradients(model, loss_at, team, micro_batches=micro_batches, mixed_precision=mixed_precision)
     segments = range(len(log) * SEGMENT, schedule.steps, SEGMENT)
-    saved = time.monotonic()
+    saved, parameters = time.monotonic(), list(model.parameters())
     model.train()
     for first in progress(segments, label) if team.leads else segments:
         losses = []
@@ -120,7 +120,7 @@ def train(
                     group["lr"] = schedule.rate(step)
                 optimiser.zero_grad()
                 losses.append(gradients.accumulate(step))
-                nn.utils.clip_grad_norm_(model.parameters(), schedule.clip, foreach=True)
+                nn.utils.clip_grad_norm_(parameters, schedule.clip, foreach=True)
                 optimiser.step()
                 if after_step:
                     after_step(step + 1)
