@@ -25,7 +25,7 @@ def build(
     parameters: Mapping[str, object] | None = None,
     force: bool = False,
 ) -> Path:
-    """Build the book and return its first page.
+    """Build the book and return its first page. The first whole default build is also rendered after one chapter.
 
     Args:
         settings: Given to every chapter.
@@ -42,6 +42,19 @@ def build(
         raise InputError(f"{min(strays)} is not a chapter of the book. Execute it with `phyip run`.")
     chosen = [path.resolve() for path in (given if only is None else only)]
     variant = folder.variant(settings, parameters)
+    first_page = out / "html" / "index.html"
+
+    def publish() -> None:
+        shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
+        recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]
+        entries = ledger.complete(recorded, settings.profile)
+        # The renderer of a killed build may still be writing, so each rendering stages under a new name.
+        shutil.rmtree(out / "source", ignore_errors=True)
+        source = out / "source" / uuid.uuid4().hex[:8]
+        with writing_in(out):
+            pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
+            folder.publish(pages.render(source, shown), out, variant)
+        ledger.write(out / "claims.json", entries)
 
     with folder.held(out, ("source", "executed", "html", "claims.json")):
         folder.recover(out)
@@ -53,19 +66,13 @@ def build(
                 if notebook.resolve() in chosen:
                     display.begin(f"Chapter {number} of {len(given)}, {notebook.stem}")
                     reuse.update(notebook, out / "executed" / notebook.name, values, force=force, kernel=kernel)
-        shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
-        recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]
-        entries = ledger.complete(recorded, settings.profile)
-
+                    if not (variant or only or first_page.exists()) and number < len(given):
+                        publish()
+                        page = out / "html" / "notebooks" / f"{notebook.stem}.html"
+                        display.say(f"While the rest is computed, you can read {page.as_uri()}")
         print("Rendering", flush=True)
-        # The renderer of a killed build may still be writing, so each build stages under a new name.
-        shutil.rmtree(out / "source", ignore_errors=True)
-        source = out / "source" / uuid.uuid4().hex[:8]
-        with writing_in(out):
-            pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
-            folder.publish(pages.render(source, shown), out, variant)
-        ledger.write(out / "claims.json", entries)
-    return out / "html" / "index.html"
+        publish()
+    return first_page
 
 
 def _to_show(notebook: Path, executed: Path, parameters: Mapping[str, object]) -> Shown:

@@ -46,7 +46,7 @@ class Steps:
         if self._bar.n == self._ended and not self._bar.disable:
             self._bar.initial += 1  # it executed nothing, so it says nothing about the time left
         self._bar.n = self._ended = self._ended + 1
-        self._say(f"{self._title}: {outcome}" if self._title else outcome)
+        self.say(f"{self._title}: {outcome}" if self._title else outcome)
 
     def write(self, text: str) -> None:
         """Take what a kernel writes to stderr. Counts go to the bar, and phyip's other lines are printed once."""
@@ -58,7 +58,7 @@ class Steps:
                 self._bar.set_description_str(message)
             elif (line := counted["work"] if counted else message) not in self._said:
                 self._said.add(line)
-                self._say(f"{self._title}: {line}")
+                self.say(f"{self._title}: {line}")
 
     def flush(self) -> None:
         """papermill calls it after `write`."""
@@ -68,7 +68,8 @@ class Steps:
         """Erase the bar."""
         self._bar.close()
 
-    def _say(self, line: str) -> None:
+    def say(self, line: str) -> None:
+        """Print a line above the bar."""
         tqdm.write(line, file=sys.stdout)
         self.flush()
 
