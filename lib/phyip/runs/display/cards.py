@@ -2,8 +2,11 @@
 
 from html import escape
 
+from phyip.estimate import Estimate
 from phyip.runs.claims import ledger
 from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.claims.sentences import sentence
+from phyip.runs.claims.verdicts import Check
 from phyip.runs.display.page import cell_html
 
 
@@ -19,18 +22,22 @@ def verdict_html(entry: ledger.Entry) -> str:
     return f"{badge(entry['verdict'])} <small>Controls that meet this rule: {escape(', '.join(controls))}.</small>"
 
 
+def _figure(name: str, estimate: Estimate) -> str:
+    return f"{escape(name)}: {cell_html(estimate, '.4g' if abs(estimate.value) >= 100 else '.3g')}"
+
+
+def _condition(check: Check, estimate: Estimate) -> str:
+    outcome = f"<strong>{check.outcome(estimate).capitalize()}:</strong> {escape(sentence(check))}"
+    return f'<li>{outcome} <span class="phyip-figure-of">{_figure(check.quantity, estimate)}</span></li>'
+
+
 def _evidence(entry: ledger.Entry) -> str:
-    """The measurements as a list. Those that the rule asks for come first, each with its outcome."""
-    checks = {check.quantity: check for check in CLAIMS[entry["id"]].checks}
+    """Each condition of the rule with its outcome and its measurement, and then any other measurements."""
+    checks = CLAIMS[entry["id"]].checks
     if not (estimates := ledger.estimates(entry)):
-        return f"<p>Rule: {escape('; '.join(entry['rule']))}.</p>" if entry["rule"] else ""
-    items = []
-    for name in [name for name in {**checks, **estimates} if name in estimates]:
-        estimate, check = estimates[name], checks.get(name)
-        item = f"{escape(name)}: {cell_html(estimate, '.4g' if abs(estimate.value) >= 100 else '.3g')}"
-        if check:
-            item += f" <em>(needs {escape(check.relation)} {check.threshold:g}: {check.outcome(estimate)})</em>"
-        items.append(f"<li>{item}</li>")
+        return f"<p>The rule: {escape(' '.join(map(sentence, checks)))}</p>" if checks else ""
+    items = [_condition(check, estimates.pop(check.quantity)) for check in checks]
+    items += [f"<li>{_figure(name, estimate)}</li>" for name, estimate in estimates.items()]
     return f"<ul>{''.join(items)}</ul>"
 
 
@@ -41,14 +48,10 @@ def _gate(entry: ledger.Entry) -> str:
     if not passage["failed"]:
         return '<p class="phyip-gate">Every backbone passed its gate.</p>'
     found = ledger.estimates(passage)
-    reasons = "; ".join(
-        f"{escape(check.quantity)} is {cell_html(found[check.quantity], '.3g')}, and must be "
-        f"{'above' if check.relation == '>' else 'below'} {check.threshold:g}"
-        for check in gate.failures(found)
-    )
+    reasons = "".join(_condition(check, found[check.quantity]) for check in gate.failures(found))
     return (
-        f'<p class="phyip-gate"><strong>A backbone failed its gate, so this test may not have been able to succeed:'
-        f"</strong> {reasons}. The rule alone would give: {escape(passage['rule'])}.</p>"
+        '<p class="phyip-gate"><strong>A backbone failed its gate, so this test may not have been able to succeed.'
+        f"</strong> The rule alone would give: {escape(passage['rule'])}.</p><ul>{reasons}</ul>"
     )
 
 
