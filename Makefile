@@ -4,7 +4,7 @@ TORCH := auto
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install book lab test test-book test-large test-pysr lint pairs published requirements
+.PHONY: install book lab test test-book test-installed test-large test-pysr lint pairs published shipped requirements
 
 install: $(READY)
 
@@ -25,10 +25,14 @@ lab: $(READY)
 	$(BIN)/jupyter lab notebooks $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -m "not built and not large and not pysr" $(ARGS)
+	$(BIN)/pytest -m "not built and not installed and not large and not pysr" $(ARGS)
 
 test-large: $(READY)
 	$(BIN)/pytest -m large $(ARGS)
+
+# Installs the last commit outside the checkout, from a wheel and from a git URL, and uses each as a stranger would.
+test-installed: $(READY)
+	$(BIN)/pytest -m installed $(ARGS)
 
 # Opens the pages of the last `make book` in Chromium.
 test-book: $(READY)
@@ -52,6 +56,11 @@ pairs: $(READY)
 
 published: pairs
 	$(BIN)/python -m phyip.book.publish
+
+# Computes the fluid results that ship with the package, from the shipped weights.
+shipped: published
+	rm -rf lib/phyip/shipped
+	PHYIP_SHIP=1 $(BIN)/phyip book --only 12 --force
 
 # Keeps the present pins where they still fit. Needs an earlier `make install`, for uv.
 requirements:
