@@ -30,6 +30,7 @@ parts:
     chapters:
       - file: notebooks/13_when_is_a_law_learned
       - file: notebooks/14_pretrained_models
+      - file: notebooks/15_which_gas
   - caption: Closing
     chapters:
       - file: book/checklist

@@ -108,9 +108,12 @@ figures.frame_slider(films)
 # | | The Well | Our analogue |
 # |---|---|---|
 # | Grid | 64³ | 32³, averaged to 16³ |
-# | Physics | A turbulent cloud, and pressures that span many decades | A still cloud, a cooling rate of $\rho^2 T$, and a far milder contrast |
-# | Frames | 59, unevenly spaced | 28, each 10% later than the last |
+# | Physics | A turbulent cloud, and pressures that span many decades | A stirred cloud with clumps smaller than a cell, and a cooling rate of $\rho^2 T$ |
+# | Frames | 59, unevenly spaced | 15, each 20% to 75% later than the last, at random |
 # | What varies | The cloud, within one environment | The cloud, its mean density and its cooling |
+#
+# The real supernova defeats all four of the paper's models, and its claim about fine-tuning rests on that. So we chose the
+# clumps and the gaps between frames to give our models a like error.
 # ```
 #
 # The analogues are written in The Well's format and read by The Well's own loader, so real data takes the same path.
@@ -255,7 +258,8 @@ page.measured(
 # The Well's VRMSE, the RMS error of a field over that field's deviation in space, averaged over the fields. Predicting a
 # field's mean scores 1. The rival to beat is **persistence**, which repeats the last frame.
 #
-# `fluids.prepare` has already run each backbone over every test window, and kept its error. Here we average those.
+# Each is pretrained from three seeds, and this chapter shows the first. `fluids.prepare` has already run it over every
+# test window, and kept its error. Here we average those.
 
 # %%
 BACKBONES = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
@@ -343,9 +347,9 @@ page.show(
 #
 # - The shipped backbones have under 4% of the weights of The Well's, and each saw a few thousand windows. They learned
 #   something, and they are far from good simulators.
-# - On a grid of 16³, the *neck*, which is a U-Net's coarsest layer, has 2 × 2 × 2 cells in UNetConvNext and one in UNetClassic.
-# - There is one backbone of each kind, so a difference between two architectures may be a difference between two seeds.
-# - Our blast wave is smooth and easy to forecast. The real supernova defeats all four of the paper's models.
+# - They are also shallower, so that the *neck*, which is a U-Net's coarsest layer, keeps 4 × 12 or 4 × 4 × 4 cells.
+# - Our blast is hard partly because the time to the next frame is random, and partly because its clumps are not resolved.
+#   The real supernova may be hard for other reasons.
 #
 # The {doc}`fluid guide <../book/guide/fluids>` shows how to run both chapters on the real data and the published models.
 #

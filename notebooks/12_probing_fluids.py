@@ -26,6 +26,9 @@ max_cells = 0  # average real data onto at most this many cells an axis
 checkpoints = ""  # published models, such as "polymathic-ai"
 
 # %%
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import sympy
 import torch
@@ -47,14 +50,19 @@ cases = fluids.choose(
 each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the memory
 
 # %% [markdown]
-# We study the four backbones, and some copies of UNetConvNext that know nothing. `None` stands for the raw input. Each
-# is run once over each flow, and what a probe needs of it is stored.
+# We study four architectures, each pretrained from three seeds, and some copies of UNetConvNext that know nothing. `None`
+# stands for the raw input. Each is run once over each flow, and what a probe needs of it is stored.
+#
+# The first seed's experiments are computed as you read. Those over all three seeds take about half an hour on two cores,
+# so their results ship with the backbones. They are run by `run.shipped` in place of `run.grid`, and the page marks each.
 
 # %%
 BACKBONES = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
 MAIN = BACKBONES["UNetConvNext"]
 RANDOM = {n: fluids.Network(kind="random", index=n) for n in range(fluids.DRAWS)}
 STARTS = {k: fluids.Network(kind=k) for k in ("trained", "untrained", "blind")}
+seeds = min(map(fluids.seeds, cases.values()), key=len)
+each_seed = each_flow | {"backbone": seeds}
 
 fluids.prepare(cases, [*RANDOM.values(), *STARTS.values(), None])
 
@@ -68,32 +76,33 @@ about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
 # A probe's success or failure says something about the paper only if the backbone can do what it is probed for. So each
 # must first pass a *gate*, which was written before it was measured, and which asks no probe. In distribution, the
 # internal energy in its own forecast must be within 25% of the true total, and closer than a copy of the last frame's.
+# The blast's claim is about *poor* forecasters, so for that one their error $\varepsilon$ must also be above 0.25.
 # A claim that rests on a backbone that fails is `inconclusive`.
 
 
 # %%
-def gate(case, network):
-    """The error of the total that a backbone's forecast implies, and against copying."""
+def gate(case, network, backbone=0):
+    """The error of the total that a forecast implies, that against copying, and ε."""
     test = fluids.true_totals(case, "test")
-    implied = fluids.activations(case, network)["implied"]
+    found = fluids.activations(case, replace(network, seed=backbone))
+    seen = partial(fluids.mean_over_runs, case, group="in distribution")
     error, copied = (
-        fluids.mean_over_runs(
-            case, 100 * abs(total / test["energy"] - 1), "in distribution"
-        )
-        for total in (implied, test["previous energy"])
+        seen(100 * abs(total / test["energy"] - 1))
+        for total in (found["implied"], test["previous energy"])
     )
-    names = (check.quantity for check in fluids.FLUID_GATE.checks)
-    return dict(zip(names, (error, error / copied), strict=True))
+    names = (check.quantity for check in fluids.POOR_FLUID_GATE.checks)
+    measured = error, error / copied, seen(found["error"])
+    return dict(zip(names, measured, strict=True))
 
 
-gates = run.grid(gate, network=BACKBONES, **each_flow)
+gates = run.shipped(gate, network=BACKBONES, **each_seed)
 
 # %% tags=["remove-input"]
 passing = sum(not fluids.FLUID_GATE.failures(row) for row in gates)
 page.table(
     figures.gate_table(gates, cases),
-    f"The total internal energy that each forecast implies. {passing} of the {len(gates)} backbones pass. F1 to F4 and "
-    "F7 rest on UNetConvNext in their own flows, F5 on the blast's four backbones, and F6 on all."
+    f"The total internal energy that each forecast implies, for the worst seed. {passing} of the {len(gates)} backbones "
+    "pass. F1 to F4 and F7 rest on UNetConvNext in their own flows, F5 on all of the blast's backbones, and F6 on all."
     + caveat,
 )
 
@@ -146,13 +155,31 @@ def probe_total(case, network, target="energy", group="OOD"):
     return fluids.score(case, prediction, target, group)
 
 
-probes = run.grid(probe_total, network=BACKBONES, **each_flow)
+# %% [markdown]
+# Beside each probe stands its backbone's forecast error $\varepsilon$.
+
+
+# %%
+def forecast_error(case, network):
+    """The mean VRMSE one frame ahead, of a network or else of persistence."""
+    persistence = fluids.true_totals(case, "test")["persistence error"]
+    errors = fluids.activations(case, network)["error"] if network else persistence
+    return {"error": fluids.mean_over_runs(case, errors)}
+
+
+def probe_backbone(case, network, backbone):
+    """The probe's scores and the forecast error, for one seed of an architecture."""
+    network = replace(network, seed=backbone)
+    return probe_total(case, network) | forecast_error(case, network)
+
+
+probes = run.shipped(probe_backbone, network=BACKBONES, **each_seed)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.scatter(probes.where(network="UNetConvNext"), cases),
-    "What a linear probe predicts from the frozen UNetConvNext, with a dot for each test frame (the top of the paper's "
-    "Fig. 2). On the line, it is exact.",
+    figures.scatter(probes.where(network="UNetConvNext", backbone=0), cases),
+    "What a linear probe predicts from the first seed's frozen UNetConvNext, with a dot for each test frame (the top "
+    "of the paper's Fig. 2). On the line, it is exact.",
     alt="Three scatter plots of decoded against true internal energy, each with a diagonal line.",
 )
 
@@ -175,13 +202,14 @@ page.show(
 # | (i) | A regression on the last frame, with its own weight for every cell and field |
 # | (ii) | A probe of its own for each frame number. Each has only one row for each run, so it is starved of data here |
 # | (iii) | A small network in place of the linear map. It reads $\bar h$, so it cannot be nonlinear within a patch |
-# | (iv), (v) | A new head trained with the neck, or with the whole model, for 200 steps at the paper's learning rate |
+# | (iv), (v) | A new head trained with the neck, or with the whole model, for 1,000 steps at the paper's learning rate |
 # | Fitted to cells | The probe fitted to each patch's own energy, and then summed |
 # | Raw input, in each cell | The probe itself, on the four input frames. It shares its weights, so it is the fair raw control |
 # | Random weights | The probe on four copies of the network: two initialised afresh, and two with their weights shuffled |
 # | Frame number alone | The mean energy of that frame in the probe's runs |
 #
-# The baselines and controls use UNetConvNext. First come the controls, which we run for four targets at once. Table 1
+# The baselines and controls use UNetConvNext. The four probes and rows (iii) to (v) are means over the three seeds, and
+# their intervals include the spread between the seeds. The other rows use the first seed. First come the controls, which we run for four targets at once. Table 1
 # needs the internal energy, and a later section takes up the other three.
 
 
@@ -265,14 +293,16 @@ def by_frame(case, features=True):
     return probe.predict(h["test"] * features, test_frame)[:, 0]
 
 
-def mlp(case):
+def mlp(case, backbone):
     """(iii) A small network on the probe's features."""
-    h = fluids.activations(case, MAIN)
+    h = fluids.activations(case, replace(MAIN, seed=backbone))
     energy = fluids.true_totals(case, "valid")[["energy"]].to_numpy()
     ones, held_out = np.ones(len(energy)), np.arange(len(energy)) >= 0.8 * len(energy)
     schedule = case.settings.pick(smoke=Schedule(20, 3e-3), laptop=MLP_SCHEDULE)
     probe = fit_mlp(h["valid"], energy, ones, held_out, seed=seed, schedule=schedule)
-    return probe.predict(h["test"])[:, 0]
+    return {"method": "mlp_probe"} | fluids.score(
+        case, probe.predict(h["test"])[:, 0]
+    )
 
 
 # %% [markdown]
@@ -300,12 +330,12 @@ class Summed(torch.nn.Module):
 
 
 # %%
-def fine_tune(case, network, method):
+def fine_tune(case, network, method, backbone=0):
     """Train a head for the total energy, with the neck or with the whole model."""
-    model = network.model(case)
+    model = replace(network, seed=backbone).model(case)
     rows, windows = fluids.kept_windows(case, model.channels)
     energy = fluids.true_totals(case, "valid")["energy"].to_numpy()[rows]
-    steps, size = case.settings.pick(smoke=(2, 2), laptop=(200, 4), paper=(5_000, 8))
+    steps, size = case.settings.pick(smoke=(2, 2), laptop=(1000, 4), paper=(5000, 8))
     order = np.random.default_rng(seed).permutation(len(rows))
     batches = np.array_split(order, max(1, len(rows) // case.batch_size(size)))
     adapted = adapt(
@@ -330,7 +360,6 @@ def fine_tune(case, network, method):
 BASELINES = {
     "flattened": flattened,
     "time_dependent_probe": by_frame,
-    "mlp_probe": mlp,
     "cells": summed_cells,
     "time_only": lambda case: by_frame(case, features=False),
 }
@@ -342,28 +371,18 @@ def baseline(case, method):
 
 
 baselines = run.grid(baseline, method=BASELINES, **each_flow)
-tuned = run.grid(
-    fine_tune, network={"trained": MAIN}, method=["full", "last_layer"], **each_flow
+baselines += run.shipped(mlp, **each_seed)
+tuned = run.shipped(
+    fine_tune, network={"trained": MAIN}, method=["full", "last_layer"], **each_seed
 )
 
 # %% [markdown]
-# Beside each probe stands its backbone's forecast error $\varepsilon$. A ⚠ would mark a backbone that forecasts no
-# better than persistence.
-
+# In the tables, a ⚠ would mark an architecture that forecasts no better than persistence.
 
 # %%
-def forecast_error(case, network):
-    """The mean VRMSE one frame ahead, of a network or else of persistence."""
-    persistence = fluids.true_totals(case, "test")["persistence error"]
-    errors = fluids.activations(case, network)["error"] if network else persistence
-    return {"error": fluids.mean_over_runs(case, errors)}
-
-
-errors = run.grid(
-    forecast_error, network=BACKBONES | {"persistence": None}, **each_flow
-)
+persistence = run.grid(forecast_error, network={"persistence": None}, **each_flow)
 energy = comparisons.where(target="energy")
-methods = (probes + errors).assign(method=lambda row: row["network"])
+methods = (probes + persistence).assign(method=lambda row: row["network"])
 methods += baselines + tuned + energy
 
 # %% tags=["remove-input"]
@@ -390,11 +409,20 @@ def lower_than(method):
 
 
 page.measured(
-    f"In the order of the tables, the probe on UNetConvNext has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
+    f"In the order of the tables, the probe on the first UNetConvNext has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
     f"\n\nThat is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
     f"raw input in {lower_than('raw_input')}. It is lower than persistence's in {lower_than('persistence')}, a "
     f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
 )
+
+# %% tags=["remove-input"]
+if run.provenance(probe_backbone):
+    live = energy.values("pearson", method="probe")
+    shipped = probes.values("pearson", network="UNetConvNext", backbone=0)
+    gap = max(abs(a.value - b.value) for a, b in zip(live, shipped, strict=True))
+    page.say(
+        f"That probe was computed in this build, and is among the shipped results too. The two ρ differ by at most {gap:.3f}."
+    )
 
 # %% [markdown]
 # ### The audit's verdict
@@ -405,9 +433,9 @@ page.measured(
 
 
 # %%
-def audit_neck(case):
+def audit_neck(case, backbone):
     """The first rungs of the ladder for UNetConvNext, on the OOD runs."""
-    model = MAIN.model(case)
+    model = replace(MAIN, seed=backbone).model(case)
     fit, test = (fluids.Labelled(case, s, model.channels) for s in ("valid", "test"))
     if fit.runs < 10 or test.runs < 5:
         return [
@@ -421,23 +449,23 @@ def audit_neck(case):
     ]
 
 
-audits = run.grid(audit_neck, **each_flow)
+audits = run.shipped(audit_neck, **each_seed)
 
 # %% tags=["remove-input"]
 page.table(
     figures.audit_table(audits, cases),
-    "The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
+    "Verdicts are counted over the seeds, and figures are their means. The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
     "control does better. A neck can add to the raw input even where it reads less on its own.",
 )
 
 # %% tags=["remove-input"]
 for claim, flow in {"F1": "layer", "F3": "convection"}.items():
-    verdict = audits.one("verdict", case=flow, target="energy")
+    verdicts = figures.counted(audits.values("verdict", case=flow, target="energy"))
     run.record(
         claim,
         claims.recovery(methods.where(case=flow)),
         note=f"{about[flow]} The rule asks only that the energy be readable, which the controls test too. "
-        f"The audit's verdict: {verdict}.",
+        f"The audit's verdicts, over the seeds: {verdicts}.{run.provenance(probe_backbone)}",
         gate=claims.gate(gates, claim),
         controls=claims.recovery_by_controls(methods.where(case=flow)),
     )
@@ -569,7 +597,8 @@ def box_means(case):
 
 def energy_density(case, source, level, draw):
     """The state in the probe's runs, and the energy density that a source gives it."""
-    network = RANDOM[draw % len(RANDOM)] if source == "random_weights" else MAIN
+    trained = replace(MAIN, seed=seeds[draw % len(seeds)])
+    network = RANDOM[draw % len(RANDOM)] if source == "random_weights" else trained
     found = fluids.activations(case, network)
     state = box_means(case) if level == "box" else found["cells"]
     if source == "truth":
@@ -600,7 +629,8 @@ def try_formula(case, law, level):
         totals.extend(energy @ volumes)
         gaps.extend(np.abs(energy - truth) @ volumes / (truth @ volumes))
     gap = fluids.mean_over_runs(case, gaps)
-    return {"gap": gap, **fluids.score(case, np.array(totals))}
+    scores = fluids.score(case, np.array(totals))
+    return {"gap": gap, "mape": scores["mape"], "prediction": scores["prediction"]}
 
 
 def has_kinetic_term(formula):
@@ -639,7 +669,7 @@ def search(case, source, level, draw, engine):
 
 
 # %% [markdown]
-# Only the searches that a claim rests on are repeated, each time with another seed.
+# Only the searches that a claim rests on are repeated, each time with another seed, and on each backbone in turn.
 
 
 # %%
@@ -647,7 +677,7 @@ def searches(case):
     """The searches to make in one flow."""
     stored = ["stored"] if "energy" in case.reader("valid").channels else []
     judged = profile != "smoke" and case.flow != "blast"
-    repeats = {("probe", "box"): 8, ("random_weights", "box"): 4} if judged else {}
+    repeats = {("probe", "box"): 9, ("random_weights", "box"): 4} if judged else {}
     for source in ["truth", "probe", "random_weights", *stored]:
         for level in ("box", "patch"):
             for draw in range(repeats.get((source, level), 1)):
@@ -657,7 +687,7 @@ def searches(case):
 engines, formulas = available_engines(), Results([])
 for flow, case in cases.items() if engines else ():
     this_flow = each_flow | {"case": {flow: case}}
-    formulas += run.grid(search, searches(case), engine=engines[0], **this_flow)
+    formulas += run.shipped(search, searches(case), engine=engines[0], **this_flow)
 
 # %% tags=["remove-input"]
 if engines:
@@ -667,7 +697,7 @@ if engines:
         "OOD runs. A constant can beat every formula when a prediction follows the pressure only loosely, since the "
         "units forbid $a + bP$." + caveat
     )
-    note = f"Means over the box, searched by {engines[0]} with several seeds, on one backbone. We added this search after seeing those on single patches, as the closer reading of the paper."
+    note = f"Means over the box, searched by {engines[0]} with several seeds, on each seed's backbone. We added this search after seeing those on single patches, as the closer reading of the paper.{run.provenance(search)}"
 else:
     page.say(
         "**No formula engine is installed, so no search was run.** Install one with `pip install pysr`."
@@ -721,7 +751,7 @@ harder = comparisons.where(target=["increment", "kinetic", "entropy"])
 # %% tags=["remove-input"]
 page.show(
     figures.against_controls(comparisons, cases),
-    "The RMS error on the OOD runs, relative to a constant's. Further left is better. The probe reads UNetConvNext, "
+    "The RMS error on the OOD runs, relative to a constant's. Further left is better. The probe reads the first UNetConvNext, "
     "and random weights are the mean of four draws." + caveat,
     alt="Dots with intervals for the probe and three controls, for four targets on each of three flows.",
 )
@@ -733,6 +763,107 @@ page.table(
 run.record("X8", claims.wins(harder), note=caveat.strip())
 
 # %% [markdown]
+# ## The whole ladder, patch by patch
+#
+# A total is one number for a frame, and the frame's age often gives it away. The physics is local. So we ask for four
+# quantities in each place, none of which is an input: the rate of cooling, the work of the pressure gradient, the upward
+# flux of kinetic energy, and the change of internal energy over the next step. The work and the flux each get a *rival*,
+# which is another term of the same energy equation.
+
+# %%
+LOCAL = {
+    "cooling": fluids.cooling_rate,
+    "work": lambda gas: -(gas.v * gas.gradient(gas.P)).sum(0),
+    "flux": lambda gas: gas.rho * (gas.v**2).sum(0) / 2 * gas.v[-1],
+    "increment": lambda gas: 1.5 * (gas.following.P - gas.P),
+}
+RIVALS = {
+    "work": {"compression": lambda gas: -gas.P * gas.divergence(gas.v)},
+    "flux": {"enthalpy flux": lambda gas: 2.5 * gas.P * gas.v[-1]},
+}
+
+
+def change(model, stacked):
+    """What a backbone adds to the last frame, in units of each field's usual change."""
+    frames = stacked.unflatten(1, (fluids.HISTORY, -1))
+    return (model(frames) - frames[:, -1]) / model.std_delta
+
+
+def implied_increment(model, case, grid, stacked, output):
+    """The change of internal energy that the forecast itself states."""
+    pressure = (output * model.std_delta.cpu())[:, model.channels.index("pressure")]
+    return fluids.coarsen(1.5 * pressure.numpy(), case.reader("test").volumes, grid)
+
+
+# %% [markdown]
+# We read the paper's layer, the neck, so each quantity is averaged over a patch. A forecast states only the change of
+# energy, so the fifth rung is asked of that alone.
+
+
+# %%
+def climb(case, quantity, backbone):
+    """Every rung for one quantity, in the patches of UNetConvNext's neck."""
+    model = replace(MAIN, seed=backbone).model(case)
+    grid = fluids.activations(case, MAIN)["example"]["features"].shape[:-1]
+    fit, tests = fluids.cell_samples(case, model.channels, grid, LOCAL[quantity])
+    of_inputs = partial(partial, fluids.on_frames, case, model.channels, grid)
+    implied = partial(implied_increment, model, case, grid)
+    report = phyip.audit(
+        model,
+        fit,
+        tests,
+        "network.neck",
+        rivals={
+            name: of_inputs(law) for name, law in RIVALS.get(quantity, {}).items()
+        },
+        intervene=True,
+        implied=implied if quantity == "increment" else None,
+        forward=change,
+        feature_axis=1,
+        history=2,
+        seed=seed,
+    )
+    return fluids.ladder_rows(report)
+
+
+# %% [markdown]
+# The Well does not store a cooling rate, so on real data that quantity is left out, as is a flow with too few runs.
+
+# %%
+ladders = Results([])
+for flow, case in cases.items():
+    asked = [name for name in LOCAL if not (case.path and name == "cooling")]
+    this_flow = each_flow | {"case": {flow: case}, "backbone": seeds}
+    if fluids.enough_runs(case):
+        ladders += run.shipped(climb, quantity=asked, **this_flow)
+
+# %% tags=["remove-input"]
+if ladders:
+    page.show(
+        figures.local_ladders(ladders, cases),
+        "The ladder on the test runs in distribution. Each row of marks is one seed's five rungs, from left to right: "
+        "decodable, beyond controls, specific, used and obeyed.",
+        alt="A grid of quantities against flows. Each cell has three rows of five marks.",
+    )
+    page.table(
+        figures.local_ladder_table(ladders, cases),
+        "R² in distribution, as the mean over the seeds, and the audit's verdicts. The raw input is a linear map of the "
+        "four frames, in that patch and its neighbours.",
+        formats="z.2f",
+    )
+    page.measured(figures.local_ladder_summary(ladders))
+run.record(
+    "X19",
+    claims.local_verdicts(ladders),
+    note=f"In the patches of UNetConvNext's neck.{caveat}{run.provenance(climb)}"
+    if ladders
+    else "No flow has the 10 runs to fit on and the 5 to test on that the audit needs.",
+)
+
+# %% [markdown]
+# A verdict of `absent` or `trivial` means little unless this ladder can pass a fluid model that does hold its law.
+# [Which gas?](15_which_gas.ipynb) is that positive control.
+#
 # ## Is a better forecaster easier to read?
 #
 # ```{admonition} The paper reports
@@ -741,19 +872,19 @@ run.record("X8", claims.wins(harder), note=caveat.strip())
 # ```
 
 # %% tags=["remove-input"]
-backbones = probes + errors.where(network=list(BACKBONES))
 page.show(
-    figures.across_architectures(backbones, cases),
-    "The probe's correlation with the internal energy against each architecture's forecast error, with 95% intervals. "
+    figures.across_architectures(probes, cases),
+    "The probe's correlation with the internal energy against each backbone's forecast error, with 95% intervals. "
     "If the claim holds, the dots fall from left to right.",
     alt="The probe's correlation against forecast error for four architectures, on each of three flows.",
 )
 run.record(
     "F6",
-    claims.ranking(backbones, cases),
-    note="The mean of the three flows. Four models can fall in order by chance, so its interval adds the spread "
-    "between the flows. We added that spread after seeing the result, which passed the rule without it."
-    + caveat,
+    claims.ranking(probes, cases),
+    note="The mean over the seeds and the three flows. Four models can fall in order by chance, so its interval adds "
+    "the spread between the flows. We added that spread after a first result, on one seed, had passed without it."
+    + caveat
+    + run.provenance(probe_backbone),
     gate=claims.gate(gates, "F6"),
 )
 
@@ -793,18 +924,20 @@ else:
 # %% [markdown]
 # ## Can fine-tuning flatter a useless model?
 #
-# This is the paper's warning, and its evidence is the supernova, where the backbones happened to be poor. We can make a
-# poor backbone on purpose. The **untrained** one is at its initialisation. The **blind** one also has its first layer set
+# This is the paper's warning, and its evidence is the supernova, where the backbones are poor. Our blast is made to be
+# as hard to forecast. We can also make a useless backbone on purpose. The **untrained** one is at its initialisation. The **blind** one also has its first layer set
 # to zero, so it provably holds nothing about the flow.
 
 # %%
 frozen = run.grid(probe_total, network=STARTS, **each_flow)
-flattered = run.grid(fine_tune, network=STARTS, method="full", **each_flow)
+useless = {kind: STARTS[kind] for kind in ("untrained", "blind")}
+flattered = tuned.where(method="full", backbone=0)
+flattered += run.shipped(fine_tune, network=useless, method="full", **each_flow)
 
 # %% tags=["remove-input"]
 page.table(
     figures.flattery_table(frozen, flattered, cases),
-    "UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs."
+    "The first seed of UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs."
     + caveat,
     formats="z.2f",
 )
@@ -822,13 +955,13 @@ page.measured(
 run.record(
     "F5",
     claims.flattery(methods),
-    note=f"{about['blast']} The claim is about poor backbones, with ε of 0.3 or more. With a lower ε, this verdict says little either way, and the blind backbone is the better test.",
+    note=f"{about['blast']} The paper's backbones have ε from 0.31 to 0.38. We set the blast's difficulty on ε alone, before any probe was fitted to it.{run.provenance(probe_backbone, fine_tune)}",
     gate=claims.gate(gates, "F5"),
 )
 run.record(
     "F7",
     claims.invasive_lead(methods),
-    note=f"{layer.title} and {about['convection']} The larger of their two leads, over the MLP probe and both fine-tunes. The fine-tunes are short, and longer ones might lead by more.",
+    note=f"{layer.title} and {about['convection']} The larger of their two leads, over the MLP probe and both fine-tunes, each paired by seed.{run.provenance(probe_backbone, fine_tune)}",
     gate=claims.gate(gates, "F7"),
 )
 
@@ -856,7 +989,7 @@ page.say(
 # - A probe that fails shows only that the quantity is not linear in that layer. A good forecaster can carry the pressure
 #   around its neck, through its skips and the residual connection.
 # - A MAPE needs a constant's MAPE beside it. A total that varies by a few percent is easy to get nearly right.
-# - These are small models on small analogues, with one seed each and short fine-tunes. They refute nothing about The
+# - These are small models on small analogues, with three seeds each. They refute nothing about The
 #   Well's models on The Well's data. They do show which controls such a claim needs.
 #
 # ## Exercises
@@ -889,7 +1022,8 @@ page.say(
 # :class: dropdown
 # Change the last line of `fit_to_totals`, and run the notebook again. The four probes, the raw input in each cell and
 # the random weights all go through it, so they move, and the claim cards say that this is no longer the published run.
-# The fine-tunes do not call it, so they come from the store.
+# So do the formulas. Their shipped results no longer apply, and computing them takes about ten minutes. The fine-tunes
+# do not call it, so theirs still do.
 #
 # ```python
 # return phyip.fit_probe(h, totals, 1.0)

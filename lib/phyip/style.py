@@ -52,6 +52,11 @@ MARKERS = dict.fromkeys(_METHODS, "o") | {
     "time_dependent_probe": ">",
     "time_only": "+",
 }
+ANSWERS: dict[str, dict[str, Any]] = {  # on a rung of the audit's ladder
+    "yes": {"marker": "o", "mfc": INK},
+    "unclear": {"marker": "o", "mfc": "white"},
+    "no": {"marker": "x"},
+}
 
 WIDTH = 7.6  # inches: a figure this wide fills the page's column at the style's font size
 

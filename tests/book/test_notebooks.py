@@ -57,7 +57,9 @@ def test_cells_are_short_and_half_of_the_code_is_visible(stem):
 @pytest.mark.parametrize("stem", STEMS)
 def test_no_experiment_is_folded_away(stem):
     assert [
-        s for s, visible in code_cells(stem) if not visible and re.search(r"\brun\.grid\(|run_grid|@stored", s)
+        s
+        for s, visible in code_cells(stem)
+        if not visible and re.search(r"\brun\.(grid|shipped)\(|run_grid|@stored", s)
     ] == []
     assert any("run.grid(" in source for source, _ in code_cells(stem))
 

@@ -1,12 +1,13 @@
 """Each rule's arithmetic, on made-up scores either side of its threshold."""
 
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from phyip import Estimate
-from phyip.fluids import FLUID_GATE, claims
+from phyip.fluids import POOR_FLUID_GATE, claims
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.runs.claims import ledger
 from phyip.runs.claims.rules import CLAIMS
@@ -149,16 +150,35 @@ def test_a_win_needs_the_whole_interval_below_the_controls_error():
     ],
 )
 def test_a_backbone_that_fails_withholds_only_the_claims_that_rest_on_it(flow, network, withheld):
-    error, ratio = (check.quantity for check in FLUID_GATE.checks)
-    gates = Results(
+    assert failing(gates((flow, network, 2), ratio=2)) == withheld.split()
+
+
+def test_a_blast_that_is_easy_for_one_backbone_withholds_only_its_own_claim():
+    assert failing(gates(("blast", "FNO", 1), epsilon=0.2)) == ["F5"]
+
+
+def gates(odd, ratio=0.5, epsilon=0.3):
+    names, every = [check.quantity for check in POOR_FLUID_GATE.checks], product(FLOWS, ARCHITECTURES, range(3))
+    return Results(
         [
-            {"case": case, "network": name, error: near(1), ratio: near(2 if (case, name) == (flow, network) else 0.5)}
-            for case in FLOWS
-            for name in ARCHITECTURES
+            dict(zip(("case", "network", "backbone"), labels, strict=True))
+            | dict(zip(names, map(near, (1, ratio, epsilon) if labels == odd else (1, 0.5, 0.3)), strict=True))
+            for labels in every
         ]
     )
-    gated = [claim.id for claim in CLAIMS.values() if claim.gate == FLUID_GATE]
-    assert [claim for claim in gated if FLUID_GATE.failures(claims.gate(gates, claim))] == withheld.split()
+
+
+def failing(found):
+    return [name for name in claims.RESTS_ON if CLAIMS[name].gate.failures(claims.gate(found, name))]
+
+
+def test_a_lead_or_a_ranking_that_only_some_seeds_show_settles_nothing():
+    leads, rankings = Results([]), Results([])
+    for seed, (rho, order) in enumerate([(0.3, FALLING), (0.1, FALLING), (0.05, RISING)]):
+        leads += methods(layer={"full": (rho, 1)}).assign(backbone=seed)
+        rankings += backbones(layer=order, convection=order, blast=order).assign(backbone=seed)
+    assert CLAIMS["F7"].verdict(claims.invasive_lead(leads)) == "inconclusive"
+    assert CLAIMS["F6"].verdict(claims.ranking(rankings, CASES)) == "inconclusive"
 
 
 def test_the_controls_that_meet_a_rule_are_listed():

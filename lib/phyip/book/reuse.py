@@ -5,6 +5,7 @@ A finished notebook carries a stamp in its metadata: its parameters, a key for a
 
 import os
 import platform
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -20,6 +21,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from phyip.book import chapters, cost, steps
 from phyip.book.kernel import SharedKernel
 from phyip.runs.claims.published import record
+from phyip.runs.grid import shipping
 from phyip.runs.settings import Settings
 from phyip.runs.store.files import atomic, digest, plain
 from phyip.runs.store.fingerprint import beside, code_digest, imported_files, reach
@@ -69,6 +71,7 @@ def key(notebook: Path, parameters: Mapping[str, object]) -> str:
             imported |= imported_files(code)
     library = reach(imported)
     files = [beside(library, pattern) for pattern in ("*.safetensors", "*.js", "*.css", "*.row.json")]
+    files += [[f"{zlib.crc32(file.read_bytes())}"] for file in shipping.files(notebook.stem)]
     made_from = [*map(code_digest, cells), sorted(map(code_digest, library.values())), files, record(notebook.stem)]
     return digest([made_from, dict(parameters), versions(), os.environ.get("PHYIP_PYSR_PYTHON")])
 

@@ -1,6 +1,7 @@
 """The quantities that the fluid claims are judged on. Scores are combined replicate by replicate."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -10,8 +11,8 @@ from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.models.networks import MAIN
-from phyip.fluids.system.cases import Case
-from phyip.runs.claims.gates import FLUID_GATE
+from phyip.fluids.system.cases import SEEN, Case
+from phyip.runs.claims.gates import FLUID_GATE, POOR_FLUID_GATE
 from phyip.runs.grid.results import Results
 
 Measured = dict[str, Estimate]
@@ -65,7 +66,7 @@ def by_random_weights(measured: Measured) -> dict[str, Measured]:
 
 def gate(gates: Results, claim: str) -> Measured:
     """The worst measurements among the backbones that a claim rests on."""
-    return FLUID_GATE.worst(gates.where(**RESTS_ON[claim]))
+    return (POOR_FLUID_GATE if claim == "F5" else FLUID_GATE).worst(gates.where(**RESTS_ON[claim]))
 
 
 def gas_law(formulas: Results) -> Measured:
@@ -88,21 +89,27 @@ def kinetic_term(formulas: Results) -> Measured:
 
 
 def flattery(methods: Results) -> Measured:
-    """F5: in the blast, the best of the four probes and the full fine-tune."""
+    """F5: in the blast, the best of the four probes and the full fine-tune, each as its mean over the seeds."""
     blast = methods.where(case="blast")
+    probes = _samples(blast.mean("pearson", method=name) for name in ARCHITECTURES)
     return {
-        "best probe ρ": Estimate.from_samples(_samples(blast.values("pearson", method=list(ARCHITECTURES))).max(0)),
-        "fine-tuned ρ": blast.one("pearson", method="full"),
-        "ε of the fine-tuned backbone": blast.one("error", method=MAIN),
+        "best probe ρ": Estimate.from_samples(probes.max(0), (-1, 1)),
+        "fine-tuned ρ": blast.mean("pearson", method="full"),
+        "probe ρ on the backbone that is fine-tuned": blast.mean("pearson", method=MAIN),
+        "ε of that backbone": blast.mean("error", method=MAIN),
     }
 
 
 def rank_correlation(backbones: Results) -> Estimate:
-    """Spearman's correlation of the forecast error with the probe's ρ, across one flow's networks."""
-    networks = backbones.groups("network").values()
-    a, b = (rankdata(_samples(rows.one(column) for rows in networks), axis=0) for column in ("error", "pearson"))
-    a, b = a - a.mean(0), b - b.mean(0)
-    return Estimate.from_samples((a * b).sum(0) / np.sqrt(np.maximum((a * a).sum(0) * (b * b).sum(0), 1e-300)), (-1, 1))
+    """Spearman's correlation of the forecast error with the probe's ρ across one flow's networks, seed by seed."""
+
+    def of_one_seed(rows: Results) -> Estimate:
+        a, b = (rankdata(_samples(rows.values(column)), axis=0) for column in ("error", "pearson"))
+        a, b = a - a.mean(0), b - b.mean(0)
+        spread = np.sqrt(np.maximum((a * a).sum(0) * (b * b).sum(0), 1e-300))
+        return Estimate.from_samples((a * b).sum(0) / spread, (-1, 1))
+
+    return backbones.each_run(of_one_seed)
 
 
 def ranking(backbones: Results, cases: Mapping[str, Case]) -> Measured:
@@ -116,7 +123,7 @@ def ranking(backbones: Results, cases: Mapping[str, Case]) -> Measured:
 def invasive_lead(methods: Results) -> Measured:
     """F7: the largest lead of an invasive method over the probe, in the mixing layer and in convection."""
     leads = [
-        rows.one("pearson", method=method) - rows.one("pearson", method=MAIN)
+        rows.difference("pearson", method=(method, MAIN))
         for rows in methods.where(case=["layer", "convection"]).groups("case").values()
         for method in INVASIVE
     ]
@@ -140,3 +147,42 @@ def wins(comparisons: Results) -> Measured:
     together = ["win" if set(each) == {"win"} else "" for each in zip(*found.values(), strict=True)]
     named = {style.LABELS[control].lower(): each for control, each in found.items()} | {"all four": together}
     return {f"wins of {len(each)} against {name}": Estimate.exact(each.count("win")) for name, each in named.items()}
+
+
+def local_verdicts(ladders: Results) -> Measured:
+    """X19: how many audits of each quantity say `learned`, and how far the change of energy climbs."""
+    if not ladders:
+        return {}
+    seen, measured = ladders.where(split=SEEN), {}
+    for quantity, rows in seen.groups("quantity").items():
+        verdicts = rows.values("verdict")
+        measured[f"{quantity}: verdicts of learned, of {len(verdicts)}"] = Estimate.exact(verdicts.count("learned"))
+    for split, rows in ladders.groups("split").items():
+        verdicts = rows.values("verdict")
+        measured[f"{split}: verdicts of learned, of {len(verdicts)}"] = Estimate.exact(verdicts.count("learned"))
+    obeyed = seen.values("obeyed", quantity="increment")
+    measured[f"increment: obeyed, of {len(obeyed)}"] = Estimate.exact(obeyed.count("yes"))
+    return measured
+
+
+def worlds_named(audits: Results) -> Measured:
+    """X18: for each context, how often the third rung and the forecast name the right world, or a wrong one."""
+    measured = {}
+    for frames, rows in audits.groups("frames").items():
+        listed = [row for row in rows if row["world"] in row["errors"]]
+        counts = {
+            "right world": sum(row["named"] == row["world"] for row in listed),
+            "wrong world": sum(row["named"] not in (row["world"], None) for row in listed),
+            "forecast closest to its own world": sum(closest(row) == row["world"] for row in listed),
+        }
+        context = f"{frames} frame{'s' * (frames > 1)}"
+        measured |= {f"{context}: {name}, of {len(listed)}": Estimate.exact(count) for name, count in counts.items()}
+    strangers = [row["named"] is not None for row in audits if row["world"] not in row["errors"]]
+    return measured | {
+        f"unlisted world: mistaken for a listed one, of {len(strangers)}": Estimate.exact(sum(strangers))
+    }
+
+
+def closest(row: Mapping[str, Any]) -> str:
+    """The world from whose next frames a model's forecasts depart the least."""
+    return str(min(row["errors"], key=row["errors"].get))

@@ -3,7 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -14,12 +14,13 @@ from phyip.errors import require_choice
 from phyip.estimate import Estimate
 from phyip.runs.claims import ledger, published
 from phyip.runs.display.cards import card
+from phyip.runs.grid import shipping
 from phyip.runs.grid.results import Results
 from phyip.runs.grid.runner import Points, run_grid
 from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
 
-ENTRY_KEY = "phyip_claim"
+ENTRY_KEY, SHIPPED_KEY = "phyip_claim", "phyip_shipped"
 
 
 def assigned_names(source: str) -> list[str]:
@@ -44,12 +45,39 @@ class Chapter:
 
     name: str
     settings: Settings
+    _loaded: list[str] = field(default_factory=list, compare=False, repr=False)
 
     def grid(self, experiment: Callable[..., Any], points: Points | None = None, /, **axes: Any) -> Results:
         """`run_grid`. An experiment that has a parameter `settings` is given this chapter's."""
         if "settings" in inspect.signature(experiment).parameters:
             axes = {"settings": self.settings} | axes
         return run_grid(experiment, points, **axes)
+
+    def shipped(self, experiment: Callable[..., Any], points: Points | None = None, /, **axes: Any) -> Results:
+        """`grid`, for a long experiment whose published results ship with the package. The page says if they are used.
+
+        They are used only for the same experiment, axes, settings and weights, and so never with `retrain`.
+        """
+        points = None if points is None else list(points)
+        path = shipping.place(self.name, experiment, [self.settings, points, axes])
+        if not path.exists() or shipping.remaking():
+            results = self.grid(experiment, points, **axes)
+            if not shipping.remaking():
+                return results
+            shipping.save(path, results)
+        results, origin = shipping.load(path)
+        self._loaded.append(experiment.__name__)
+        mark = (
+            f"<strong>Shipped, and not computed in this build:</strong> <code>{experiment.__name__}</code>, {origin}. "
+            "It is computed again with <code>--retrain</code>, with other parameters, or if you edit it."
+        )
+        display(HTML(f'<p class="phyip-banner">{mark}</p>'), metadata={SHIPPED_KEY: path.name})
+        return results
+
+    def provenance(self, *experiments: Callable[..., Any]) -> str:
+        """For a claim's note: a sentence after a space if any of these gave `shipped` results, and else nothing."""
+        used = any(experiment.__name__ in self._loaded for experiment in experiments)
+        return " It rests on results that ship with the backbones, which --retrain computes again." * used
 
     def record(
         self,

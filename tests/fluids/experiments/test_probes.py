@@ -90,9 +90,8 @@ def test_work_on_real_data_starts_no_workers(layer, monkeypatch):
 def test_every_experiment_on_the_flows_runs_in_turn_on_real_data(stem, request):
     source = (request.config.rootpath / "notebooks" / f"{stem}.py").read_text(encoding="utf-8")
     experiments = set(re.findall(r"^def (\w+)\(case\b", source, re.MULTILINE))
-    calls = [
-        call for call in ast.walk(ast.parse(source)) if ast.unparse(getattr(call, "func", ast.Pass())) == "run.grid"
-    ]
+    calls = [call for call in ast.walk(ast.parse(source)) if isinstance(call, ast.Call)]
+    calls = [call for call in calls if ast.unparse(call.func) in ("run.grid", "run.shipped")]
     given = {ast.unparse(call.keywords[-1]) for call in calls if ast.unparse(call.args[0]) in experiments}
     assert "**each_flow" in given
     assert all(f"{name[2:]} = each_flow |" in source for name in given - {"**each_flow"})
@@ -119,7 +118,7 @@ def test_the_gate_judges_the_energy_in_the_forecast(layer, probing_fluids, monke
     model.register_forward_hook(forecast)
     monkeypatch.setattr(Network, "model", lambda *_: model)
     row = probing_fluids.gate(case, Network())
-    error, ratio = row.values()
+    error, ratio, _ = row.values()
     assert (error.value / 100 + 1 if factor else ratio.value) == pytest.approx(factor or 1, rel=1e-4)
     assert bool(FLUID_GATE.failures(row)) == fails
 

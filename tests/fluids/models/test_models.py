@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -34,17 +36,20 @@ def test_vrmse_is_the_wells():
 def test_each_shipped_backbone_loads_with_its_normaliser_and_uses_the_probed_layer(flow, architecture, monkeypatch):
     monkeypatch.setattr("phyip.runs.training.pretraining.train", None)
     case = cases.choose(LAPTOP)[flow]
-    model, log = backbones.load(case, architecture)
-    assert log[-1] < log[0]
+    loaded = [backbones.load(case, architecture, seed=seed) for seed in backbones.seeds(case)]
+    assert len({log[-1] for _, log in loaded if log[-1] < log[0]}) == 3
+    model = loaded[0][0]
     assert (model.std_delta != 1).all()
     frames = model.mean + model.std * torch.randn(1, 4, len(model.channels), *case.grid)
     captured = phyip.capture(model, frames, model.anatomy.probed)[model.anatomy.probed]
     torch.testing.assert_close(model.encode(frames), captured)
+    assert min(captured.shape[2:]) >= 4
     assert affects_output(model, model.anatomy.probed, frames)
 
 
-def test_all_shipped_weights_fit_in_40_megabytes():
-    assert sum(file.stat().st_size for file in backbones.SHIPPED.parents[1].glob("*/weights/*")) <= 60e6
+def test_all_shipped_weights_and_results_fit_in_60_megabytes():
+    package = backbones.SHIPPED.parents[1]
+    assert sum(file.stat().st_size for file in [*package.glob("*/weights/*"), *package.glob("shipped/*/*")]) <= 60e6
 
 
 def test_a_silent_network_gives_persistence():
@@ -109,6 +114,8 @@ def test_a_fourier_checkpoint_is_run_as_it_was_trained(layer, tmp_path, monkeypa
 
 def test_too_many_processes_for_batch_normalisation_are_refused():
     recipe = backbones.recipe(cases.choose(LAPTOP)["blast"], "UNetClassic")
+    backbones._require_two_values(recipe, 4)
+    recipe = replace(recipe, sizes=backbones.sizes("paper", "UNetClassic", 3), batch=8)
     backbones._require_two_values(recipe, 4)
     with pytest.raises(InputError, match="at most 4 processes"):
         backbones._require_two_values(recipe, 5)

@@ -40,8 +40,9 @@ def example_run(case: Case) -> dict[str, Array]:
         density, velocity = np.stack([cut(frame[shown], axes) for frame in _frames(case, 0, FILM_FRAMES)], 1)
     else:
         flow = analogues.sized(case.flow, case.settings.profile)
-        run = simulate(flow, flow.seen[len(flow.seen) // 2], (case.settings.seed,))
-        density, velocity, times = cut(run["density"], axes), cut(run["velocity"][..., -1], axes), flow.times
+        seed = (case.settings.seed,)
+        run, times = simulate(flow, flow.seen[len(flow.seen) // 2], seed), flow.times_of(seed)
+        density, velocity = cut(run["density"], axes), cut(run["velocity"][..., -1], axes)
     return {"density": density, "velocity": velocity, "times": np.array(times)}
 
 

@@ -7,6 +7,7 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.fluids.figures.film import forecast_film, frame_slider
     from phyip.fluids.figures.flows import portraits, rollout_errors, rollout_pictures, solver_checks
+    from phyip.fluids.figures.ladders import local_ladder_summary, local_ladder_table, local_ladders
     from phyip.fluids.figures.probes import (
         across_architectures,
         against_controls,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from phyip.fluids.figures.tables import (
         audit_table,
         caveats,
+        counted,
         describe_runs,
         flattery_table,
         forecast_table,
@@ -30,5 +32,6 @@ if TYPE_CHECKING:
         parameter_table,
         win_table,
     )
+    from phyip.fluids.figures.worlds import cooling_worlds, departures, naming_summary, naming_table
 
 __all__, __getattr__, __dir__ = lazily(__name__)

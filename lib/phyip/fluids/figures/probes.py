@@ -119,7 +119,8 @@ def across_architectures(results: Results, cases: Mapping[str, Case]) -> Figure:
     for axes, (flow, case) in zip(panels, cases.items(), strict=True):
         for name, rows in results.where(case=flow).groups("network").items():
             look = ARCHITECTURE_MARKS.get(name, {"color": style.INK, "marker": "x"})
-            _cross(axes, rows.one("error"), rows.one("pearson"), label=name, **look)
+            for place, row in enumerate(rows):
+                _cross(axes, row["error"], row["pearson"], label=None if place else name, **look)
         axes.set(title=case.title, xlabel="Forecast error ε (VRMSE)")
         axes.locator_params(nbins=4)
     panels[0].set_ylabel("The probe's ρ")

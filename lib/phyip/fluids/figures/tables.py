@@ -1,12 +1,13 @@
 """The tables of the fluid chapters, and the lists in their sentences."""
 
+import statistics
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from phyip import style
-from phyip.estimate import Estimate
 from phyip.fluids.claims import outcomes
 from phyip.fluids.experiments.forecasts import pretraining
 from phyip.fluids.experiments.scores import UNSEEN, groups, windows_of
@@ -15,7 +16,7 @@ from phyip.fluids.system.cases import GROUPS, SEEN, Case
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.labels import true_totals
 from phyip.fluids.system.quantities import TARGETS
-from phyip.runs.claims.gates import FLUID_GATE
+from phyip.runs.claims.gates import FLUID_GATE, POOR_FLUID_GATE
 from phyip.runs.grid.results import Results
 
 METHODS = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
@@ -96,19 +97,25 @@ def forecast_table(results: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
     )
 
 
+def counted(values: Iterable[object]) -> str:
+    """How often each value occurs, as "2 learned, 1 trivial"."""
+    return ", ".join(f"{number} {value}" for value, number in Counter(values).most_common())
+
+
 def gate_table(gates: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
-    """Each backbone's measurements on the gate, and whether it passes."""
-    error, ratio = (check.quantity for check in FLUID_GATE.checks)
+    """Each architecture's worst measurements on the gate, and how many of its seeds pass."""
+    error, ratio, epsilon = (check.quantity for check in POOR_FLUID_GATE.checks)
     return _by_flow(
         {
             "Flow": case.title,
-            "Backbone": row["network"],
-            "Error (%)": row[error],
-            "Over the error of copying": row[ratio],
-            "Gate": "fails" if FLUID_GATE.failures(row) else "passes",
+            "Backbone": name,
+            "Error (%)": FLUID_GATE.worst(rows)[error],
+            "Over the error of copying": FLUID_GATE.worst(rows)[ratio],
+            "Seeds that pass": f"{sum(not FLUID_GATE.failures(row) for row in rows)} of {len(rows)}",
+            "Mean ε": rows.mean(epsilon).value,
         }
         for flow, case in cases.items()
-        for row in gates.where(case=flow)
+        for name, rows in gates.where(case=flow).groups("network").items()
     )
 
 
@@ -129,7 +136,7 @@ def caveats(cases: Mapping[str, Case]) -> str:
 
 def method_table(results: Results) -> pd.DataFrame:
     """One flow's Table 1. A ⚠ marks a backbone that forecasts no better than persistence."""
-    errors = {row["method"]: row["error"] for row in results if "error" in row}
+    errors = {row["method"]: results.mean("error", method=row["method"]) for row in results if "error" in row}
     weak = [
         name for name, error in errors.items() if name != "persistence" and error.value >= errors["persistence"].value
     ]
@@ -204,12 +211,15 @@ def flattery_table(frozen: Results, tuned: Results, cases: Mapping[str, Case]) -
 
 
 def audit_table(audits: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
-    """A row for each flow and target: the audit's verdict and, if it ran, the figures of its first two rungs."""
-    rows = []
-    for row in audits.table.to_dict("records"):
-        shown = {"Flow": cases[row["case"]].title, "Target": TARGETS[row["target"]], "Verdict": row["verdict"]}
-        if isinstance(row.get("against"), str):
-            gain = Estimate(row["value"], row["low"], row["high"])
-            shown |= {"Probe R²": row["r2"], "Closest control": style.LABELS[row["against"]], "Gain": gain}
-        rows.append(shown)
-    return pd.DataFrame(rows)
+    """A row for each flow and target: the audit's verdicts and, if it ran, the figures of its first two rungs."""
+    table = []
+    for (flow, target), rows in audits.groups("case", "target").items():
+        shown: dict[str, Any] = {"Flow": cases[flow].title, "Target": TARGETS[target]}
+        shown["Verdicts"] = counted(rows.values("verdict"))
+        if ran := [row for row in rows if "r2" in row]:
+            shown["Probe R²"] = statistics.fmean(row["r2"].value for row in ran)
+        if judged := [row for row in rows if isinstance(row.get("against"), str)]:
+            shown["Closest control"] = style.LABELS[statistics.mode(row["against"] for row in judged)]
+            shown["Gain"] = statistics.fmean(row["value"] for row in judged)
+        table.append(shown)
+    return _by_flow(table)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from phyip.errors import InputError, require_choice
+from phyip.fluids.models import trimmed
 from phyip.fluids.models.forecaster import ARCHITECTURES, Forecaster, build_network, vrmse
 from phyip.fluids.models.windows import REAL, Windows
 from phyip.fluids.system import analogues
@@ -21,7 +22,8 @@ from phyip.runs.training.loop import Schedule, seeded
 from phyip.runs.training.pretraining import Pretraining
 
 SHIPPED = Path(__file__).parents[1] / "weights"
-FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kept
+FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kept, of its first seed
+TRIMS = ("levels", "end_channels")  # the sizes that are no arguments of the_well's classes
 
 CELLS_AT_ONCE = 2**20
 
@@ -50,14 +52,28 @@ def sizes(profile: str, architecture: str, axes: int) -> dict[str, int]:
     if architecture == "UNetConvNext":
         if profile == "paper":
             return {"init_features": 42, "blocks_per_stage": 2}
-        return {"init_features": 2 if profile == "smoke" else 12 if flat else 16, "stages": 3}
+        return {"init_features": 2 if profile == "smoke" else 12 if flat else 16, "stages": 3 if flat else 2}
     if architecture == "UNetClassic":
-        return {"init_features": {"smoke": 1, "laptop": 8 if flat else 5, "paper": 48}[profile]}
+        return {"init_features": {"smoke": 1, "laptop": 8, "paper": 48}[profile]}
     spectral = {"smoke": (2, 2, 2, 2), "laptop": (8, 16, 0, 16) if flat else (6, 6, 6, 14), "paper": (16, 16, 16, 128)}
     return dict(zip(("modes1", "modes2", "modes3", "hidden_channels"), spectral[profile], strict=True))
 
 
-def recipe(case: Case, architecture: str) -> Recipe:
+def _trims(profile: str, architecture: str, axes: int) -> dict[str, int]:
+    """Both small U-Nets have a neck of 4 × 12 or 4 × 4 × 4 cells on the analogues."""
+    if profile == "paper" or architecture == "UNetConvNext":
+        return {}
+    if architecture == "UNetClassic":
+        return {"levels": 3 if axes == 2 else 2}
+    return {"end_channels": 2 * sizes(profile, architecture, axes)["hidden_channels"]}
+
+
+def seeds(case: Case) -> range:
+    """The seeds of each architecture's backbones. On real data a backbone is costly, or is published, so it has one."""
+    return range(1 if case.path else case.settings.pick(smoke=1, laptop=3))
+
+
+def recipe(case: Case, architecture: str, seed: int = 0) -> Recipe:
     """The recipe of one backbone. As in the paper, a stored energy field is not among its inputs."""
     require_choice("architecture", architecture, ARCHITECTURES)
     settings, flow = case.settings, analogues.sized(case.flow, case.settings.profile)
@@ -68,16 +84,16 @@ def recipe(case: Case, architecture: str) -> Recipe:
         channels = ["density", "pressure", *filter(None, [flow.extra_field])]
         channels += [f"velocity_{axis}" for axis in "xyz"[: len(case.grid)]]
         data = [flow.cells, np.round(flow.times, 9).tolist(), analogues.run_values(settings, case.flow, "train")]
-    # Batch normalisation needs the larger batch.
-    small_batch = 8 if architecture == "UNetClassic" else 4
     return Recipe(
         architecture,
-        sizes(settings.profile, architecture, len(case.grid)),
+        sizes(settings.profile, architecture, len(case.grid)) | _trims(settings.profile, architecture, len(case.grid)),
         [name for name in channels if name != "energy"],
         case.grid,
         data,
         settings.pick(smoke=Schedule(4, 5e-3), laptop=Schedule(2_000, 5e-3), paper=Schedule(100_000, 1e-3)),
-        settings.pick(smoke=small_batch // 2, laptop=small_batch, paper=32 if len(case.grid) == 2 else 8),
+        settings.pick(smoke=2, laptop=4, paper=32 if len(case.grid) == 2 else 8),
+        seed,
+        revision=1 if case.path else 2,
     )
 
 
@@ -94,8 +110,9 @@ def micro_batches(case: Case, recipe: Recipe) -> int:
 
 
 def _require_two_values(recipe: Recipe, processes: int) -> None:
-    """UNetClassic's neck is one cell on the smallest grid, and batch normalisation then needs two rows."""
-    if recipe.architecture == "UNetClassic" and max(recipe.grid) == PATCH and recipe.batch < 2 * processes:
+    """The whole UNetClassic's neck is one cell on the smallest grid, and batch normalisation then needs two rows."""
+    whole = recipe.architecture == "UNetClassic" and "levels" not in recipe.sizes
+    if whole and max(recipe.grid) == PATCH and recipe.batch < 2 * processes:
         raise InputError(
             f"On a grid of {recipe.grid}, UNetClassic needs two rows of its batch of {recipe.batch} in each process. "
             f"Use at most {recipe.batch // 2} processes."
@@ -104,16 +121,22 @@ def _require_two_values(recipe: Recipe, processes: int) -> None:
 
 def untrained(recipe: Recipe, seed: int) -> Forecaster:
     """The model before pretraining, with a normaliser that does nothing."""
-    count = len(recipe.channels)
+    count, arguments = len(recipe.channels), {name: size for name, size in recipe.sizes.items() if name not in TRIMS}
     with seeded(seed):
-        network = build_network(recipe.architecture, recipe.sizes, count, recipe.grid)
+        network = build_network(recipe.architecture, arguments, count, recipe.grid)
+        if "levels" in recipe.sizes:
+            network = trimmed.UNetClassic(network, recipe.sizes["levels"])
+        if "end_channels" in recipe.sizes:
+            trimmed.narrow_ends(network, recipe.sizes["end_channels"])
+    if "stages" in recipe.sizes:
+        trimmed.quicken(network)
     neutral = {"mean": np.zeros(count), "std": np.ones(count), "std_delta": np.ones(count)}
     return Forecaster(network, recipe.channels, neutral).eval()
 
 
-def load(case: Case, architecture: str, step: int | None = None) -> tuple[Forecaster, list[float]]:
+def load(case: Case, architecture: str, step: int | None = None, seed: int = 0) -> tuple[Forecaster, list[float]]:
     """Our own backbone, or its snapshot at `step`, with its training log. One that is not shipped is trained now."""
-    plan, settings = recipe(case, architecture), case.settings
+    plan, settings = recipe(case, architecture, seed), case.settings
     model = untrained(plan, plan.seed).to(settings.device)
 
     @cache
@@ -129,7 +152,14 @@ def load(case: Case, architecture: str, step: int | None = None) -> tuple[Foreca
         frames = torch.from_numpy(windows().at(step, share(plan.batch))).to(settings.device)
         return vrmse(model(frames[:, :-1]), frames[:, -1]).mean()
 
-    name = f"{case.flow}-{architecture}"
-    kept, pieces = snapshots(case, architecture), micro_batches(case, plan)
-    pretraining = Pretraining(name, plan, plan.schedule, plan.seed, kept, settings.mixed_precision, pieces)
+    pretraining = Pretraining(
+        f"{case.flow}-{architecture}",
+        plan,
+        plan.schedule,
+        seed,
+        () if seed else snapshots(case, architecture),
+        settings.mixed_precision,
+        micro_batches(case, plan),
+        half_precision=not case.path,  # real data's normaliser may lie beyond the range of float16
+    )
     return model, pretraining.load(model, loss_at, shipped=None if settings.retrain else SHIPPED, step=step)

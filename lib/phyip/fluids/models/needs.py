@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 from phyip.fluids.models import backbones
 from phyip.fluids.models.forecaster import ARCHITECTURES
@@ -108,5 +109,5 @@ def pretrain_all(cases: Mapping[str, Case]) -> None:
     for case in filter(pretrains, cases.values()):
         if not case.path:
             Team.current().from_leader(partial(analogues.ensure, case.settings, case.flow, "train"))
-        for architecture in ARCHITECTURES:
-            backbones.load(case, architecture)
+        for seed, architecture in product(backbones.seeds(case), ARCHITECTURES):
+            backbones.load(case, architecture, seed=seed)

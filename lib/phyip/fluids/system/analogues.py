@@ -70,7 +70,7 @@ def simulation(settings: Settings, name: str, split: str, run: int) -> int:
             scratch,
             f"{name}_analogue",
             fields,
-            times=flow.times,
+            times=flow.times_of(seed),
             axes=axes,
             boundaries=box.boundaries,
             parameters=parameters,

@@ -1,6 +1,5 @@
 """The three built-in flows. Each is a small analogue of one of The Well's data sets, and none is The Well's data."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from phyip.fluids.system.solver.checks import balanced_pressure
 
 Values = tuple[tuple[float, ...], ...]
 
-FRAMES = 28
+FRAMES, BLAST_FRAMES = 28, 15
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Flow:
         seen: Their values in pretraining.
         between: Unseen values inside that range.
         beyond: Unseen values outside it.
+        unevenness: Each run stretches or shrinks every gap between frames, in log time, by up to this share.
     """
 
     title: str
@@ -46,6 +46,15 @@ class Flow:
     seen: Values
     between: Values
     beyond: Values
+    unevenness: float = 0.0
+
+    def times_of(self, seed: tuple[int, ...]) -> tuple[float, ...]:
+        """The times of one run's frames. The first and the last are those of `times`."""
+        if not self.unevenness:
+            return self.times
+        gaps = np.diff(np.log(self.times))
+        stretched = gaps * (1 + self.unevenness * np.random.default_rng((*seed, 1)).uniform(-1, 1, len(gaps)))
+        return tuple((self.times[0] * np.exp(np.r_[0, stretched.cumsum()] * gaps.sum() / stretched.sum())).tolist())
 
 
 def _noise(rng: np.random.Generator, cells: tuple[int, ...], blur: float) -> Array:
@@ -58,12 +67,16 @@ CONTRAST, SHEAR = 100.0, 0.645
 PEAK_TEMPERATURE = CONTRAST ** (1 / 3) / CONTRAST  # where cooling is fastest; the hot gas has P / ρ = 1
 
 
-def _radiate(tcool: float, gas: Gas, step: float) -> None:
-    pressure = gas.pressure
-    temperature = pressure / gas.density
+def net_loss(temperature: Array) -> Array:
+    """The mixing layer's cooling less its heating, in units of 1.5 P² / tcool."""
     theta = temperature / PEAK_TEMPERATURE
     loss = np.where(theta < 1, theta**2, 1 / (theta**2 * theta)) - 0.005995 / (theta * np.cbrt(theta))
-    gas.conserved[4] += 1.5 * pressure * np.expm1(-step * pressure / tcool * loss * (temperature < 0.85))
+    return loss * (temperature < 0.85)
+
+
+def _radiate(tcool: float, gas: Gas, step: float) -> None:
+    pressure = gas.pressure
+    gas.conserved[4] += 1.5 * pressure * np.expm1(-step * pressure / tcool * net_loss(pressure / gas.density))
     # The top row is a reservoir of hot gas, which replaces what cools.
     top = gas.conserved[:, :, -1]
     top[2] /= top[0]
@@ -88,14 +101,18 @@ def _stir(heating: Array, lid: Array, temperature: Array, gas: Gas, step: float)
     gas.conserved[4] += step * heating + 1.5 * excess * np.expm1(-step * lid / LID_TIME)
 
 
+def atmosphere(layers: int, spacing: float) -> tuple[Array, Array, Array, Array]:
+    """The density and pressure of the convection at rest, and the shapes of its heated floor and its cooled lid."""
+    height = (np.arange(layers) + 0.5) * spacing
+    density = (1 - LAPSE * height / FLOOR_TEMPERATURE) ** 1.5
+    pressure = balanced_pressure(density, FLOOR_TEMPERATURE * (1 - LAPSE / FLOOR_TEMPERATURE) ** 2.5, spacing)
+    return density, pressure, np.exp(-((height / 0.15) ** 2)), np.exp(-(((1 - height) / 0.2) ** 2))
+
+
 def convection(rng: np.random.Generator, cells: tuple[int, ...], heating: float) -> Gas:
     """An adiabatic atmosphere under gravity. The heat flux `heating` enters near the floor and leaves at the lid."""
     box = Box(cells, (0, 0, 0), 2, ("periodic", "periodic", "wall"))
-    height = box.centres()[2][0, 0]
-    temperature = FLOOR_TEMPERATURE - LAPSE * height
-    density = (temperature / FLOOR_TEMPERATURE) ** 1.5
-    pressure = balanced_pressure(density, FLOOR_TEMPERATURE * (1 - LAPSE / FLOOR_TEMPERATURE) ** 2.5, box.spacing)
-    floor, lid = np.exp(-((height / 0.15) ** 2)), np.exp(-(((1 - height) / 0.2) ** 2))
+    density, pressure, floor, lid = atmosphere(cells[2], box.spacing)
     source = partial(_stir, heating * floor / (floor.sum() * box.spacing), lid, pressure / density)
     return Gas(box, density * (1 + 0.02 * _noise(rng, cells, 0.05)), [0, 0, 0], pressure, gravity=1, source=source)
 
@@ -109,12 +126,12 @@ def _cool(cooling: float, gas: Gas, step: float) -> None:
 
 
 def blast(rng: np.random.Generator, cells: tuple[int, ...], density: float, cooling: float) -> Gas:
-    """One unit of heat is released in a clumpy cloud, which loses heat at a rate that grows as ρ²."""
+    """One unit of heat is released in a clumpy, stirred cloud, which loses heat at a rate that grows as ρ²."""
     box = Box(cells, (-1, -1, -1), 2, ("open",) * 3)
     core = np.exp(-np.square(box.centres()).sum(0) / 0.12**2)
     pressure = density * AMBIENT_TEMPERATURE + 2 / 3 * core / (core.sum() * box.spacing**3)
-    clumps = np.exp(0.7 * _noise(rng, cells, 0.06))
-    return Gas(box, density * clumps / clumps.mean(), [0, 0, 0], pressure, source=partial(_cool, cooling))
+    clumps, velocity = np.exp(1.2 * _noise(rng, cells, 0.03)), [0.05 * _noise(rng, cells, 0.06) for _ in range(3)]
+    return Gas(box, density * clumps / clumps.mean(), velocity, pressure, source=partial(_cool, cooling))
 
 
 FLOWS = {
@@ -150,12 +167,13 @@ FLOWS = {
         start=blast,
         cells=(32, 32, 32),
         grid=(16, 16, 16),
-        times=tuple(0.05 * math.exp(frame / 10) for frame in range(FRAMES)),
+        times=tuple(np.geomspace(0.005, 0.9, BLAST_FRAMES).tolist()),
         extra_field="temperature",
         parameters=("density", "cooling"),
         seen=((1.0, 0.3), (1.0, 1.0), (2.0, 0.3), (2.0, 1.0), (3.0, 0.3), (3.0, 1.0)),
         between=((1.5, 0.5), (2.5, 0.7)),
         beyond=((0.5, 0.5), (5.0, 0.5), (2.0, 0.1), (2.0, 2.0)),
+        unevenness=0.5,
     ),
 }
 
@@ -164,7 +182,7 @@ def simulate(flow: Flow, values: tuple[float, ...], seed: tuple[int, ...]) -> di
     """One run. Scalar fields have shape (frames, cells...), and the velocity (frames, cells..., axes)."""
     gas = flow.start(np.random.default_rng(seed), flow.cells, *values)
     frames = []
-    for time in flow.times:
+    for time in flow.times_of(seed):
         gas.advance(time)
         extras = {"energy": gas.conserved[4], "temperature": gas.pressure / gas.density}
         scalars = {"density": gas.density, "pressure": gas.pressure}

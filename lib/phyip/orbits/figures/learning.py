@@ -1,7 +1,5 @@
 """Figures for when a model learns the law."""
 
-from typing import Any
-
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,11 +23,6 @@ _FORCES = {"probe": "Read by a probe", "implied": "Implied by the forecast", "tr
 _WIDTHS = {"probe": 4, "implied": 2.2, "truth": 0.9}  # so that all three show where they agree
 _WORLDS = {-1.5: style.ORANGE, -2.0: style.BLUE, -2.5: style.PURPLE}
 _SHADES = dict(zip(PHASES, ("#B5E3D3", "#FBE3AE", "#ECECEC"), strict=True))
-_ANSWERS: dict[str, dict[str, Any]] = {
-    "yes": {"marker": "o", "mfc": style.INK},
-    "unclear": {"marker": "o", "mfc": "white"},
-    "no": {"marker": "x"},
-}
 
 
 def around_an_orbit(results: Results) -> Figure:
@@ -77,7 +70,7 @@ def _cell(axes: Axes, x: int, y: int, cell: Results) -> None:
     axes.add_patch(Rectangle((x - 0.48, y - 0.48), 0.96, 0.96, color=_SHADES[phase(cell)], lw=0))
     for row, rungs in enumerate(cell.groups("backbone").values()):
         for column, answer in enumerate(rungs.values("answer")):
-            marks = _ANSWERS.get(answer, _ANSWERS["unclear"])
+            marks = style.ANSWERS.get(answer, style.ANSWERS["unclear"])
             axes.plot(x + 0.15 * (column - 2), y - 0.34 + 0.14 * row, color=style.INK, ms=5, mew=0.8, **marks)
     home, away = cell.mean("newton", shown=-2).value, abroad(cell, "newton").value
     axes.text(x, y + 0.26, f"home {home:.0f}%\nabroad {away:.0f}%", ha="center", va="center", size=8.5)
@@ -95,7 +88,7 @@ def phase_diagram(cells: Results) -> Figure:
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     handles = [Patch(color=shade, label=name.capitalize()) for name, shade in _SHADES.items()]
-    marks = [Line2D([], [], ls="", color=style.INK, label=name, **mark) for name, mark in _ANSWERS.items()]
+    marks = [Line2D([], [], ls="", color=style.INK, label=name, **mark) for name, mark in style.ANSWERS.items()]
     figure.legend(handles=[*handles, *marks], loc="outside lower center", ncols=6, columnspacing=1.2)
     return figure
 

@@ -26,6 +26,10 @@ FLUID_GATE = Gate(
     )
 )
 
+# A claim about poor forecasters needs poor ones. The paper's score 0.31 to 0.38 on its supernova, and 0.20 where it
+# calls one good. They must still have learned something.
+POOR_FLUID_GATE = Gate((*FLUID_GATE.checks, Check("forecast error ε", ">", 0.25)))
+
 # On new transitions of the kind that a stage was trained on: random thrusts, or the tasks. Every seed must pass.
 # Each error is the mean length of the miss, over the mean length of the true change.
 PLANT_GATE = Gate(

@@ -6,7 +6,7 @@ expected to match its digits. Rules are fixed before their experiment runs.
 
 from dataclasses import replace
 
-from phyip.runs.claims.gates import FLUID_GATE, FORECAST_GATE, ORBIT_GATE, PLANT_GATE
+from phyip.runs.claims.gates import FLUID_GATE, FORECAST_GATE, ORBIT_GATE, PLANT_GATE, POOR_FLUID_GATE
 from phyip.runs.claims.verdicts import Check, Claim, Gate
 
 
@@ -153,7 +153,7 @@ _ORBITS = (
     ),
 )
 
-# F1 to F4 and F7 rest on UNetConvNext in their flows, F5 on the blast's four backbones, and F6 on all twelve.
+# F1 to F4 and F7 rest on UNetConvNext in their flows, F5 on all of the blast's backbones, and F6 on all.
 _FLUIDS = (
     _claim(
         "F1",
@@ -287,12 +287,14 @@ _OURS = (
     Claim("X15", "On a model shown to hold the law, which rungs of the evidence does fine-tuning break?"),
     Claim("X16", "Do pretrained time-series models hold physical quantities, and how does that change with size?"),
     Claim("X17", "Does fine-tuning erase them from a model that we did not train?"),
+    Claim("X18", "Can the audit tell under which cooling law a fluid model was trained?"),
+    Claim("X19", "Do the fluid backbones hold the cooling, work, flux and change of energy in each patch?"),
 )
 
 GROUPS: dict[str, tuple[Claim, ...]] = {
     "Paper 1: the probe bound": _BOUND,
     "Paper 1: orbits": _gated(ORBIT_GATE, _ORBITS),
-    "Paper 1: fluids": _gated(FLUID_GATE, _FLUIDS),
+    "Paper 1: fluids": tuple(replace(c, gate=POOR_FLUID_GATE if c.id == "F5" else FLUID_GATE) for c in _FLUIDS),
     # R3 holds for any finite prediction, and R7 counts weights and seconds. Neither depends on what was learned.
     "Paper 2: the plant": _gated(PLANT_GATE, _PLANT, but=("R3", "R7")),
     "Neighbouring papers": (replace(_LIU, gate=FORECAST_GATE), replace(_VAFA, gate=ORBIT_GATE)),

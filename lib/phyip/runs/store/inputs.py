@@ -51,6 +51,7 @@ class Inputs:
     Attributes:
         library: The files of the phyip modules that were met.
         own: The user's own modules that were met.
+        description: Of the value, without the library's code.
     """
 
     def __init__(self, value: object) -> None:
@@ -58,7 +59,7 @@ class Inputs:
         self.own: set[ModuleType] = set()
         self._open: list[int] = []
         self._names = ["an argument"]
-        self._description = ascii(self._describe(value))
+        self.description = ascii(self._describe(value))
 
     @cached_property
     def library_key(self) -> str:
@@ -68,7 +69,7 @@ class Inputs:
     @property
     def key(self) -> str:
         """A digest that changes with anything that the value does, and not with a comment or a docstring."""
-        return hashlib.sha256(f"{self._description} {self.library_key}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self.description} {self.library_key}".encode()).hexdigest()[:16]
 
     def _describe(self, value: Any) -> object:
         if id(value) in self._open:
@@ -149,11 +150,14 @@ class Inputs:
             variables = dict(self._globals(function.__code__, function.__globals__))
         variables |= {name: cell.cell_contents for name, cell in cells}
         described = [self._describe([function.__code__, function.__defaults__, function.__kwdefaults__])]
-        for name, value in variables.items():
+        for name, value in self._in_order(variables):
             self._names.append(f"`{name}`")
             described.append((name, self._describe(value)))
             self._names.pop()
         return described
+
+    def _in_order(self, variables: dict[str, Any]) -> list[tuple[str, Any]]:
+        return list(variables.items())
 
     def _globals(self, code: CodeType, known: dict[str, Any]) -> Iterator[tuple[str, object]]:
         """Each global that the code reads. Of a module, it is only the attribute that the code takes."""

@@ -57,6 +57,7 @@ class Reader:
         runs: Each trajectory's file, length and parameters.
         channels: The names of the fields that vary in time, as the loader orders them.
         volumes: Of the cells. One that is not physical has none.
+        centres: Of the cells, along each axis.
     """
 
     def __init__(self, root: str, split: str, grid: Sequence[int] | None = None, *, cropped: bool = False) -> None:
@@ -76,6 +77,8 @@ class Reader:
         ):
             raise InputError(f"{file} has {list(fine)} cells. Give a grid that divides them, not {list(self.grid)}.")
         self.volumes = coarse_volumes(self._volumes, self.grid)
+        axes = zip(header.centres, fine, self.grid, strict=True)
+        self.centres = [along[:given].reshape(cells, -1).mean(1) for along, given, cells in axes]
         self._root, self._files = root, headers.files(root, split)
         self._loaders: dict[tuple[str, int], Any] = {}
         self._at_once = int(np.clip(PIECE_BYTES // (4 * len(self.channels) * whole.size), 1, shortest.frames))
