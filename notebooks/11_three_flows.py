@@ -51,9 +51,10 @@ films = {case.title: fluids.example_run(case) for case in cases.values()}
 # %% tags=["remove-input"]
 page.show(
     figures.portraits(films),
-    "One run of each flow, in the simulation's own units. The two 3-D flows are cut through the middle.",
+    "One run of each flow, in the simulation's own units and on its own grid, before any averaging. The two 3-D flows are cut "
+    "through the middle. The blast's shell is lost among the clumps of density, and shows in the velocity.",
     alt="Density and upward velocity of a rolled-up shear layer, of plumes in a stratified box, and of an "
-    "expanding shell.",
+    "explosion in a clumpy cloud.",
 )
 
 # %% [markdown]
@@ -331,8 +332,8 @@ rollouts = run.grid(roll_out, network=BACKBONES, **each_flow)
 # %% tags=["remove-input"]
 page.show(
     figures.rollout_errors(rollouts, cases),
-    "The error of a rollout, as the mean of up to four in-distribution runs. Each axis stops a little above "
-    "persistence, so a model that is far worse leaves the panel.",
+    "The error of a rollout, as the mean of up to four in-distribution runs, on a log scale. Above the dotted line at 1, a "
+    "forecast is worse than the true field's mean.",
     alt="Curves of error against the number of frames ahead, for four models and persistence on each flow.",
 )
 ahead = min(4, *(max(rollouts.values("ahead", case=flow)) for flow in cases))

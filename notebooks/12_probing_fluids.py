@@ -53,8 +53,8 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 # We study four architectures, each pretrained from three seeds, and some copies of UNetConvNext that know nothing. `None`
 # stands for the raw input. Each is run once over each flow, and what a probe needs of it is stored.
 #
-# The first seed's experiments are computed as you read. Those over all three seeds take about half an hour on two cores,
-# so their results ship with the backbones. They are run by `run.shipped` in place of `run.grid`, and the page marks each.
+# The first seed's linear probes, controls and maps are computed as you read. The experiments over all three seeds take
+# much longer, so their results ship with the backbones. They are run by `run.shipped` in place of `run.grid`, and the page marks each.
 
 # %%
 BACKBONES = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
@@ -102,8 +102,7 @@ passing = sum(not fluids.FLUID_GATE.failures(row) for row in gates)
 page.table(
     figures.gate_table(gates, cases),
     f"The total internal energy that each forecast implies, for the worst seed. {passing} of the {len(gates)} backbones "
-    "pass. F1 to F4 and F7 rest on UNetConvNext in their own flows, F5 on all of the blast's backbones, and F6 on all."
-    + caveat,
+    "pass. Each claim's card below says whether its own backbones did." + caveat,
 )
 
 # %% [markdown]
@@ -409,8 +408,8 @@ def lower_than(method):
 
 
 page.measured(
-    f"In the order of the tables, the probe on the first UNetConvNext has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
-    f"\n\nThat is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
+    f"The tables average three seeds. On the first UNetConvNext alone, the probe has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
+    f"\n\nIgnoring the intervals, that is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
     f"raw input in {lower_than('raw_input')}. It is lower than persistence's in {lower_than('persistence')}, a "
     f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
 )
@@ -455,7 +454,8 @@ audits = run.shipped(audit_neck, **each_seed)
 page.table(
     figures.audit_table(audits, cases),
     "Verdicts are counted over the seeds, and figures are their means. The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
-    "control does better. A neck can add to the raw input even where it reads less on its own.",
+    "control does better. Above 1 is not yet a pass: the neck must also lead by 0.05 in R² or have a third of the error, and "
+    "stand out from the random draws. The control named is the most frequent one.",
 )
 
 # %% tags=["remove-input"]
@@ -489,8 +489,17 @@ draws = run.grid(by_group, network=RANDOM, **each_flow)
 grouped += draws.assign(draw=lambda row: row["network"], network="random_weights")
 
 # %% tags=["remove-input"]
-caption = "MAPE (%) for each group of test runs."
+caption = "MAPE (%) for each group of test runs, on the first seed."
 page.table(figures.group_table(grouped, cases), caption, formats=".2f")
+if all(len(fluids.groups(case)) == 3 for case in cases.values()):
+    mape = partial(grouped.one, "mape", network="UNetConvNext")
+    factors = ", ".join(
+        f"{mape(case=flow, group='extrapolation').value / mape(case=flow, group='interpolation').value:.1f}"
+        for flow in cases
+    )
+    page.measured(
+        f"In the order of the flows, the error from UNetConvNext beyond the values seen is {factors} times that between them."
+    )
 
 # %% [markdown]
 # ## Does the probe know where the energy is?
@@ -693,8 +702,9 @@ for flow, case in cases.items() if engines else ():
 if engines:
     page.say(figures.formula_tables(formulas, cases))
     page.say(
-        f"Formulas for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
-        "OOD runs. A constant can beat every formula when a prediction follows the pressure only loosely, since the "
+        f"The first search's formula for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
+        "OOD runs. A *law* leaves nothing but noise in what it was fitted to, and an *approximation* leaves more. "
+        "A constant can beat every formula when a prediction follows the pressure only loosely, since the "
         "units forbid $a + bP$." + caveat
     )
     note = f"Means over the box, searched by {engines[0]} with several seeds, on each seed's backbone. We added this search after seeing those on single patches, as the closer reading of the paper.{run.provenance(search)}"
@@ -758,7 +768,7 @@ page.show(
 page.table(
     figures.win_table(harder),
     "The three harder targets on the three flows. A win or a loss needs the whole interval of the ratio of RMS errors "
-    "on one side of 1.",
+    "on one side of 1. It can be tiny, and the constant is the mean of the fitting runs, so a win over it need not mean an R² above 0.",
 )
 run.record("X8", claims.wins(harder), note=caveat.strip())
 
@@ -842,7 +852,7 @@ if ladders:
     page.show(
         figures.local_ladders(ladders, cases),
         "The ladder on the test runs in distribution. Each row of marks is one seed's five rungs, from left to right: "
-        "decodable, beyond controls, specific, used and obeyed.",
+        "(1) decodable, (2) beyond controls, (3) specific, (4) used and (5) obeyed.",
         alt="A grid of quantities against flows. Each cell has three rows of five marks.",
     )
     page.table(
@@ -862,7 +872,9 @@ run.record(
 
 # %% [markdown]
 # A verdict of `absent` or `trivial` means little unless this ladder can pass a fluid model that does hold its law.
-# [Which gas?](15_which_gas.ipynb) is that positive control.
+# [Which gas?](15_which_gas.ipynb) is that positive control. It reads a Fourier operator's last layers, and tries models that see
+# one frame and four. The backbones here see four frames and are read at a neck that their skips go around. So these verdicts
+# say that the neck does not show the physics, and not that the network lacks it.
 #
 # ## Is a better forecaster easier to read?
 #
@@ -874,7 +886,7 @@ run.record(
 # %% tags=["remove-input"]
 page.show(
     figures.across_architectures(probes, cases),
-    "The probe's correlation with the internal energy against each backbone's forecast error, with 95% intervals. "
+    "The probe's correlation with the internal energy against each backbone's forecast error, with 95% intervals and a dot for each seed. "
     "If the claim holds, the dots fall from left to right.",
     alt="The probe's correlation against forecast error for four architectures, on each of three flows.",
 )
@@ -926,7 +938,7 @@ else:
 #
 # This is the paper's warning, and its evidence is the supernova, where the backbones are poor. Our blast is made to be
 # as hard to forecast. We can also make a useless backbone on purpose. The **untrained** one is at its initialisation. The **blind** one also has its first layer set
-# to zero, so it provably holds nothing about the flow.
+# to zero, so it provably holds nothing about the flow, until fine-tuning trains that layer.
 
 # %%
 frozen = run.grid(probe_total, network=STARTS, **each_flow)
@@ -955,7 +967,9 @@ page.measured(
 run.record(
     "F5",
     claims.flattery(methods),
-    note=f"{about['blast']} The paper's backbones have ε from 0.31 to 0.38. We set the blast's difficulty on ε alone, before any probe was fitted to it.{run.provenance(probe_backbone, fine_tune)}",
+    note=f"{about['blast']} The paper's backbones have ε from 0.31 to 0.38. We set the blast's difficulty on ε alone, before any probe was fitted to it. "
+    f"A like ε need not be what defeats the paper's probe: here the frame number alone gives ρ {methods.mean('pearson', case='blast', method='time_only').value:.2f}."
+    + run.provenance(probe_backbone, fine_tune),
     gate=claims.gate(gates, "F5"),
 )
 run.record(
@@ -972,7 +986,7 @@ run.record(
 outcomes = claims.outcomes(energy)
 data = "flows" if well_path else "small simulated flows"
 page.say(
-    f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data}, its best architecture gives ρ "
+    f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data}, the first seed of the paper's favoured architecture gives ρ "
     f"{figures.in_each_flow(energy, 'pearson', '.2f', method='probe')}. The probe clearly beats random weights in "
     f"{outcomes['random_weights'].count('win')} of the 3, but the raw input clearly beats it in "
     f"{outcomes['raw_input'].count('loss')}. A backbone that provably holds nothing reaches ρ {blind} once it is "
@@ -983,8 +997,8 @@ page.say(
 )
 
 # %% [markdown]
-# - A score after fine-tuning describes the fine-tuned model. The blind backbone shows how much of it the labels alone
-#   can supply.
+# - A score after fine-tuning describes the fine-tuned model. The blind backbone shows how much of it fine-tuning can
+#   learn from nothing.
 # - A probe that succeeds means little until it has also been tried on random weights and on the raw input.
 # - A probe that fails shows only that the quantity is not linear in that layer. A good forecaster can carry the pressure
 #   around its neck, through its skips and the residual connection.
@@ -1022,7 +1036,7 @@ page.say(
 # :class: dropdown
 # Change the last line of `fit_to_totals`, and run the notebook again. The four probes, the raw input in each cell and
 # the random weights all go through it, so they move, and the claim cards say that this is no longer the published run.
-# So do the formulas. Their shipped results no longer apply, and computing them takes about ten minutes. The fine-tunes
+# So do the formulas. Their shipped results no longer apply, and computing them takes several minutes. The fine-tunes
 # do not call it, so theirs still do.
 #
 # ```python

@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Which gas?
 #
-# In [Probing fluids](12_probing_fluids.ipynb), the raw input did about as well as a trained network. That could mean that
+# In [Probing fluids](12_probing_fluids.ipynb), the raw input gave the energy better than a trained network's layer did. That could mean that
 # those networks hold little physics. It could also mean that the audit is blind to fluids. To tell which, we need a fluid
 # model whose law we know, and rivals that are close to it.
 #
@@ -76,7 +76,7 @@ page.show(
 # Each model is a small FNO from The Well's package, trained to forecast the change of all four fields. Some see one frame,
 # which is the whole state. Others see four, as The Well's models do.
 #
-# Every model is shown the **same** windows, a third of them from each world. If each saw only its own world's, the inputs
+# Each model trains only in its own world. In the audit, all are shown the **same** windows, a third from each world. If each saw only its own world's, the inputs
 # would give the answer away.
 
 
@@ -95,7 +95,7 @@ def pressure_change(model, frames):
 
 # %% [markdown]
 # The call is the same too. Its target is the middle world's law, whichever model it is given, and the other two laws are
-# the rivals. It names the law that the model's layers hold, or none.
+# the rivals. The ladder's third rung, *specific*, names the law that the model's layers hold, or none.
 
 
 # %%
@@ -154,7 +154,7 @@ page.table(
 )
 page.show(
     figures.departures(audits),
-    "Each line is one model. Its error is the RMS miss over the law's spread. A model that holds its own law dips there, "
+    "Each line is one model, and seeds may coincide. Its error is the RMS miss over the law's spread. A model that holds its own law dips there, "
     "and one that merely continues what it is shown would be the same whatever it was trained on.",
     alt="Lines of error against the three laws. There is a line for each model, and a panel for each length of context.",
 )
@@ -182,7 +182,7 @@ page.table(
     rungs.assign(question=rungs["question"].str.replace("_", " ")).rename(
         columns=str.capitalize
     ),
-    "The audit's five answers.",
+    "The audit's five answers. The verdict rests on the first three.",
 )
 page.measured(
     f"The verdicts on the middle world's models are {figures.counted(own.values('verdict', frames=1))} with one frame, "
@@ -193,6 +193,9 @@ page.measured(
 # %% [markdown]
 # ## What this shows, and what it does not
 #
+# - The rows with one frame answer the opening question, of whether the audit can see a fluid's law at all. The rows with
+#   four are the closer match to the three flows' backbones. Where the audit names no law there, its silence on those backbones is
+#   weak evidence too.
 # - This is a kind test. The law has no hidden parameter, one frame holds the whole state, and cooling is a large part of
 #   each step. The three flows offer none of these, so a model may fail there for want of data and not of ability.
 # - The audit can choose only among the laws that it is given. The stranger shows what happens when the right one is missing.

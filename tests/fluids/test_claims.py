@@ -66,7 +66,13 @@ def formulas(flow, rows):
 
 
 @pytest.mark.parametrize(
-    ("gaps", "found", "verdict"), [((0.02, 0.16), True, YES), ((0.02, 0.2), True, NO), ((0.01, 0.01), False, NO)]
+    ("gaps", "found", "verdict"),
+    [
+        ((0.08, 0.09) * 4, True, YES),
+        ((0.11, 0.12) * 4, True, NO),
+        ((0.0, 0.18) * 2, True, "inconclusive"),
+        ((0.01, 0.01), False, NO),
+    ],
 )
 def test_the_gas_law_needs_a_small_mean_gap_and_a_formula(gaps, found, verdict):
     rows = [{"gap": near(gap), "found": found} for gap in gaps]

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from phyip import style
 from phyip.arrays import Array
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, over_runs
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.models.networks import MAIN
 from phyip.fluids.system.cases import SEEN, Case
@@ -70,12 +70,15 @@ def gate(gates: Results, claim: str) -> Measured:
 
 
 def gas_law(formulas: Results) -> Measured:
-    """F2: the mean gap of the mixing layer's formulas. Finding no formula counts as a gap of 1."""
+    """F2: the mean gap of the mixing layer's formulas. Finding no formula counts as a gap of 1.
+
+    Its interval covers the spread between the searches.
+    """
     measured = {}
     for word, source in _SOURCES.items() if formulas else ():
         rows = formulas.where(case="layer", level="box", source=source)
         gaps = [row["gap"].samples if row["found"] else 1 + 0 * row["gap"].samples for row in rows]
-        measured[f"{word}formula's relative gap to 1.5 P"] = Estimate.from_samples(np.mean(gaps, axis=0))
+        measured[f"{word}formula's relative gap to 1.5 P"] = Estimate.from_samples(over_runs(gaps), (0, np.inf))
     return measured
 
 

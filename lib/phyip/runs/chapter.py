@@ -66,12 +66,16 @@ class Chapter:
                 return results
             shipping.save(path, results)
         results, origin = shipping.load(path)
+        repeated = self._loaded[-1:] == [experiment.__name__]
         self._loaded.append(experiment.__name__)
         mark = (
             f"<strong>Shipped, and not computed in this build:</strong> <code>{experiment.__name__}</code>, {origin}. "
             "It is computed again with <code>--retrain</code>, with other parameters, or if you edit it."
         )
-        display(HTML(f'<p class="phyip-banner">{mark}</p>'), metadata={SHIPPED_KEY: path.name})
+        display(
+            HTML("<span></span>" if repeated else f'<p class="phyip-banner">{mark}</p>'),
+            metadata={SHIPPED_KEY: path.name},
+        )
         return results
 
     def provenance(self, *experiments: Callable[..., Any]) -> str:

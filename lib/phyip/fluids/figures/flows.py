@@ -75,13 +75,14 @@ def solver_checks(sod: Results, sedov: Results, waves: Results) -> Figure:
 
 def rollout_errors(rollouts: Results, cases: Mapping[str, Case]) -> Figure:
     """VRMSE against the number of steps, for each flow and architecture."""
-    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.9))
+    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.9), sharey=True)
     for axes, (flow, case) in zip(panels, cases.items(), strict=True):
         for name, rows in rollouts.where(case=flow).groups("network").items():
             steps, persistence = rows.values("ahead"), rows.values("persistence")
             axes.plot(steps, rows.values("error"), ms=3, label=name, **ARCHITECTURE_MARKS.get(name, {}))
         axes.plot(steps, persistence, "--", color=style.COLOURS["persistence"], label="Persistence")
-        axes.set(title=case.title, xlabel="Frames ahead", xticks=steps[1::2], ylim=(0, 1.3 * max(persistence)))
+        axes.set(title=case.title, xlabel="Frames ahead", xticks=steps[1::2], yscale="log")
+        axes.axhline(1, ls=":", color=style.INK, lw=0.8)
     panels[0].set_ylabel("VRMSE")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure

@@ -41,9 +41,16 @@ def local_ladders(ladders: Results, cases: Mapping[str, Case]) -> Figure:
     axes.set_xticks(range(len(columns)), [cases[flow].title for flow in columns])
     axes.set_yticks(range(len(quantities)), [QUANTITIES.get(name, name) for name in quantities])
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    places = [x + 0.17 * (place - 2) for x in range(len(columns)) for place in range(len(RUNGS))]
+    rungs = axes.secondary_xaxis("bottom")
+    rungs.set_xticks(places, list("12345") * len(columns))
+    rungs.set_xlabel("Rung")
+    rungs.tick_params(length=0)
+    rungs.spines[:].set_visible(False)
     axes.spines[:].set_visible(False)
     keys = [Line2D([], [], ls="", color=style.INK, label=name, **mark) for name, mark in _MARKS.items()]
-    figure.legend(handles=[Patch(color=_LEARNED, label="Verdict: learned"), *keys], loc="outside lower center", ncols=5)
+    shades = [Patch(color=_LEARNED, label="Verdict: learned")] * ("learned" in seen.values("verdict"))
+    figure.legend(handles=[*shades, *keys], loc="outside lower center", ncols=5)
     return figure
 
 
@@ -54,7 +61,7 @@ def local_ladder_table(ladders: Results, cases: Mapping[str, Case]) -> pd.DataFr
         row = {"Flow": cases[flow].title, "Quantity": QUANTITIES.get(quantity, quantity)}
         scores = {style.LABELS[m]: rows.mean(m, split=SEEN).value for m in ("probe", "raw_input", "random_weights")}
         verdicts = {
-            "Verdicts" if split == SEEN else split: counted(own.values("verdict"))
+            "Verdicts" if split == SEEN else f"{split} verdicts": counted(own.values("verdict"))
             for split, own in rows.groups("split").items()
         }
         table.append(row | scores | verdicts)

@@ -175,13 +175,13 @@ def formula_tables(results: Results, cases: Mapping[str, Case]) -> str:
     """In Markdown, the first formula from each source at each level, with its status and the MAPE of its total."""
     lines = []
     for flow, case in cases.items():
-        lines += ["", f"| {case.title} | From means over the box | From single patches |", "|---|---|---|"]
+        lines += ["", f"| {case.title} | From | Formula |", "|---|---|---|"]
         for source, rows in results.where(case=flow, draw=0).groups("source").items():
-            cells = [
-                f"${r['latex']}$ ({r['status']}, {r['mape'].value:.1f}%)" if r["found"] else "None beats a constant"
-                for r in rows
-            ]
-            lines.append(f"| {SOURCES.get(source, source)} | {' | '.join(cells)} |")
+            for name, r in zip([SOURCES.get(source, source), ""], rows, strict=False):
+                cell = (
+                    f"${r['latex']}$ ({r['status']}, {r['mape'].value:.1f}%)" if r["found"] else "None beats a constant"
+                )
+                lines.append(f"| {name} | {'the box' if r['level'] == 'box' else 'patches'} | {cell} |")
     return "\n".join(lines)
 
 
