@@ -35,7 +35,7 @@ def agrees(typed, name, entry):
     """A number may be off by its rounding and, as processors round differently, by a tenth of its interval."""
     if name in VERDICTS:
         return entry["verdict"] == name
-    measured, scale = ledger.estimates(entry)[name], 0.01 if typed.endswith("%") else 1
+    measured, scale = ledger.estimates(entry)[name], 0.01 if typed.endswith("%") and not name.endswith("%") else 1
     number = typed.removesuffix("%").replace("−", "-")
     rounding = scale * 10 ** -len(number.partition(".")[2]) / 2
     return abs(scale * float(number) - measured.value) <= rounding + (measured.high - measured.low) / 10

@@ -93,7 +93,8 @@ def _measure(tool: str, size: Size, draws: int) -> tuple[float, float, float, in
 def main() -> int:
     """Print each case, run in a process of its own. The status is 1 if the two tools' R² differ by over 0.01."""
     print(f"Base: {Size()}, on {torch.get_num_threads()} threads")
-    gaps, base = [], {}
+    gaps = []
+    base: dict[str, tuple[float, float]] = {}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for name, size in CASES.items():
             draws, scores = 0, []

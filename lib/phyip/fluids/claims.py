@@ -170,7 +170,7 @@ def local_verdicts(ladders: Results) -> Measured:
 
 def worlds_named(audits: Results) -> Measured:
     """X18: for each context, how often the third rung and the forecast name the right world, or a wrong one."""
-    measured = {}
+    measured: Measured = {}
     for frames, rows in audits.groups("frames").items():
         listed = [row for row in rows if row["world"] in row["errors"]]
         counts = {

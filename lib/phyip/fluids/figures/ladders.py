@@ -1,6 +1,7 @@
 """The audit's ladder on the quantities in each patch of a flow."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -35,7 +36,7 @@ def local_ladders(ladders: Results, cases: Mapping[str, Case]) -> Figure:
             height, shade = 0.84 / len(cell), _LEARNED if row["verdict"] == "learned" else _OTHER
             axes.add_patch(Rectangle((x - 0.46, top + number * height), 0.92, height, color=shade, lw=0))
             for place, rung in enumerate(RUNGS):
-                marks = {"color": style.INK, "ms": 5, "mew": 0.8} | _MARKS[row[rung]]
+                marks: dict[str, Any] = {"color": style.INK, "ms": 5, "mew": 0.8} | _MARKS[row[rung]]
                 axes.plot(x + 0.17 * (place - 2), top + (number + 0.5) * height, **marks)
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(quantities) - 0.5, -0.5))
     axes.set_xticks(range(len(columns)), [cases[flow].title for flow in columns])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -33,6 +34,7 @@ def states(case: Case, split: str, grid: tuple[int, ...]) -> Iterator[dict[str, 
     return (patch_state(piece.fields[HISTORY:], reader.channels, reader.volumes, grid) for piece in pieces(case, split))
 
 
+@cache
 def window_count(case: Case, split: str) -> int:
     """How many windows `pieces` gives."""
     return sum(case.reader(split).runs[run].frames - HISTORY for run in case.runs(split))

@@ -10,11 +10,11 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import phyip
 from phyip.errors import InputError
 from phyip.runs.grid.results import Results
 from phyip.runs.settings import Settings
@@ -65,7 +65,7 @@ def place(chapter: str, experiment: Callable[..., Any], given: object) -> Path:
 
 def save(path: Path, results: Results) -> None:
     """Write results with the day and the release that made them."""
-    made = {"date": datetime.now(UTC).date().isoformat(), "version": phyip.__version__}
+    made = {"date": datetime.now(UTC).date().isoformat(), "version": version("phyip")}
     archive.save(path, made | {"rows": list(results)})
 
 
