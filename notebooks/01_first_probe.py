@@ -208,7 +208,7 @@ h, s = h - h.mean(0), s - s.mean(0)
 w = np.linalg.solve(h.T @ h + 1.0 * np.eye(h.shape[1]), h.T @ s).T
 
 # %% [markdown]
-# That is the whole method. Every verdict in this book comes from one library call, `phyip.audit`, which fits this probe
+# That is the whole method. The library's `phyip.audit` fits this probe
 # when it is given the paper's recipe: $\alpha = 1$, on features that are not standardised. It also removes the hook if
 # the model raises an error, and switches off dropout while it looks.
 
@@ -318,7 +318,7 @@ page.measured(
     f"{force.difference('r2', method=('probe', 'untrained')):+.2f} against the untrained model, and the probe's force "
     f"is off by {force.one('mape', method='probe').value:.0f}% on average.\n\n"
     "The audit's own test is harder. It reads each layer, trained or random, together with up to eight raw positions. Its "
-    f"verdict on the force is **`{force.one('verdict')}`**. {force.one('why')}"
+    f"verdict on the force is **`{force.one('verdict')}`**. Its reason uses terms that chapter 4 explains:\n\n> {force.one('why')}"
 )
 
 # %% [markdown]

@@ -72,13 +72,13 @@ if available_engines():
 # ## Fitting the planets into the model's range
 #
 # Neptune is 78 times as far from the Sun as Mercury, and the small shipped models know orbits only from 0.8 to 3 AU. Kepler's
-# laws offer a way in. Multiply all lengths by $L$ and all times by $T$, and an orbit is still an exact orbit, around a
+# laws offer a way in. Multiply all lengths by $L$ and all times by $\tau$, and an orbit is still an exact orbit, around a
 # star of mass
 #
-# $$M' = M\,L^3 / T^2 .$$
+# $$M' = M\,L^3 / \tau^2 .$$
 #
 # The paper's model was pretrained with steps of 0.0189 and 0.486 years. We take whichever suits each planet, and
-# stretch it by 2.5, since our models need a longer step to see the force. That is one model step, which fixes $T$. Then we pick $L$ to put the orbit inside the pretraining range of sizes.
+# stretch it by 2.5, since our models need a longer step to see the force. That is one model step, which fixes $\tau$. Then we pick $L$ to put the orbit inside the pretraining range of sizes.
 # The shape of the orbit, the pulls of the other planets and the number of steps in one orbit all stay as they are.
 
 # %%

@@ -83,14 +83,14 @@ page.show(
 # $s = \Phi(x)$ changes by $\Delta s = \Phi(x + \Delta x) - \Phi(x)$, and the probe $Wh + b$ tries to read that change.
 # We take $s$ to be one number, and $\mathbb E$ averages over the data.
 #
-# | Symbol | Definition | Meaning |
+# | Symbol | Meaning | Definition |
 # |---|---|---|
-# | $\varepsilon$ | $\mathbb E\lVert g(h) - \Delta x\rVert^2$ | The model's mean squared error |
-# | $K$ | $\lVert\nabla\Phi(x) - \nabla\Phi(x')\rVert \le K\lVert x - x'\rVert$ | The curvature of $\Phi$ |
-# | $\mu$ | $\mathbb E\,\nabla\Phi(x)$ | The mean gradient |
-# | $V$ | $\mathbb E\lVert x - \mathbb E x\rVert^2$ | How widely the states spread |
-# | $D$ | $\max\lVert\Delta x\rVert$ | The longest step |
-# | $J$ | $\nabla g(0)$ | The decoder's slope at $h = 0$ |
+# | $\varepsilon$ | The model's mean squared error | $\mathbb E\lVert g(h) - \Delta x\rVert^2$ |
+# | $K$ | The curvature of $\Phi$ | $\lVert\nabla\Phi(x) - \nabla\Phi(x')\rVert \le K\lVert x - x'\rVert$ |
+# | $\mu$ | The mean gradient | $\mathbb E\,\nabla\Phi(x)$ |
+# | $V$ | How widely the states spread | $\mathbb E\lVert x - \mathbb E x\rVert^2$ |
+# | $D$ | The longest step | $\max\lVert\Delta x\rVert$ |
+# | $J$ | The decoder's slope at $h = 0$ | $\nabla g(0)$ |
 #
 # ```{admonition} The paper reports
 # :class: paper

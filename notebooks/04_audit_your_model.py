@@ -213,7 +213,8 @@ page.show(
 # The third rung looks at what the output reads, so it has little to go on in a side branch. The verdict leaves out the
 # last two rungs, so read them beside it.
 #
-# A law's *misfit* is the share of its nonlinear part that the read directions leave. ρ is Pearson's correlation. MAPE, the
+# The *gain* is a control's error over the layer's, each with the raw input beside it, so it cannot be read from the table of
+# scores. The gain that is needed is the easier of a third of the error and a lead of 0.05 in R². A law's *misfit* is the share of its nonlinear part that the read directions leave. ρ is Pearson's correlation. MAPE, the
 # mean percentage error, means little for a force that crosses zero.
 #
 # Each answer has a number, an interval and a reason. They are rows of `report.evidence`, and a report shows them above
@@ -245,9 +246,9 @@ page.show(
 # | Verdict | The rule | What you may say | What to try next |
 # |---|---|---|---|
 # | `learned` | Decodable and beyond the controls, and no rival or reference does as well | Training made this quantity linearly readable | Rivals, the last two rungs, and a test out of distribution |
-# | `trivial` | Decodable, but a control or the reference does as well, or a rival wins | The probe is no evidence for this law | A harder target, such as `predict="increment"` |
+# | `trivial` | Decodable, but the lead over a control or the reference is surely too small, or a rival wins | The probe is no evidence for this law | A harder target, such as `predict="increment"` |
 # | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
-# | `inconclusive` | No control does as well, but one of the first three rungs is unclear | Nothing yet | What that rung's reason asks for |
+# | `inconclusive` | No rung says no, but one of the first three rungs is unclear | Nothing yet | What that rung's reason asks for |
 #
 # The {doc}`guide <../book/guide/ladder>` gives each rung's rule.
 #

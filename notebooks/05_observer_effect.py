@@ -94,7 +94,8 @@ frozen = run.grid(audit_frozen, backbones).assign(method="probe")
 page.table(
     figures.audit_table(frozen),
     "R² on the OOD sets, and the audit's verdicts counted over backbones. Its raw input has up to eight positions. "
-    "A verdict of learned means that the probe beats every control, and trivial that one does as well.",
+    "A verdict of learned needs a clear lead over every control, each read together with the raw input, and a gain that is "
+    "specific to the force. Where either is in doubt, it is inconclusive.",
     formats="z.2f",
 )
 

@@ -65,7 +65,8 @@ def network(encoding, backbone, settings, *, trained=True):
 
 
 # %% [markdown]
-# The frozen probe and the full fine-tune are those of [the observer effect](05_observer_effect.ipynb). The control is the
+# The frozen probe and the full fine-tune follow [the observer effect](05_observer_effect.ipynb), except that separate validation
+# orbits choose the block, so the scores differ a little. The control is the
 # same probe on the untrained model.
 
 
@@ -302,7 +303,7 @@ def find_formula(encoding, backbone, method, force, repeat, engine, settings):
     return {
         "formula": f"${law.latex}$"
         if law.found
-        else "nothing that beats a constant on held-out samples",
+        else "nothing that clearly beats a constant on held-out samples",
         "r2": law.r2,
         "status": law.status,
         "front": law.front.drop(columns="expression"),
@@ -386,7 +387,9 @@ else:
 # %% [markdown]
 # ## What a formula can and cannot show
 #
-# - A search returns a formula for almost anything. A $1/r^2$ term among others is weak evidence, and no evidence where
+# - A status of `none` is no proof that a source lacks the law. A few close passes hold much of the force's variance, so a
+#   formula can be on the front and still fail on the held-out samples.
+# - A $1/r^2$ term among others is weak evidence, and no evidence where
 #   an untrained model gives one too.
 # - The true labels show what success looks like: one short formula at the foot of a cliff.
 # - The search has real powers, so a prediction that goes as $r^{-1.9}$ can come back as just that, with no $1/r^2$ term. A

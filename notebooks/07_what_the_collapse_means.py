@@ -569,7 +569,7 @@ page.measured("\n\n".join(paragraphs))
 
 # %% tags=["remove-input"]
 audited = " ".join(
-    f"The audit's verdicts on the force in the {kind} backbones: {verdicts[encoding, 'broad']} in distribution; "
+    f"With rivals, and fitted for the relative error, the audit's verdicts on the force in the {kind} backbones: {verdicts[encoding, 'broad']} in distribution; "
     f"{verdicts[encoding, 'OOD']} outside it."
     for encoding, kind in KINDS.items()
 )
@@ -671,7 +671,7 @@ def change(age):
 
 
 page.say(
-    f"**With equal labels**, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
+    f"**With equal labels**, and judged by ρ, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
     f"{standing(broad)} it on broad ones. A short version of the paper's fine-tune changes the old probe's ρ by "
     f"{change('old'):+z.2f}, and that of a probe fitted afresh by {change('fresh'):+z.2f}.",
     cover=True,
@@ -686,7 +686,7 @@ deepest = moved["tokens: last block's ρ, after − before"]
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
     f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}.\n"
-    f"- {audited} `trivial` means that a control does as well, and `absent` that no probe reads it.\n"
+    f"- {audited} `trivial` means that a control does about as well, and `absent` that no probe reads it.\n"
     f"- The continuous models' own forecasts imply Newton's force with an error of {stated['broad']:.0%} in "
     f"distribution, and of {stated['OOD']:.0%} outside it. The audit allows 10%.\n"
     f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
@@ -723,7 +723,7 @@ page.say(
 # ```
 # ````
 #
-# **3.** Narrow labels have one star mass *and* low eccentricity. Edit the experiment to find out which of the two matters.
+# **3.** Narrow labels have one star mass *and* low eccentricity. Where broad labels help a method, which of the two matters?
 #
 # ````{admonition} Solution
 # :class: dropdown

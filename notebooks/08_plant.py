@@ -40,7 +40,7 @@ plant = Plant(stiffness=stiffness, barrier=barrier)
 # ## Drive it
 #
 # A mass slides in a ring-shaped valley, whose floor is the dashed circle. The solid disk in the middle is the
-# **horizon**, which it must never touch. The orange **danger disk** around that is only a warning.
+# **horizon**, which it must never touch. The orange **danger disk** around that does no harm, but entering it fails the reach task.
 
 # %%
 trained = train(plant=plant, seed=7 + seed)
@@ -87,7 +87,10 @@ page.show(
 #
 # With a thrust $a$ and a drag $\gamma$, the plant updates the velocity first and then moves with the *new* velocity:
 #
-# $$v' = v + \Delta t\,\Big(-V'(r)\,\frac{z}{r} + a - \gamma v\Big), \qquad z' = z + \Delta t\,v'.$$
+# $$\begin{aligned}
+# v' &= v + \Delta t\,\Big(-V'(r)\,\frac{z}{r} + a - \gamma v\Big),\\
+# z' &= z + \Delta t\,v'.
+# \end{aligned}$$
 
 
 # %%

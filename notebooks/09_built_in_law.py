@@ -112,13 +112,14 @@ print("truth  ", plant.advance(state, thrust).round(3))
 # %% [markdown]
 # ## The law as a loss
 #
-# With $\hat z$ the predicted position, the loss is the batch mean of four terms:
+# With $\hat z$ the predicted position, the loss is the batch mean of four terms: the squared error, the axiom, a hinge at the
+# horizon, and the energy.
 #
 # $$\begin{aligned}
-# &\tfrac14\big(1.4\,|\hat z - z'|^2 + 0.85\,|\hat v - v'|^2\big) && \text{squared error}\\
-# +\ &\lambda_\text{axiom}\,\big|\hat z \cdot (1/\hat z) - 1\big|^2 && \text{axiom}\\
-# +\ &\lambda_\text{hinge}\,\max(0,\ 0.07 + \text{margin} - |\hat z|)^2 && \text{hinge at the horizon}\\
-# +\ &\lambda_\text{energy}\,\big(E(\hat s') - E(s')\big)^2 && \text{energy}
+# &\tfrac14\big(1.4\,|\hat z - z'|^2 + 0.85\,|\hat v - v'|^2\big)\\
+# +\ &\lambda_\text{axiom}\,\big|\hat z \cdot (1/\hat z) - 1\big|^2\\
+# +\ &\lambda_\text{hinge}\,\max(0,\ 0.07 + \text{margin} - |\hat z|)^2\\
+# +\ &\lambda_\text{energy}\,\big(E(\hat s') - E(s')\big)^2
 # \end{aligned}$$
 #
 # If $\hat z$ is 0 to machine precision, a large constant replaces the axiom term. Look at that term again before you

@@ -60,7 +60,7 @@ starts = pick(smoke=10, laptop=250, paper=1000)
 # %% [markdown]
 # The experiment trains a network for each seed, all in one batched pass, and scores it by the paper's protocol. A row
 # holds each score's samples: one for every episode, start or transition. The true plant is scored too, as the perfect
-# model. `over_seeds` gives the table the intervals that the next section explains.
+# model. `over_seeds` gives the table the intervals that a later section explains.
 
 
 # %%
@@ -130,7 +130,8 @@ worst = PLANT_GATE.worst(gates)
 # %% tags=["remove-input"]
 page.table(
     figures.gate_table(gates),
-    f"The worst of {count} seeds, with a 95% interval over its transitions. Every seed must pass in both stages.",
+    f"The worst of {count} seeds, with a 95% interval over its transitions. Every seed must pass in both stages, and passes only "
+    "if its whole interval does. Each stage is scored on its own kind of transitions, so the rows cannot be compared.",
 )
 
 # %% [markdown]
@@ -599,7 +600,10 @@ page.show(
     alt="Three panels, one for each quantity, with the R squared of the probe, the raw input and random weights for "
     "four kinds of model.",
 )
-page.table(figures.verdicts(audits), "The audit's verdicts, counted over seeds.")
+page.table(
+    figures.verdicts(audits),
+    "The audit's verdicts, counted over seeds. No rival is named here, so learned does not say which law.",
+)
 
 # %% [markdown]
 # How much of the post-trained model's R² does it owe to the features, and how much to post-training?

@@ -770,7 +770,11 @@ page.table(
     "The three harder targets on the three flows. A win or a loss needs the whole interval of the ratio of RMS errors "
     "on one side of 1. It can be tiny, and the constant is the mean of the fitting runs, so a win over it need not mean an R² above 0.",
 )
-run.record("X8", claims.wins(harder), note=caveat.strip())
+run.record(
+    "X8",
+    claims.wins(harder),
+    note=f"The nine cases are three targets on three flows.{caveat}",
+)
 
 # %% [markdown]
 # ## The whole ladder, patch by patch

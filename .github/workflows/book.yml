@@ -27,7 +27,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - name: Execute the remaining chapters, and check the whole book
-        run: make book test-book
+        run: make book test-book test-installed
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html

@@ -44,6 +44,8 @@ def test_the_page_is_whole(name, built_book, visit):
     widgets = page.locator('script[type="application/vnd.jupyter.widget-view+json"]').count()
     page.wait_for_function(f"document.querySelectorAll('.widget-subarea > .lm-Widget').length >= {widgets}")
     assert page.evaluate(FAULTS) + nameless(page) + problems == []
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= innerWidth", timeout=5000)  # it fits a phone
 
 
 @pytest.mark.built

@@ -54,5 +54,5 @@ def test_a_control_that_meets_the_rule_is_named_beside_the_verdict():
     found = ledger.entry("S1", passing, profile="laptop", controls=controls)
     assert (found["verdict"], found["controls"]) == ("reproduced", ["raw input"])
     for shown in (card(found), claims_page.summary([found])):
-        assert "reproduced</span> <small>Controls that meet this rule: raw input." in shown
+        assert "Also met with no trained model, by: raw input." in shown
     assert "Controls" not in card(ledger.entry("S1", passing, profile="smoke", controls=controls))

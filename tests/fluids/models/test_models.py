@@ -47,9 +47,9 @@ def test_each_shipped_backbone_loads_with_its_normaliser_and_uses_the_probed_lay
     assert affects_output(model, model.anatomy.probed, frames)
 
 
-def test_all_shipped_weights_and_results_fit_in_60_megabytes():
-    package = backbones.SHIPPED.parents[1]
-    assert sum(file.stat().st_size for file in [*package.glob("*/weights/*"), *package.glob("shipped/*/*")]) <= 60e6
+@pytest.mark.parametrize(("files", "megabytes"), [("*/weights/*", 60), ("shipped/*/*", 10)])
+def test_what_ships_stays_small(files, megabytes):
+    assert 0 < sum(file.stat().st_size for file in backbones.SHIPPED.parents[1].glob(files)) <= megabytes * 1e6
 
 
 def test_a_silent_network_gives_persistence():

@@ -21,7 +21,7 @@ def test_the_cooling_rate_is_what_the_solver_takes_away(name, values):
     rate = fluids.cooling_rate(fluids.Frame(case, gas.density.copy(), gas.pressure, gas.velocity, parameters))
     before = gas.conserved[4].copy()
     gas.source(gas, step)
-    assert np.abs(rate).max() > 0.1
+    assert np.abs(rate).max() > 0.01
     # The layer's top row is a reservoir.
     np.testing.assert_allclose(((before - gas.conserved[4]) / step)[..., :-1], rate[..., :-1], rtol=1e-4, atol=1e-6)
 

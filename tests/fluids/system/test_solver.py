@@ -114,8 +114,13 @@ def test_the_layer_rolls_up_and_fast_cooling_removes_the_mixed_gas():
 
 
 def test_the_blast_keeps_its_energy_unless_it_cools():
-    start, kept, cooled = (
-        evolved("blast", (16,) * 3, *given).conserved[4].sum() for given in ((0, 2, 0), (0.1, 2, 0), (0.1, 2, 2))
-    )
+    def energy(time, cooling):
+        stirred = FLOWS["blast"].start(np.random.default_rng(0), (16,) * 3, 2, cooling)
+        # At rest, since the stirring would carry energy through the open faces.
+        gas = Gas(stirred.box, stirred.density, [0 * stirred.density] * 3, stirred.pressure, source=stirred.source)
+        gas.advance(time)
+        return gas.conserved[4].sum()
+
+    start, kept, cooled = energy(0, 0), energy(0.1, 0), energy(0.1, 2)
     assert kept == pytest.approx(start, rel=1e-6)
     assert cooled < 0.9 * kept

@@ -110,11 +110,11 @@ def answer(worlds: Results, controls: Results, observed: Results) -> str:
     broken, fresh, chance = (tuned.mean("error", readout=each).value for each in ("implied", "fresh", "random"))
     return (
         "**A good forecaster need not hold the law:** on familiar orbits our best transformer's forecast implies the "
-        f"force with a median error of {home.value:.0f}%, but when gravity is changed that grows to {away.value:.0f}%, "
-        f"where a forecaster that applied Newton's law would be off by {least.value:.0f}%.\n\n"
+        f"force with a median error of {home.value:.0f}%, but shown orbits under another law it strays from "
+        f"Newton's force by {away.value:.0f}%, where a forecaster that kept his law would stray by {least.value:.0f}%.\n\n"
         f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
-        "two positions, the force can be read, beats its controls, is told from its neighbours, is used and is "
-        "obeyed.\n\n"
+        "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
+        "and is obeyed.\n\n"
         "**Fine-tuning such a network breaks its forecast, and leaves the force readable:** the forecast then misses "
         f"it by {broken:.0f}%, while a fresh probe reads it to {fresh:.0f}%, and one on random weights to "
         f"{chance:.0f}%."

@@ -277,7 +277,7 @@ _OURS = (
     Claim("X5", "Does the probe's exponent follow the law of the world that the model saw?"),
     Claim("X6", "Does the forecast suffer more without the probed direction than without a random one?"),
     Claim("X7", "Can fine-tuning be made to spare what the probe reads?"),
-    Claim("X8", "On nonlinear targets, does the fluid probe beat a constant, persistence and random weights?"),
+    Claim("X8", "On nonlinear targets, does the fluid probe beat a constant and three other controls?"),
     Claim("X9", "Over 20 seeds, which ingredients of the plant's model matter?"),
     Claim("X10", "Can a probe see the prior that was built into the plant's model?"),
     Claim("X11", "How often does the audit name the right law among close rivals, and how close can they be?"),
@@ -286,7 +286,7 @@ _OURS = (
     Claim("X14", "For which contexts, noise levels and encodings does a model hold the law?"),
     Claim("X15", "On a model shown to hold the law, which rungs of the evidence does fine-tuning break?"),
     Claim("X16", "Do pretrained time-series models hold physical quantities, and how does that change with size?"),
-    Claim("X17", "Does fine-tuning erase them from a model that we did not train?"),
+    Claim("X17", "Does fine-tuning erase physical quantities from a model that we did not train?"),
     Claim("X18", "Can the audit tell under which cooling law a fluid model was trained?"),
     Claim("X19", "Do the fluid backbones hold the cooling, work, flux and change of energy in each patch?"),
 )

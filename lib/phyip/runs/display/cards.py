@@ -19,7 +19,8 @@ def verdict_html(entry: ledger.Entry) -> str:
     """An entry's badge, followed by the controls that meet its rule with no trained model."""
     if not (controls := entry.get("controls")):
         return badge(entry["verdict"])
-    return f"{badge(entry['verdict'])} <small>Controls that meet this rule: {escape(', '.join(controls))}.</small>"
+    named = f"Also met with no trained model, by: {escape(', '.join(controls))}."
+    return f'{badge(entry["verdict"])} <span class="phyip-figure-of">{named}</span>'
 
 
 def _figure(name: str, estimate: Estimate) -> str:
@@ -50,8 +51,8 @@ def _gate(entry: ledger.Entry) -> str:
     found = ledger.estimates(passage)
     reasons = "".join(_condition(check, found[check.quantity]) for check in gate.failures(found))
     return (
-        '<p class="phyip-gate"><strong>A backbone failed its gate, so this test may not have been able to succeed.'
-        f"</strong> The rule alone would give: {escape(passage['rule'])}.</p><ul>{reasons}</ul>"
+        '<p class="phyip-gate"><strong>A backbone did not clearly pass its gate, so this test may not have been able '
+        f"to succeed.</strong> The rule alone would give: {escape(passage['rule'])}.</p><ul>{reasons}</ul>"
     )
 
 
