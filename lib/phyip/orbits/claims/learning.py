@@ -111,7 +111,7 @@ def answer(worlds: Results, controls: Results, observed: Results) -> str:
     return (
         "**A good forecaster need not hold the law:** on familiar orbits our best transformer's forecast implies the "
         f"force with a median error of {home.value:.0f}%, but shown orbits under another law it strays from "
-        f"Newton's force by {away.value:.0f}%, where a forecaster that kept his law would stray by {least.value:.0f}%.\n\n"
+        f"Newton's force by {away.value:.0f}%, where a true Newtonian would stray by {least.value:.0f}%.\n\n"
         f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
         "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
         "and is obeyed.\n\n"
