@@ -387,8 +387,7 @@ else:
 # %% [markdown]
 # ## What a formula can and cannot show
 #
-# - A status of `none` is no proof that a source lacks the law. A few close passes hold much of the force's variance, so a
-#   formula can be on the front and still fail on the held-out samples.
+# - A few close passes hold much of the force's variance, so a good formula can have a modest R².
 # - A $1/r^2$ term among others is weak evidence, and no evidence where
 #   an untrained model gives one too.
 # - The true labels show what success looks like: one short formula at the foot of a cliff.

@@ -20,7 +20,7 @@ from phyip.symbolic.law import Law
 from phyip.symbolic.printing import as_latex, as_text, digits_needed
 from phyip.symbolic.problem import Problem
 from phyip.symbolic.scaling import Scaling
-from phyip.symbolic.scoring import left_out_in_turn, r_squared_estimate
+from phyip.symbolic.scoring import is_mostly_closer, left_out_in_turn, r_squared_estimate
 from phyip.symbolic.selection import front_through
 from phyip.symbolic.trust import Status, judge
 from phyip.symbolic.units import format_unit
@@ -96,13 +96,16 @@ def discover(
     problem, variables = Problem(task, scaling), scaling.variables_of(rows)
     pool, chosen = problem.solve(search)
 
-    def score(fit: Fit) -> Estimate:
+    def tested(fit: Fit) -> tuple[Array, Array]:
         if len(held_out):
-            return r_squared_estimate(scaling.predict(fit.formula, points[:, held_out]), values[held_out])
-        return r_squared_estimate(left_out_in_turn(fit, rows, scaled, pool.weights), scaled)
+            return scaling.predict(fit.formula, points[:, held_out]), values[held_out]
+        return left_out_in_turn(fit, rows, scaled, pool.weights), scaled
+
+    def score(fit: Fit) -> Estimate:
+        return r_squared_estimate(*tested(fit))
 
     answer, r2, notes = chosen, score(chosen), []
-    found = not is_constant(chosen.formula) and r2.low > 0
+    found = not is_constant(chosen.formula) and (r2.low > 0 or (r2.value > 0 and is_mostly_closer(*tested(chosen))))
     status: Status = "none"
     if found:
         status, reason = judge(problem, pool, chosen)

@@ -25,7 +25,7 @@ class Law:
     Attributes:
         expression: The selected formula in the user's units, over `sympy.Symbol(name)` for each variable. If nothing
             was found, it is the target's mean.
-        found: Whether a formula was selected and the whole interval of its held-out R² lies above zero.
+        found: Whether a formula was selected and clearly beats a constant on held-out rows.
         engine: `"operon"` or `"pysr"`.
         r2: R² of `expression` on the held-out rows, with its 95% interval.
         front: The Pareto front, simplest first. The columns `complexity`, `error`, `r2`, `selected`, `formula` and

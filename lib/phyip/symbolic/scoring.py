@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.stats import binom
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
@@ -10,6 +11,7 @@ from phyip.probing.scores import score
 from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants
 
 LARGEST = 1e100  # past this, squares overflow
+SIGN_TEST_LEVEL = 1e-3
 
 
 def r_squared_estimate(prediction: Array, target: Array) -> Estimate:
@@ -18,6 +20,15 @@ def r_squared_estimate(prediction: Array, target: Array) -> Estimate:
     if not (np.abs(prediction) < LARGEST * unit).all():
         return Estimate(-math.inf, math.nan, math.nan)
     return score(prediction / unit, target / unit, vector=False)["r2"]
+
+
+def is_mostly_closer(prediction: Array, target: Array) -> bool:
+    """A sign test against the target's median, which no prediction that is unrelated to it beats in most rows.
+
+    It has power where a few huge targets leave R² uncertain.
+    """
+    closer = np.sum(np.abs(prediction - target) < np.abs(np.median(target) - target))
+    return bool(binom.sf(closer - 1, len(target), 0.5) < SIGN_TEST_LEVEL)
 
 
 def left_out_in_turn(fit: Fit, rows: Rows, target: Array, weights: Array) -> Array:
