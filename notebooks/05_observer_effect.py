@@ -125,6 +125,7 @@ def fine_tune(model, target, method="full"):
         steps=settings.pick(smoke=10, laptop=300, paper=10_000),
         learning_rate=1e-3,
         seed=seed,
+        store=True,  # the same fine-tunes are used below, and in later chapters
     )
 
 

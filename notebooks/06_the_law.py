@@ -76,7 +76,9 @@ def predict_force(encoding, backbone, method, settings):
     model = network(encoding, backbone, settings, trained=method != "untrained")
     if method == "full":
         labels = orbits.few_labels(data.narrow, settings.seed)
-        tuned = orbits.fine_tune(model, data.narrow, method, settings, weights=labels)
+        tuned = orbits.fine_tune(
+            model, data.narrow, method, settings, weights=labels, store=True
+        )
         return describe(orbits.predict(tuned, data.ood))
     extract = partial(orbits.blocks, model)
     probe = orbits.choose_probe(extract, data.train, data.validation)

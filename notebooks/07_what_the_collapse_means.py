@@ -290,6 +290,7 @@ def probe_after_tuning(encoding, backbone, method, settings):
     before = partial(orbits.blocks, model)
     old = orbits.choose_probe(before, data.train, data.validation)
     options = {"weights": orbits.few_labels(data.narrow, settings.seed)}
+    options["store"] = method == "full"  # the last two chapters made these too
     if method == "protected":  # for the next section
         unlabelled = orbits.seen(data.train).split(orbits.PAPER_ORBITS)  # 8 a batch
         options["protect"] = Protection(old.layer, old.probe, unlabelled)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import torch
 
 import phyip
 from phyip.calibration import DEVELOPMENT, HELD_OUT, KINDS, OWN, claims, plant, with_side_branch, world
+from phyip.calibration.networks import Convolution
 from phyip.runs import Results
 from phyip.runs.claims.rules import CLAIMS
 
@@ -19,6 +21,11 @@ def test_each_kind_holds_what_its_name_says(index):
     quantity, other, _, linear, noise = map(agreement, KINDS)
     assert min(quantity, linear) > 0.85
     assert max(other, noise) < 0.25
+
+
+def test_the_convolution_that_trains_is_the_one_that_is_audited():
+    model, x = Convolution(3, 8, 2, torch.nn.Tanh).double(), torch.randn(5, 4, 3).double()
+    torch.testing.assert_close(model.train()(x), model.eval()(x))
 
 
 @pytest.mark.parametrize("index", [1, 4, 7, 10, 13, 16])

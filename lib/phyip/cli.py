@@ -44,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     book.add_argument("--out", type=Path, metavar="DIR", help="default: _build, or a folder in it for other settings")
     book.add_argument("--only", nargs="*", metavar="CHAPTER", help="execute just these; keep the rest's last outputs")
     book.add_argument("--force", action="store_true", help="execute even the chapters that are up to date")
+    book.add_argument("--own-kernels", action="store_true", help="start a kernel for each chapter; it is slower")
     book.set_defaults(command=_book)
 
     plan = commands.add_parser("plan", help="print the data, disk and memory that a build needs, and start nothing")
@@ -158,7 +159,10 @@ def _book(options: argparse.Namespace) -> int:
 
     plan.require(pretrain.needs(settings, **parameters), settings)
     only = None if options.only is None else [chapters.find(name) for name in options.only]
-    print(f"Open {build.build(settings, options.out, only=only, parameters=parameters, force=options.force).as_uri()}")
+    first_page = build.build(
+        settings, options.out, only=only, parameters=parameters, force=options.force, own_kernels=options.own_kernels
+    )
+    print(f"Open {first_page.as_uri()}")
     return 0
 
 

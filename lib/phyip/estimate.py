@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -98,6 +99,12 @@ class Estimate:
         return cls(float(hits / trials), float(low), float(high))
 
 
+@cache
+def _student(freedom: int, count: int) -> Array:
+    """Evenly spaced quantiles of Student's t, in a fixed random order."""
+    return np.asarray(stdtrit(freedom, (np.random.default_rng(0).permutation(count) + 0.5) / count))
+
+
 def over_runs(samples: Sequence[Array], *, new_run: bool = False) -> Array:
     """Average paired samples over independent runs, adding the spread between the runs as Student's t.
 
@@ -105,8 +112,6 @@ def over_runs(samples: Sequence[Array], *, new_run: bool = False) -> Array:
     """
     stacked, count = np.stack(samples), len(samples)
     mean = stacked.mean(0)
-    replicates = len(mean) - 1
     if count > 1:
-        quantiles = stdtrit(count - 1, (np.random.default_rng(0).permutation(replicates) + 0.5) / replicates)
-        mean[1:] += quantiles * stacked[:, 0].std(ddof=1) * np.sqrt(new_run + 1 / count)
+        mean[1:] += _student(count - 1, len(mean) - 1) * stacked[:, 0].std(ddof=1) * np.sqrt(new_run + 1 / count)
     return mean

@@ -7,7 +7,7 @@ from torch import nn
 
 import phyip
 from phyip import Batch, InputError
-from phyip.adaptation import METHODS, Protection, adapt, weight_change
+from phyip.adaptation import METHODS, Protection, adapt, tuning, weight_change
 from phyip.runs.training.loop import seeded
 
 with seeded(0):
@@ -29,6 +29,36 @@ def test_every_method_learns_on_a_copy(method):
     assert phyip.score(tuned.predict(X)[:, 0], Y)["r2"].value > 0.85
     assert all(torch.equal(tensor, before[name]) for name, tensor in MODEL.state_dict().items())
     assert all(p.grad is None and p.requires_grad for p in MODEL.parameters())
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    calls, train = [], tuning.run_training
+    monkeypatch.setattr(tuning, "run_training", lambda *args, **options: calls.append(args) or train(*args, **options))
+    return calls
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_stored_fine_tune_trains_once_and_gives_the_same_model(method, trainings):
+    plain, first, again = (tune(method, steps=7, store=store) for store in (False, True, True))
+    assert len(trainings) == 2
+    for stored in (first, again):
+        torch.testing.assert_close(stored.state_dict(), plain.state_dict(), rtol=0, atol=0)
+        assert (stored.losses, stored.training) == (plain.losses, False)
+
+
+def test_a_stored_fine_tune_follows_the_model_the_data_and_each_option(trainings):
+    other = copy.deepcopy(MODEL)
+    other[0].bias.data[0] += 1e-3
+    call = {"model": MODEL, "train": [(X, Y)], "layer": "4", "steps": 2, "store": True}
+    changes = [{}, {"model": other}, {"train": [(X, Y + 1)]}, {"train": [Batch(X, Y, mask=X[:, 0] > 0)]}]
+    changes += [{"layer": "3"}, {"steps": 3}, {"learning_rate": 0.1}, {"seed": 1}, {"method": "scratch"}]
+    changes += [{"forward": lambda model, x: model(2 * x)}]
+    for change in 2 * changes:
+        adapt(**call | change)
+    assert len(trainings) == len(changes)
+    with pytest.raises(InputError, match="as a list"):
+        adapt(**call | {"train": torch.utils.data.DataLoader(list(zip(X, Y, strict=True)), 64)})
 
 
 def test_a_last_batch_of_one_row_leaves_batch_normalisation_to_the_others():

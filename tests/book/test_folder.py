@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -70,6 +71,26 @@ def test_the_first_chapter_can_be_read_while_a_first_build_goes_on(stand_ins, ca
     assert "you can read" not in capsys.readouterr().out
 
 
+def test_pages_are_rendered_again_only_if_something_on_them_may_have_changed(stand_ins, monkeypatch, tmp_path):
+    renders, render = [], pages.render
+    monkeypatch.setattr(pages, "render", lambda *arguments: renders.append(1) or render(*arguments))
+    monkeypatch.setattr(pages, "PACKAGE", tmp_path / "library")
+    pages.PACKAGE.mkdir()
+    chapter = stand_ins.write(1)
+    assert main(["book"]) == 0
+    changes = [
+        lambda: Path("book/guide.md").write_text("# A guide"),
+        lambda: Path("book/guide.md").rename("book/manual.md"),
+        lambda: chapter.write_text(chapter.read_text().replace("# Demo", "# A better title")),
+        lambda: (pages.PACKAGE / "module.py").write_text('"""A docstring."""'),
+        lambda: shutil.rmtree("_build/html"),
+    ]
+    for count, change in enumerate(changes, start=2):
+        change()
+        assert (main(["book"]), main(["book"]), len(renders)) == (0, 0, count)
+    assert stand_ins.ran() == [1]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_killed_build_leaves_the_last_book_and_resumes(stand_ins):
     stand_ins.write(1)
@@ -87,12 +108,12 @@ build.build(build.Settings(), root=pathlib.Path.cwd())"""
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("profile", ["laptop", "smoke"])
-def test_ctrl_c_stops_the_build_and_its_kernel_without_a_traceback(profile, stand_ins):
+@pytest.mark.parametrize("options", [[], ["--own-kernels"]])
+def test_ctrl_c_stops_the_build_and_its_kernel_without_a_traceback(options, stand_ins):
     stand_ins.write(1)
     interrupt = "open('pid', 'x').write(str(os.getpid())); os.kill(os.getppid(), 2); time.sleep(600)"
     stand_ins.write(2, f"import os, time\nif not os.path.exists('pid'): {interrupt}")
-    arguments = ["book", "--profile", profile, "--out", "site"]
+    arguments = ["book", *options, "--out", "site"]
     assert main([*arguments, "--only"]) == 0  # so that the script, which has the real renderer, renders nothing early
     script = f"""import pathlib, signal, sys
 from phyip import cli
@@ -122,7 +143,7 @@ def test_a_build_killed_as_it_publishes_loses_no_book(renames, stand_ins, monkey
     with monkeypatch.context() as patch:
         patch.setattr(Path, "rename", rename_then_die)
         with pytest.raises(KeyboardInterrupt):
-            build.build(Settings(), only=[])
+            build.build(Settings(), only=[], force=True)
     # Even a build that goes no further puts the book back, and so knows that it must not replace it.
     assert main(["book", "--retrain", "--out", "_build"]) == 2
     assert contents() == published

@@ -9,11 +9,11 @@ from phyip.cli import main
 NOTE = "import os\nnote = os.getpid(), 'left_over' in globals(), len(In)\nleft_over = 1"
 
 
-@pytest.mark.parametrize(("profile", "kernels"), [("smoke", 1), ("laptop", 3)])
-def test_only_smoke_shares_a_kernel_and_each_chapter_starts_clean(profile, kernels, stand_ins):
+@pytest.mark.parametrize(("options", "kernels"), [([], 1), (["--own-kernels"], 3)])
+def test_chapters_share_a_kernel_unless_told_not_to_and_each_starts_clean(options, kernels, stand_ins):
     for number in (1, 2, 3):
         stand_ins.write(number, NOTE)
-    assert main(["book", "--profile", profile, "--out", "site"]) == 0
+    assert main(["book", *options, "--out", "site"]) == 0
     notes = [entry["note"].strip("()").split(", ") for entry in stand_ins.claims("site").values()]
     processes = {int(note[0]) for note in notes}
     assert len(processes) == kernels

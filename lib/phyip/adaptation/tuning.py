@@ -15,6 +15,7 @@ from phyip.adaptation.labelled import Labelled, Spread
 from phyip.adaptation.lone_rows import running_statistics_for_lone_rows, too_small
 from phyip.adaptation.protection import Protection as Protection
 from phyip.adaptation.protection import penalty
+from phyip.adaptation.storing import trained_once
 from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
 from phyip.probing.auditing.inspection import fitting_layers
@@ -48,6 +49,7 @@ def adapt(
     last: str | Sequence[str] | None = None,
     protect: Protection | None = None,
     seed: int = 0,
+    store: bool = False,
 ) -> Adapted:
     """Fine-tune a copy of `model`, with a new linear head, on the squared error of the labels.
 
@@ -70,6 +72,7 @@ def adapt(
         last: Names or globs of the modules that `last_layer` trains. By default, `layer`.
         protect: Needed by `protected`, and refused by the others.
         seed: Seeds the head, the order of batches and dropout.
+        store: Keep the tuned weights in the result store, so that the same call trains only once. It needs a list.
 
     Returns:
         The tuned copy with its head, in evaluation mode.
@@ -77,7 +80,27 @@ def adapt(
     require_choice("method", method, METHODS)
     if (method == "protected") != (protect is not None):
         raise InputError("Give method='protected' and protect=Protection(layer, probe, inputs) together, or neither.")
+    if store and not isinstance(train, list | tuple):
+        raise InputError(
+            "A stored fine-tune is known by its data. Give the batches as a list, or leave store=True out."
+        )
     schedule = Schedule(steps, float(learning_rate))
+    call = [
+        adapt,
+        model,
+        train,
+        method,
+        layer,
+        schedule,
+        feature_axis,
+        pool,
+        level,
+        patch,
+        forward,
+        last,
+        protect,
+        seed,
+    ]
     layout = Layout(-1 if feature_axis is None else feature_axis, pool=pool, level=level)
     with frozen(model), seeded(seed):
         if len(names := find_layers(model, layer)) > 1 or not list(model.parameters()):
@@ -120,8 +143,11 @@ def adapt(
         errors = ((prediction - target) / adapted.scale).square().mean(1)
         return (weights / survey.weights.mean[0] * errors).mean() + (extra(step) if extra else 0.0)
 
-    with running_statistics_for_lone_rows(backbone), _no_recurrent_dropout(idle):
-        adapted.losses = run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
+    def tune() -> list[float]:
+        with running_statistics_for_lone_rows(backbone), _no_recurrent_dropout(idle):
+            return run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
+
+    adapted.losses = trained_once(adapted, tune, call) if store else tune()
     return adapted
 
 

@@ -20,6 +20,7 @@ SAMPLES_A_SECOND = 4
 # py-spy does not pass on its program's status, so a build that succeeds leaves a file.
 BUILD = "import sys; from phyip.cli import main; main(sys.argv[2:]) or open(sys.argv[1], 'x').close()"
 BUILDER = "the builder"
+WAITING = "Parallel._retrieve"  # joblib wakes often to look for results, and py-spy sees it queue for a core
 # A sample is of the first kind that any of its frames matches, so a probe inside a fine-tune counts as training.
 KINDS = {
     "Importing": r"_find_and_load ",
@@ -37,6 +38,8 @@ def tally(stacks: Iterable[str]) -> pd.DataFrame:
     seconds: Counter[tuple[str, str]] = Counter()
     for line in stacks:
         stack, samples = line.rsplit(" ", 1)
+        if WAITING in stack:
+            continue
         chapter = re.search(r"--Session\.username=(\w+)", stack)
         kind = next(kind for kind, frames in KINDS.items() if re.search(frames, stack))
         seconds[chapter[1] if chapter else BUILDER, kind] += int(samples)
@@ -54,7 +57,9 @@ def main() -> int:
     print(f"The book, its store and the sampled stacks go to {out}", flush=True)
     sampling = ["--subprocesses", "--nonblocking", "--full-filenames", "--function", f"--rate={SAMPLES_A_SECOND}"]
     saving = ["--format=raw", f"--output={out / 'stacks.txt'}"]
-    building = [sys.executable, "-c", BUILD, str(out / "finished"), "book", "--device=cpu", f"--out={out}"]
+    # A sample's chapter is told by its kernel.
+    options = ["--device=cpu", "--own-kernels", f"--out={out}"]
+    building = [sys.executable, "-c", BUILD, str(out / "finished"), "book", *options]
     environment = os.environ | {"PHYIP_STORE": str(out / "store")}
     subprocess.run([spy, "record", *sampling, *saving, "--", *building], env=environment)
     if not (out / "finished").exists():

@@ -24,6 +24,7 @@ def build(
     only: Sequence[Path] | None = None,
     parameters: Mapping[str, object] | None = None,
     force: bool = False,
+    own_kernels: bool = False,
 ) -> Path:
     """Build the book and return its first page. The first whole default build is also rendered after one chapter.
 
@@ -33,7 +34,8 @@ def build(
         root: The folder that holds `_toc.yml`.
         only: Execute no other chapters. Those keep their last outputs if these had the same parameters.
         parameters: Each is given to the chapters that have it.
-        force: Execute even the chapters that are up to date.
+        force: Execute even the chapters that are up to date, and render even if no page has changed.
+        own_kernels: Start a kernel for each chapter, as the `paper` profile always does to free its memory.
     """
     root, parameters = root or chapters.sources(), parameters or {}
     out = (out or folder.default(settings, parameters)).resolve()
@@ -53,14 +55,15 @@ def build(
         source = out / "source" / uuid.uuid4().hex[:8]
         with writing_in(out):
             pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
-            folder.publish(pages.render(source, shown), out, variant)
+            key = pages.key(source)
+            if force or key != folder.published_key(out):
+                folder.publish(pages.render(source, shown), out, variant, key)
         ledger.write(out / "claims.json", entries)
 
     with folder.held(out, ("source", "executed", "html", "claims.json")):
         folder.recover(out)
         folder.require_replaceable(out, variant)
-        # With a kernel for each chapter, a smoke build would spend nearly half its time on imports.
-        sharing = closing(SharedKernel()) if settings.profile == "smoke" else nullcontext()
+        sharing = nullcontext() if own_kernels or settings.profile == "paper" else closing(SharedKernel())
         with sharing as kernel, steps.shown(len(set(chosen))) as display:
             for number, (notebook, values) in enumerate(given.items(), start=1):
                 if notebook.resolve() in chosen:

@@ -193,6 +193,7 @@ def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kern
                 on_cell_executed=lambda **_: display.reach(min(next(finished) / cells, 1)),
                 kernel_manager_class=Kernel,
                 km=kernel,
+                request_save_on_cell_execute=kernel is None,  # a build of the book keeps only finished chapters
                 extra_arguments=[f"--Session.username={notebook.stem}"],  # names the process, for a profiler
             )
     except PapermillExecutionError as error:

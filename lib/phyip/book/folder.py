@@ -17,6 +17,7 @@ MARKER = ".phyip-build"
 LOCK = ".phyip-lock"
 PREVIOUS = ".previous-html"
 VARIANT = "settings.json"
+KEY = ".rendered-from"
 
 
 def variant(settings: Settings, parameters: Mapping[str, object]) -> dict[str, object]:
@@ -70,9 +71,15 @@ def require_replaceable(out: Path, wanted: Mapping[str, object]) -> None:
             )
 
 
-def publish(html: Path, out: Path, made_with: Mapping[str, object]) -> None:
+def published_key(out: Path) -> str | None:
+    """The key that the book in `out` was published with, if there is one."""
+    return (out / "html" / KEY).read_text(encoding="utf-8") if (out / "html" / KEY).exists() else None
+
+
+def publish(html: Path, out: Path, made_with: Mapping[str, object], key: str = "") -> None:
     """Put `html` in the place of the last book by renaming, so that neither is ever half there."""
     (html / VARIANT).write_text(json.dumps(made_with), encoding="utf-8")
+    (html / KEY).write_text(key, encoding="utf-8")
     if (out / "html").exists():
         (out / "html").rename(out / PREVIOUS)
     html.rename(out / "html")

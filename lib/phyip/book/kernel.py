@@ -28,7 +28,7 @@ class Kernel(AsyncKernelManager):
 class SharedKernel(Kernel):
     """Executes one chapter after another, so that it and its workers import torch only once.
 
-    A chapter sees none of the last one's names, but modules keep their state. So it is not for results that are read.
+    A chapter sees none of the last one's names, but modules keep their state.
     """
 
     _connected: AsyncKernelClient | None = None

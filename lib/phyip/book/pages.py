@@ -2,6 +2,7 @@
 
 import base64
 import errno
+import hashlib
 import os
 import shutil
 import subprocess
@@ -12,11 +13,12 @@ from pathlib import Path
 import nbformat
 import yaml
 
-from phyip.book import assets, chapters, claims_page, status_page
+from phyip.book import assets, chapters, claims_page, reuse, status_page
 from phyip.book.status_page import Shown
 from phyip.errors import BuildError
 from phyip.runs.claims.ledger import Entry
-from phyip.runs.store.files import copy_folder
+from phyip.runs.store.files import copy_folder, digest
+from phyip.runs.store.fingerprint import PACKAGE
 
 ANSWERING = "13_when_is_a_law_learned"  # its cover opens the landing page
 
@@ -66,7 +68,15 @@ def _download_link(source: Path) -> nbformat.NotebookNode:
     """A link that holds the notebook. From `file://`, a browser would show a linked file in place of saving it."""
     content = f"data:application/x-ipynb+json;base64,{base64.b64encode(source.read_bytes()).decode()}"
     link = f'<a download="{source.name}" href="{content}">Download this chapter as a notebook</a>'
-    return nbformat.v4.new_markdown_cell(f'<p class="phyip-download">{link}</p>')
+    return nbformat.v4.new_markdown_cell(f'<p class="phyip-download">{link}</p>', id="download")
+
+
+def key(source: Path) -> str:
+    """A digest of all that the pages are made from: what `stage` wrote, the library's docstrings and the packages."""
+    files = {file.relative_to(source): file for file in source.rglob("*") if file.is_file()}
+    files |= {file.relative_to(PACKAGE.parent): file for file in PACKAGE.rglob("*.py")}
+    contents = sorted((name.as_posix(), hashlib.sha256(file.read_bytes()).hexdigest()) for name, file in files.items())
+    return digest([contents, reuse.versions()])
 
 
 def render(source: Path, shown: Sequence[Shown]) -> Path:

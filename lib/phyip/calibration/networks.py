@@ -1,9 +1,11 @@
 """The architectures in which laws are planted. Each takes states of shape (rows, positions..., inputs)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 POSITIONS = 4  # cells on a ring, or steps in time
 
@@ -44,7 +46,13 @@ class Convolution(nn.Module):
         return x[..., 0], x[..., 0].roll(-1, 1), x[..., 1]
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.hidden(x.transpose(1, 2))).transpose(1, 2)
+        if not self.training:
+            return self.head(self.hidden(x.transpose(1, 2))).transpose(1, 2)
+        # The same sums as matrix products, which at this size train twice as fast.
+        x = torch.stack([x.roll(1, 1), x, x.roll(-1, 1)], -1).flatten(2)
+        for convolution, activation in (*cast(Iterable[Any], self.hidden), (self.head, lambda x: x)):
+            x = activation(functional.linear(x, convolution.weight.flatten(1), convolution.bias))
+        return x
 
 
 class Transformer(nn.Module):

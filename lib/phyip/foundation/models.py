@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from phyip.errors import InputError, require_choice
+from phyip.runs.scale.linear import quickened
 from phyip.runs.training.loop import seeded
 from phyip.vision import import_torchvision
 
@@ -123,7 +124,7 @@ def chronos(size: str = "tiny", device: str = "cpu") -> nn.Module:
 
     if folder:
         model: nn.Module = Bolt.from_pretrained(folder, use_safetensors=True, **SAFELY)
-        return model.to(device)
+        return quickened(model).to(device)
     patches = {"context_length": 128, "prediction_length": 64, "input_patch_size": 16, "input_patch_stride": 16}
     bolt = patches | {"quantiles": [tenths / 10 for tenths in range(1, 10)], "use_reg_token": True}
     sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_heads": 2, "num_layers": 1, "decoder_start_token_id": 0}

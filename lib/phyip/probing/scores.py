@@ -17,7 +17,7 @@ from phyip.errors import InputError
 from phyip.estimate import Estimate, over_runs
 from phyip.probing.columns import aligned
 from phyip.probing.masks import visible_weights, without_masked
-from phyip.probing.tallying.sums import CHUNK, SUMS, by_trajectory, correlation, ratio, resampled_scatters
+from phyip.probing.tallying.sums import CHUNK, by_trajectory, correlation, ratio, resampled
 from phyip.probing.tallying.trajectories import MOST_UNITS, OpenTrajectories, WholeTrajectories
 
 REPLICATES = 1000
@@ -128,13 +128,11 @@ class Tally:
         units = self._sums.units()
         if not len(units):
             raise InputError("There is nothing to score: give at least one sample with a weight above 0.")
-        counts = resampling(len(units), seed)
-        total = dict(zip(SUMS, (counts @ units[:, : len(SUMS)]).T, strict=True))
-        yy, pp, yp = resampled_scatters(units, counts)
+        total = resampled(units, resampling(len(units), seed))
         return Scores(
             {
-                "r2": 1 - ratio(total["error"], yy),
-                "pearson": correlation(yy, pp, yp),
+                "r2": 1 - ratio(total["error"], total["yy"]),
+                "pearson": correlation(total["yy"], total["pp"], total["yp"]),
                 "r2_within": 1 - ratio(total["error_within"], total["scatter_within"]),
                 "pearson_within": ratio(total["correlations"], total["varying"]),
                 "mape": 100 * ratio(total["relative"], total["nonzero"]),

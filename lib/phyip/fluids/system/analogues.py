@@ -3,6 +3,7 @@
 import sys
 import zlib
 from dataclasses import replace
+from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -41,9 +42,15 @@ def _seed(settings: Settings, split: str) -> int:
     return 0 if split == "train" else settings.seed
 
 
+@cache
+def _simulator() -> str:
+    """Asked for with every batch that is read. `simulation` itself notices an edit."""
+    return fingerprint(Path(__file__))
+
+
 def folder(settings: Settings, name: str, split: str) -> Path:
     """The data set that holds a split. Pretraining runs have one of their own, which no seed changes."""
-    key = digest([settings.profile, split == "train", _seed(settings, split), fingerprint(Path(__file__))])
+    key = digest([settings.profile, split == "train", _seed(settings, split), _simulator()])
     return store_folder() / "fluids" / f"{name}-{key}"
 
 

@@ -83,13 +83,15 @@ def _chapters(settings: Settings) -> Need:
     # A backbone's results are mostly OOD predictions in float64: two for each block, and about 45 others.
     predictions = sum(len(backbones.seeds(settings, e)) * (2 * each.blocks + 45) for e, each in sizes.items())
     copy = weights if backbones.checkpoint_for(settings, "tokens") else 0.0
+    # The store keeps three fine-tunes of each backbone.
+    kept = 3 * FLOAT * sum(len(backbones.seeds(settings, e)) * parameters(each) for e, each in sizes.items())
     # A worker runs at most this many short orbits at once. A token stream has the star's tokens too.
     held = max(activations(each, ROWS_AT_ONCE) * min(1, (2 * CONTEXT + 1) / each.context) for each in sizes.values())
     workers, on_gpu = min(joblib.cpu_count(), MOST_WORKERS), settings.profile == "paper" or settings.device != "cpu"
     return Need(
         f"Run the orbit chapters, in {workers} process{'es' * (workers > 1)}",
         "Simulated orbits, and the DE421 ephemeris that is installed with the book",
-        disk=FLOAT * 2 * predictions * len(data.ood) * samples * 2 + copy,
+        disk=FLOAT * 2 * predictions * len(data.ood) * samples * 2 + copy + kept,
         memory=PROCESS + workers * (probing + tuning + (PROCESS if on_gpu else WORKER + held)),
         gpu_memory=workers * (PROCESS + tuning + held) if on_gpu else 0.0,
         smaller=f"For fewer workers in the orbit chapters, set LOKY_MAX_CPU_COUNT below {workers}." * (workers > 1),

@@ -114,11 +114,13 @@ def by_trajectory(prediction: Array, target: Array, ids: Array, weights: Array) 
 
 def merge_into(table: Array, places: Array, rows: Array) -> None:
     """Merge each row into the table's row at its place, which may still be empty."""
-    held = np.unique(places)
-    held = held[table[held, 0] > 0]
-    keys = np.concatenate([held, places])
-    order = np.argsort(keys, kind="stable")
-    places, rows = merged(keys[order], np.concatenate([table[held], rows])[order])
+    if len(held := places[table[places, 0] > 0]):
+        held = np.unique(held)
+        places, rows = np.concatenate([held, places]), np.concatenate([table[held], rows])
+    if (places[1:] < places[:-1]).any():
+        order = np.argsort(places, kind="stable")
+        places, rows = places[order], rows[order]
+    places, rows = merged(places, rows)
     table[places] = rows
 
 
@@ -131,21 +133,32 @@ def finished(rows: Array) -> Array:
     return rows
 
 
-def resampled_scatters(units: Array, counts: Array) -> Array:
-    """The scatter of the target, of the prediction and across, for each row of `counts`. Its first row is all ones."""
+def resampled(units: Array, counts: Array) -> dict[str, Array]:
+    """Each of `SUMS`, for each row of `counts`, whose first row is all ones. Scatters are about each row's means."""
     weights = units[:, :1]
     [everything] = _all_merged(units)
     # About the median, a replicate that misses one far unit keeps its digits.
     gaps = units[:, MEANS] - np.median(units[weights[:, 0] > 0, MEANS], axis=0, overwrite_input=True)
-    about_median = counts @ (weights * _products(gaps))
+    squares = weights * _products(gaps)
     gaps *= weights
-    of_mean = np.concatenate([_products(counts[chunk] @ gaps) for chunk in chunks(len(counts), gaps.shape[1])])
-    between = about_median - ratio(of_mean, counts @ weights)
+    # Reading `counts` takes longer than the arithmetic, so one product takes all that is narrow.
+    narrow = gaps.shape[1] * len(counts) <= CHUNK
+    table = _product(counts, np.hstack([units[:, : len(SUMS)], squares, gaps if narrow else gaps[:, :0]]))
+    sums, about_median, means = np.split(table, [len(SUMS), len(SUMS) + 3], axis=1)
+    parts = [means] if narrow else (counts[chunk] @ gaps for chunk in chunks(len(counts), gaps.shape[1]))
+    between = about_median - ratio(np.concatenate([_products(part) for part in parts]), sums[:, :1])
     real = between[:, :2] > 1e-13 * about_median[:, :2]
-    scatters = counts @ units[:, SCATTERS] + between * np.column_stack([real, real.all(1)])
-    scatters[0] = everything[SCATTERS]
-    scatters[:, :2] *= everything[MOVES] > DOUBLE_ROUNDING
-    return scatters.T
+    sums[:, SCATTERS] += between * np.column_stack([real, real.all(1)])
+    sums[0, SCATTERS] = everything[SCATTERS]
+    sums[:, SCATTERS][:, :2] *= everything[MOVES] > DOUBLE_ROUNDING
+    return dict(zip(SUMS, sums.T, strict=True))
+
+
+def _product(counts: Array, columns: Array) -> Array:
+    """`counts @ columns`, sparing the columns of zeros, which are half of them for a scalar with no time axis."""
+    product, used = np.zeros((len(counts), columns.shape[1])), columns.any(0)
+    product[:, used] = counts @ columns[:, used]
+    return product
 
 
 def _all_merged(units: Array) -> Array:

@@ -18,6 +18,7 @@ from phyip.progress import progress
 from phyip.runs.scale.distributed import Team
 from phyip.runs.store.files import DamagedFileError, load_tensors, plain, save_tensors
 from phyip.runs.training.gradients import Gradients
+from phyip.runs.training.optimiser import AdamW
 
 # The generator is reseeded at the start of each segment, so a checkpoint need not hold its state.
 SEGMENT = 50
@@ -57,7 +58,9 @@ class Schedule:
 def seeded(*seeds: int) -> Iterator[None]:
     """Seed torch's generators inside the block, and give the caller's state back after it."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
-        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+        # Seeding the devices that are not there takes ten times as long.
+        seeder = torch if torch.accelerator.is_available() else torch.default_generator
+        seeder.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
         yield
 
 
@@ -98,7 +101,7 @@ def train(
     Returns:
         The mean loss of each segment of 50 steps.
     """
-    optimiser = _adamw(model, schedule)
+    optimiser = AdamW(model, schedule.betas, schedule.weight_decay, schedule.clip)
     team = Team.current() if distributed else Team()
     recipe = plain({"schedule": schedule, "seed": seed} | ({"mixed_precision": True} if mixed_precision else {}))
     found = team.from_leader(lambda: read_checkpoint(checkpoint)) if checkpoint else None
@@ -110,18 +113,15 @@ def train(
     del found
     gradients = Gradients(model, loss_at, team, micro_batches=micro_batches, mixed_precision=mixed_precision)
     segments = range(len(log) * SEGMENT, schedule.steps, SEGMENT)
-    saved, parameters = time.monotonic(), list(model.parameters())
+    saved = time.monotonic()
     model.train()
     for first in progress(segments, label) if team.leads else segments:
         losses = []
         with seeded(seed, first, team.rank), torch.enable_grad():
             for step in range(first, min(first + SEGMENT, schedule.steps)):
-                for group in optimiser.param_groups:
-                    group["lr"] = schedule.rate(step)
                 optimiser.zero_grad()
                 losses.append(gradients.accumulate(step))
-                nn.utils.clip_grad_norm_(parameters, schedule.clip, foreach=True)
-                optimiser.step()
+                optimiser.step(schedule.rate(step))
                 if after_step:
                     after_step(step + 1)
         log.append(team.summed(torch.stack(losses).mean()).item())
@@ -148,29 +148,19 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
         return None
 
 
-def _adamw(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
-    trainable = [p for p in model.parameters() if p.requires_grad]
-    groups = [
-        {"params": [p for p in trainable if p.ndim >= 2], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in trainable if p.ndim < 2], "weight_decay": 0.0},
-    ]
-    # The fused step has no complex kernel, and Fourier layers have complex weights.
-    return torch.optim.AdamW(groups, betas=schedule.betas, fused=all(p.is_floating_point() for p in trainable))
-
-
-def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, recipe: object, log: list[float]) -> None:
+def _save(path: Path, model: nn.Module, optimiser: AdamW, recipe: object, log: list[float]) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
+    for index, moments in optimiser.state.items():
         tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
     save_tensors(path, tensors, {"recipe": recipe, "log": log})
 
 
-def _resume(checkpoint: Checkpoint, model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
+def _resume(checkpoint: Checkpoint, model: nn.Module, optimiser: AdamW) -> list[float]:
     tensors, about = checkpoint
     owners: dict[str, dict[str, torch.Tensor]] = {}
     for key, tensor in tensors.items():
         owner, name = key.split("/", 1)
         owners.setdefault(owner, {})[name] = tensor
     model.load_state_dict(owners.pop("model"))
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(i): state for i, state in owners.items()}})
+    optimiser.load({int(number): state for number, state in owners.items()})
     return list(about["log"])
