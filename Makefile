@@ -25,7 +25,8 @@ lab: $(READY)
 	$(BIN)/jupyter lab notebooks $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not built and not installed and not large and not pysr" $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+		-m "not built and not installed and not large and not pysr" $(ARGS)
 
 test-large: $(READY)
 	$(BIN)/pytest -m large $(ARGS)

@@ -16,8 +16,10 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-# The tests' models are too small to gain from threads.
-torch.set_num_threads(1)
+
+def pytest_runtest_setup():
+    # The tests' models are too small to gain from threads. numba shares torch's OpenMP, and raises the count again.
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True, scope="session")

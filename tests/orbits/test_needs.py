@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -74,3 +76,18 @@ def test_pretraining_everything_leaves_only_the_chapters(store, monkeypatch):
     assert all((store / "backbones" / name).exists() for name in names)
     assert 0.2 < 1e-9 * sum(path.stat().st_size for path in (store / "backbones").iterdir()) / planned < 1
     assert len(needs(smoke)) == 1
+
+
+def test_parameters_are_counted_after_transformers_has_loaded_a_model():
+    program = """
+import torch
+from transformers.initialization import meta_device_safe_creation_ops
+from phyip.orbits.models import needs
+from phyip.runs.settings import Settings
+
+with meta_device_safe_creation_ops(), torch.device("meta"):
+    torch.empty(1)
+print(needs.needs(Settings(device="cpu")))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -85,22 +85,8 @@ def adapt(
             "A stored fine-tune is known by its data. Give the batches as a list, or leave store=True out."
         )
     schedule = Schedule(steps, float(learning_rate))
-    call = [
-        adapt,
-        model,
-        train,
-        method,
-        layer,
-        schedule,
-        feature_axis,
-        pool,
-        level,
-        patch,
-        forward,
-        last,
-        protect,
-        seed,
-    ]
+    reading = layer, feature_axis, pool, level, patch, forward
+    call = [adapt, model, train, method, schedule, *reading, last, protect, seed]
     layout = Layout(-1 if feature_axis is None else feature_axis, pool=pool, level=level)
     with frozen(model), seeded(seed):
         if len(names := find_layers(model, layer)) > 1 or not list(model.parameters()):

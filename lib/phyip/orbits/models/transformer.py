@@ -130,7 +130,9 @@ class OrbitTransformer(nn.Module):
             nn.init.normal_(table.get_parameter("weight"), std=0.05)
         # Sinusoids give attention an easy way to the previous position. They are then trained.
         context, width = self.pos_emb.weight.shape
-        angles = torch.arange(context)[:, None] * torch.linspace(math.pi / (2 * context), math.pi / 2, width // 2)
+        # Once transformers has loaded a model, `linspace` no longer follows `with torch.device(...)`.
+        rates = torch.linspace(math.pi / (2 * context), math.pi / 2, width // 2, device=self.pos_emb.weight.device)
+        angles = torch.arange(context, device=rates.device)[:, None] * rates
         with torch.no_grad():
             self.pos_emb.weight.copy_((0.1 if self.tokenised else 0.5) * torch.cat([angles.sin(), angles.cos()], -1))
 

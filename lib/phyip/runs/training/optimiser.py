@@ -49,9 +49,8 @@ class AdamW:
     def step(self, rate: float) -> None:
         """Clip the gradient's norm, and move the parameters."""
         norm = nn.utils.get_total_norm([p.grad for p in self._all if p.grad is not None], foreach=True)
-        if not (
-            norm.is_cpu and norm.item() < 0.99 * self._clip - 1e-6
-        ):  # on a GPU, asking would cost more than scaling
+        # On a GPU, asking would cost more than scaling.
+        if not (norm.is_cpu and norm.item() < 0.99 * self._clip - 1e-6):
             nn.utils.clip_grads_with_norm_(self._all, self._clip, norm, foreach=True)
         groups = defaultdict(list)
         for number, parameter in enumerate(self._trainable):
