@@ -37,7 +37,7 @@ test-installed: $(READY)
 
 # Opens the pages of the last `make book` in Chromium.
 test-book: $(READY)
-	$(BIN)/pytest -m built $(ARGS)
+	$(BIN)/pytest --numprocesses 2 -m built $(ARGS)
 
 .venv-pysr/bin/python:
 	micromamba create -y -p "$(CURDIR)/.venv-pysr" -c conda-forge pysr=0.16.8 julia=1.10.4 python=3.11 \

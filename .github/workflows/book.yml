@@ -26,8 +26,7 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
-      - name: Execute the remaining chapters, and check the whole book
-        run: make book test-book test-installed
+      - run: make test-installed
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html

@@ -77,7 +77,7 @@ def test_pages_are_rendered_again_only_if_something_on_them_may_have_changed(sta
     monkeypatch.setattr(pages, "PACKAGE", tmp_path / "library")
     pages.PACKAGE.mkdir()
     chapter = stand_ins.write(1)
-    assert main(["book"]) == 0
+    assert (main(["book"]), main(["book"]), len(renders)) == (0, 0, 1)
     changes = [
         lambda: Path("book/guide.md").write_text("# A guide"),
         lambda: Path("book/guide.md").rename("book/manual.md"),

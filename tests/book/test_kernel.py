@@ -9,8 +9,11 @@ from phyip.cli import main
 NOTE = "import os\nnote = os.getpid(), 'left_over' in globals(), len(In)\nleft_over = 1"
 
 
-@pytest.mark.parametrize(("options", "kernels"), [([], 1), (["--own-kernels"], 3)])
-def test_chapters_share_a_kernel_unless_told_not_to_and_each_starts_clean(options, kernels, stand_ins):
+@pytest.mark.parametrize(("options", "limit", "kernels"), [([], 1e15, 1), (["--own-kernels"], 1e15, 3), ([], 1, 3)])
+def test_chapters_share_a_kernel_until_it_is_too_large_and_each_starts_clean(
+    options, limit, kernels, stand_ins, monkeypatch
+):
+    monkeypatch.setattr("phyip.book.reuse.MOST_SHARED_BYTES", limit)
     for number in (1, 2, 3):
         stand_ins.write(number, NOTE)
     assert main(["book", *options, "--out", "site"]) == 0

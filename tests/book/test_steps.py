@@ -63,7 +63,6 @@ def test_a_piped_build_prints_one_plain_line_for_each_step(stand_ins, capfd):
         "Chapter 1 of 1, 01_demo: done",
         "Rendering",
         "Chapter 1 of 1, 01_demo: up to date",
-        "Rendering",
         "",
     ]
 

@@ -46,7 +46,7 @@ def build(
     variant = folder.variant(settings, parameters)
     first_page = out / "html" / "index.html"
 
-    def publish() -> None:
+    def publish(say: str = "") -> None:
         shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
         recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]
         entries = ledger.complete(recorded, settings.profile)
@@ -57,6 +57,8 @@ def build(
             pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
             key = pages.key(source)
             if force or key != folder.published_key(out):
+                if say:
+                    print(say, flush=True)
                 folder.publish(pages.render(source, shown), out, variant, key)
         ledger.write(out / "claims.json", entries)
 
@@ -73,8 +75,7 @@ def build(
                         publish()
                         page = out / "html" / "notebooks" / f"{notebook.stem}.html"
                         display.say(f"While the rest is computed, you can read {page.as_uri()}")
-        print("Rendering", flush=True)
-        publish()
+        publish(say="Rendering")
     return first_page
 
 

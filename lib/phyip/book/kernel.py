@@ -44,6 +44,11 @@ class SharedKernel(Kernel):
             run_sync(self._connected.execute_interactive)("get_ipython().reset(new_session=True)", silent=True)
             self._disconnect()
 
+    def renew(self) -> None:
+        """Replace the kernel's process, and so its workers, by a new one."""
+        self._disconnect()
+        run_sync(self.restart_kernel)()
+
     def close(self) -> None:
         """Stop the kernel, if a chapter started it."""
         self._disconnect()

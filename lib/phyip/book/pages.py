@@ -55,7 +55,9 @@ def stage(
 def _for_the_page(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     """Hide papermill's copy of the parameters, which the page's banner repeats, and name the folded cells."""
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags", [])
+        # A chapter that is up to date loses these, and its page is no different for that.
+        cell.metadata = {name: value for name, value in cell.metadata.items() if name not in ("papermill", "execution")}
+        tags = cell.metadata.setdefault("tags", [])
         folded = "the parameters" if "parameters" in tags else "the code"
         if "parameters" in tags or "hide-input" in tags:
             cell.metadata["mystnb"] = {"code_prompt_show": f"Show {folded}", "code_prompt_hide": f"Hide {folded}"}

@@ -28,6 +28,8 @@ from phyip.runs.store.fingerprint import beside, code_digest, imported_files, re
 
 STAMP_KEY = "phyip_stamp"
 STAMP_FORMAT = 1
+# A shared kernel and its workers keep all that they have imported. Past this, the next chapter starts new ones.
+MOST_SHARED_BYTES = 3.3e9
 
 
 @dataclass(frozen=True)
@@ -138,4 +140,6 @@ def update(
     with atomic(executed) as scratch:
         nbformat.write(finished, scratch)
     unfinished.unlink()
+    if kernel and spent.peak_bytes > MOST_SHARED_BYTES:
+        kernel.renew()
     steps.end(f"done in {spent.seconds:.0f} s, with {spent.peak_bytes / 1e9:.1f} GB at the peak")

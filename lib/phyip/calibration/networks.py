@@ -1,6 +1,7 @@
 """The architectures in which laws are planted. Each takes states of shape (rows, positions..., inputs)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import torch
@@ -8,6 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 POSITIONS = 4  # cells on a ring, or steps in time
+
+
+@contextmanager
+def without_onednn() -> Iterator[None]:
+    """In networks this small, starting oneDNN for each activation takes a quarter of a training step."""
+    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = before
 
 
 class Perceptron(nn.Module):

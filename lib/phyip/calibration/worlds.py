@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.calibration.laws import FAMILIES, Family
-from phyip.calibration.networks import ARCHITECTURES, Perceptron, SideBranch
+from phyip.calibration.networks import ARCHITECTURES, Perceptron, SideBranch, without_onednn
 from phyip.errors import require_choice
 from phyip.runs.training.loop import Schedule, seeded, train
 
@@ -95,9 +95,9 @@ def world(family: str, index: int, seed: int, *, steps: int = 800) -> World:
     with seeded(*seeds):
         model, samples = kind(inputs, width, 1 if task == "regressor" else 2, activation), int(rng.integers(1200, 3000))
         states = draw(samples), draw(samples // 2)
-    train(
-        model, loss_at, Schedule(1 + int(steps * (rng.uniform(*HALF) if training == "half" else 1)), 2e-2), seed=index
-    )
+    share = rng.uniform(*HALF) if training == "half" else 1
+    with without_onednn():
+        train(model, loss_at, Schedule(1 + int(steps * share), 2e-2), seed=index)
     design = {"architecture": architecture, "task": task, "training": training}
     return World(model.eval(), design, force, states, kind.variables)
 
@@ -112,5 +112,6 @@ def with_side_branch(base: World, law: Law, seed: int, *, steps: int = 300) -> W
 
     with seeded(seed):
         carried, scale = Perceptron(inputs, 24, 1, nn.GELU), law(base.states[0]).std()
-    train(carried, loss_at, Schedule(steps, 2e-2), seed=seed)
+    with without_onednn():
+        train(carried, loss_at, Schedule(steps, 2e-2), seed=seed)
     return replace(base, model=SideBranch(base.model, carried).eval())
