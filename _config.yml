@@ -30,7 +30,7 @@ sphinx:
     bibtex_reference_style: author_year
     html_context: { default_mode: light }
     html_css_files: [phyip.css]
-    html_js_files: [mathjax-hub.js, slider-names.js]
+    html_js_files: [mathjax-hub.js, slider-names.js, phone-tables.js]
     html_static_path: [book/_static]
     html_theme_options: { navbar_persistent: [] } # the sidebar has the search box
     napoleon_use_ivar: true

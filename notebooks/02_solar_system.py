@@ -300,7 +300,7 @@ page.table(
 too_few = "The claim is about all eight planets."
 note = (
     "Tokenised models, all eight planets. The paper concedes two outliers, and names only Jupiter and "
-    f"the inner planets for its 0.85. Our probe exceeds that on {len(good)} of the eight."
+    f"the inner planets for its 0.85. Our probe exceeds that on {', '.join(good) or 'none'}."
 )
 measured = claims.real_planets(protocols) if eight else None
 gate = orbits.gate(run.settings)
@@ -391,7 +391,7 @@ run.record("S2", measured, note=note if eight else too_few, gate=gate)
 # %% [markdown]
 # ## What this scale cannot tell
 #
-# The two cards above say what held. The shipped models have about 0.4 million weights against the paper's 109 million. They see
+# The two cards above give the verdicts. The shipped models have about 0.4 million weights against the paper's 109 million. They see
 # one planet at a time for 24 steps, and they fine-tune for 300 steps where Vafa et al. use 10,000. After scaling, every planet
 # but Neptune is also close to a pretraining orbit, so this is a test on real data more than a test out of distribution. For
 # that, see [the observer effect](05_observer_effect.ipynb).

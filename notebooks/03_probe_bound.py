@@ -526,7 +526,7 @@ page.measured(
     f"{random_phases:.2f}. In phase, time alone has an error of {time_only:.2g}, against {fixed:.2g} for the fixed "
     "probe."
     + (
-        " A clock that never sees the model beats the probe, which bears out the authors' caution."
+        " A clock that never sees the model beats the fixed probe, which bears out the authors' caution."
         if time_only.high < fixed.low
         else ""
     )

@@ -210,12 +210,9 @@ page.show(
 )
 
 # %% [markdown]
-# The third rung looks at what the output reads, so it has little to go on in a side branch. The verdict leaves out the
-# last two rungs, so read them beside it.
-#
-# The *gain* is a control's error over the layer's, each with the raw input beside it, so it cannot be read from the table of
-# scores. The gain that is needed is the easier of a third of the error and a lead of 0.05 in R². A law's *misfit* is the share of its nonlinear part that the read directions leave. ρ is Pearson's correlation. MAPE, the
-# mean percentage error, means little for a force that crosses zero.
+# The side branch is the case for the fourth rung: the force is there, but erasing it changes nothing. The third rung
+# looks at what the output reads, so it has little to go on there. The verdict leaves out the last two rungs, so read
+# them beside it.
 #
 # Each answer has a number, an interval and a reason. They are rows of `report.evidence`, and a report shows them above
 # its scores. Here is the right model's. Each split gets its own answers: outside its training range, a network may
@@ -223,6 +220,15 @@ page.show(
 
 # %%
 reports["right"]
+
+# %% [markdown]
+# Three things in a report need a word:
+#
+# - The second answer gives a *gain*: a control's error divided by the layer's, with the raw input given to both. The
+#   table scores each alone, so its ratios differ. The layer must cut the error to a third or raise R² by 0.05, whichever
+#   is easier, so the gain that is needed varies.
+# - A law's *misfit* is the share of its nonlinear part that cannot be fitted from the directions that the output reads.
+# - ρ is Pearson's correlation. MAPE, the mean percentage error, means little for a force that crosses zero.
 
 # %% tags=["remove-input"]
 page.show(
@@ -248,7 +254,7 @@ page.show(
 # | `learned` | Decodable and beyond the controls, and no rival or reference does as well | Training made this quantity linearly readable | Rivals, the last two rungs, and a test out of distribution |
 # | `trivial` | Decodable, but the lead over a control or the reference is surely too small, or a rival wins | The probe is no evidence for this law | A harder target, such as `predict="increment"` |
 # | `absent` | R² is below 0.1 | This probe finds nothing here | Other layers, or `readouts=["mlp"]` |
-# | `inconclusive` | No rung says no, but one of the first three rungs is unclear | Nothing yet | What that rung's reason asks for |
+# | `inconclusive` | None of the first three rungs says no, but one is unclear | Nothing yet | What that rung's reason asks for |
 #
 # The {doc}`guide <../book/guide/ladder>` gives each rung's rule.
 #

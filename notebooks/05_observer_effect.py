@@ -314,7 +314,7 @@ audited = f"The audit's verdicts on the frozen probe, by backbone: {verdicts}."
 notes = {
     "O1": f"{CHOICES} {audited} {split}",
     "O2": f"{CHOICES} For comparison, the probe's own MAPE is {tokens.mean('mape', method='probe').value:.0f}.",
-    "O5": f"The fine-tune has 80 labels and the probe 10,000. Its ρ differs from the full fine-tune's by {gap:+.2f}, "
+    "O5": f"The probe has 10,000 labels. The last-layer fine-tune has 80, and its ρ differs from the full fine-tune's by {gap:+.2f}, "
     f"where the paper has +0.60. {audited}",
     "O6": f"{CHOICES} {audited}",
 }
@@ -406,7 +406,7 @@ damage = run.grid(measure_damage, chosen)
 page.show(
     figures.drift(damage),
     "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Each value is "
-    f"{orbits.averaged(settings)}. Red in the bottom row means that a quantity became harder to see in single neurons.",
+    f"{orbits.averaged(settings)}. Orange in the erasure panels means that a quantity became harder to see in single neurons.",
     alt="For each encoding: a heat map of weight change by matrix and block, a line of CKA by block, and a heat map "
     "of the erasure score for speed, radius and mass.",
 )
@@ -463,8 +463,8 @@ continuous = results.where(encoding="continuous", target="force")
 exact = {m: continuous.mean("pearson_within", method=m).value for m in rho}
 page.say(
     "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. Taking ρ "
-    f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a spring, which is "
-    f"the wrong law, {rho['raw_input'].value:.2f}. On models with continuous inputs, the probe gets "
+    f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a linear map of raw "
+    f"position, which has the wrong law, {rho['raw_input'].value:.2f}. On models with continuous inputs, the probe gets "
     f"{exact['probe']:.2f} and the fine-tune {exact['full']:.2f}.\n\nThe paper does not say how it takes ρ. Pooled over orbits, the first three get "
     f"{pooled['probe']:.2f}, {pooled['full']:.2f} and {pooled['raw_input']:.2f}. Its fine-tune has a few narrow labels, which it "
     "blames for the damage, and its probe has thousands of varied ones. So method and data differ at once.",

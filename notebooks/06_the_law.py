@@ -239,7 +239,7 @@ page.table(
     figures.search_table(compared, raw),
     f"The grid-searched probe and its controls. A model's score is {orbits.averaged(run.settings)}. The second column "
     "gives the chosen context, block and loss. The frozen probe follows the paper's protocol.",
-    formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": ".2f"},
+    formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": "z.2f"},
 )
 
 # %% tags=["remove-input"]
@@ -344,7 +344,8 @@ if engines:
             for row in found
         ]
         page.say(
-            f"**{figures.TITLES[encoding]}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}:\n\n"
+            f"**{figures.TITLES[encoding]}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}. "
+            "The status *law* says that a formula leaves only noise in its source, and not that it is Newton's.\n\n"
             + "\n".join(lines)
         )
 else:

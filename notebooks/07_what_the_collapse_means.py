@@ -151,7 +151,7 @@ breadth = effects["tokens: fine-tuned ρ, broad − narrow labels"]
 pretraining = effects["tokens: fine-tuned ρ − from-scratch ρ, broad labels"]
 page.measured(
     f"With tokens and equal labels, full fine-tuning differs from the frozen probe by {narrow:+.2f} in ρ on narrow "
-    f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+.2f}. Starting from "
+    f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+z.2f}. Starting from "
     f"the pretrained weights is worth {pretraining:+.2f} over starting from scratch, on broad labels."
 )
 page.table(
@@ -247,6 +247,9 @@ page.table(
 )
 
 # %% [markdown]
+# Compare each frozen probe with its own untrained model first, and then with the rows that have no model at all. Where
+# one of those does as well, the probe's score is no evidence of a learned law. The audit, further down, gives a verdict on each backbone.
+#
 # Between the untrained model and the pretrained one lie the snapshots of pretraining. Does the force become easier to
 # decode as the forecast improves?
 
@@ -415,7 +418,7 @@ page.show(
 slope = partial(claims.world_slope, worlds)
 powers = worlds.values("p", method="probe", tested_on="own")
 page.measured(
-    "A slope of 1 means that the exponent follows the model's world. On its own orbits the probe has a slope of "
+    "A line in the figure has a slope of 1 if the fitted exponent follows the model's world. On its own orbits the probe has a slope of "
     f"{slope('probe', 'own'):.2f}, the untrained model {slope('untrained', 'own'):.2f} and lagged inputs {slope('raw_history', 'own'):.2f}. On Newtonian orbits, where "
     f"only pretraining differs, the probe's slope is {slope('probe', 'newton'):.2f}. "
     + (
@@ -562,22 +565,25 @@ page.measured("\n\n".join(paragraphs))
 
 # %% [markdown]
 # A tokenised model can pass [its gate](01_first_probe.ipynb) and still fail this last rung. The gate takes the median error.
-# The rung takes the root mean square, which is set by the orbits that pass 3 AU, where the force is weakest.
+# The rung takes the root mean square, which is set by the orbits that go beyond 3 AU, where the force is weakest.
 #
 # The middle rungs are hard to pass with 24 positions of context. The raw input already holds the force, which leaves a
 # layer little to add. And a model of another world can measure the curve in front of it, so it may offer Newton's force on
 # Newton's orbits as well as Newton's own model does.
 
 # %% tags=["remove-input"]
-audited = " ".join(
-    f"With rivals, and fitted for the relative error, the audit's verdicts on the force in the {kind} backbones: {verdicts[encoding, 'broad']} in distribution; "
-    f"{verdicts[encoding, 'OOD']} outside it."
-    for encoding, kind in KINDS.items()
+audited = (
+    "The audit was given rivals, and fitted for the relative error. "
+    + " ".join(
+        f"On the {kind} backbones it says {verdicts[encoding, 'broad']} in distribution, and "
+        f"{verdicts[encoding, 'OOD']} outside it."
+        for encoding, kind in KINDS.items()
+    )
 )
 run.record(
     "X2",
     claims.beyond_controls(frozen, inputs, laws),
-    note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring: compare R² within. "
+    note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring, so the chapter also gives R² within. "
     + audited,
 )
 
@@ -686,7 +692,8 @@ stated = {
 deepest = moved["tokens: last block's ρ, after − before"]
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
-    f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}.\n"
+    f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}. "
+    f"So the force is {side(deepest, 'harder', 'easier', 'not clearly harder')} to read there afterwards.\n"
     f"- {audited} `trivial` means that a control does about as well, and `absent` that no probe reads it.\n"
     f"- The continuous models' own forecasts imply Newton's force with an error of {stated['broad']:.0%} in "
     f"distribution, and of {stated['OOD']:.0%} outside it. The audit allows 10%.\n"

@@ -36,7 +36,7 @@ run = chapter.start(
 )
 
 # %% [markdown]
-# The seed and the numbers of trials are the paper's. A `Recipe` holds every choice about training.
+# The numbers of trials are the paper's. So is the training seed, 7, to which the chapter's `seed` is added. A `Recipe` holds every choice about training.
 
 # %%
 plant = Plant()
@@ -293,7 +293,7 @@ page.measured(
 run.record("R7", claims.cost(repeats), note=f"Wall-clock time, over {reruns} seeds.")
 
 # %% [markdown]
-# It cannot settle the rest. One episode in twelve is the smallest change that the reach score can show, and
+# One run cannot settle the other claims. One episode in twelve is the smallest change that the reach score can show, and
 # post-training brings new data, more steps and a lower learning rate all at once. {doc}`10_what_the_prior_buys` takes
 # these apart, and gives the other verdicts.
 #

@@ -133,6 +133,11 @@ page.table(
     f"The worst of {count} seeds, with a 95% interval over its transitions. Every seed must pass in both stages, and passes only "
     "if its whole interval does. Each stage is scored on its own kind of transitions, so the rows cannot be compared.",
 )
+if PLANT_GATE.failures(worst):
+    page.say(
+        "**Not every seed clearly passes.** So each of the paper's claims below that rests on the gate is `inconclusive`. "
+        "Its card also gives the verdict of its rule alone."
+    )
 
 # %% [markdown]
 # ## How many episodes does it take?
@@ -796,7 +801,7 @@ page.measured(
     f"Models that never met a barrier give R² {unmet_r2:.2f} for its force under the paper's recipe, and "
     f"{r2['Thorough', 'No barrier']:.2f} under the thorough one. Over all three calls, {fooled} of their {len(unmet)} "
     f"audits say `learned`. Under the paper's recipe, meeting the barrier changes that R² by {excess:+.3f}.\n\n"
-    f"Of the models that met it, the audit names the law with the barrier in {usual} of {len(fewer_seeds)} under the "
+    f"Of the models that met it, the whole-law call names the law with the barrier in {usual} of {len(fewer_seeds)} under the "
     f"paper's recipe, and in {thorough} of {len(fewer_seeds)} under the thorough one. {meaning}"
 )
 
@@ -835,14 +840,15 @@ notes = {
     "X9": f"Against the full model, squared error alone {describe('Squared error alone')}.",
     "X10": f"The post-trained model with the features, over {len(fewer_seeds)} seeds. For the barrier's force, models "
     f"that never met a barrier get {unmet_verdicts['Default']} by default, and {unmet_verdicts['Reference']} against a "
-    f"reference. Of those that met it, the audit names the law with the barrier in {usual}, and in {thorough} after "
+    f"reference. Of those that met it, the whole-law call names the law with the barrier in {usual}, and in {thorough} after "
     "far longer training nearer the origin.",
 }
 
 # %%
 run.record("R1", claims.one_step_error(results), gate=worst)
 run.record("R2", claims.energy_error(results), gate=worst)
-run.record("R3", claims.axiom(results), note=notes["R3"])
+untrained = {"the untrained model": claims.untrained_axiom(results)}
+run.record("R3", claims.axiom(results), note=notes["R3"], controls=untrained)
 run.record("R4", claims.imagined_collisions(results), note=notes["R4"], gate=worst)
 run.record("R5", claims.reach(results), note=notes["R5"], gate=worst)
 run.record("R6", claims.other_tasks(results), note=notes["R6"], gate=worst)

@@ -188,8 +188,8 @@ page.show(
 # ```{admonition} The paper reports
 # :class: paper
 # From UNetConvNext, the probe reads the energy with ρ 0.83 and MAPE 36.9% in the mixing layer, and with 0.91 and 18.2% in
-# the convective envelope. Raw inputs give ρ 0.32 and 0.25. In the supernova this probe passes ρ 0.21 on no
-# architecture, yet full fine-tuning reaches 0.71.
+# the convective envelope. Raw inputs give ρ 0.32 and 0.25. In the supernova no architecture's probe exceeds
+# ρ 0.21, yet full fine-tuning reaches 0.71.
 # ```
 #
 # Each table gives the four probes, then the paper's five baselines, then our controls. Here a plain ρ is pooled over runs,
@@ -408,7 +408,7 @@ def lower_than(method):
 
 
 page.measured(
-    f"The tables average three seeds. On the first UNetConvNext alone, the probe has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
+    f"The tables' probe rows average three seeds, but the controls use the first. On the first UNetConvNext alone, the probe has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
     f"\n\nIgnoring the intervals, that is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
     f"raw input in {lower_than('raw_input')}. It is lower than persistence's in {lower_than('persistence')}, a "
     f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
@@ -427,8 +427,8 @@ if run.provenance(probe_backbone):
 # ### The audit's verdict
 #
 # [The audit](04_audit_your_model.ipynb) asks all of this in one call, for the four targets at once. It credits the neck
-# only with what it adds to the raw input. Volumes in the batches tell it to sum over cells, and ids which windows belong
-# to one run. It needs 10 runs to fit on and 5 to test on.
+# only with what it adds to the raw input. Each batch carries the cells' volumes, for the sum, and an id for each window's
+# run. It needs 10 runs to fit on and 5 to test on.
 
 
 # %%
@@ -498,7 +498,7 @@ if all(len(fluids.groups(case)) == 3 for case in cases.values()):
         for flow in cases
     )
     page.measured(
-        f"In the order of the flows, the error from UNetConvNext beyond the values seen is {factors} times that between them."
+        f"From UNetConvNext, the error in extrapolation is {factors} times that in interpolation, in the three flows in turn."
     )
 
 # %% [markdown]
@@ -705,7 +705,8 @@ if engines:
         f"The first search's formula for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
         "OOD runs. A *law* leaves nothing but noise in what it was fitted to, and an *approximation* leaves more. "
         "A constant can beat every formula when a prediction follows the pressure only loosely, since the "
-        "units forbid $a + bP$." + caveat
+        "units forbid $a + bP$. One overall constant may carry a unit, so a multiple of $v$ is allowed, though it means nothing."
+        + caveat
     )
     note = f"Means over the box, searched by {engines[0]} with several seeds, on each seed's backbone. We added this search after seeing those on single patches, as the closer reading of the paper.{run.provenance(search)}"
 else:
@@ -876,9 +877,9 @@ run.record(
 
 # %% [markdown]
 # A verdict of `absent` or `trivial` means little unless this ladder can pass a fluid model that does hold its law.
-# [Which gas?](15_which_gas.ipynb) is that positive control. It reads a Fourier operator's last layers, and tries models that see
-# one frame and four. The backbones here see four frames and are read at a neck that their skips go around. So these verdicts
-# say that the neck does not show the physics, and not that the network lacks it.
+# [Which gas?](15_which_gas.ipynb) is that positive control. There the audit names the law of models that see one frame, but
+# seldom of those that see four. The backbones here see four, and are read at a neck that their skip connections bypass.
+# So these verdicts are weak evidence that the networks lack the physics.
 #
 # ## Is a better forecaster easier to read?
 #

@@ -156,7 +156,8 @@ for split, where in {
         f"{where}. The first three columns are median errors, in percent of the true force. Each figure is the mean over backbones.",
         formats=figures.IMPLIED_FORMATS,
     )
-run.record("X12", claims.implied_forces(asked))
+note = "Errors are medians. The audit's root mean square is larger, since the weakest forces dominate it."
+run.record("X12", claims.implied_forces(asked), note=note)
 
 # %% [markdown]
 # Compare each forecast with copying, above all in the second table: passing the gate says nothing of orbits outside
@@ -289,14 +290,14 @@ page.show(
 page.table(
     figures.world_table(worlds.where(world=-2)),
     "The models of Newton's world. Home is that world, and abroad is the other two. Errors are medians, in percent. "
-    "Newton is the ideal Newtonian, which is close to the law shown because it weighs the star anew. For the perceptron "
-    "it is one solar mass, so compare that row's columns only with each other.",
+    "The column against Newton compares with the ideal Newtonian, who weighs the star from each orbit and so stays close to "
+    "the law shown. The perceptron is compared with a fixed star of one solar mass, so do not compare its row with the others.",
     formats=figures.WORLD_FORMATS,
 )
 run.record(
     "X13",
     claims.kept_laws(worlds.where(world=-2)),
-    note="A slope of 0 keeps the model's own law, and 1 follows the orbits shown.",
+    note="A slope of 0 keeps the model's own law, and 1 follows the orbits shown. Below 0 the model does neither: the unfamiliar orbits throw it.",
 )
 
 # %% [markdown]
@@ -568,8 +569,9 @@ page.table(
 )
 page.table(
     figures.readout_table(observed),
-    "The median error of the force, in percent, as the mean over seeds. The first two have the same 80 labels. The next two "
-    "read the tuned backbone. The fresh probe has 1,500 broad labels, and so has the last, which reads random weights.",
+    "The median error of the force, in percent, as the mean over seeds. The tuned head and the frozen probe have the same "
+    "80 labels. The old forecast and the fresh probe read the tuned backbone. The fresh probe and the one on random weights "
+    "have 1,500 broad labels.",
     formats=".1f",
 )
 effect = claims.observer_effect(observed)

@@ -222,7 +222,8 @@ if models:
     exact = foundation.stated_force(swings.past, swings.future) - force
     page.measured(
         f"Of the {len(real)} verdicts on the four quantities that it could know, {learned} "
-        f"{'is' if learned == 1 else 'are'} `learned`. At the seen periods, the closest control has from "
+        f"{'is' if learned == 1 else 'are'} `learned`. At the seen periods, with the raw input beside each layer, "
+        "which the table does not show, the closest control has from "
         f"{min(gains):.1f} to {max(gains):.1f} times the probe's error. The negative control is "
         f"`{seen.one('verdict', quantity='log amplitude')}`.\n\n"
         f"Erasing the damping rate changes the forecast {seen.one('effect', quantity='damping rate'):.1f} times as much "
@@ -431,6 +432,15 @@ if models:
         f"one's by {fresh.value:+.2f}. Random weights serve a fresh probe about as well, so this cannot tell "
         "a quantity that was moved from one that was erased."
     )
+passed = [
+    f"{name} at the {split}"
+    for name, row in by_size.items()
+    for split, outcome in row.outcomes.items()
+    if outcome.verdict == "learned"
+]
+page.say(
+    f"In the stored audits, the damping rate is `learned` in: {'; '.join(passed) or 'none'}."
+)
 
 # %% [markdown]
 # - **A failed probe is not a proof.** We read linearly, from the mean of a block's tokens, with 500 labels. A pendulum's

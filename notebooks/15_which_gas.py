@@ -193,9 +193,8 @@ page.measured(
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# - The rows with one frame answer the opening question, of whether the audit can see a fluid's law at all. The rows with
-#   four are the closer match to the three flows' backbones. Where the audit names no law there, its silence on those backbones is
-#   weak evidence too.
+# - With one frame the audit names the right world, so it is not blind to fluids. With four, as the three flows' backbones
+#   have, it mostly names none. Its silence on those backbones is therefore weak evidence.
 # - This is a kind test. The law has no hidden parameter, one frame holds the whole state, and cooling is a large part of
 #   each step. The three flows offer none of these, so a model may fail there for want of data and not of ability.
 # - The audit can choose only among the laws that it is given. The stranger shows what happens when the right one is missing.

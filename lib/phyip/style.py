@@ -32,7 +32,7 @@ _METHODS = {
     "oracle": ("Oracle, given the state", GREEN),
     "last_layer": ("Last-layer fine-tune", WINE),
     "full": ("Full fine-tune", RED),
-    "scratch": ("From scratch", "#8C6D31"),
+    "scratch": ("From scratch", "#444444"),
     "probe_then_tune": ("Probe, then tune", GREEN),
     "protected": ("Protected fine-tune", "#44AA99"),
 }

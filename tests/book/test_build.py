@@ -11,6 +11,8 @@ from phyip import InputError
 from phyip.book import assets, build, chapters
 from phyip.cli import main
 from phyip.errors import BuildError
+from phyip.estimate import Estimate
+from phyip.runs.chapter import Chapter
 from phyip.runs.settings import Settings
 
 START = """from phyip import Estimate
@@ -131,3 +133,14 @@ def test_a_slip_gets_one_line(command, message, capsys, tmp_path, monkeypatch):
     (tmp_path / "mine.ipynb").write_text("print(1)")
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_the_ledger_lists_measurements_in_the_order_recorded(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr("phyip.runs.chapter.display", lambda card, metadata: shown.append(metadata))
+    measured = {f"context {size}": Estimate.exact(size) for size in (2, 6, 24)}
+    Chapter("demo", Settings()).record("X14", measured)
+    cell = nbformat.v4.new_code_cell(outputs=[nbformat.v4.new_output("display_data", metadata=shown[0])])
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "demo.ipynb")
+    [entry] = chapters.recorded_claims(tmp_path / "demo.ipynb")
+    assert list(entry["measured"]) == list(measured)

@@ -104,3 +104,12 @@ def test_the_frame_slider_changes_the_pictures(built_book, visit, chapter, count
     after = pictures.evaluate_all("images => images.map((image) => image.src)")
     assert len(after) == count
     assert len(set(after) - set(before)) >= 6  # a poor probe's map may lie off the colour scale throughout
+
+
+@pytest.mark.built
+def test_on_a_phone_a_table_of_sentences_is_stacked_and_a_table_of_numbers_is_not(built_book, visit):
+    lefts = "row => new Set([...row.cells].map(cell => cell.getBoundingClientRect().left)).size"
+    cases = [("departures", "Time step", 1280, 4), ("departures", "Time step", 390, 1), ("guide/audit", "Base", 390, 5)]
+    for name, label, width, columns in cases:
+        page, _ = visit(built_book / "book" / f"{name}.html", width)
+        assert page.locator(f'tr:has(td:first-child p:text-is("{label}"))').first.evaluate(lefts) == columns

@@ -167,3 +167,28 @@ def test_l2_needs_the_fine_tune_to_fall_short_of_the_oracle(tuned, verdict):
     scores = {"full": tuned, "oracle": 0.98, "probe": 0.1, "scratch": 0.2}
     rows = [{"method": m, "alignment": value, "backbone": b} for m, value in scores.items() for b in range(3)]
     assert CLAIMS["L2"].verdict(claims.inductive_bias(Results(rows))) == verdict
+
+
+def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_against_the_law_shown():
+    def exactly(value):
+        return Estimate.from_samples([value] * 5)
+
+    worlds = [
+        {
+            "name": "continuous",
+            "world": -2,
+            "shown": shown,
+            "backbone": 0,
+            "truth": exactly(truth),
+            "newton": exactly(9),
+        }
+        for shown, truth in ((-1.5, 20), (-2, 3), (-2.5, 20))
+    ]
+    controls = [{"world": -2, "backbone": 0, "answer": "yes"}]
+    observed = [
+        {"labels": "narrow", "steps": 1, "readout": readout, "backbone": 0, "error": exactly(50)}
+        for readout in ("implied", "fresh", "random")
+    ]
+    said = learning.answer(*map(Results, (worlds, controls, observed)))
+    assert "median error of 3%" in said
+    assert "strays by 9%" in said

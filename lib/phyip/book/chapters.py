@@ -20,7 +20,7 @@ from phyip.book import steps
 from phyip.book.kernel import Kernel, SharedKernel
 from phyip.book.parameters import require_values
 from phyip.errors import BuildError, InputError, require_choice
-from phyip.runs.chapter import ENTRY_KEY, assigned_names, require_parameters
+from phyip.runs.chapter import ENTRY_KEY, ORDER_KEY, assigned_names, require_parameters
 from phyip.runs.claims.ledger import Entry
 from phyip.runs.display.page import COVER_KEY, RETRY_KEY
 from phyip.runs.settings import Settings
@@ -214,8 +214,13 @@ def _marked(executed: Path, key: str) -> list[nbformat.NotebookNode]:
 
 
 def recorded_claims(executed: Path) -> list[Entry]:
-    """The ledger entries in an executed notebook's outputs."""
-    return [output.metadata[ENTRY_KEY] for output in _marked(executed, ENTRY_KEY)]
+    """The ledger entries in an executed notebook's outputs, with their measurements in the order recorded."""
+    entries = []
+    for output in _marked(executed, ENTRY_KEY):
+        entries.append(entry := output.metadata[ENTRY_KEY])
+        if order := output.metadata.get(ORDER_KEY):
+            entry["measured"] = {name: entry["measured"][name] for name in order}
+    return entries
 
 
 def wants_retry(executed: Path) -> bool:

@@ -33,6 +33,14 @@ def axiom(results: SeedResults) -> Measured:
     }
 
 
+def untrained_axiom(results: SeedResults) -> Measured:
+    """R3's quantities for the untrained model, which is its control."""
+    return {
+        "violation rate": results.mean("axiom_violations", model="Untrained"),
+        "mean gap": results.mean("axiom_gap", model="Untrained"),
+    }
+
+
 def imagined_collisions(results: SeedResults) -> Measured:
     """R4."""
     return {

@@ -20,7 +20,7 @@ from phyip.runs.grid.runner import Points, run_grid
 from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
 
-ENTRY_KEY, SHIPPED_KEY = "phyip_claim", "phyip_shipped"
+ENTRY_KEY, ORDER_KEY, SHIPPED_KEY = "phyip_claim", "phyip_order", "phyip_shipped"
 
 
 def assigned_names(source: str) -> list[str]:
@@ -110,7 +110,8 @@ class Chapter:
             gate=gate,
             controls=controls,
         )
-        display(HTML(card(entry)), metadata={ENTRY_KEY: entry})
+        # A notebook's file sorts the keys of every dict.
+        display(HTML(card(entry)), metadata={ENTRY_KEY: entry, ORDER_KEY: list(entry["measured"] or ())})
 
 
 def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = False) -> Chapter:

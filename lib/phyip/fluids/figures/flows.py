@@ -16,9 +16,9 @@ from phyip.runs.grid.results import Results
 
 ARCHITECTURE_MARKS: dict[str, dict[str, Any]] = {
     "UNetConvNext": {"color": style.BLUE, "marker": "o"},
-    "UNetClassic": {"color": style.SKY, "marker": "s"},
+    "UNetClassic": {"color": style.ORANGE, "marker": "s"},
     "FNO": {"color": style.GREEN, "marker": "^"},
-    "TFNO": {"color": style.INDIGO, "marker": "v"},
+    "TFNO": {"color": style.WINE, "marker": "v"},
 }
 
 

@@ -102,16 +102,16 @@ def inductive_bias(results: Results) -> dict[str, Estimate]:
 
 def answer(worlds: Results, controls: Results, observed: Results) -> str:
     """The book's answer in three sentences. The chapter's tables hold each number."""
-    exact, ideal = (worlds.where(name=name, world=-2) for name in ("continuous", "ideal"))
-    home, away, least = exact.mean("truth", shown=-2), abroad(exact, "truth"), abroad(ideal, "truth")
+    exact = worlds.where(name="continuous", world=-2)
+    home, away = exact.mean("truth", shown=-2), abroad(exact, "newton")
     ladders = controls.groups("world", "backbone").values()
     whole = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
     tuned = observed.where(labels="narrow", steps=min(observed.levels("steps")))
     broken, fresh, chance = (tuned.mean("error", readout=each).value for each in ("implied", "fresh", "random"))
     return (
-        "**A good forecaster need not hold the law:** on familiar orbits our best transformer's forecast implies the "
-        f"force with a median error of {home.value:.0f}%, but shown orbits under another law it strays from "
-        f"Newton's force by {away.value:.0f}%, where a true Newtonian would stray by {least.value:.0f}%.\n\n"
+        "**A good forecaster need not hold the law:** on familiar orbits, the forecast of a transformer on continuous "
+        f"inputs implies the force with a median error of {home.value:.0f}%. Shown orbits under another law, it strays "
+        f"by {away.value:.0f}% from the force that a true Newtonian would give.\n\n"
         f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
         "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
         "and is obeyed.\n\n"

@@ -51,7 +51,7 @@ def _gate(entry: ledger.Entry) -> str:
     found = ledger.estimates(passage)
     reasons = "".join(_condition(check, found[check.quantity]) for check in gate.failures(found))
     return (
-        '<p class="phyip-gate"><strong>A backbone did not clearly pass its gate, so this test may not have been able '
+        '<p class="phyip-gate"><strong>A model did not clearly pass its gate, so this test may not have been able '
         f"to succeed.</strong> The rule alone would give: {escape(passage['rule'])}.</p><ul>{reasons}</ul>"
     )
 
