@@ -65,5 +65,7 @@ def test_a_gentler_fine_tune_recomputes_only_the_fine_tunes(rerun):
     labels, by_set, by_block, drift, maps = (old == new for old, new in zip(figures, new_figures, strict=True))
     assert (labels, by_block) == (True, True)
     assert (by_set, drift, maps) == (False, False, False)
-    assert 0 < len(computed) < len(everything) / 2
+    weights = {path for path in everything | computed if path.name.startswith("adapt-")}
+    assert computed & weights
+    assert 0 < len(computed - weights) < len(everything - weights) / 2
     assert "its code was edited" in cards["O6"]
