@@ -265,6 +265,12 @@ if models:
 # %%
 stored = audited.shipped()
 by_size = claims.of_chronos(stored, "damping rate")
+passed = [
+    f"{name} at the {split}"
+    for name, row in by_size.items()
+    for split, outcome in row.outcomes.items()
+    if outcome.verdict == "learned"
+]
 
 # %% tags=["remove-input"]
 page.show(
@@ -432,12 +438,6 @@ if models:
         f"one's by {fresh.value:+.2f}. Random weights serve a fresh probe about as well, so this cannot tell "
         "a quantity that was moved from one that was erased."
     )
-passed = [
-    f"{name} at the {split}"
-    for name, row in by_size.items()
-    for split, outcome in row.outcomes.items()
-    if outcome.verdict == "learned"
-]
 page.say(
     f"In the stored audits, the damping rate is `learned` in: {'; '.join(passed) or 'none'}."
 )
