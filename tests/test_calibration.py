@@ -6,7 +6,7 @@ import phyip
 from phyip.calibration import DEVELOPMENT, HELD_OUT, KINDS, OWN, claims, plant, with_side_branch, world
 from phyip.calibration.networks import Convolution
 from phyip.runs import Results
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 
 @pytest.mark.parametrize("index", range(3))

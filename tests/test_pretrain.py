@@ -3,8 +3,8 @@ import os
 import pytest
 
 from phyip import cli, pretrain
-from phyip.runs.store.cache import store_folder
-from phyip.runs.store.files import load_tensors, save_tensors
+from phyip.archive import load_tensors, save_tensors
+from phyip.store import store_folder
 
 
 def test_the_plan_of_the_paper_profile_lists_what_is_lacking(capsys):

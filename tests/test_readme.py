@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from phyip import Estimate
-from phyip.runs.claims import CLAIMS, ledger
-from phyip.runs.claims.verdicts import VERDICTS
+from phyip.runs import ledger
+from phyip.runs.old_claims.rules import CLAIMS
+from phyip.runs.old_claims.verdicts import VERDICTS
 
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
 JUPYTER = ("IPython", "ipykernel", "ipywidgets", "anywidget", "jupyter_book", "papermill", "nbformat", "yaml")

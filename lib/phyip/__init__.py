@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from phyip import moved
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
@@ -23,4 +22,3 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__, __getattr__, __dir__ = lazily(__name__)
-moved.install()

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from phyip import benchmarks
-from phyip.errors import BuildError, InputError, require_choice
-from phyip.exits import exit_status
+from phyip.errors import BuildError, InputError, exit_status, require_choice
 
 if TYPE_CHECKING:
     from phyip.runs.settings import Settings
@@ -172,7 +171,7 @@ def _well(options: argparse.Namespace) -> int:
     settings, parameters = _build_settings(options)
     from phyip import pretrain
     from phyip.book import build, chapters
-    from phyip.runs.claims import ledger
+    from phyip.runs import ledger
     from phyip.runs.scale import plan
 
     if not options.folder:
@@ -217,7 +216,7 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
 
 def _compare(options: argparse.Namespace) -> int:
     from phyip.book import comparison
-    from phyip.runs.claims import ledger
+    from phyip.runs import ledger
 
     print(comparison.compare(*map(ledger.read, options.builds)))
     return 0

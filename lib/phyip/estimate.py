@@ -1,10 +1,10 @@
-"""A measured number with its 95% interval."""
+"""A measured number with its 95% interval, and the one way to take an interval over seeds."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,14 +33,14 @@ class Estimate:
         return float(self.value)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return (
-            Estimate.from_samples(self._paired() - other._paired()) if isinstance(other, Estimate) else NotImplemented
-        )
+        if not isinstance(other, Estimate):
+            return NotImplemented
+        return Estimate.from_samples(self._paired() - other._paired())
 
     def __truediv__(self, other: "Estimate") -> "Estimate":
-        return (
-            Estimate.from_samples(self._paired() / other._paired()) if isinstance(other, Estimate) else NotImplemented
-        )
+        if not isinstance(other, Estimate):
+            return NotImplemented
+        return Estimate.from_samples(self._paired() / other._paired())
 
     def _paired(self) -> Array:
         if self.samples is None:
@@ -74,14 +74,55 @@ class Estimate:
         return found
 
     @classmethod
-    def across(cls, runs: Sequence["Estimate | float"]) -> Self:
-        """The mean of independent runs. Its interval covers their spread and, if they are scores, their bootstrap."""
+    def across(cls, runs: Sequence["Estimate | float | Array"]) -> Self:
+        """The mean of independent runs, such as seeds, with Student's t interval for their spread.
+
+        A run gives a number, a score or an array of samples. For scores, the interval also covers their bootstrap.
+        Boolean samples are a rate. Seeds can all agree on a rate by chance, so its interval is never narrower than the
+        exact one of the pooled count.
+        """
         scores = [run for run in runs if isinstance(run, Estimate)]
-        if not scores:
-            return cls.mean_of(np.array(runs, dtype=float))
-        if len(scores) < len(runs):
+        if scores and len(scores) < len(runs):
             raise InputError("Some runs gave an estimate and others a plain number. Give all of them one kind.")
-        return cls.from_samples(over_runs([score._paired() for score in scores]), scores[0].limits)
+        if scores:
+            return cls.from_samples(over_runs([score._paired() for score in scores]), scores[0].limits)
+        samples = np.array(runs)
+        if samples.ndim == 1:
+            return cls.mean_of(samples)
+        spread = cls.mean_of(_run_means(samples))
+        low, high = spread.low, spread.high
+        if samples.dtype == bool:
+            pooled = _rate(samples)
+            low = min(low, pooled.low)
+            high = min(max(high, pooled.high), 1.0)
+        return cls(spread.value, max(low, 0.0) if samples.min() >= 0 else low, high)
+
+    @classmethod
+    def difference(cls, pairs: Sequence[tuple[Any, Any]]) -> Self:
+        """The mean over runs of the first of each pair less the second. A run is as for `across`.
+
+        For two rates on the same samples, the interval is never narrower than the counts of changed samples allow.
+        """
+        if not np.ndim(pairs[0][0]):
+            return cls.across([first - second for first, second in pairs])
+        first, second = np.stack(pairs, axis=1)
+        spread = cls.mean_of(_run_means(first) - _run_means(second))
+        if first.dtype != bool:
+            return spread
+        # Zou and Donner's method combines the exact intervals of the two directions of change.
+        up, down = _rate(first & ~second), _rate(second & ~first)
+        low = spread.value - math.hypot(up.value - up.low, down.high - down.value)
+        high = spread.value + math.hypot(up.high - up.value, down.value - down.low)
+        return cls(spread.value, max(min(spread.low, low), -1.0), min(max(spread.high, high), 1.0))
+
+    @classmethod
+    def ratio(cls, pairs: Sequence[tuple[Any, Any]]) -> Self:
+        """The geometric mean over runs of the first of each pair over the second. A run is as for `across`."""
+        if all(isinstance(first, Estimate) for first, _ in pairs):
+            logs = [np.log((first / second)._paired()) for first, second in pairs]
+            return cls.from_samples(np.exp(over_runs(logs)))
+        mean = cls.mean_of([np.log(np.mean(first) / np.mean(second)) for first, second in pairs])
+        return cls(*np.exp([mean.value, mean.low, mean.high]).tolist())
 
     @classmethod
     def mean_of(cls, samples: ArrayLike) -> Self:
@@ -97,6 +138,14 @@ class Estimate:
         low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
         high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
         return cls(float(hits / trials), float(low), float(high))
+
+
+def _run_means(samples: Array) -> Array:
+    return samples.reshape(len(samples), -1).mean(axis=1)
+
+
+def _rate(hits: Array) -> Estimate:
+    return Estimate.share(int(hits.sum()), hits.size)
 
 
 @cache

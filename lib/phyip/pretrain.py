@@ -5,37 +5,34 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from phyip.exits import exit_status
-from phyip.fluids.models import needs as fluid_models
-from phyip.fluids.system import cases
-from phyip.orbits.models import backbones
-from phyip.orbits.models.long_step import with_long_step
-from phyip.orbits.models.needs import needs as orbit_needs
+from phyip import fluids, orbits
+from phyip.distributed import Team
+from phyip.errors import exit_status
 from phyip.runs.scale import plan
-from phyip.runs.scale.distributed import Team, joined
-from phyip.runs.scale.needs import Need
+from phyip.runs.scale.distributed import joined
+from phyip.runs.scale.plan import Need
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import store_folder
+from phyip.store import store_folder
 
 
 def fluid_needs(settings: Settings, **parameters: Any) -> list[Need]:
     """What the fluids need, given the chapters' parameters."""
     given = {name: parameters[name] for name in ("well_path", "max_cells", "checkpoints") if name in parameters}
-    return fluid_models.needs(cases.choose(settings, **given))
+    return fluids.needs(fluids.choose(settings, **given))
 
 
 def needs(settings: Settings, **parameters: Any) -> list[Need]:
     """What the orbits and the fluids need. The other studies need next to nothing."""
-    return orbit_needs(with_long_step(settings)) + fluid_needs(settings, **parameters)
+    return orbits.needs(orbits.with_long_step(settings)) + fluid_needs(settings, **parameters)
 
 
 def _pretrain(options: argparse.Namespace) -> int:
     with joined(Settings(options.profile, device=options.device, retrain=options.retrain)) as settings:
-        flows = cases.choose(settings, options.well_path, max_cells=options.max_cells)
-        *pretraining, _chapters = orbit_needs(with_long_step(settings))
-        plan.require(pretraining + fluid_models.needs(flows, chapters=False), settings)
-        backbones.pretrain_all(with_long_step(settings))
-        fluid_models.pretrain_all(flows)
+        flows = fluids.choose(settings, options.well_path, max_cells=options.max_cells)
+        *pretraining, _chapters = orbits.needs(orbits.with_long_step(settings))
+        plan.require(pretraining + fluids.needs(flows, chapters=False), settings)
+        orbits.pretrain_all(orbits.with_long_step(settings))
+        fluids.pretrain_all(flows)
         if Team.current().leads:
             print(f"Every backbone is shipped or in {store_folder()}")
     return 0

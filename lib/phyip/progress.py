@@ -1,25 +1,24 @@
-"""Progress for long work, as plain lines that read well in a terminal, a notebook and a log."""
+"""Progress bars and notices for long work. Both go to stderr."""
 
 import sys
-import time
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable
 from typing import TypeVar
+
+from tqdm import tqdm
 
 Item = TypeVar("Item")
 
-SECONDS_BETWEEN_LINES = 10.0
+QUIET_SECONDS = 3.0  # work that ends sooner shows nothing
+LOG_SECONDS = 10.0  # between two updates, where stderr is a file or a notebook
+WIDTH = 79  # the same for every bar, so that those of several workers overwrite each other cleanly
 
 
-def progress(items: Iterable[Item], label: str) -> Iterator[Item]:
-    """Yield `items`, with a line on stderr every ten seconds. Short work prints nothing."""
-    total = len(items) if isinstance(items, Sized) else None
-    started = printed = time.monotonic()
-    for done, item in enumerate(items, start=1):
-        yield item
-        now = time.monotonic()
-        if now - printed >= SECONDS_BETWEEN_LINES:
-            printed = now
-            status = (
-                f"{done}/{total}, {(now - started) * (total - done) / done:.0f} s left" if total else f"{done} done"
-            )
-            print(f"[phyip] {label}: {status}", file=sys.stderr, flush=True)
+def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
+    """Yield `items`, with a bar that is erased at the end."""
+    interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
+    return tqdm(items, label, leave=False, ncols=WIDTH, mininterval=interval, miniters=1, delay=QUIET_SECONDS)
+
+
+def notice(message: str) -> None:
+    """Print a line that stays, above any bar."""
+    tqdm.write(f"phyip: {message}", file=sys.stderr)

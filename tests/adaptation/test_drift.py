@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 from phyip import Batch, InputError
 from phyip.adaptation import compare, removing, weight_change
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 with seeded(0):
     X = torch.randn(300, 10)

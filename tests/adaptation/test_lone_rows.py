@@ -7,7 +7,7 @@ import phyip
 from phyip import Batch, InputError
 from phyip.adaptation import METHODS, Protection, adapt
 from phyip.adaptation.lone_rows import regrouped
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 X = torch.randn(17, 3, generator=torch.Generator().manual_seed(0))
 Y = X[:, 0] * X[:, 1]

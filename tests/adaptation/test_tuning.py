@@ -8,7 +8,7 @@ from torch import nn
 import phyip
 from phyip import Batch, InputError
 from phyip.adaptation import METHODS, Protection, adapt, tuning, weight_change
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 with seeded(0):
     MODEL = nn.Sequential(nn.Linear(3, 16), nn.BatchNorm1d(16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh()).eval()

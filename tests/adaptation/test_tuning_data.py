@@ -17,8 +17,8 @@ import phyip
 from phyip import Batch, InputError
 from phyip.adaptation import METHODS, Protection, adapt, weight_change
 from phyip.adaptation.labelled import WINDOW, Labelled, Spread
-from phyip.probing.data.layout import Layout
-from phyip.runs.training.loop import seeded
+from phyip.probing import Layout
+from phyip.training import seeded
 
 with seeded(0):
     LINEAR = nn.Sequential(nn.Linear(2, 6))

@@ -7,8 +7,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from phyip.book import assets, chapters, pages
+from phyip.runs import ledger
 from phyip.runs.chapter import ENTRY_KEY
-from phyip.runs.claims import ledger
 
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 PARAMETERS = 'profile = "laptop"\nseed = 0\ndevice = "cpu"\nretrain = False\n'

@@ -2,7 +2,7 @@ import pytest
 
 from phyip import Estimate
 from phyip.cli import main
-from phyip.runs.claims import ledger
+from phyip.runs import ledger
 
 
 def built(folder, *, probe, profile="laptop"):

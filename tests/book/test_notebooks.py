@@ -8,8 +8,8 @@ import nbformat
 import pytest
 
 from phyip.book import chapters, publish
+from phyip.runs import published
 from phyip.runs.chapter import assigned_names
-from phyip.runs.claims import published
 
 ROOT = chapters.sources()
 STEMS = sorted({path.stem for pattern in ("*.py", "*.ipynb") for path in (ROOT / "notebooks").glob(pattern)})

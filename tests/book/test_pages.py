@@ -5,7 +5,7 @@ import yaml
 import phyip
 from phyip.book import chapters
 from phyip.orbits.system.kepler import Elements, gravity, propagate
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 pytestmark = pytest.mark.browser
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from phyip.runs.store import fingerprint
 
 from phyip.book import chapters, cost, reuse
 from phyip.cli import main
-from phyip.runs.store import fingerprint
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from phyip import Estimate
 from phyip.bound import claims, figures
 from phyip.runs import Results
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 
 def models(affine, nonlinear):

@@ -5,7 +5,7 @@ from scipy.integrate import solve_ivp
 
 from phyip import InputError
 from phyip.bound import Hourglass, plant, quantity, swings
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 
 def test_swings_solve_the_pendulum_equation():

@@ -9,9 +9,9 @@ import pytest
 from phyip import Estimate
 from phyip.fluids import POOR_FLUID_GATE, claims
 from phyip.fluids.models.forecaster import ARCHITECTURES
-from phyip.runs.claims import ledger
-from phyip.runs.claims.rules import CLAIMS
-from phyip.runs.grid.results import Results
+from phyip.runs import ledger
+from phyip.runs.old_claims.rules import CLAIMS
+from phyip.runs.results import Results
 
 FLOWS = ("layer", "convection", "blast")
 CASES = {flow: SimpleNamespace(title=flow) for flow in FLOWS}

@@ -1,7 +1,7 @@
 import pytest
 
 from phyip import cli
-from phyip.runs.claims import ledger
+from phyip.runs import ledger
 
 
 def test_one_command_hands_a_folder_to_both_chapters_and_names_their_report(layer, tmp_path, monkeypatch, capsys):

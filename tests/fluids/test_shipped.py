@@ -3,8 +3,8 @@ import re
 import nbformat
 import pytest
 
+from phyip.runs import shipping
 from phyip.runs.chapter import SHIPPED_KEY
-from phyip.runs.grid import shipping
 
 CHAPTER = "12_probing_fluids"
 

@@ -8,7 +8,7 @@ from scipy.integrate import solve_ivp
 from phyip import InputError, fluids
 from phyip.fluids import claims
 from phyip.fluids.system.gases import FRAME_TIME
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 from phyip.runs.settings import Settings
 
 LAPTOP = Settings(device="cpu")

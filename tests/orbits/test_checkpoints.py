@@ -6,6 +6,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pytest
 import torch
+from phyip.orbits.task import Data, force, seen
 from scipy.special import erf, softmax
 
 import phyip
@@ -19,10 +20,9 @@ from phyip.orbits.models.checkpoints import read_checkpoint
 from phyip.orbits.models.stream_model import LENGTH_SCALE
 from phyip.orbits.system.kepler import G
 from phyip.orbits.system.populations import BROAD, OOD
-from phyip.orbits.task import Data, force, seen
 from phyip.runs import chapter
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import result_path, stored
+from phyip.store import result_path, stored
 
 SMOKE = Settings("smoke", device="cpu")
 

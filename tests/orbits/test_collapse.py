@@ -8,7 +8,7 @@ from phyip import Estimate, orbits
 from phyip.orbits import claims, figures
 from phyip.orbits.experiments.other_laws import SHELL
 from phyip.runs import Results, Settings
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 SMOKE = Settings("smoke", device="cpu")
 DATA = orbits.Data.draw(SMOKE)

@@ -6,7 +6,7 @@ from phyip import orbits
 from phyip.orbits import claims
 from phyip.orbits.models.transformer import Architecture
 from phyip.runs import Results, Settings
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 SMOKE = Settings("smoke", device="cpu")
 DATA = orbits.Data.draw(SMOKE)

@@ -16,7 +16,8 @@ from phyip.orbits.experiments import implied
 from phyip.orbits.models import backbones
 from phyip.orbits.models.stream_model import StreamArchitecture
 from phyip.runs import Results, Settings
-from phyip.runs.claims import CLAIMS, ORBIT_GATE
+from phyip.runs.old_claims.gates import ORBIT_GATE
+from phyip.runs.old_claims.rules import CLAIMS
 
 SHORT = Settings(device="cpu")
 LONG = orbits.with_long_step(SHORT)

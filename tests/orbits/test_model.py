@@ -3,15 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from phyip.orbits.task import seen
 
 from phyip import InputError
+from phyip.archive import load_tensors
+from phyip.files import plain
 from phyip.orbits.models import backbones, small
 from phyip.orbits.models.long_step import with_long_step
 from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.orbits.system.populations import BROAD
-from phyip.orbits.task import seen
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import load_tensors, plain
 
 LAPTOP = Settings(device="cpu")
 

@@ -10,7 +10,7 @@ from phyip.orbits.models.backbones import StreamRecipe
 from phyip.orbits.models.needs import activations, needs
 from phyip.orbits.models.stream_model import StreamArchitecture
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule
+from phyip.training import Schedule
 
 
 @pytest.fixture(autouse=True)

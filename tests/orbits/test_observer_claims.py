@@ -6,7 +6,7 @@ import pytest
 from phyip import Estimate
 from phyip.orbits import claims
 from phyip.runs import Results
-from phyip.runs.claims import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 
 def sure(value):

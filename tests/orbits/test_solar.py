@@ -8,7 +8,7 @@ import pytest
 from phyip import Estimate, orbits
 from phyip.orbits import claims, figures
 from phyip.runs import Results, Settings
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 SMOKE = Settings("smoke", device="cpu")
 

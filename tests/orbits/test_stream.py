@@ -11,7 +11,7 @@ from phyip.orbits.models.stream import System, Systems, sequences
 from phyip.orbits.models.stream_model import StreamArchitecture
 from phyip.orbits.system.kepler import Elements, G
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, train
+from phyip.training import Schedule, train
 
 TINY = StreamRecipe(StreamArchitecture(blocks=2, width=16, heads=2, context=49, bins=50), Schedule(100, 1e-2), 6, 0)
 

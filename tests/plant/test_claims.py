@@ -5,7 +5,7 @@ import pytest
 
 from phyip.plant import claims, over_seeds
 from phyip.runs import Results
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs.old_claims.rules import CLAIMS
 
 SAMPLES = 20_000
 # A score's mean before and after post-training, in a world in which every claim holds.

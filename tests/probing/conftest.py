@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 
 def product(x):

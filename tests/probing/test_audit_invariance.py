@@ -12,7 +12,7 @@ from torch import nn
 
 import phyip
 from phyip import Batch
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 quick = settings(max_examples=5, derandomize=True, deadline=None, database=None)
 powers = st.integers(-20, 20)

@@ -10,7 +10,7 @@ from phyip.probing.auditing.evaluation import Result
 from phyip.probing.auditing.verdict import judge
 from phyip.probing.features.random_weights import permuted, random_models, reinitialised
 from phyip.probing.scores import REPLICATES, Scores
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 
 def test_a_planted_quantity_is_learned(trained, data):

@@ -11,7 +11,7 @@ from torch import nn
 import phyip
 from phyip import Batch, InputError
 from phyip.calibration.worlds import with_side_branch, world
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 QUESTIONS = ["decodable", "beyond_controls", "specific", "used", "obeyed"]
 

@@ -12,8 +12,9 @@ import torch
 from nbformat.v4 import new_code_cell, new_notebook
 
 import phyip
+from phyip import archive
 from phyip.book import reuse
-from phyip.runs import archive, ledger
+from phyip.runs import ledger
 from phyip.runs.training import train
 
 FILES = Path(__file__).resolve().with_name("files")

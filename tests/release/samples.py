@@ -6,8 +6,7 @@ import torch
 from torch import nn
 
 from phyip import Estimate
-from phyip.runs.backbones import Pretraining
-from phyip.runs.training import Schedule
+from phyip.runs.training import Pretraining, Schedule
 
 RESULT = {
     "scalars": [None, True, 3, 1.5, np.inf, "ρ", np.float32(0.5)],

@@ -10,11 +10,11 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from phyip import Estimate, Report, cli
+from phyip import Estimate, Report, archive, cli
+from phyip.archive import load_tensors
 from phyip.book import chapters, reuse
-from phyip.runs import archive, ledger
-from phyip.runs.cards import card
-from phyip.runs.files import load_tensors
+from phyip.runs import ledger
+from phyip.runs.ledger import card
 from phyip.runs.training import train
 
 from . import samples

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from phyip import Estimate, InputError
-from phyip.runs.claims import ledger
-from phyip.runs.claims.rules import CLAIMS
-from phyip.runs.claims.sentences import SENTENCES, sentence
-from phyip.runs.claims.verdicts import Check
-from phyip.runs.display.cards import card
+from phyip.runs import ledger
+from phyip.runs.ledger import card
+from phyip.runs.old_claims.rules import CLAIMS
+from phyip.runs.old_claims.sentences import SENTENCES, sentence
+from phyip.runs.old_claims.verdicts import Check
 from phyip.runs.settings import Settings
 
 HIGH, LOW, WIDE = Estimate(0.9, 0.88, 0.92), Estimate(0.1, 0, 0.2), Estimate(0.5, 0, 1)

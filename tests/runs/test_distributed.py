@@ -3,12 +3,12 @@ import pytest
 import torch
 from torch import nn
 
-from phyip import InputError, fit_probe
-from phyip.runs.scale.distributed import joined, share
+from phyip import InputError, archive, fit_probe
+from phyip.distributed import share
+from phyip.runs.scale.distributed import joined
 from phyip.runs.settings import Settings
-from phyip.runs.store import archive
 from phyip.runs.training import precision
-from phyip.runs.training.loop import train
+from phyip.training import train
 
 TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 ONE_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

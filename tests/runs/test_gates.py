@@ -5,9 +5,9 @@ import pytest
 
 from phyip import Estimate, InputError
 from phyip.book import claims_page
-from phyip.runs.claims import ledger
-from phyip.runs.claims.gates import ORBIT_GATE
-from phyip.runs.display.cards import card
+from phyip.runs import ledger
+from phyip.runs.ledger import card
+from phyip.runs.old_claims.gates import ORBIT_GATE
 
 HIGH, LOW = Estimate(0.9, 0.88, 0.92), Estimate(0.1, 0, 0.2)
 FOOTPRINT, ERROR, RATIO = (check.quantity for check in ORBIT_GATE.checks)

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from phyip import InputError
+from phyip.machine import Machine
 from phyip.runs import chapter
 from phyip.runs.scale import machine, plan
-from phyip.runs.scale.machine import Machine
-from phyip.runs.scale.needs import Need
+from phyip.runs.scale.plan import Need
 from phyip.runs.settings import Settings
 
 NEEDS = [Need("Orbits", "generated", disk=60, memory=6), Need("Fluids", "The Well", disk=40, memory=8)]

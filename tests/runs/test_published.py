@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from phyip.runs.claims import published
+from phyip.runs import published
 
 CELLS = ['seed = 0\ndevice = "auto"\nsizes = (1, 2)', "run = start()", "def f(): return 1", "# a note", "record(f())"]
 START, DEFINE, _, RECORD = CELLS[1:]

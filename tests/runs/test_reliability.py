@@ -8,18 +8,12 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 import torch
+from phyip.runs.store import scratch
 
-from phyip import InputError
-from phyip.runs.store import archive, scratch
-from phyip.runs.store.cache import result_path, stored
-from phyip.runs.store.files import (
-    DamagedFileError,
-    WriteError,
-    atomic,
-    atomic_folder,
-    load_tensors,
-    save_tensors,
-)
+from phyip import InputError, archive
+from phyip.archive import load_tensors, save_tensors
+from phyip.files import DamagedFileError, WriteError, atomic, atomic_folder
+from phyip.store import result_path, stored
 
 
 @pytest.fixture(scope="module")

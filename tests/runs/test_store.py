@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib.externals.loky import get_reusable_executor
+from phyip.runs.store import fingerprint
 
-from phyip import Estimate, InputError
-from phyip.runs.grid.workers import gather
+from phyip import Estimate, InputError, archive
+from phyip.files import atomic
+from phyip.runs.grid import gather
 from phyip.runs.settings import Settings
-from phyip.runs.store import archive, fingerprint
-from phyip.runs.store.cache import result_path, stored
-from phyip.runs.store.files import atomic
+from phyip.store import result_path, stored
 
 VALUE = {"table": pd.DataFrame({"name": ["a", "b"], "x": [1.5, np.nan]}), (1, 0.5): [np.arange(3), Estimate(1, 0, 2)]}
 

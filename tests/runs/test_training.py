@@ -5,8 +5,8 @@ import torch
 from torch import nn
 
 from phyip import InputError
-from phyip.runs.store.files import load_tensors
-from phyip.runs.training.loop import Schedule, train
+from phyip.archive import load_tensors
+from phyip.training import Schedule, train
 
 SCRIPT = """
 import os, signal, torch

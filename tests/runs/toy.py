@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from phyip import InputError, fit_probe
-from phyip.probing.probes.ridge import Moments
-from phyip.runs.scale.distributed import Team, joined, share
+from phyip import InputError, archive, fit_probe
+from phyip.distributed import Team, share
+from phyip.probing import Moments
+from phyip.runs.scale.distributed import joined
 from phyip.runs.settings import Settings
-from phyip.runs.store import archive
-from phyip.runs.store.cache import store_folder, stored
+from phyip.runs.training import Pretraining
 from phyip.runs.training import pretraining as backbones
-from phyip.runs.training.loop import Schedule, seeded, train
-from phyip.runs.training.pretraining import Pretraining
+from phyip.store import store_folder, stored
+from phyip.training import Schedule, seeded, train
 
 SHORT = Schedule(12, 1e-2)
 

@@ -9,13 +9,20 @@ from torch import Tensor, nn
 
 from phyip.adaptation.labelled import Spread
 from phyip.errors import InputError
-from phyip.probing.data.batches import Batch, Split
-from phyip.probing.data.layout import Layout
-from phyip.probing.data.patches import Patched
-from phyip.probing.data.placement import Placement
-from phyip.probing.data.preparing import preparing
-from phyip.probing.features.calling import Forward, frozen, method_of
-from phyip.probing.features.capture import activations, recording, select
+from phyip.probing import (
+    Batch,
+    Forward,
+    Layout,
+    Patched,
+    Placement,
+    Split,
+    activations,
+    frozen,
+    method_of,
+    preparing,
+    recording,
+    select,
+)
 
 
 class Adapted(nn.Module):

@@ -19,14 +19,26 @@ from phyip.adaptation.weights import weight_change as weight_change
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed
 from phyip.estimate import Estimate
-from phyip.probing.data.batches import Batch, Split, named_targets
-from phyip.probing.data.patches import Patched, patched, require_patch
-from phyip.probing.data.tokens import both, token_mask
-from phyip.probing.features.axes import settled_axes
-from phyip.probing.features.calling import Forward, call, frozen
-from phyip.probing.features.capture import recording, select, warning_of_keys
-from phyip.probing.features.compiled import plain_name
-from phyip.probing.features.naming import find_layers, module_of
+from phyip.probing import (
+    Batch,
+    Forward,
+    Patched,
+    Split,
+    both,
+    call,
+    find_layers,
+    frozen,
+    module_of,
+    named_targets,
+    patched,
+    plain_name,
+    recording,
+    require_patch,
+    select,
+    settled_axes,
+    token_mask,
+    warning_of_keys,
+)
 
 Names = str | Sequence[str]
 

@@ -9,9 +9,7 @@ from torch import nn
 from phyip.adaptation.weights import parameters_of, precise
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
-from phyip.probing.features.hugging_face import is_a
-from phyip.probing.features.naming import module_of
-from phyip.probing.probes.ridge import Moments
+from phyip.probing import Moments, is_a, module_of
 
 MOST_CHANGED = 0.2  # the share of neurons that the erasure score looks at
 

@@ -13,13 +13,10 @@ from phyip.adaptation.tuning import adapt
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed, require_choice
 from phyip.estimate import Estimate
-from phyip.probing.auditing.audit import audit
-from phyip.probing.data.batches import Batch, Split
-from phyip.probing.features.calling import Forward
-from phyip.probing.scores import resampling
+from phyip.probing import Batch, Forward, Split, audit, resampling
 from phyip.progress import progress
-from phyip.runs.training.loop import Schedule, seeded
-from phyip.runs.training.loop import train as run_training
+from phyip.training import Schedule, seeded
+from phyip.training import train as run_training
 
 METHODS = ("full", "scratch", "probe", "oracle")
 MOST_POINTS, BINS = 300, 12

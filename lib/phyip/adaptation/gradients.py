@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from phyip.probing.features.calling import Forward, frozen
-from phyip.probing.features.capture import activations
-from phyip.runs.training.loop import seeded
+from phyip.probing import Forward, activations, frozen
+from phyip.training import seeded
 
 
 class KeepingGradients(TorchFunctionMode):

@@ -10,10 +10,7 @@ from torch import Tensor
 from phyip.adaptation.lone_rows import regrouped
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.probing.data.batches import Batch, Split
-from phyip.probing.data.layout import Layout
-from phyip.probing.data.samples import Samples
-from phyip.probing.features.calling import map_tensors
+from phyip.probing import Batch, Layout, Samples, Split, map_tensors
 
 WINDOW = 8  # the batches of a stream that are held and shuffled at a time
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError
-from phyip.probing.features.calling import Forward, call, map_tensors, tensors_in
+from phyip.probing import Forward, call, map_tensors, tensors_in
 
 
 @contextmanager

@@ -12,10 +12,7 @@ from scipy.special import stdtrit
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.probing.data.batches import Batch
-from phyip.probing.data.graphs import graph_of
-from phyip.probing.data.tokens import both
-from phyip.probing.features.calling import map_tensors, tensors_in
+from phyip.probing import Batch, both, graph_of, map_tensors, tensors_in
 
 Loss = Callable[[Any, Any], Any]
 

@@ -11,10 +11,7 @@ from torch import Tensor, nn
 from phyip.adaptation.gradients import differentiable, must_force
 from phyip.adaptation.lone_rows import regrouped
 from phyip.errors import InputError
-from phyip.probing.features.axes import settled_axes
-from phyip.probing.features.calling import Forward
-from phyip.probing.features.capture import capture
-from phyip.probing.probes.ridge import Probe
+from phyip.probing import Forward, Probe, capture, settled_axes
 
 
 @dataclass(frozen=True, eq=False)

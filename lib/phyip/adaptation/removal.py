@@ -11,8 +11,7 @@ from torch import nn
 
 from phyip.arrays import to_numpy
 from phyip.errors import InputError
-from phyip.probing.features.axes import axis_of_width
-from phyip.probing.features.capture import editing_each, find_layers
+from phyip.probing import axis_of_width, editing_each, find_layers
 
 
 def removing(

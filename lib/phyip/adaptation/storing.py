@@ -7,8 +7,8 @@ import numpy as np
 import safetensors.torch
 from torch import nn
 
-from phyip.runs.store.cache import fetch, place
-from phyip.runs.store.inputs import Inputs
+from phyip.keys import Key
+from phyip.store import fetch, place
 
 
 def trained_once(model: nn.Module, train: Callable[[], list[float]], call: Sequence[Any]) -> list[float]:
@@ -22,7 +22,7 @@ def trained_once(model: nn.Module, train: Callable[[], list[float]], call: Seque
         weights = {name: tensor.cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
         return {"losses": losses, "weights": np.frombuffer(safetensors.torch.save(weights), np.uint8)}
 
-    found = fetch(place(call[0], Inputs(list(call)).key), compute)
+    found = fetch(place(call[0], Key(*call)), compute)
     model.load_state_dict(safetensors.torch.load(found["weights"].tobytes()))
     model.eval()
     return list(found["losses"])

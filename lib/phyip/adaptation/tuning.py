@@ -18,17 +18,24 @@ from phyip.adaptation.protection import penalty
 from phyip.adaptation.storing import trained_once
 from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
-from phyip.probing.auditing.inspection import fitting_layers
-from phyip.probing.data.layout import Layout
-from phyip.probing.data.preparing import preparing
-from phyip.probing.data.samples import Samples
-from phyip.probing.features.calling import Forward, frozen
-from phyip.probing.features.capture import activations, find_layers, module_of, with_keys
-from phyip.probing.features.hugging_face import hub_models
-from phyip.probing.features.random_weights import copied, reinitialised
-from phyip.probing.probes.ridge import Moments
-from phyip.runs.training.loop import Schedule, seeded
-from phyip.runs.training.loop import train as run_training
+from phyip.probing import (
+    Forward,
+    Layout,
+    Moments,
+    Samples,
+    activations,
+    copied,
+    find_layers,
+    fitting_layers,
+    frozen,
+    hub_models,
+    module_of,
+    preparing,
+    reinitialised,
+    with_keys,
+)
+from phyip.training import Schedule, seeded
+from phyip.training import train as run_training
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
 

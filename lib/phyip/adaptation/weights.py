@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError
-from phyip.probing.features.compiled import plain_name
-from phyip.probing.features.hugging_face import hub_models
+from phyip.probing import hub_models, plain_name
 
 
 def parameters_of(module: nn.Module) -> dict[str, Tensor]:

@@ -18,7 +18,7 @@ import torch
 
 from phyip.audited.row import Row
 from phyip.errors import InputError
-from phyip.runs.store.files import require_writable
+from phyip.files import require_writable
 
 SUFFIX = ".row.json"
 PACKAGES = ("phyip", "torch", "transformers", "chronos")  # whose versions a row notes, if its recipe imported them

@@ -12,9 +12,8 @@ from torch import nn
 
 from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
-from phyip.probing.ladder.evidence import QUESTIONS
-from phyip.probing.reporting.report import Report
-from phyip.runs.store.files import atomic, require_format
+from phyip.files import atomic, require_format
+from phyip.probing import QUESTIONS, Report
 
 ROW_FORMAT = 1
 SHIPPED = Path(__file__).with_name("rows")

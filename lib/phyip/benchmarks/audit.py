@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from phyip.benchmarks.memory import peak_bytes
-from phyip.probing.auditing.audit import audit
-from phyip.runs.training.loop import seeded
+from phyip.probing import audit
+from phyip.training import seeded
 
 WIDTH, LAYERS, SAMPLES, TEST_SAMPLES, BATCH, INPUTS = 768, 4, 50_000, 5_000, 1_000, 32
 REPEATS = 5

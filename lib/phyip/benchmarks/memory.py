@@ -10,7 +10,7 @@ import psutil
 import torch
 from torch import nn
 
-from phyip.probing.auditing.audit import audit
+from phyip.probing import audit
 
 # The shape of a row, the layer's width, the target's components, the rows of a batch and of a split, and options.
 CASES: dict[str, tuple[tuple[int, ...], int, int, int, int, dict[str, Any]]] = {

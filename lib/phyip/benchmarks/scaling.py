@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from phyip.benchmarks.audit import INPUTS, Pairs, Stream
 from phyip.benchmarks.memory import peak_bytes
-from phyip.probing.auditing.audit import audit
-from phyip.runs.training.loop import seeded
+from phyip.probing import audit
+from phyip.training import seeded
 
 TEST_ROWS = 5_000
 

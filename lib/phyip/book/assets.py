@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from importlib.resources import files
 from pathlib import Path
 
-from phyip.runs.store.files import atomic_folder, copy_folder, digest
+from phyip.files import atomic_folder, copy_folder, digest
 
 # Each npm package, with the files to take from it. They keep their paths, by which they find each other.
 PACKAGES = {

@@ -11,9 +11,9 @@ from phyip.book import chapters, folder, pages, reuse, steps
 from phyip.book.kernel import SharedKernel
 from phyip.book.status_page import Shown
 from phyip.errors import InputError
-from phyip.runs.claims import ledger
+from phyip.files import plain, writing_in
+from phyip.runs import ledger
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import plain, writing_in
 
 
 def build(

@@ -20,12 +20,12 @@ from phyip.book import steps
 from phyip.book.kernel import Kernel, SharedKernel
 from phyip.book.parameters import require_values
 from phyip.errors import BuildError, InputError, require_choice
+from phyip.files import atomic, digest, require_writable, writing_in
+from phyip.keys import PACKAGE
 from phyip.runs.chapter import ENTRY_KEY, ORDER_KEY, assigned_names, require_parameters
-from phyip.runs.claims.ledger import Entry
-from phyip.runs.display.page import COVER_KEY, RETRY_KEY
+from phyip.runs.ledger import Entry
+from phyip.runs.page import COVER_KEY, RETRY_KEY
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import atomic, digest, require_writable, writing_in
-from phyip.runs.store.fingerprint import PACKAGE
 
 
 def sources() -> Path:

@@ -3,11 +3,10 @@
 from collections import Counter
 from html import escape
 
-from phyip.runs.claims.ledger import Entry
-from phyip.runs.claims.rules import GROUPS
-from phyip.runs.claims.verdicts import VERDICTS
-from phyip.runs.display.cards import badge, card, verdict_html
-from phyip.runs.display.tables import table
+from phyip.runs.ledger import Entry, badge, card, verdict_html
+from phyip.runs.old_claims.rules import GROUPS
+from phyip.runs.old_claims.verdicts import VERDICTS
+from phyip.runs.page import table_html as table
 
 
 def _link(entry: Entry) -> str:

@@ -1,8 +1,8 @@
 """Where two builds' verdicts differ, and on which conditions."""
 
-from phyip.runs.claims import ledger
-from phyip.runs.claims.ledger import Entry
-from phyip.runs.claims.rules import CLAIMS
+from phyip.runs import ledger
+from phyip.runs.ledger import Entry
+from phyip.runs.old_claims.rules import CLAIMS
 
 
 def _conditions(before: Entry, after: Entry) -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from phyip.errors import BuildError, InputError
+from phyip.files import digest, plain, require_writable
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import digest, plain, require_writable
 
 HOME = Path("_build")
 MARKER = ".phyip-build"

@@ -16,9 +16,9 @@ import yaml
 from phyip.book import assets, chapters, claims_page, reuse, status_page
 from phyip.book.status_page import Shown
 from phyip.errors import BuildError
-from phyip.runs.claims.ledger import Entry
-from phyip.runs.store.files import copy_folder, digest
-from phyip.runs.store.fingerprint import PACKAGE
+from phyip.files import copy_folder, digest
+from phyip.keys import PACKAGE
+from phyip.runs.ledger import Entry
 
 ANSWERING = "13_when_is_a_law_learned"  # its cover opens the landing page
 

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from phyip.errors import require_switch
-from phyip.foundation.models import require_size
-from phyip.orbits.models.checkpoints import read_checkpoint
-from phyip.orbits.system.ephemeris import planet_names
-from phyip.plant.models.training import Recipe
-from phyip.plant.system.dynamics import Plant
+from phyip.foundation import require_size
+from phyip.orbits import planet_names, read_checkpoint
+from phyip.plant import Plant, Recipe
 
 
 def require_values(parameters: Mapping[str, Any]) -> None:

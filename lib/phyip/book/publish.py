@@ -7,7 +7,7 @@ from typing import Any
 import nbformat
 
 from phyip.book import chapters
-from phyip.runs.claims import published
+from phyip.runs import published
 
 
 def records(root: Path) -> dict[str, Any]:

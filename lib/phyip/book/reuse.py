@@ -5,9 +5,7 @@ A finished notebook carries a stamp in its metadata: its parameters, a key for a
 
 import os
 import platform
-import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -20,12 +18,13 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from phyip.book import chapters, cost, steps
 from phyip.book.kernel import SharedKernel
-from phyip.runs.claims.published import record
-from phyip.runs.grid import shipping
+from phyip.files import atomic, plain
+from phyip.keys import Key, Source
+from phyip.runs import shipping
+from phyip.runs.published import record
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import atomic, digest, plain
-from phyip.runs.store.fingerprint import beside, code_digest, imported_files, reach
 
+DATA = ("*.safetensors", "*.js", "*.css", "*.row.json")
 STAMP_KEY = "phyip_stamp"
 STAMP_FORMAT = 1
 # A shared kernel and its workers keep all that they have imported. Past this, the next chapter starts new ones.
@@ -67,15 +66,11 @@ def _code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
 def key(notebook: Path, parameters: Mapping[str, object]) -> str:
     """A digest of the notebook's code, its parameters, the part of the library that it reaches, and the packages."""
     cells = [TransformerManager().transform_cell(c.source) for c in _code_cells(nbformat.read(notebook, as_version=4))]
-    imported: set[Path] = set()
-    for code in cells:
-        with suppress(SyntaxError):  # the kernel will report it
-            imported |= imported_files(code)
-    library = reach(imported)
-    files = [beside(library, pattern) for pattern in ("*.safetensors", "*.js", "*.css", "*.row.json")]
-    files += [[f"{zlib.crc32(file.read_bytes())}"] for file in shipping.files(notebook.stem)]
-    made_from = [*map(code_digest, cells), sorted(map(code_digest, library.values())), files, record(notebook.stem)]
-    return digest([made_from, dict(parameters), versions(), os.environ.get("PHYIP_PYSR_PYTHON")])
+    shipped = [file.read_bytes() for file in shipping.files(notebook.stem)]
+    environment = [versions(), os.environ.get("PHYIP_PYSR_PYTHON")]
+    return str(
+        Key(list(map(Source, cells)), plain(dict(parameters)), record(notebook.stem), shipped, environment, data=DATA)
+    )
 
 
 def _reword(notebook: Path, executed: Path) -> None:

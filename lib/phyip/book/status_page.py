@@ -11,7 +11,7 @@ import joblib
 import psutil
 
 from phyip.book import reuse
-from phyip.runs.display.tables import table
+from phyip.runs.page import table_html as table
 
 PACKAGES = (
     *("python", "phyip", "torch", "numpy", "scipy", "pandas", "matplotlib", "sympy", "numba"),

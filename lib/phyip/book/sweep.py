@@ -11,8 +11,8 @@ import pandas as pd
 
 from phyip.book import chapters, folder, reuse, steps
 from phyip.errors import BuildError, InputError
-from phyip.runs.claims import ledger
-from phyip.runs.store.files import atomic, digest
+from phyip.files import atomic, digest
+from phyip.runs import ledger
 
 TABLE = "claims.csv"
 COLUMNS = ("claim", "verdict", "quantity", "value", "low", "high", "notebook", "error")

@@ -1,7 +1,7 @@
 """The quantities of claims B1 and B2."""
 
 from phyip.estimate import Estimate
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 
 def largest_ratio(results: Results, bound: str) -> Estimate:

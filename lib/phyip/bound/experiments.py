@@ -9,8 +9,7 @@ from phyip.arrays import Array
 from phyip.bound.models import Layer
 from phyip.bound.system import Quadratic
 from phyip.errors import InputError
-from phyip.probing.probes.fit import fit_probe
-from phyip.probing.scores import score
+from phyip.probing import fit_probe, score
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from phyip import style
 from phyip.arrays import Array
 from phyip.bound.experiments import Terms
 from phyip.bound.system import quantity
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _ERROR = "probe error / Var Δs"
 _LINES: dict[str, dict[str, Any]] = {

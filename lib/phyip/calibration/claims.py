@@ -4,7 +4,7 @@ import pandas as pd
 
 from phyip.calibration.models import KINDS
 from phyip.estimate import Estimate
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 OWN = "its own law"
 

@@ -13,9 +13,8 @@ from torch import Tensor
 from phyip import style
 from phyip.calibration.claims import OWN
 from phyip.estimate import Estimate
-from phyip.probing.reporting.figure import ANSWERS
-from phyip.probing.reporting.reports import Reports
-from phyip.runs.grid.results import Results
+from phyip.probing import ANSWERS, Reports
+from phyip.runs.results import Results
 
 DISTANCE_EDGES = (0, 0.01, 0.02, 0.04, 0.08, 0.16, np.inf)
 

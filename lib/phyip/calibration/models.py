@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.errors import require_choice
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 KINDS = ("trained on the quantity", "trained on something else", "untrained", "linear in the input", "pure noise")
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from phyip.calibration.laws import FAMILIES, Family
 from phyip.calibration.networks import ARCHITECTURES, Perceptron, SideBranch, without_onednn
 from phyip.errors import require_choice
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 Law = Callable[[Tensor], Tensor]
 DESIGNS = list(product(ARCHITECTURES, ("regressor", "forecaster"), ("well", "well", "half")))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from phyip.fluids.models.backbones import seeds
     from phyip.fluids.models.forecaster import ARCHITECTURES, vrmse
     from phyip.fluids.models.gas_models import gas_model
+    from phyip.fluids.models.needs import needs, pretrain_all
     from phyip.fluids.models.networks import DRAWS, Network, stages
     from phyip.fluids.system.cases import Case, choose
     from phyip.fluids.system.flows import FLOWS
@@ -25,6 +26,6 @@ if TYPE_CHECKING:
     from phyip.fluids.system.solver.gas import Box, Gas
     from phyip.fluids.system.well.geometry import coarse_volumes, coarsen
     from phyip.fluids.system.well.reader import HISTORY
-    from phyip.runs.claims.gates import FLUID_GATE, POOR_FLUID_GATE
+    from phyip.runs.old_claims.gates import FLUID_GATE, POOR_FLUID_GATE
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -12,8 +12,8 @@ from phyip.estimate import Estimate, over_runs
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.models.networks import MAIN
 from phyip.fluids.system.cases import SEEN, Case
-from phyip.runs.claims.gates import FLUID_GATE, POOR_FLUID_GATE
-from phyip.runs.grid.results import Results
+from phyip.runs.old_claims.gates import FLUID_GATE, POOR_FLUID_GATE
+from phyip.runs.results import Results
 
 Measured = dict[str, Estimate]
 

@@ -7,7 +7,7 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.foundation import claims, figures
     from phyip.foundation.experiments import as_text, forecast, forecast_error, rows_of, stated_force
-    from phyip.foundation.models import SOURCES, chronos, language_model, unavailable
+    from phyip.foundation.models import SOURCES, chronos, language_model, require_size, unavailable
     from phyip.foundation.system import TESTS, draw
 
 __all__, __getattr__, __dir__ = lazily(__name__)

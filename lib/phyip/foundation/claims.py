@@ -6,7 +6,7 @@ from phyip.audited.row import Row
 from phyip.estimate import Estimate
 from phyip.foundation.models import CHRONOS
 from phyip.foundation.system import TESTS
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 NEGATIVE_CONTROL = "log amplitude"
 

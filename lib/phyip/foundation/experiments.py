@@ -9,9 +9,7 @@ from torch import Tensor, nn
 
 from phyip.estimate import Estimate
 from phyip.foundation.system import AHEAD, Series
-from phyip.probing.features.calling import call, frozen
-from phyip.probing.reporting.report import Report
-from phyip.probing.scores import resampling
+from phyip.probing import Report, call, frozen, resampling
 
 # A forecast's errors swamp a second difference over single steps. This is the widest with which the true motion
 # states its own force within the audit's tolerance.

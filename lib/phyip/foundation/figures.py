@@ -17,8 +17,8 @@ from phyip.estimate import Estimate
 from phyip.foundation.claims import NEGATIVE_CONTROL
 from phyip.foundation.models import SOURCES
 from phyip.foundation.system import AHEAD, PERIODS, STEPS, SYSTEMS, TESTS, draw
-from phyip.probing.ladder.evidence import QUESTIONS
-from phyip.runs.grid.results import Results
+from phyip.probing import QUESTIONS
+from phyip.runs.results import Results
 
 ERROR = "error, 1 − R²"
 RUNGS = {question: question.replace("_", " ").capitalize() for question in QUESTIONS}

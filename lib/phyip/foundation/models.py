@@ -1,6 +1,5 @@
 """Pretrained models from the Hugging Face hub: at a pinned revision, from safetensors, and with no code of theirs."""
 
-import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,8 +9,8 @@ import torch
 from torch import nn
 
 from phyip.errors import InputError, require_choice
-from phyip.runs.scale.linear import quickened
-from phyip.runs.training.loop import seeded
+from phyip.progress import notice
+from phyip.training import seeded
 from phyip.vision import import_torchvision
 
 UNTRAINED = "untrained"  # a very small Chronos with random weights, which needs no download
@@ -83,7 +82,7 @@ def download(source: Source) -> Path:
 
     place: dict[str, Any] = {"repo_id": source.repository, "revision": source.revision}
     if not all(isinstance(try_to_load_from_cache(filename=name, **place), str) for name in source.files):
-        print(f"[phyip] downloading {source.megabytes} MB. {source.credit}", file=sys.stderr, flush=True)
+        notice(f"downloading {source.megabytes} MB. {source.credit}")
     try:
         paths = [hf_hub_download(filename=name, tqdm_class=tqdm, **place) for name in source.files]
     except Exception as error:  # the hub's client and those beneath it share no narrower class
@@ -124,7 +123,7 @@ def chronos(size: str = "tiny", device: str = "cpu") -> nn.Module:
 
     if folder:
         model: nn.Module = Bolt.from_pretrained(folder, use_safetensors=True, **SAFELY)
-        return quickened(model).to(device)
+        return model.to(device)
     patches = {"context_length": 128, "prediction_length": 64, "input_patch_size": 16, "input_patch_stride": 16}
     bolt = patches | {"quantiles": [tenths / 10 for tenths in range(1, 10)], "use_reg_token": True}
     sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_heads": 2, "num_layers": 1, "decoder_start_token_id": 0}

@@ -38,15 +38,24 @@ if TYPE_CHECKING:
     )
     from phyip.orbits.experiments.tuning import fine_tune, predict
     from phyip.orbits.figures.banner import averaged, choose_models
-    from phyip.orbits.models.backbones import each_backbone, history, pretrained, untrained, with_log
+    from phyip.orbits.models.backbones import (
+        each_backbone,
+        history,
+        pretrain_all,
+        pretrained,
+        recipes,
+        untrained,
+        with_log,
+    )
     from phyip.orbits.models.checkpoint_settings import with_checkpoint
     from phyip.orbits.models.checkpoints import read_checkpoint
     from phyip.orbits.models.long_step import time_step, with_long_step
+    from phyip.orbits.models.needs import needs
     from phyip.orbits.models.small import ONE_STAR, ONE_STAR_OOD, ONE_STAR_STEP, small_transformer, step_network
     from phyip.orbits.models.transformer import ENCODINGS, OrbitTransformer
     from phyip.orbits.system.ephemeris import PLANETS, Planet, heliocentric, planet_names
     from phyip.orbits.system.kepler import Elements, G, gravity, propagate
     from phyip.orbits.system.populations import BROAD, EXPONENTS, NARROW, OOD, Orbits, Population
-    from phyip.runs.claims.gates import FORECAST_GATE, ORBIT_GATE
+    from phyip.runs.old_claims.gates import FORECAST_GATE, ORBIT_GATE
 
 __all__, __getattr__, __dir__ = lazily(__name__)

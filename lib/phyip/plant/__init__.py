@@ -21,6 +21,6 @@ if TYPE_CHECKING:
     )
     from phyip.plant.system.dynamics import HORIZON, Plant, pack, radius, velocity
     from phyip.plant.system.tasks import fly, near_misses
-    from phyip.runs.claims.gates import PLANT_GATE
+    from phyip.runs.old_claims.gates import PLANT_GATE
 
 __all__, __getattr__, __dir__ = lazily(__name__)

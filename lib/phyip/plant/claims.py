@@ -4,7 +4,7 @@ import numpy as np
 
 from phyip.estimate import Estimate
 from phyip.plant.experiments.intervals import SeedResults, level
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 Measured = dict[str, Estimate]
 TRAINED = ("Post-trained", "Pretrained")

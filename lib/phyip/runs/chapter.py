@@ -11,12 +11,10 @@ from IPython.display import HTML, display
 
 from phyip import style
 from phyip.errors import require_choice
-from phyip.estimate import Estimate
-from phyip.runs.claims import ledger, published
-from phyip.runs.display.cards import card
-from phyip.runs.grid import shipping
-from phyip.runs.grid.results import Results
-from phyip.runs.grid.runner import Points, run_grid
+from phyip.runs import ledger, published, shipping
+from phyip.runs.claims import Claim, Measured
+from phyip.runs.grid import Points, run_grid
+from phyip.runs.results import Results
 from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
 
@@ -59,7 +57,7 @@ class Chapter:
         They are used only for the same experiment, axes, settings and weights, and so never with `retrain`.
         """
         points = None if points is None else list(points)
-        path = shipping.place(self.name, experiment, [self.settings, points, axes])
+        path = shipping.place(self.name, experiment, self.settings, [points, axes])
         if not path.exists() or shipping.remaking():
             results = self.grid(experiment, points, **axes)
             if not shipping.remaking():
@@ -85,33 +83,35 @@ class Chapter:
 
     def record(
         self,
-        claim_id: str,
-        measured: Mapping[str, Estimate] | None,
-        *,
+        claim: Claim,
+        *results: Any,
         note: str = "",
-        gate: Mapping[str, Estimate] | None = None,
-        controls: Mapping[str, Mapping[str, Estimate]] | None = None,
+        gate: Measured | None = None,
+        controls: Mapping[str, Any] | None = None,
     ) -> None:
-        """Show a claim's verdict, and leave its entry in the notebook's output for the ledger.
+        """Measure a claim, show its verdict, and leave its entry in the notebook's output for the ledger.
 
         The entry lives only in this executed notebook, so a rerun elsewhere cannot change the book.
-        With `None` the claim is marked `not run`, and `note` should say why. `gate` is what the worst backbone
-        measured on the claim's gate. `controls` is what each named control measured in the model's place.
+
+        Args:
+            results: What the claim measures its quantities from. With none it is `not run`, and `note` says why.
+            gate: What the worst backbone measured on the claim's gate.
+            controls: For each named control, the results with it in the model's place.
         """
-        profile, seed, rerun = self.settings.profile, self.settings.seed, published.departure(self.name, _variables())
         entry = ledger.entry(
-            claim_id,
-            measured,
-            profile=profile,
+            claim,
+            claim.measure(*results) if results else None,
+            profile=self.settings.profile,
             chapter=self.name,
-            seed=seed,
+            seed=self.settings.seed,
             note=note,
-            rerun=rerun,
+            rerun=published.departure(self.name, _variables()),
             gate=gate,
-            controls=controls,
+            controls={name: claim.for_rule(own) for name, own in (controls or {}).items()},
         )
         # A notebook's file sorts the keys of every dict.
-        display(HTML(card(entry)), metadata={ENTRY_KEY: entry, ORDER_KEY: list(entry["measured"] or ())})
+        order = list(entry["measured"] or ())
+        display(HTML(ledger.card(claim, entry)), metadata={ENTRY_KEY: entry, ORDER_KEY: order})
 
 
 def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = False) -> Chapter:

@@ -1,36 +1,14 @@
 """The settings that every chapter takes: profile, seed and device."""
 
-import warnings
 from dataclasses import dataclass
 from typing import TypeVar
 
-import torch
-
 from phyip.errors import InputError, require_choice, require_switch
+from phyip.machine import describe_gpus, devices
 
 Size = TypeVar("Size")
 
 PROFILES = ("smoke", "laptop", "paper")
-
-
-def gpu_count() -> int:
-    """How many GPUs torch can use. Its own count includes those whose driver is too old for it."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return torch.cuda.device_count() if torch.cuda.is_available() else 0
-
-
-def devices() -> list[str]:
-    """The device names that work on this machine."""
-    numbered = [f"cuda:{index}" for index in range(gpu_count())]
-    return ["auto", "cpu", *(["cuda", *numbered] if numbered else [])]
-
-
-def _gpus() -> str:
-    if count := gpu_count():
-        return f"torch finds {count} GPU{'s' * (count > 1)}, numbered from 0"
-    if torch.cuda.device_count():
-        return f"torch finds a GPU and cannot start it. Check that its driver supports CUDA {torch.version.cuda}"
-    return "torch finds no GPU" + ("" if torch.backends.cuda.is_built() else ", and is a build without CUDA")
 
 
 @dataclass(frozen=True)
@@ -53,7 +31,7 @@ class Settings:
         require_choice("profile", self.profile, PROFILES)
         if str(self.device).partition(":")[0] == "cuda" and self.device not in devices():
             raise InputError(
-                f"The device {self.device} is not available: {_gpus()}. Choose from: {', '.join(devices())}."
+                f"The device {self.device} is not available: {describe_gpus()}. Choose from: {', '.join(devices())}."
             )
         require_choice("device", self.device, devices())
         if type(self.seed) is not int or not 0 <= self.seed < 2**31:

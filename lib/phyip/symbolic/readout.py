@@ -12,7 +12,7 @@ from phyip.symbolic.inputs import Variables, as_array, names_of
 from phyip.symbolic.law import Law
 
 if TYPE_CHECKING:
-    from phyip.probing.reporting.report import Report
+    from phyip.probing import Report
 
 AGREEMENT = 0.05
 

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.probing.scores import score
+from phyip.probing import score
 from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants
 
 LARGEST = 1e100  # past this, squares overflow

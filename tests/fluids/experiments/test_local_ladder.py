@@ -7,7 +7,7 @@ from torch import nn
 
 from phyip import fluids
 from phyip.fluids import claims, figures
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 from phyip.runs.settings import Settings
 
 SMOKE = Settings("smoke", device="cpu")

@@ -20,7 +20,7 @@ from phyip.fluids.system import analogues, cases
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.labels import pieces, true_totals
 from phyip.fluids.system.quantities import densities, patch_state
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 from phyip.runs.settings import Settings
 
 SMOKE = Settings("smoke", device="cpu")

@@ -13,9 +13,9 @@ from phyip.fluids.models.forecaster import ARCHITECTURES, build_network, vrmse
 from phyip.fluids.models.networks import Network
 from phyip.fluids.system import cases
 from phyip.fluids.system.well.statistics import read_statistics
-from phyip.probing.auditing.inspection import affects_output
+from phyip.probing import affects_output
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 SMOKE, LAPTOP = Settings("smoke", device="cpu"), Settings(device="cpu")
 

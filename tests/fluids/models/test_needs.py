@@ -16,10 +16,10 @@ from phyip.fluids.models.needs import needs, network_gigabytes
 from phyip.fluids.models.networks import MAIN
 from phyip.fluids.system.cases import Case, choose
 from phyip.fluids.system.well.stand_ins import SHAPES, write_stand_in
-from phyip.probing.features.capture import recording
+from phyip.machine import Machine
+from phyip.probing import recording
 from phyip.runs import settings
 from phyip.runs.scale import plan
-from phyip.runs.scale.machine import Machine
 
 
 class Peak(TorchDispatchMode):

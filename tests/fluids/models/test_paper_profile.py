@@ -11,7 +11,7 @@ from phyip.fluids.models.needs import needs
 from phyip.fluids.system import cases
 from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule
+from phyip.training import Schedule
 
 PAPER = Settings("paper", device="cpu")
 LARGE = [pytest.mark.large, pytest.mark.skipif(psutil.virtual_memory().total < 12e9, reason="needs 12 GB of memory")]

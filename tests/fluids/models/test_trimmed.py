@@ -7,7 +7,7 @@ from torch import nn
 from phyip import InputError
 from phyip.fluids.models import trimmed
 from phyip.fluids.models.forecaster import build_network
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 
 @pytest.mark.parametrize("cells", [(9, 8, 12), (4, 4, 4), (1, 2, 3)])

@@ -4,9 +4,8 @@ import pytest
 import torch
 
 from phyip import InputError
+from phyip.keys import PACKAGE, Inputs
 from phyip.runs import stored
-from phyip.runs.store.fingerprint import PACKAGE
-from phyip.runs.store.inputs import Inputs
 
 PRELUDE = """
 import dataclasses, functools, re, numpy as np, pandas as pd, torch, phyip

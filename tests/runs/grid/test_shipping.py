@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 
 from phyip import InputError
-from phyip.runs import chapter
-from phyip.runs.grid import shipping
+from phyip.runs import chapter, shipping
 from phyip.runs.settings import Settings
 
 SETTINGS = Settings(device="cpu")

@@ -13,9 +13,9 @@ from phyip.benchmarks.feynman import baselines
 from phyip.benchmarks.feynman.equations import Equation, equations, half, others
 from phyip.benchmarks.feynman.recovery import is_recovered
 from phyip.estimate import Estimate
+from phyip.keys import Key
 from phyip.progress import progress
-from phyip.runs.store.cache import fetch, place, stored
-from phyip.runs.store.files import digest
+from phyip.store import fetch, place, stored
 from phyip.symbolic.discovery import discover
 from phyip.symbolic.engines import available_engines
 from phyip.symbolic.engines.pysr_engine import interpreter
@@ -51,7 +51,7 @@ def baseline_row(label: str, search: Baseline, equation: Equation, noise: float)
     """A plain engine counts as right if any formula on its front is."""
     points, target = equation.observe(noise)
     budget = max(discover_row(equation.name, noise)["seconds"], LEAST_SECONDS)
-    key = digest([label, baselines.FUNCTIONS, baselines.OPERON, baselines.PYSR, budget, target.tolist()])
+    key = Key(label, baselines.FUNCTIONS, baselines.OPERON, baselines.PYSR, budget, target)
     texts, seconds = fetch(place(baseline_row, key), partial(search, points, target, budget))
     names = tuple(symbol.name for symbol in equation.symbols)
     scaling = Scaling(names, (1.0,) * len(names), 1.0)

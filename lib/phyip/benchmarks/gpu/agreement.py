@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from phyip.benchmarks.gpu import models
 from phyip.benchmarks.gpu.record import Rows
-from phyip.probing.auditing.audit import audit
+from phyip.probing import audit
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 # A GPU's convolutions keep about three digits by default, and bfloat16 a little over two.
 TOLERANCES = {"R² gap": 1e-3, "loss gap": 1e-2, "gradient gap": 2e-2, "bfloat16 loss gap": 5e-2}

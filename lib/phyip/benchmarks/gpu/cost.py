@@ -18,9 +18,9 @@ from phyip.fluids.models.needs import REAL, network_gigabytes
 from phyip.fluids.system.cases import Case
 from phyip.orbits.models import backbones
 from phyip.orbits.models.needs import PROCESS, pretraining_need
-from phyip.probing.auditing.audit import audit
+from phyip.probing import audit
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 LAYERS, BATCH = 4, 1000
 

@@ -18,7 +18,7 @@ from phyip.orbits.models.transformer import ENCODINGS
 from phyip.plant.models import training
 from phyip.plant.models.torch_copy import TorchStep
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule
+from phyip.training import Schedule
 
 Losses = Callable[..., Callable[[int], Tensor]]  # from a model to its `loss_at`
 CHANNELS = 6

@@ -13,9 +13,9 @@ import torch
 
 import phyip
 from phyip.benchmarks.gpu.record import PARTS, Rows
-from phyip.runs.scale.machine import Machine
-from phyip.runs.settings import Settings, gpu_count
-from phyip.runs.store.fingerprint import PACKAGE, fingerprint
+from phyip.keys import PACKAGE, library_digest
+from phyip.machine import Machine, gpu_count
+from phyip.runs.settings import Settings
 
 SKIPS_WITHOUT_ONE = re.compile(r'reason="needs (a GPU|two GPUs)"')
 
@@ -32,7 +32,7 @@ def machine(device: str) -> Rows:
         "python": platform.python_version(),
         "torch": str(torch.__version__),
         "phyip": phyip.__version__,
-        "code": fingerprint(*PACKAGE.rglob("*.py"))[:16],
+        "code": library_digest(PACKAGE.rglob("*.py")),
     }
     return {"this one": {"status": "measured", **found}}
 

@@ -18,9 +18,9 @@ from phyip.fluids.system.labels import input_channels, pieces, true_totals, wind
 from phyip.fluids.system.quantities import patch_state, total_energy
 from phyip.fluids.system.well.geometry import coarse_volumes
 from phyip.fluids.system.well.reader import HISTORY
-from phyip.probing.features.capture import recording
+from phyip.probing import recording
 from phyip.runs.scale import plan
-from phyip.runs.store.cache import stored
+from phyip.store import stored
 
 CELL_ROWS = 6000
 EXAMPLE_CELLS = 2**18

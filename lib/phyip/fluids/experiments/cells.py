@@ -13,9 +13,7 @@ from phyip.fluids.system.cases import SEEN, Case
 from phyip.fluids.system.processes import Frame
 from phyip.fluids.system.well.geometry import coarsen
 from phyip.fluids.system.well.reader import HISTORY
-from phyip.probing.auditing.audit import FEWEST_TEST, FEWEST_TRAINING
-from phyip.probing.data.batches import Batch
-from phyip.probing.reporting.report import Report
+from phyip.probing import FEWEST_TEST, FEWEST_TRAINING, Batch, Report
 
 Law = Callable[[Frame], Array]
 

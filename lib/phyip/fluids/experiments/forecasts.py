@@ -15,7 +15,7 @@ from phyip.fluids.system.cases import SEEN, Case
 from phyip.fluids.system.flows import simulate
 from phyip.fluids.system.quantities import upward
 from phyip.fluids.system.well.reader import HISTORY
-from phyip.runs.store.cache import stored
+from phyip.store import stored
 
 FILM_FRAMES = 28
 

@@ -10,7 +10,7 @@ from phyip.fluids.experiments.scores import UNSEEN, windows_of
 from phyip.fluids.system.cases import Case
 from phyip.fluids.system.labels import true_totals
 from phyip.fluids.system.quantities import TARGETS
-from phyip.probing.data.batches import Batch
+from phyip.probing import Batch
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids.system.cases import GROUPS, SEEN, Case
 from phyip.fluids.system.labels import true_totals
-from phyip.probing.scores import REPLICATES, Tally, resampling
+from phyip.probing import REPLICATES, Tally, resampling
 
 UNSEEN = "OOD"
 

@@ -16,7 +16,7 @@ from matplotlib.colors import Normalize
 from phyip.arrays import Array
 from phyip.fluids.figures.flows import colouring
 from phyip.fluids.system.cases import Case
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 
 class _Screen(anywidget.AnyWidget):

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from phyip import style
 from phyip.arrays import Array
 from phyip.fluids.system.cases import Case
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 ARCHITECTURE_MARKS: dict[str, dict[str, Any]] = {
     "UNetConvNext": {"color": style.BLUE, "marker": "o"},

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch, Rectangle
 from phyip import style
 from phyip.fluids.figures.tables import counted
 from phyip.fluids.system.cases import SEEN, Case
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 RUNGS = ("decodable", "beyond_controls", "specific", "used", "obeyed")
 QUANTITIES = {

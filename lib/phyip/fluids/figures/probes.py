@@ -16,7 +16,7 @@ from phyip.fluids.figures.flows import ARCHITECTURE_MARKS, picture
 from phyip.fluids.system.cases import GROUPS, Case
 from phyip.fluids.system.labels import true_totals
 from phyip.fluids.system.quantities import TARGETS
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 GROUP_MARKS: dict[str, dict[str, Any]] = {
     group: {"color": colour, "marker": marker}

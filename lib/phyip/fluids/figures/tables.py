@@ -16,8 +16,8 @@ from phyip.fluids.system.cases import GROUPS, SEEN, Case
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.labels import true_totals
 from phyip.fluids.system.quantities import TARGETS
-from phyip.runs.claims.gates import FLUID_GATE, POOR_FLUID_GATE
-from phyip.runs.grid.results import Results
+from phyip.runs.old_claims.gates import FLUID_GATE, POOR_FLUID_GATE
+from phyip.runs.results import Results
 
 METHODS = {name: f"Probe on {name}" for name in ARCHITECTURES} | {
     "flattened": "(i) Raw input, flattened",

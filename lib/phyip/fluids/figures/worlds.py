@@ -13,7 +13,7 @@ from phyip.fluids.claims import closest
 from phyip.fluids.figures.flows import picture
 from phyip.fluids.figures.tables import counted
 from phyip.fluids.system.gases import World
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _COLOURS = (style.BLUE, style.GREEN, style.RED, style.GREY)
 

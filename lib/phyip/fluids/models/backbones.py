@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from phyip.distributed import Team, share
 from phyip.errors import InputError, require_choice
 from phyip.fluids.models import trimmed
 from phyip.fluids.models.forecaster import ARCHITECTURES, Forecaster, build_network, vrmse
@@ -17,9 +18,8 @@ from phyip.fluids.system import analogues
 from phyip.fluids.system.cases import Case
 from phyip.fluids.system.well.geometry import PATCH
 from phyip.fluids.system.well.statistics import read_statistics
-from phyip.runs.scale.distributed import Team, share
-from phyip.runs.training.loop import Schedule, seeded
-from phyip.runs.training.pretraining import Pretraining
+from phyip.runs.training import Pretraining
+from phyip.training import Schedule, seeded
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 FOLLOWED = ("layer", "UNetConvNext")  # the one backbone whose snapshots are kept, of its first seed

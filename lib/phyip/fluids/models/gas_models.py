@@ -14,8 +14,8 @@ from phyip.fluids.models.trimmed import narrow_ends
 from phyip.fluids.system.gases import SQUARE, World, stirred_runs
 from phyip.fluids.system.well.reader import HISTORY
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, seeded
-from phyip.runs.training.pretraining import Pretraining
+from phyip.runs.training import Pretraining
+from phyip.training import Schedule, seeded
 
 FIELDS, WIDTH, MODES = 4, 16, 8
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
+from phyip.distributed import Team
 from phyip.fluids.models import backbones
 from phyip.fluids.models.forecaster import ARCHITECTURES
 from phyip.fluids.models.windows import Windows
@@ -14,8 +15,7 @@ from phyip.fluids.system.cases import Case
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.labels import MOST_KEPT, MOST_KEPT_BYTES, input_channels
 from phyip.fluids.system.well.reader import HISTORY
-from phyip.runs.scale.distributed import Team
-from phyip.runs.scale.needs import Need
+from phyip.runs.scale.plan import Need
 
 # The Well's own figures: gigabytes, cells and channels. Our own models see the inner half of the envelope.
 REAL = {"layer": (6.9, (128, 384), 4), "convection": (570, (128, 128, 256), 6), "blast": (268, (64, 64, 64), 6)}
@@ -89,8 +89,9 @@ def _real(case: Case, chapters: bool) -> Need:
         f"{case.path or 'The Well'}, {size:g} GB as published",
         # Two FNOs, one checkpoint with its moments, and the U-Nets.
         disk=0.1 + 5 * weights + 0.5 * paper + sum(case.reader(split).stored_bytes for split in splits) / 1e9,
-        memory=3 + 4 * weights + _held_gigabytes(case, chapters) + (0 if on_gpu else network),
-        gpu_memory=1 + network if on_gpu else 0,
+        host=3 + 4 * weights + _held_gigabytes(case, chapters),
+        network=network,
+        on_gpu=on_gpu,
         lacking="" if case.path else lacking,
         smaller=f"For {name} on a coarser grid, {coarser}." if max(case.grid) >= 64 else "",
     )

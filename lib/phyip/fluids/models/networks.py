@@ -8,8 +8,8 @@ import torch
 from phyip.fluids.models import backbones, published
 from phyip.fluids.models.forecaster import Forecaster
 from phyip.fluids.system.cases import Case
-from phyip.probing.features.random_weights import random_models
-from phyip.runs.training.loop import seeded
+from phyip.probing import random_models
+from phyip.training import seeded
 
 MAIN = "UNetConvNext"  # the paper's best, on which the baselines and controls are run
 DRAWS = 4

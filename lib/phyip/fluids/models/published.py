@@ -13,7 +13,7 @@ from phyip.fluids.system.cases import Case
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.well.reader import HISTORY
 from phyip.fluids.system.well.statistics import read_statistics
-from phyip.runs.store.cache import stored
+from phyip.store import stored
 
 FOURIER = ("FNO", "TFNO")
 SMALLEST_STD = 1e-4  # as in the_well's normaliser, with which they were trained

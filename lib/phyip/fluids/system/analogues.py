@@ -1,6 +1,5 @@
 """The built-in flows as data sets in The Well's format, kept in the result store."""
 
-import sys
 import zlib
 from dataclasses import replace
 from functools import cache
@@ -9,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from phyip.files import atomic, digest
 from phyip.fluids.system.flows import FLOWS, Flow, simulate
 from phyip.fluids.system.well.geometry import coarsen
 from phyip.fluids.system.well.writer import write_run, write_statistics
-from phyip.runs.grid.workers import gather
+from phyip.keys import library_digest
+from phyip.progress import notice
+from phyip.runs.grid import gather
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import result_path, store_folder, stored
-from phyip.runs.store.files import atomic, digest
-from phyip.runs.store.fingerprint import fingerprint
+from phyip.store import result_path, store_folder, stored
 
 SPLITS = ("train", "valid", "test")
 
@@ -45,7 +45,7 @@ def _seed(settings: Settings, split: str) -> int:
 @cache
 def _simulator() -> str:
     """Asked for with every batch that is read. `simulation` itself notices an edit."""
-    return fingerprint(Path(__file__))
+    return library_digest([Path(__file__)])
 
 
 def folder(settings: Settings, name: str, split: str) -> Path:
@@ -92,7 +92,7 @@ def ensure(settings: Settings, name: str, split: str) -> Path:
     for call, checksum in zip(calls, gather(simulation, calls), strict=True):
         file = _file(*call)
         if not file.exists() or zlib.crc32(file.read_bytes()) != checksum:
-            print(f"[phyip] {file.name} is missing or damaged, so it is simulated again", file=sys.stderr)
+            notice(f"{file.name} is missing or damaged, so it is simulated again")
             result_path(simulation, *call).unlink(missing_ok=True)
     gather(simulation, calls)
     root = folder(settings, name, split)

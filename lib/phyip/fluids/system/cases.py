@@ -12,6 +12,7 @@ import fsspec
 import numpy as np
 
 from phyip.errors import InputError
+from phyip.files import digest
 from phyip.fluids.system import analogues
 from phyip.fluids.system.flows import FLOWS
 from phyip.fluids.system.well import headers
@@ -20,9 +21,8 @@ from phyip.fluids.system.well.geometry import PATCH
 from phyip.fluids.system.well.reader import Reader
 from phyip.fluids.system.well.statistics import read_statistics
 from phyip.progress import progress
-from phyip.runs.grid.workers import Result, gather
+from phyip.runs.grid import Result, gather
 from phyip.runs.settings import Settings
-from phyip.runs.store.files import digest
 
 GROUPS = SEEN, BETWEEN, BEYOND = ("in distribution", "interpolation", "extrapolation")
 CELLS_IN_A_BATCH = 2**21

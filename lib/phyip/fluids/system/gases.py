@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 from phyip.arrays import Array
 from phyip.fluids.system.solver.gas import Box, Gas
 from phyip.fluids.system.well.reader import HISTORY
-from phyip.runs.store.cache import stored
+from phyip.store import stored
 
 SQUARE = Box((16, 16), (0, 0), 1, ("periodic", "periodic"))
 FRAME_TIME, SUBSTEPS = 0.01, 2

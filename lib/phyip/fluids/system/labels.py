@@ -14,7 +14,7 @@ from phyip.fluids.system.cases import Case
 from phyip.fluids.system.quantities import densities, patch_state
 from phyip.fluids.system.well.reader import HISTORY, Piece
 from phyip.progress import progress
-from phyip.runs.store.cache import stored
+from phyip.store import stored
 
 # Fine-tuning and the flattened regression hold their training windows in memory, up to these limits.
 MOST_KEPT, MOST_KEPT_BYTES = 512, 8e9

@@ -4,7 +4,7 @@ import numpy as np
 
 from phyip import style
 from phyip.estimate import Estimate
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 RHO = "pearson_within"
 _BREADTH = "fine-tuned ρ, broad − narrow labels"

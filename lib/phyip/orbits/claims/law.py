@@ -3,7 +3,7 @@
 import numpy as np
 
 from phyip.estimate import Estimate
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _WORDS = {
     "probe": "probe",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phyip.estimate import Estimate
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 
 def probe_and_fine_tune(results: Results) -> dict[str, Estimate]:

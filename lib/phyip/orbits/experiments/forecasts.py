@@ -5,7 +5,7 @@ import torch
 from phyip.orbits.experiments.task import seen
 from phyip.orbits.models.transformer import OrbitTransformer
 from phyip.orbits.system.populations import Orbits
-from phyip.probing.scores import Scores, score
+from phyip.probing import Scores, score
 
 
 @torch.no_grad()

@@ -15,9 +15,9 @@ from phyip.orbits.models.long_step import time_step
 from phyip.orbits.models.transformer import OrbitTransformer
 from phyip.orbits.system.kepler import G
 from phyip.orbits.system.populations import BROAD, Orbits
-from phyip.probing.scores import resampling
-from phyip.runs.claims.gates import ORBIT_GATE
-from phyip.runs.grid.runner import run_grid
+from phyip.probing import resampling
+from phyip.runs.grid import run_grid
+from phyip.runs.old_claims.gates import ORBIT_GATE
 from phyip.runs.settings import Settings
 
 

@@ -14,9 +14,9 @@ from phyip.orbits.experiments.splits import block_features, fit_mlp_probe, state
 from phyip.orbits.experiments.task import PAPER_ORBITS, Data, few_labels, force, seen
 from phyip.orbits.experiments.tuning import fine_tune, predict
 from phyip.orbits.models import backbones
-from phyip.probing.probes.fit import fit_probe
+from phyip.probing import fit_probe
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import stored
+from phyip.store import stored
 
 QUANTITIES = {
     "speed": lambda orbits: np.linalg.norm(orbits.velocity, axis=-1),

@@ -14,9 +14,8 @@ from phyip.orbits.experiments.task import STREAMS, seen
 from phyip.orbits.models.small import ONE_STAR_STEP
 from phyip.orbits.system.kepler import G, gravity
 from phyip.orbits.system.populations import Orbits, Population
-from phyip.probing.data.batches import Batch
-from phyip.probing.scores import score
-from phyip.runs.claims.gates import FORECAST_GATE
+from phyip.probing import Batch, score
+from phyip.runs.old_claims.gates import FORECAST_GATE
 
 ROWS = 500
 

@@ -9,10 +9,7 @@ from torch import Tensor, nn
 from phyip.arrays import Array
 from phyip.orbits.experiments.task import WARM_UP, Target, force, labels_of, relative_weights, seen
 from phyip.orbits.system.populations import Orbits
-from phyip.probing.features.capture import capture
-from phyip.probing.probes.fit import fit_probe
-from phyip.probing.probes.ridge import Probe
-from phyip.probing.raw.inputs import lagged
+from phyip.probing import Probe, capture, fit_probe, lagged
 
 ROWS_AT_ONCE = 100
 

@@ -10,8 +10,7 @@ from phyip.arrays import Array
 from phyip.orbits.experiments.probes import ROWS_AT_ONCE, blocks
 from phyip.orbits.experiments.task import WARM_UP, Data, Target, force, labels_of, seen
 from phyip.orbits.system.populations import Orbits
-from phyip.probing.data.batches import Batch
-from phyip.probing.probes.readouts import MLP_SCHEDULE, MLPProbe, fit_mlp
+from phyip.probing import MLP_SCHEDULE, Batch, MLPProbe, fit_mlp
 from phyip.runs.settings import Settings
 
 SPLITS = ("train", "validation", "ood")

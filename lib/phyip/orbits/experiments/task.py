@@ -14,9 +14,7 @@ from phyip.estimate import Estimate
 from phyip.orbits.models.long_step import time_step
 from phyip.orbits.system.kepler import G
 from phyip.orbits.system.populations import BROAD, NARROW, OOD, STEP, Orbits, Population
-from phyip.probing import scores
-from phyip.probing.data.batches import Batch
-from phyip.probing.scores import Scores, estimate, resampling
+from phyip.probing import Batch, Scores, estimate, resampling, scores
 from phyip.runs.settings import Settings
 
 WARM_UP = 2  # a trajectory shows its star's mass only from the third position on

@@ -6,7 +6,7 @@ import pandas as pd
 
 from phyip import style
 from phyip.orbits.figures.parts import TITLES
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _METHODS = ("probe", "raw_input", "random_weights", "reference")
 _IMPLIED = "Implied force's error (%)"

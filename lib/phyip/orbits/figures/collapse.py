@@ -15,7 +15,7 @@ from phyip.orbits.figures.parts import (
     score_panels,
     score_table,
 )
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _CONTROL_SCORES = {"ρ": "pearson_within", "R² within": "r2_within", "MAPE": "mape", "Angle (°)": "angle"}
 CONTROL_FORMATS = dict(zip(_CONTROL_SCORES, ("z.2f", "z.2f", ".0f", ".0f"), strict=True))

@@ -11,9 +11,9 @@ from phyip.estimate import Estimate
 from phyip.orbits.experiments.task import WARM_UP, force, radius
 from phyip.orbits.figures.parts import TITLES, arrows, legend_below, log_axis
 from phyip.orbits.system.populations import Orbits
-from phyip.runs.claims.gates import ORBIT_GATE
-from phyip.runs.grid.results import Results
-from phyip.runs.training.loop import SEGMENT
+from phyip.runs.old_claims.gates import ORBIT_GATE
+from phyip.runs.results import Results
+from phyip.training import SEGMENT
 
 _COLUMNS = {
     "pearson_within": ("ρ within an orbit", "z.2f"),

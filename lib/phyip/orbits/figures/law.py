@@ -9,7 +9,7 @@ from phyip import style
 from phyip.orbits.experiments.task import force, radius
 from phyip.orbits.figures.parts import TITLES, legend_below, log_axis
 from phyip.orbits.system.populations import Orbits
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 SOURCES = style.LABELS | {"truth": "True labels"}
 

@@ -12,7 +12,7 @@ from phyip.orbits.claims.learning import KINDS, PHASES, abroad, phase
 from phyip.orbits.figures.parts import arrows, interval_dots, legend_below
 from phyip.orbits.models.small import ONE_STAR, ONE_STAR_STEP
 from phyip.orbits.system.kepler import G
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _MODELS = {
     "short": "Transformer with a short step\nand coarse bins",

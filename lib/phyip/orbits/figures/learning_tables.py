@@ -8,7 +8,7 @@ from phyip.estimate import Estimate
 from phyip.orbits.claims.learning import KINDS, PHASES, READOUTS, abroad, phase, slope
 from phyip.orbits.figures.audits import counted
 from phyip.orbits.figures.parts import TITLES
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 _ERRORS = {"Forecast": "implied", "Copying": "copied", "Probe": "probe"}
 _POWERS = {

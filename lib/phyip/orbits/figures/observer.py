@@ -22,7 +22,7 @@ from phyip.orbits.figures.parts import (
     score_panels,
 )
 from phyip.orbits.system.populations import BROAD, OOD, Orbits
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 COLUMNS = {"ρ": "pearson_within", "MAPE": "mape", "pooled ρ": "pearson"}
 MATRICES = {

@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
 SCORE_LABELS = {"pearson_within": "ρ within an orbit", "mape": "MAPE (%)"}

@@ -22,8 +22,8 @@ from phyip.orbits.figures.parts import (
 )
 from phyip.orbits.system.ephemeris import PRETRAINING_PERIODS, Planet
 from phyip.orbits.system.populations import LONG_STEP, STEP, Orbits
-from phyip.runs.claims.rules import CLAIMS
-from phyip.runs.grid.results import Results
+from phyip.runs.old_claims.rules import CLAIMS
+from phyip.runs.results import Results
 
 METHODS = ("probe", "full", "untrained", "raw_input")
 ARROWS = 14

@@ -10,6 +10,7 @@ from typing import cast
 
 import torch
 
+from phyip.distributed import share
 from phyip.errors import InputError
 from phyip.orbits.models.checkpoint_settings import CheckpointSettings
 from phyip.orbits.models.long_step import GATED_STEP, LongStepSettings
@@ -17,10 +18,9 @@ from phyip.orbits.models.stream import Systems, sequences
 from phyip.orbits.models.stream_model import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer
 from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.orbits.system.populations import BROAD, EXPONENTS, STEP, Population
-from phyip.runs.scale.distributed import share
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, seeded
-from phyip.runs.training.pretraining import Pretraining
+from phyip.runs.training import Pretraining
+from phyip.training import Schedule, seeded
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 SEEDS = (0, 1, 2)

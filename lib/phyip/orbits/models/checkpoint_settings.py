@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 
+from phyip.archive import load_tensors, save_tensors
 from phyip.errors import InputError
 from phyip.orbits.models.checkpoints import read_checkpoint
 from phyip.orbits.models.stream_model import StreamArchitecture, StreamTransformer
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import store_folder
-from phyip.runs.store.files import load_tensors, save_tensors
+from phyip.store import store_folder
 
 
 @dataclass(frozen=True, kw_only=True)

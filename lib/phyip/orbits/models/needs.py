@@ -12,10 +12,10 @@ from phyip.orbits.models import backbones
 from phyip.orbits.models.backbones import Recipe, StreamRecipe
 from phyip.orbits.models.transformer import ENCODINGS, Architecture
 from phyip.orbits.system.populations import CONTEXT
-from phyip.runs.grid.workers import MOST_WORKERS
-from phyip.runs.scale.needs import Need
+from phyip.runs.grid import MOST_WORKERS
+from phyip.runs.scale.plan import Need
 from phyip.runs.settings import Settings
-from phyip.runs.store.cache import store_folder
+from phyip.store import store_folder
 
 FLOAT = 4e-9  # gigabytes. All sizes are for float32, so they also cover mixed precision.
 PROCESS = 1.0  # gigabytes for Python and torch, and as much again on a GPU
@@ -65,8 +65,9 @@ def pretraining_need(settings: Settings, recipes: list[Recipe]) -> Need:
         data,
         # The file to resume from has the two moments too, and lies there twice while it is replaced.
         disk=weights * (len(recipes) * (1 + len(first.snapshots)) + 6),
-        memory=PROCESS + 6 * weights + (0 if on_gpu else step),
-        gpu_memory=PROCESS + step if on_gpu else 0.0,
+        host=PROCESS + 6 * weights,
+        network=step,
+        on_gpu=on_gpu,
     )
 
 
@@ -92,7 +93,9 @@ def _chapters(settings: Settings) -> Need:
         f"Run the orbit chapters, in {workers} process{'es' * (workers > 1)}",
         "Simulated orbits, and the DE421 ephemeris that is installed with the book",
         disk=FLOAT * 2 * predictions * len(data.ood) * samples * 2 + copy + kept,
-        memory=PROCESS + workers * (probing + tuning + (PROCESS if on_gpu else WORKER + held)),
-        gpu_memory=workers * (PROCESS + tuning + held) if on_gpu else 0.0,
+        host=PROCESS + workers * (probing + (PROCESS + tuning if on_gpu else WORKER)),
+        network=tuning + held,
+        on_gpu=on_gpu,
+        workers=workers,
         smaller=f"For fewer workers in the orbit chapters, set LOKY_MAX_CPU_COUNT below {workers}." * (workers > 1),
     )

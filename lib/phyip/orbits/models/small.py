@@ -14,8 +14,8 @@ from phyip.orbits.models.transformer import Architecture, OrbitTransformer
 from phyip.orbits.system.kepler import G
 from phyip.orbits.system.populations import EXPONENTS, Population
 from phyip.runs.settings import Settings
-from phyip.runs.training.loop import Schedule, seeded
-from phyip.runs.training.pretraining import Pretraining
+from phyip.runs.training import Pretraining
+from phyip.training import Schedule, seeded
 
 ONE_STAR = Population(star_mass=(1.0, 1.0), size=(1.0, 2.0), eccentricity=(0.0, 0.4))
 ONE_STAR_STEP = 0.064  # years, or 0.4 in units where GM is 1

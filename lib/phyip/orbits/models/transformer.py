@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from phyip.errors import InputError, require_choice
 from phyip.orbits.system.populations import CONTEXT
-from phyip.runs.scale.linear import quickened
 
 ENCODINGS = ("tokens", "continuous")
 
@@ -122,7 +121,6 @@ class OrbitTransformer(nn.Module):
         self.ln_f = nn.LayerNorm(width)
         self.output_head = nn.Linear(width, 2 * architecture.vocabulary if self.tokenised else 2)
         self.reset_parameters()
-        quickened(self)
 
     def reset_parameters(self) -> None:
         """Redraw the weights that start differently from torch's defaults."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.probing.scores import resampling
-from phyip.runs.grid.results import Results
+from phyip.probing import resampling
+from phyip.runs.results import Results
 
 
 def _share(hits: Array) -> Estimate:

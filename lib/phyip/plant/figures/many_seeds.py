@@ -12,7 +12,7 @@ from phyip.plant.experiments.intervals import SeedResults, direction
 from phyip.plant.figures.one_run import COLOURS
 from phyip.plant.figures.tables import MAIN_SCORES, TITLES
 from phyip.plant.system.tasks import NEAR_MISS_SPEEDS
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 METHODS = ("probe", "raw_input", "random_weights")
 

@@ -17,7 +17,7 @@ from phyip.plant.experiments.protocol import collides
 from phyip.plant.models.training import Recipe
 from phyip.plant.system.dynamics import DANGER, HORIZON, Plant, pack
 from phyip.plant.system.tasks import Flights
-from phyip.runs.grid.results import Results
+from phyip.runs.results import Results
 
 COLOURS = defaultdict(lambda: style.OLIVE) | {
     "True plant": style.COLOURS["truth"],

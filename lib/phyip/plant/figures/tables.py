@@ -8,8 +8,8 @@ import pandas as pd
 
 from phyip.plant.system.data import HELD_OUT_TRANSITIONS
 from phyip.plant.system.tasks import STEPS
-from phyip.runs.claims.gates import PLANT_GATE
-from phyip.runs.grid.results import Results, Row
+from phyip.runs.old_claims.gates import PLANT_GATE
+from phyip.runs.results import Results, Row
 
 TASKS = {f"{task.replace(' ', '_')}_success": task.capitalize() for task in STEPS}
 TITLES = {

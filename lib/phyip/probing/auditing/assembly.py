@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phyip.files import plain
 from phyip.probing.auditing.climbing import climb
 from phyip.probing.auditing.evaluation import Result
 from phyip.probing.auditing.inspection import affects_output
@@ -22,7 +23,6 @@ from phyip.probing.raw.codes import MOST_FEATURES
 from phyip.probing.reporting.predictions import ScalarProbe, joined
 from phyip.probing.reporting.report import Report
 from phyip.probing.reporting.tables import evidence_table, tabulate
-from phyip.runs.store.files import plain
 
 _WHY_NOT = {
     "persistence": "The batches give no previous value.",

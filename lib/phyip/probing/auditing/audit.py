@@ -33,7 +33,7 @@ from phyip.probing.raw.inputs import RawInputs, ragged_inputs
 from phyip.probing.reporting.report import Report
 from phyip.probing.reporting.reports import Reports
 from phyip.progress import progress
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 FEWEST_TRAINING, FEWEST_TEST = 10, 5
 

@@ -18,7 +18,7 @@ from phyip.probing.features.calling import Forward, call, is_graph, map_tensors,
 from phyip.probing.features.capture import Calls, editing, find_layers, recording, select, with_keys
 from phyip.probing.features.compiled import uncompiled
 from phyip.probing.features.sources import Extract, layer_features
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 
 def _default_layers(model: nn.Module, prefix: str = "") -> list[str]:

@@ -11,7 +11,7 @@ from phyip.probing.features.calling import Forward, call, frozen
 from phyip.probing.features.capture import Calls, hooked
 from phyip.probing.features.naming import resolve
 from phyip.probing.features.selectors import Selector
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 # By the file of torch.nn that defines a type.
 CHANNELS_FIRST = ("conv", "batchnorm", "instancenorm", "pooling")

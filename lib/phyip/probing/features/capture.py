@@ -18,7 +18,7 @@ from phyip.probing.features.naming import find_layers as find_layers
 from phyip.probing.features.naming import module_of as module_of
 from phyip.probing.features.naming import named_layers, resolve
 from phyip.probing.features.selectors import Selector, has_several_keys, leaves, padded, written
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 Calls = int | Literal["stack"]
 

@@ -12,7 +12,7 @@ from phyip.errors import InputError
 from phyip.probing.features.compiled import uncompiled, uncompiled_function
 from phyip.probing.features.hugging_face import initialise
 from phyip.probing.features.naming import named_layers
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 
 def copied(model: nn.Module) -> nn.Module:

@@ -16,7 +16,7 @@ from phyip.probing.data.samples import Samples
 from phyip.probing.features.calling import Forward, call, map_tensors, tensors_in
 from phyip.probing.features.capture import Calls, editing_each, recording, select
 from phyip.probing.features.sources import Extract, layer_features, taken
-from phyip.runs.training.loop import seeded
+from phyip.training import seeded
 
 GRADIENTS, MOST_BACKWARD_PASSES = 512, 16
 

@@ -103,7 +103,7 @@ def _value_problem(h: Array, y: Array, w: Array) -> str:
 
 def _agree(problem: str, h: Array, y: Array, options: object) -> tuple[int, int]:
     """The number of trajectories in lower ranks, and in all. Bad input in one process is an error in each."""
-    from phyip.runs.scale.distributed import Team  # here, so that a probe is fitted without torch
+    from phyip.distributed import Team  # here, so that a probe is fitted without torch
 
     team = Team.current()
     mine = (problem, h.shape[:1], (h.shape[-1:], y.shape[h.ndim - 1 :], options))

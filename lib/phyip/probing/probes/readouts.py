@@ -10,7 +10,7 @@ from phyip.arrays import Array
 from phyip.probing.probes.liveness import live
 from phyip.probing.probes.ridge import Moments, Probe
 from phyip.probing.probes.summary import Stream, Summary
-from phyip.runs.training.loop import Schedule, seeded, train
+from phyip.training import Schedule, seeded, train
 
 MLP_HIDDEN = 254
 MLP_BATCH = 256

@@ -107,7 +107,7 @@ class Moments:
 
         Each gets the same result, even one that has no rows. A lone process gets a copy.
         """
-        from phyip.runs.scale.distributed import Team  # here, so that the solver loads without torch
+        from phyip.distributed import Team  # here, so that the solver loads without torch
 
         team = Team.current()
         sizes = team.gathered((self.width, self._columns - self.width))

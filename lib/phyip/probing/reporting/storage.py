@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from phyip.estimate import Estimate
+from phyip.files import atomic, require_format
 from phyip.probing.probes.ridge import Probe
 from phyip.probing.reporting.predictions import ScalarProbe, packed, unpacked
-from phyip.runs.store.files import atomic, require_format
 
 REPORT_FORMAT = 2
 TABLES = ("scores", "draws", "evidence", "loss")

@@ -1,12 +1,57 @@
-"""What a run needs, beside what this machine has."""
+"""The memory planner: what a run needs, beside what this machine has. Each study states its sizes as `Need`s."""
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from phyip.errors import InputError
-from phyip.runs.scale.machine import Machine
-from phyip.runs.scale.needs import Need
+from phyip.machine import Machine
 from phyip.runs.settings import Settings
+
+FLOAT = 4e-9  # the gigabytes of one float32. Sizes in it also cover mixed precision.
+PROCESS = 1.0  # the gigabytes that Python and torch take in a process, and as much again on its GPU
+
+
+@dataclass(frozen=True)
+class Need:
+    """One line of a plan. Sizes are estimates, in gigabytes.
+
+    Attributes:
+        work: What is to be done.
+        data: What it reads, in words.
+        disk: What it writes.
+        host: What it holds in main memory on any device, with all its workers.
+        network: What one worker's network takes on its device: weights, gradients, moments and activations.
+        on_gpu: Whether that device is a GPU.
+        workers: How many processes run a network at once.
+        lacking: If its data is not there, a sentence with the remedy.
+        smaller: A sentence that says how to do with less memory, if there is a way.
+    """
+
+    work: str
+    data: str
+    disk: float
+    host: float
+    network: float = 0.0
+    on_gpu: bool = False
+    workers: int = 1
+    lacking: str = ""
+    smaller: str = ""
+
+    @property
+    def memory(self) -> float:
+        """The main memory that it needs."""
+        return self.host + (0.0 if self.on_gpu else self.workers * self.network)
+
+    @property
+    def gpu_memory(self) -> float:
+        """The memory that it needs on one GPU."""
+        return self.workers * (PROCESS + self.network) if self.on_gpu else 0.0
+
+
+def on_gpu(settings: Settings) -> bool:
+    """Whether to plan for a GPU. The `paper` profile is planned for one even on a machine that has none."""
+    return settings.profile == "paper" or settings.device != "cpu"
 
 
 def describe(needs: Sequence[Need], settings: Settings) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from phyip.errors import InputError
-from phyip.progress import progress
+from phyip.progress import notice, progress
 from phyip.symbolic.engines.task import Task
 from phyip.symbolic.formula import Formula
 from phyip.symbolic.parsing import parse_formula
@@ -84,7 +84,7 @@ def search(task: Task, *, python: str) -> list[Formula]:
     }
     with _turn:
         if program not in _workers:
-            print("[phyip] Starting PySR. Its first search compiles Julia code for a few minutes.", file=sys.stderr)
+            notice("Starting PySR. Its first search compiles Julia code for a few minutes.")
             _workers[program] = Worker(program)
         try:
             runs = progress(range(task.effort), "PySR runs")

@@ -1,14 +1,14 @@
 """The store's copies of files that lie at an address. A chapter passes over its data dozens of times."""
 
-import sys
 from pathlib import PurePosixPath
 from typing import Any
 
 import fsspec
 
+from phyip.files import atomic, digest, locked
 from phyip.fluids.system.well.headers import stamp
-from phyip.runs.store.cache import store_folder
-from phyip.runs.store.files import atomic, digest, locked
+from phyip.progress import notice
+from phyip.store import store_folder
 
 
 def is_address(root: str) -> bool:
@@ -23,7 +23,7 @@ def local_file(root: str, name: str, about: dict[str, Any]) -> str:
     path = store_folder() / "well" / digest([root, name, stamp(about)]) / PurePosixPath(name).name
     with locked(path):
         if not path.exists():
-            print(f"[phyip] fetching {path.name}, {about['size'] / 1e9:.1f} GB", file=sys.stderr, flush=True)
+            notice(f"fetching {path.name}, {about['size'] / 1e9:.1f} GB")
             with atomic(path) as scratch:
                 fsspec.url_to_fs(root)[0].get_file(name, str(scratch))
     return path.as_posix()

@@ -7,7 +7,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.data.grids import regrid
+from phyip.probing import regrid
 
 PATCH = 16  # a U-Net halves its grid four times
 # The envelope's card says that nothing beyond about 1,500 solar radii is physical. Its grid starts at 300.

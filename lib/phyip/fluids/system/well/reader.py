@@ -11,12 +11,12 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
+from phyip.files import digest
 from phyip.fluids.system.well import headers
 from phyip.fluids.system.well.copies import is_address, local_file
 from phyip.fluids.system.well.geometry import PATCH, cell_volumes, coarse_volumes, coarsen, physical_cells
-from phyip.runs.store.cache import fetch, store_folder
-from phyip.runs.store.files import digest
-from phyip.runs.store.fingerprint import fingerprint
+from phyip.keys import library_digest
+from phyip.store import fetch, store_folder
 
 HISTORY = 4  # frames that a model sees
 PIECE_BYTES = 16_000_000
@@ -132,7 +132,7 @@ class Reader:
 
     @cached_property
     def _recipe(self) -> list[object]:
-        return [self._root, self.grid, self._volumes.shape, fingerprint(Path(__file__))]
+        return [self._root, self.grid, self._volumes.shape, library_digest([Path(__file__)])]
 
     def _averaged(self, run: headers.Run, first: int, count: int) -> Array:
         def average() -> Array:

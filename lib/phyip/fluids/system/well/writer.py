@@ -8,8 +8,8 @@ import numpy as np
 import yaml
 
 from phyip.arrays import Array
+from phyip.files import atomic
 from phyip.fluids.system.well.reader import Reader
-from phyip.runs.store.files import atomic
 
 _STEADY = {"sample_varying": False, "time_varying": False}
 

@@ -1,1 +1,0 @@
-"""What a chapter shows: figures, tables and claim cards."""

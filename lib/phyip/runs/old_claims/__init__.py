@@ -1,0 +1,1 @@
+"""The rules that have yet to move to their studies."""

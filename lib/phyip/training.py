@@ -1,0 +1,223 @@
+"""The one torch training loop: AdamW, linear warm-up, cosine decay and exact resumption, in one process or many."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from phyip.archive import load_tensors, save_tensors
+from phyip.distributed import Gradients, Team
+from phyip.errors import InputError
+from phyip.files import DamagedFileError, plain
+from phyip.progress import notice, progress
+
+# The generator is reseeded at the start of each segment, so a checkpoint need not hold its state.
+SEGMENT = 50
+
+# There is no complex bfloat16, and on a GPU autocast leaves the arguments of these as they come.
+_COMPLEX = {torch.complex, torch.polar, torch.view_as_complex} | {
+    getattr(torch.fft, f"{kind}fft{axes}") for kind in ("", "i", "r", "ir", "h", "ih") for axes in ("", "2", "n")
+}
+# In bfloat16, oneDNN 3.12 gives a wrong gradient for a kernel that is deeper than its grid, as in a U-Net's neck.
+_UNSOUND_ON_CPU = {torch.conv3d, torch.conv_transpose3d}
+
+Checkpoint = tuple[dict[str, torch.Tensor], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Optimiser settings. `warmup` is the share of the steps over which the rate rises to its peak."""
+
+    steps: int
+    learning_rate: float
+    warmup: float = 0.05
+    weight_decay: float = 0.01
+    betas: tuple[float, float] = (0.9, 0.95)
+    clip: float = 1.0
+
+    def __post_init__(self) -> None:
+        whole = isinstance(self.steps, int | np.integer)
+        if not (whole and self.steps >= 1 and self.learning_rate > 0 and 0 <= self.warmup < 1):
+            raise InputError(f"A schedule needs whole steps >= 1, learning_rate > 0 and 0 <= warmup < 1, not {self}.")
+
+    def rate(self, step: int) -> float:
+        """The learning rate at `step`, counted from 0."""
+        rising = int(self.warmup * self.steps)
+        if step < rising:
+            return self.learning_rate * (step + 1) / rising
+        return self.learning_rate * (1 + math.cos(math.pi * (step - rising) / (self.steps - rising))) / 2
+
+
+@contextmanager
+def seeded(*seeds: int) -> Iterator[None]:
+    """Seed torch's generators inside the block, and give the caller's state back after it."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
+        # Seeding the devices that are not there takes ten times as long.
+        seeder = torch if torch.accelerator.is_available() else torch.default_generator
+        seeder.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+        yield
+
+
+def _widened(value: Any) -> Any:
+    return value.float() if isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16 else value
+
+
+class _SomeInFloat32(TorchFunctionMode):
+    """Keeps out of autocast the operations that bfloat16 would break."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self._device_type = device.type
+        self._functions = _COMPLEX | _UNSOUND_ON_CPU if device.type == "cpu" else _COMPLEX
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in self._functions:
+            with torch.autocast(self._device_type, enabled=False):
+                return func(*map(_widened, args), **{name: _widened(value) for name, value in kwargs.items()})
+        return func(*args, **kwargs)
+
+
+@contextmanager
+def bfloat16(device: torch.device) -> Iterator[None]:
+    """Autocast to bfloat16 on `device`, with FFTs, complex numbers and a CPU's 3-D convolutions kept in float32.
+
+    bfloat16 has the range of float32, so the loss needs no scaling.
+    """
+    with torch.autocast(device.type, torch.bfloat16), _SomeInFloat32(device):
+        yield
+
+
+def _in_bfloat16(loss_at: Callable[[int], torch.Tensor], device: torch.device, step: int) -> torch.Tensor:
+    with bfloat16(device):
+        return loss_at(step).float()
+
+
+def _adamw(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
+    """Only matrices decay. They come first, which fixes the numbers by which a checkpoint knows the parameters."""
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    matrices = {"params": [p for p in trainable if p.ndim >= 2], "weight_decay": schedule.weight_decay}
+    others = {"params": [p for p in trainable if p.ndim < 2], "weight_decay": 0.0}
+    # The fused step has no complex kernel, and Fourier layers have complex weights.
+    fused = all(parameter.is_floating_point() for parameter in trainable)
+    return torch.optim.AdamW([matrices, others], betas=schedule.betas, fused=fused)
+
+
+def train(
+    model: nn.Module,
+    loss_at: Callable[[int], torch.Tensor],
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    checkpoint_seconds: float = 20.0,
+    after_step: Callable[[int], None] | None = None,
+    label: str = "training",
+    distributed: bool = False,
+    micro_batches: int = 1,
+    mixed_precision: bool = False,
+) -> list[float]:
+    """Train in place the parameters of `model` that require gradients, on the device where they lie.
+
+    Args:
+        model: Trained in training mode, and left in evaluation mode.
+        loss_at: Gives the loss of one step. Its batch must depend on the step's number alone,
+            so that a resumed run sees the same data.
+        schedule: Steps and optimiser settings. Only matrices get weight decay.
+        seed: Seeds torch's generator, for dropout and the like.
+        checkpoint: A file to save to and resume from. A resumed run ends with the same weights.
+            If the file is damaged, the run starts over with a notice.
+        checkpoint_seconds: The least time between two saves.
+        after_step: Called with the number of steps done, in every process.
+        label: Names the run in progress lines and errors.
+        distributed: Share each batch among the processes of the group, which must all make this call.
+            `loss_at` must then be a mean over the rows that `phyip.runs.scale.distributed.share` gives it.
+            Only rank 0 reads and writes the checkpoint and prints. Without this, each process trains alone.
+        micro_batches: Cut each batch into at least this many pieces, again with `share`, and add up their
+            gradients. The processes divide the pieces among them.
+        mixed_precision: Run `loss_at` under bfloat16 autocast. The weights and the optimiser keep their types.
+
+    Returns:
+        The mean loss of each segment of 50 steps.
+    """
+    optimiser = _adamw(model, schedule)
+    team = Team.current() if distributed else Team()
+    recipe = plain({"schedule": schedule, "seed": seed} | ({"mixed_precision": True} if mixed_precision else {}))
+    found = team.from_leader(lambda: read_checkpoint(checkpoint)) if checkpoint else None
+    if found and found[1]["recipe"] != recipe:
+        raise InputError(
+            f"{checkpoint} belongs to a run with another schedule, seed or precision. Name a new checkpoint file."
+        )
+    log = _resume(found, model, optimiser) if found else []
+    del found
+    parameters = list(model.parameters())
+    if mixed_precision:
+        loss_at = partial(_in_bfloat16, loss_at, parameters[0].device)
+    gradients = Gradients(model, loss_at, team, micro_batches)
+    segments = range(len(log) * SEGMENT, schedule.steps, SEGMENT)
+    saved = time.monotonic()
+    model.train()
+    for first in progress(segments, label) if team.leads else segments:
+        losses = []
+        with seeded(seed, first, team.rank), torch.enable_grad():
+            for step in range(first, min(first + SEGMENT, schedule.steps)):
+                optimiser.zero_grad()
+                losses.append(gradients.accumulate(step))
+                nn.utils.clip_grad_norm_(parameters, schedule.clip, foreach=True)
+                for group in optimiser.param_groups:
+                    group["lr"] = schedule.rate(step)
+                optimiser.step()
+                if after_step:
+                    after_step(step + 1)
+        log.append(team.summed(torch.stack(losses).mean()).item())
+        if not math.isfinite(log[-1]):
+            raise InputError(
+                f"{label}: the loss is not finite by step {step + 1}. "
+                "Check the data for NaN, or lower the learning rate."
+            )
+        if checkpoint and team.leads and time.monotonic() - saved >= checkpoint_seconds:
+            _save(checkpoint, model, optimiser, recipe, log)
+            saved = time.monotonic()
+    optimiser.zero_grad()
+    team.copy_from_leader(model.buffers())
+    model.eval()
+    return log
+
+
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    """The tensors and header of a checkpoint. A damaged one counts as missing, with a notice."""
+    try:
+        return load_tensors(path) if path.exists() else None
+    except DamagedFileError:
+        notice(f"the checkpoint {path.name} is damaged, so training starts over")
+        return None
+
+
+def _save(path: Path, model: nn.Module, optimiser: torch.optim.AdamW, recipe: object, log: list[float]) -> None:
+    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    for index, moments in optimiser.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
+    save_tensors(path, tensors, {"recipe": recipe, "log": log})
+
+
+def _resume(checkpoint: Checkpoint, model: nn.Module, optimiser: torch.optim.AdamW) -> list[float]:
+    tensors, about = checkpoint
+    owners: dict[str, dict[str, torch.Tensor]] = {}
+    for key, tensor in tensors.items():
+        owner, name = key.split("/", 1)
+        owners.setdefault(owner, {})[name] = tensor
+    model.load_state_dict(owners.pop("model"))
+    state = {int(number): moments for number, moments in owners.items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    return list(about["log"])
