@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from phyip.probing.auditing.audit import audit, audit_each
     from phyip.probing.data.batches import Batch
     from phyip.probing.features.capture import capture, editing, list_layers
+    from phyip.probing.fitting import fit_probe
     from phyip.probing.probes.estimator import ProbeRegressor
-    from phyip.probing.probes.fit import fit_probe
     from phyip.probing.probes.ridge import Moments, Probe
     from phyip.probing.reporting.report import Report
     from phyip.probing.reporting.reports import Reports

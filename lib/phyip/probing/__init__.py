@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from phyip.probing.features.hugging_face import hub_models, is_a
     from phyip.probing.features.naming import find_layers, module_of
     from phyip.probing.features.random_weights import copied, random_models, reinitialised
+    from phyip.probing.fitting import choose_probe, fit_probe
     from phyip.probing.ladder.evidence import QUESTIONS
-    from phyip.probing.probes.fit import fit_probe
     from phyip.probing.probes.readouts import MLP_SCHEDULE, MLPProbe, TimeDependent, fit_mlp
     from phyip.probing.probes.ridge import Moments, Probe
     from phyip.probing.raw.inputs import lagged

@@ -10,11 +10,11 @@ from torch import nn
 from phyip.errors import InputError, listed, require_choice
 from phyip.probing.data.samples import Samples
 from phyip.probing.features.capture import find_layers
+from phyip.probing.fitting import require_alpha
 from phyip.probing.ladder.obeyed import Implied, stated
 from phyip.probing.ladder.subject import Subject
 from phyip.probing.ladder.subsample import Rivals, rival_values
 from phyip.probing.ladder.used import Loss
-from phyip.probing.probes.fit import require_alpha
 
 MOST_DRAWS, DRAWS_AT_ONCE = 12, 2
 # By number among the twelve, of which the first half are of one kind.

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phyip.arrays import Array, is_tensor, to_numpy, unmasked
 from phyip.probing.columns import names_of
-from phyip.probing.probes.fit import fit_probe
+from phyip.probing.fitting import fit_probe
 from phyip.probing.probes.ridge import Probe
 
 
