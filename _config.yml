@@ -22,7 +22,7 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, phyip.book.no_thebe]
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, phyip.book.assets]
   recursive_update: true
   config:
     autodoc_member_order: bysource

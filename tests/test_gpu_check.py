@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -32,6 +33,15 @@ def test_the_check_runs_on_a_bare_machine_and_writes_one_record(tmp_path):
     rows = {name: part["rows"] for name, part in found["parts"].items()}
     assert (found["format"], list(rows), rows["machine"]["this one"]["device"]) == (1, list(record.PARTS), "cpu")
     assert (rows["tests"]["pytest"]["status"], rows["tests"]["pytest"]["skipped"] > 10) == ("not run", True)
+    # phyip never reads a record, so what must last is its layout.
+    released = json.loads((Path(__file__).parent / "release/files/gpu-format-1.json").read_bytes())
+    assert (found["format"], found.keys(), rows.keys()) == (
+        released["format"],
+        released.keys(),
+        released["parts"].keys(),
+    )
+    for name, part in released["parts"].items():
+        assert all(row.keys() == part["rows"][what].keys() for what, row in rows[name].items() if row != models.NO_WELL)
     passed = {name.partition(",")[0] for name, row in rows["step agreement"].items() if row["status"] == "passed"}
     assert passed == {"orbits", "bound", "calibration", "plant", "fluids"}
     assert rows["fluid steps"] == {"The Well's models": models.NO_WELL}

@@ -1,5 +1,6 @@
 """Every Python block of the README and the book's pages runs, each page as one script."""
 
+import pkgutil
 import re
 import runpy
 import textwrap
@@ -43,6 +44,13 @@ def left_out(page):
         if number not in taken and (PYTHON.search(line) or (fence and not fence[2])):
             found.append(number)
     return found
+
+
+def test_every_name_that_the_manual_shows_is_real():
+    names = {name for page in PAGES.values() for name in re.findall(r"(?<![\w/.-])phyip(?:\.[A-Za-z_]\w*)+", page)}
+    assert "phyip.orbits.observer.experiment" in names
+    for name in names:
+        pkgutil.resolve_name(name)
 
 
 def test_no_block_is_left_out():

@@ -26,7 +26,7 @@ def test_the_paper_profile_is_refused_before_anything_is_written(capsys, tmp_pat
 
 def test_the_default_profile_has_nothing_to_pretrain(tmp_path, monkeypatch):
     monkeypatch.setenv("PHYIP_STORE", str(tmp_path))
-    monkeypatch.setattr("phyip.runs.training.pretraining.train", None)
+    monkeypatch.setattr("phyip.runs.training.train", None)
     assert pretrain.main(["--device", "cpu"]) == 0
     assert not list(store_folder().rglob("*.*"))
 
@@ -36,7 +36,8 @@ SUDDEN_DEATH = """
 import os, signal
 
 if os.environ.get("RANK") == "0":
-    from phyip.runs.training import loop, pretraining
+    from phyip import training as loop
+    from phyip.runs import training as pretraining
 
     pretraining.CHECKPOINT_SECONDS, save, saved = 0, loop._save, set()
 

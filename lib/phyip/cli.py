@@ -6,6 +6,7 @@ import importlib.util
 import json
 import pkgutil
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -23,8 +24,6 @@ NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 def _add_parameter_option(command: argparse.ArgumentParser, help: str) -> None:
     command.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help=help)
-    # Left alone, argparse takes -1e-3 for a flag.
-    vars(command)["_negative_number_matcher"] = re.compile(f"-{NUMBER}$")
 
 
 def _add_settings(command: argparse.ArgumentParser) -> None:
@@ -70,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     well.add_argument("--out", type=Path, metavar="DIR", help="default: a folder in _build")
     well.set_defaults(command=_well)
 
-    compare = commands.add_parser("compare", help="list the verdicts on which two builds differ")
+    compare = commands.add_parser("compare", help="list the verdicts and numbers on which two builds differ")
     compare.add_argument("builds", nargs=2, type=Path, metavar="DIR", help="a build's folder, or its claims.json")
     compare.set_defaults(command=_compare)
 
@@ -98,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _benchmarks() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    return [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name[0] != "_"]
 
 
 def _require_book_extra() -> None:
@@ -130,14 +129,13 @@ def _by_name(pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
 def _build_settings(options: argparse.Namespace) -> tuple["Settings", dict[str, object]]:
     _require_book_extra()
     from phyip.book import chapters
-    from phyip.book.parameters import require_values
 
     flags = [(name, value) for name in ("profile", "device", "retrain") if (value := vars(options)[name]) is not None]
     given = _by_name([*flags, *((name, _value(text)) for name, text in options.p)])
     settings = chapters.settings_among(given)
     parameters = {name: value for name, value in given.items() if name not in vars(settings)}
     chapters.share_out(chapters.in_order(chapters.sources()), settings, parameters)
-    require_values(parameters)
+    chapters.require_values(parameters)
     return settings, parameters
 
 
@@ -188,14 +186,14 @@ def _well(options: argparse.Namespace) -> int:
 
 def _run(options: argparse.Namespace) -> int:
     _require_book_extra()
-    from phyip.book import chapters, folder
+    from phyip.book import build, chapters, execution
 
     notebook = chapters.find(options.chapter)
     parameters = _by_name((name, _value(text)) for name, text in options.p)
     if options.sweep:
         return _sweep(notebook, parameters, options)
-    output = options.out or folder.HOME / "runs" / chapters.run_name(notebook, parameters)
-    chapters.run(notebook, output, parameters)
+    output = options.out or build.HOME / "runs" / chapters.run_name(notebook, parameters)
+    execution.run(notebook, output, parameters)
     for entry in chapters.recorded_claims(output):
         print(f"{entry['id']}: {entry['verdict']}")
     print(f"Wrote {output}")
@@ -215,10 +213,9 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from phyip.book import comparison
     from phyip.runs import ledger
 
-    print(comparison.compare(*map(ledger.read, options.builds)))
+    print(ledger.compare(*map(ledger.read, options.builds)))
     return 0
 
 
@@ -258,5 +255,7 @@ def _benchmark(options: argparse.Namespace) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    options = _parser().parse_args(arguments)
+    # argparse takes -1e-3 for a flag, unless a space comes first.
+    words = [re.sub(f"^(?=-{NUMBER}$)", " ", word) for word in (sys.argv[1:] if arguments is None else arguments)]
+    options = _parser().parse_args(words)
     return exit_status(lambda: options.command(options))

@@ -9,6 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from phyip.book import assets, chapters, pages
 from phyip.runs import ledger
 from phyip.runs.chapter import ENTRY_KEY
+from phyip.runs.claims import Claim
 
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 PARAMETERS = 'profile = "laptop"\nseed = 0\ndevice = "cpu"\nretrain = False\n'
@@ -38,7 +39,9 @@ def stand_ins(tmp_path, monkeypatch):
 
     def write(number, code="", parameters=""):
         name = f"0{number}_demo"
-        entry = ledger.entry(f"X{number}", profile="laptop", chapter=name) | {"verdict": "measured"}
+        entry = ledger.entry(Claim(f"X{number}", "A question?"), profile="laptop", chapter=name) | {
+            "verdict": "measured"
+        }
         cells = [
             new_markdown_cell("# Demo"),
             new_code_cell(PARAMETERS + parameters, metadata={"tags": ["parameters"]}),

@@ -13,10 +13,12 @@ from phyip.cli import main
 from phyip.errors import BuildError
 from phyip.estimate import Estimate
 from phyip.runs.chapter import Chapter
+from phyip.runs.claims import Claim
 from phyip.runs.settings import Settings
 
 START = """from phyip import Estimate
 from phyip.runs import chapter
+from phyip.runs.claims import Claim
 run = chapter.start("01_demo", profile=profile, seed=seed, device=device, retrain=retrain)"""
 TOC = """format: jb-book
 root: book/index
@@ -46,7 +48,7 @@ def book(tmp_path):
 
 
 def test_a_measurement_reaches_the_ledger_and_the_page(book, tmp_path):
-    notebook = book('run.record("X1", {"<b>share</b>": Estimate(0.25, 0.2, 0.3)})')
+    notebook = book('run.record(Claim("X1", "A question?", also=dict), {"<b>share</b>": Estimate(0.25, 0.2, 0.3)})')
     build.build(Settings(), tmp_path / "out", root=tmp_path)
     [entry] = [e for e in json.loads((tmp_path / "out" / "claims.json").read_bytes()) if e["chapter"]]
     assert (entry["id"], entry["verdict"], entry["measured"]["<b>share</b>"]["high"]) == ("X1", "measured", 0.3)
@@ -139,7 +141,7 @@ def test_the_ledger_lists_measurements_in_the_order_recorded(tmp_path, monkeypat
     shown = []
     monkeypatch.setattr("phyip.runs.chapter.display", lambda card, metadata: shown.append(metadata))
     measured = {f"context {size}": Estimate.exact(size) for size in (2, 6, 24)}
-    Chapter("demo", Settings()).record("X14", measured)
+    Chapter("demo", Settings()).record(Claim("X14", "A question?", also=dict), measured)
     cell = nbformat.v4.new_code_cell(outputs=[nbformat.v4.new_output("display_data", metadata=shown[0])])
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "demo.ipynb")
     [entry] = chapters.recorded_claims(tmp_path / "demo.ipynb")

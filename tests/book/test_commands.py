@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from phyip import InputError
-from phyip.book import chapters
+from phyip.book import chapters, execution
 from phyip.cli import main
 from phyip.runs.settings import Settings
 
@@ -28,7 +28,7 @@ def files():
 def test_a_value_arrives_as_what_it_spells(text, value, stand_ins, monkeypatch):
     stand_ins.write(1, parameters="note = 0")
     given = []
-    monkeypatch.setattr(chapters, "run", lambda notebook, output, parameters: given.append(parameters["note"]))
+    monkeypatch.setattr(execution, "run", lambda notebook, output, parameters: given.append(parameters["note"]))
     monkeypatch.setattr(chapters, "recorded_claims", lambda output: [])
     assert main(["run", "01", "-p", "note", text]) == 0
     assert repr(given) == repr([value])

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from phyip.book.kernel import SharedKernel
 
 from phyip.book import chapters
-from phyip.book.kernel import SharedKernel
 
 pytestmark = pytest.mark.large
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from phyip.book import build, folder, pages
+from phyip.book import build, pages
 from phyip.cli import main
 from phyip.runs.settings import Settings
 
@@ -27,7 +27,7 @@ def test_each_variant_has_a_folder_of_its_own():
         (Settings(), {"checkpoint": "a"}),
         (Settings(), {"checkpoint": "b"}),
     ]
-    names = [folder.default(*variant).as_posix() for variant in variants]
+    names = [build.default_folder(*variant).as_posix() for variant in variants]
     assert names[:3] == ["_build", "_build/smoke", "_build/laptop-retrain"]
     assert len(set(names)) == len(variants)
 
@@ -147,12 +147,12 @@ def test_a_build_killed_as_it_publishes_loses_no_book(renames, stand_ins, monkey
     # Even a build that goes no further puts the book back, and so knows that it must not replace it.
     assert main(["book", "--retrain", "--out", "_build"]) == 2
     assert contents() == published
-    assert not Path("_build", folder.PREVIOUS).exists()
+    assert not Path("_build", build.PREVIOUS).exists()
 
 
 def test_a_second_build_into_one_folder_is_refused(stand_ins, capsys):
     stand_ins.write(1)
-    with folder.held(Path("_build"), []):
+    with build.held(Path("_build"), []):
         assert main(["book"]) == 1
     assert "Another phyip command is writing to" in capsys.readouterr().err
     assert stand_ins.ran() == []

@@ -7,7 +7,7 @@ import jupytext
 import nbformat
 import pytest
 
-from phyip.book import chapters, publish
+from phyip.book import chapters
 from phyip.runs import published
 from phyip.runs.chapter import assigned_names
 
@@ -37,7 +37,7 @@ def test_every_notebook_is_in_the_table_of_contents():
 
 
 def test_the_chapters_are_recorded_as_published():
-    assert json.loads(published.RECORD.read_bytes()) == publish.records(ROOT), "run `make published`"
+    assert json.loads(published.RECORD.read_bytes()) == chapters.records(), "run `make published`"
 
 
 def code_cells(stem):

@@ -3,9 +3,8 @@ import pytest
 import yaml
 
 import phyip
-from phyip.book import chapters
-from phyip.orbits.system.kepler import Elements, gravity, propagate
-from phyip.runs.old_claims.rules import CLAIMS
+from phyip.book import chapters, pages
+from phyip.orbits import Elements, gravity, propagate
 
 pytestmark = pytest.mark.browser
 
@@ -63,7 +62,7 @@ def test_the_chapter_downloads_as_its_notebook(notebook, built_book, visit):
 def test_each_published_claim_leads_to_its_card_in_a_chapter(name, built_book, visit):
     page, _ = visit(built_book / "book" / f"{name}.html")
     links = {link.inner_text(): link.get_attribute("href") for link in page.locator('a[href*="#claim-"]').all()}
-    assert set(links) >= {claim.id for claim in CLAIMS.values() if claim.paper}
+    assert set(links) >= {claim.id for claim in pages.all_claims() if claim.paper}
     for claim, address in links.items():
         assert f'id="claim-{claim}"' in (built_book / "book" / address.split("#")[0]).read_text(encoding="utf-8")
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from phyip.runs.store import fingerprint
 
-from phyip.book import chapters, cost, reuse
+from phyip import keys
+from phyip.book import chapters, execution, reuse
+from phyip.book.execution import Steps
 from phyip.cli import main
 
 
@@ -16,12 +17,12 @@ def executions(stand_ins, monkeypatch):
     """Stands in for the kernel, and lists the notebooks given to it."""
     given = []
 
-    def execute(notebook, output, parameters, kernel):
+    def execute(notebook, output, parameters, steps, kernel):
         given.append(notebook)
         output.parent.mkdir(exist_ok=True)
         output.write_bytes(notebook.read_bytes())
 
-    monkeypatch.setattr(chapters, "execute", execute)
+    monkeypatch.setattr(execution, "execute", execute)
     return given
 
 
@@ -35,12 +36,12 @@ def test_each_thing_that_made_a_chapter_brings_it_back(stand_ins, executions, mo
     library, executed, parameters = Path("library/study").absolute(), Path("out.ipynb"), {"seed": 0}
     library.mkdir(parents=True)
     (library / "model.py").touch()
-    monkeypatch.setattr(fingerprint, "PACKAGE", library.parent)
+    monkeypatch.setattr(keys, "PACKAGE", library.parent)
     notebook = stand_ins.write(1)
 
     def executes():
         executions.clear()
-        reuse.update(notebook, executed, parameters)
+        reuse.update(notebook, executed, parameters, Steps(1))
         return bool(executions)
 
     changes = {
@@ -68,11 +69,11 @@ def test_each_thing_that_made_a_chapter_brings_it_back(stand_ins, executions, mo
 
 def test_new_prose_is_set_around_the_old_outputs(stand_ins):
     notebook, executed = stand_ins.write(1), Path("out.ipynb")
-    reuse.update(notebook, executed, {"seed": 4})
+    reuse.update(notebook, executed, {"seed": 4}, Steps(1))
     edited = nbformat.read(notebook, as_version=4)
     edited.cells.insert(2, nbformat.v4.new_markdown_cell("New prose."))
     nbformat.write(edited, notebook)
-    reuse.update(notebook, executed, {"seed": 4})
+    reuse.update(notebook, executed, {"seed": 4}, Steps(1))
     assert stand_ins.ran() == [1]
     assert [cell.source[:12] for cell in nbformat.read(executed, as_version=4).cells[2:4]] == [
         "# Parameters",
@@ -96,19 +97,19 @@ def test_new_prose_is_set_around_the_old_outputs(stand_ins):
 def test_a_chapter_that_is_given_a_path_is_never_reused(default, given, count, stand_ins, executions):
     notebook = stand_ins.write(1, parameters=f"source = {default!r}")
     for _ in range(2):
-        reuse.update(notebook, Path("out.ipynb"), given)
+        reuse.update(notebook, Path("out.ipynb"), given, Steps(1))
     assert len(executions) == count
 
 
 def test_the_peak_counts_a_grandchild_and_outlasts_it(monkeypatch):
-    sampled, read = threading.Semaphore(0), cost._resident_bytes
+    sampled, read = threading.Semaphore(0), reuse._resident_bytes
     holder = "held = b'x' * 300_000_000; print(flush=True); input()"
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {holder!r}])"
-    with cost.measured() as spent:
+    with reuse.measured() as spent:
         before = spent.peak_bytes
         with subprocess.Popen([sys.executable, "-c", parent], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
             child.stdout.readline()
-            monkeypatch.setattr(cost, "_resident_bytes", lambda: (read(), sampled.release())[0])
+            monkeypatch.setattr(reuse, "_resident_bytes", lambda: (read(), sampled.release())[0])
             assert sampled.acquire(timeout=60)
             child.communicate(b"\n")
         assert sampled.acquire(timeout=60)
@@ -117,6 +118,6 @@ def test_the_peak_counts_a_grandchild_and_outlasts_it(monkeypatch):
 
 def test_a_workers_progress_shows_once(stand_ins, capfd, monkeypatch):
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # a kernel that sees it captures nothing
-    stand_ins.write(1, "import os, time\nos.write(2, b'[phyip] halfway\\n')\ntime.sleep(1)")
+    stand_ins.write(1, "import os, time\nos.write(2, b'halfway\\n')\ntime.sleep(1)")
     assert main(["run", "01"]) == 0
     assert "".join(capfd.readouterr()).count("halfway") == 1

@@ -1,4 +1,4 @@
-"""What the files in files/ were made from. The release runs this too, so it imports by the release's paths."""
+"""What release 0.1.0 made its files in files/ from."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""Each kind of file that the release stored still opens whole. record_files.py wrote those in files/."""
+"""Each kind of file that a release stored still opens whole. Those in files/ were written by the releases themselves."""
 
 import json
 import shutil
@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 
 from phyip import Estimate, Report, archive, cli
 from phyip.archive import load_tensors
-from phyip.book import chapters, reuse
+from phyip.audited import Row
+from phyip.book import chapters, pages, reuse
 from phyip.runs import ledger
 from phyip.runs.ledger import card
 from phyip.runs.training import train
@@ -78,17 +79,53 @@ def test_a_checkpoint_resumes_to_the_weights_of_the_whole_run(tmp_path):
     torch.testing.assert_close(dict(model.state_dict()), weights)
 
 
-def test_a_ledger(capsys):
-    path = FILES / "claims-format-1.json"
-    entries = ledger.read(path)
+@pytest.mark.parametrize(
+    ("version", "verdicts"), [(1, ["partly", "measured", "not run"]), (2, ["inconclusive", "not run"])]
+)
+def test_a_ledger(version, verdicts, capsys):
+    path = FILES / f"claims-format-{version}.json"
+    claims, entries = {claim.id: claim for claim in pages.all_claims()}, ledger.read(path)
     for entry, written in zip(entries, json.loads(path.read_bytes()), strict=True):
         assert {key: entry[key] for key in written} == written
-        assert entry["verdict"] in card(entry)
-    assert [entry["verdict"] for entry in entries] == ["partly", "measured", "not run"]
-    assert ledger.estimates(entries[0]) == samples.MEASURED["O1"]
-    assert np.isnan(ledger.estimates(entries[1])["share"].low)
+        assert entry["verdict"] in card(claims[entry["id"]], entry)
+    assert [entry["verdict"] for entry in entries] == verdicts
+    if version == 1:
+        assert ledger.estimates(entries[0]) == samples.MEASURED["O1"]
+        assert np.isnan(ledger.estimates(entries[1])["share"].low)
+    else:
+        shown = card(claims["O1"], entries[0])
+        assert all(text in shown for text in ("would give: reproduced", "by: the raw input", "its code was edited"))
     assert cli.main(["compare", str(path), str(path)]) == 0
     assert "1 of 1 verdicts agree" in capsys.readouterr().out
+
+
+def test_a_report_with_the_whole_ladder(tmp_path):
+    path = FILES / "report-format-2.json"
+    report = Report.load(path)
+    assert (report.verdict, report.law) == ({"test": "learned"}, {"test": "target"})
+    assert list(report.answers().values()) == ["yes"] * 5
+    assert "has 9.2 [4.2, 20.8] times the probe's error" in str(report)
+    report.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(path.read_bytes())
+
+
+def test_a_score_in_a_result_keeps_its_replicates_and_limits():
+    [row] = archive.load(FILES / "scores-format-1.npz")["rows"]
+    np.testing.assert_array_equal(row["r2"].samples, np.linspace(0.5, 1.5, 11))
+    assert (row["r2"].value, row["r2"].high) == (0.5, 1)
+
+
+def test_an_audited_row(tmp_path):
+    path = FILES / "row-format-1.json"
+    row, written = Row.load(path), json.loads(path.read_bytes())
+    for name in ("model", "system", "quantity", "credit", "weights", "layer", "made"):
+        assert getattr(row, name) == written[name]
+    assert list(row.notes) == written["notes"]
+    outcome, its = row.outcomes["same states"], written["outcomes"]["same states"]
+    assert (outcome.verdict, outcome.answers, outcome.reasons) == (its["verdict"], its["answers"], its["reasons"])
+    assert outcome.r2() == Estimate(*its["methods"]["probe"])
+    assert cli.main(["table", str(path), "--out", str(tmp_path / "table.html")]) == 0
+    assert "our planted network" in (tmp_path / "table.html").read_text(encoding="utf-8")
 
 
 def test_an_executed_notebook():

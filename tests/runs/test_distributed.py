@@ -64,7 +64,7 @@ def test_a_group_resumes_to_the_same_weights(group):
 
 def test_only_rank_0_writes_and_prints(group):
     assert (group[0]["writes"] > 0, group[1]["writes"]) == (True, 0)
-    assert group[2].count("[phyip] pretraining whole") == 1
+    assert group[2].count("phyip: pretraining whole") == 1
 
 
 @pytest.mark.parametrize("alpha", [2.0, "auto"])

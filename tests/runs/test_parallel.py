@@ -8,9 +8,9 @@ import pytest
 
 PARENT = """
 import time
-from phyip.runs.grid import workers as parallel
-parallel.result_path = lambda *_: parallel.store_folder() / "missing"
-parallel.gather(time.sleep, [(0,), (0,)])
+from phyip.runs import grid
+grid.result_path = lambda *_: grid.store_folder() / "missing"
+grid.gather(time.sleep, [(0,), (0,)])
 print("ready", flush=True)
 time.sleep(600)
 """

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from phyip import InputError
+from phyip import InputError, machine
 from phyip.machine import Machine
 from phyip.runs import chapter
-from phyip.runs.scale import machine, plan
+from phyip.runs.scale import plan
 from phyip.runs.scale.plan import Need
 from phyip.runs.settings import Settings
 
-NEEDS = [Need("Orbits", "generated", disk=60, memory=6), Need("Fluids", "The Well", disk=40, memory=8)]
+NEEDS = [Need("Orbits", "generated", disk=60, host=6), Need("Fluids", "The Well", disk=40, host=6, network=2)]
 ENOUGH = Machine(Path("/data/store"), disk=100, stored=0, memory=8, gpus=())
 
 
@@ -55,7 +55,7 @@ def test_a_half_finished_run_may_resume(have):
 
 def test_the_gpu_in_use_must_be_large_enough(have):
     have(gpus=(16, 80))
-    needs = [Need("Orbits", "generated", 1, 1, gpu_memory=40)]
+    needs = [Need("Orbits", "generated", 1, 1, network=39, on_gpu=True)]
     plan.require(needs, Settings("paper", device="cuda:1"))
     for device, message in [("cuda", r"this one has 16\.0 GB"), ("cpu", "Choose the device cuda")]:
         with pytest.raises(InputError, match=message):
@@ -73,7 +73,7 @@ def test_the_machine_is_measured_without_writing(store, tmp_path, monkeypatch):
     (tmp_path / "none").write_text("max\n"), (tmp_path / "limit").write_text("500000000\n")
     monkeypatch.setattr(machine, "MEMORY_LIMITS", (tmp_path / "none", tmp_path / "limit", tmp_path / "absent"))
     with pytest.raises(InputError, match=f"{store} has"):
-        plan.require([Need("Vast", "", disk=1e12, memory=0)], Settings())
+        plan.require([Need("Vast", "", disk=1e12, host=0)], Settings())
     assert not store.exists()
     (store / "data").mkdir(parents=True)
     (store / "data" / "file").write_bytes(bytes(2000))

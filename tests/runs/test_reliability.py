@@ -8,11 +8,10 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 import torch
-from phyip.runs.store import scratch
 
 from phyip import InputError, archive
 from phyip.archive import load_tensors, save_tensors
-from phyip.files import DamagedFileError, WriteError, atomic, atomic_folder
+from phyip.files import DamagedFileError, WriteError, atomic, atomic_folder, partial_path, remove_abandoned
 from phyip.store import result_path, stored
 
 
@@ -48,7 +47,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_result_and_clears_up(
         assert status == -signal.SIGKILL
         littered |= {path.parent.name for path in store.rglob("*.partial")}
         monkeypatch.setenv("PHYIP_STORE", str(store))
-        monkeypatch.setattr("phyip.runs.training.pretraining.CHECKPOINT_SECONDS", 1e9)
+        monkeypatch.setattr("phyip.runs.training.CHECKPOINT_SECONDS", 1e9)
         np.testing.assert_equal(toy.experiment(), expected)
         assert not list(store.rglob("*.partial"))
     assert littered == {"backbones", "checkpoints", "results"}
@@ -79,13 +78,13 @@ def test_a_folder_is_written_whole_and_once(tmp_path):
 def test_a_sweep_spares_live_writers_and_other_files(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("socket.gethostname", lambda: "another-node")
-        recent, old = scratch.beside(tmp_path / "a"), scratch.beside(tmp_path / "b")
-    live, foreign = scratch.beside(tmp_path / "c"), tmp_path / ".notes.partial"
+        recent, old = partial_path(tmp_path / "a"), partial_path(tmp_path / "b")
+    live, foreign = partial_path(tmp_path / "c"), tmp_path / ".notes.partial"
     for path in (recent, old, live, foreign):
         path.touch()
     for path in (old, live, foreign):
         os.utime(path, (0, 0))
-    scratch.sweep(tmp_path)
+    remove_abandoned(tmp_path)
     assert set(tmp_path.iterdir()) == {recent, live, foreign}
 
 

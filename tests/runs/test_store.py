@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib.externals.loky import get_reusable_executor
-from phyip.runs.store import fingerprint
 
-from phyip import Estimate, InputError, archive
+from phyip import Estimate, InputError, archive, keys
 from phyip.files import atomic
 from phyip.runs.grid import gather
 from phyip.runs.settings import Settings
@@ -47,32 +46,32 @@ def test_a_damaged_result_is_computed_again(capsys):
 
 @pytest.fixture
 def key_after(tmp_path, monkeypatch):
-    """key_after(name, text) writes a file of a stand-in library, and gives the fingerprint of one of its studies."""
-    monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path)
+    """key_after(name, text) writes a file of a stand-in library, and gives the digest of one of its studies."""
+    monkeypatch.setattr(keys, "PACKAGE", tmp_path)
 
     def write(name, text):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-        fingerprint.imported_files.cache_clear()
-        return fingerprint.fingerprint(tmp_path / "study" / "top.py")
+        keys._parse.cache_clear()
+        return keys.library_digest([tmp_path / "study" / "top.py"])
 
     write("study/top.py", "from phyip.study import middle")
-    write("study/middle.py", "from phyip.deep import x\nimport phyip.moved")
+    write("study/middle.py", "from phyip.deep import x\nimport phyip.progress")
     write("study/__init__.py", "from phyip.study import figures")
     yield write
-    fingerprint.imported_files.cache_clear()
+    keys._parse.cache_clear()
 
 
 def test_only_a_change_in_imported_code_or_weights_changes_the_key(key_after):
     first = key_after("deep.py", "x = 1")
-    for name in ("study/figures.py", "moved.py", "other/model.py", "other/weights/a.safetensors"):
+    for name in ("study/figures.py", "progress.py", "other/model.py", "other/weights/a.safetensors"):
         assert key_after(name, "y = 1") == first
     assert key_after("deep.py", '"""A docstring."""\n\nx = (1)  # a comment') == first
     assert len({first, key_after("deep.py", "x = 2"), key_after("study/weights/a.safetensors", "0")}) == 3
 
 
 def test_a_library_that_is_edited_under_a_running_process_is_refused(key_after, tmp_path, monkeypatch):
-    monkeypatch.setitem(fingerprint._IMPORTED, tmp_path / "deep.py", b"x = 1")
+    monkeypatch.setitem(keys._IMPORTED, tmp_path / "deep.py", b"x = 1")
     key_after("deep.py", "x = 1  # a comment")
     with pytest.raises(InputError, match="Restart the kernel"):
         key_after("deep.py", "x = 2")
@@ -80,7 +79,7 @@ def test_a_library_that_is_edited_under_a_running_process_is_refused(key_after, 
 
 def test_a_result_belongs_to_the_code_that_was_imported(tmp_path, monkeypatch):
     def write(answer):
-        source = f"from phyip.runs.store import stored\n@stored\ndef answer(n): return {answer}"
+        source = f"from phyip.runs import stored\n@stored\ndef answer(n): return {answer}"
         (tmp_path / "edited.py").write_text(source)
 
     write(1)
@@ -114,7 +113,7 @@ def test_objects_are_neither_stored_nor_loaded(tmp_path):
 
 
 def test_workers_give_what_a_direct_call_does(tmp_path, monkeypatch):
-    (tmp_path / "squares.py").write_text("from phyip.runs.store import stored\n@stored\ndef square(n): return n * n")
+    (tmp_path / "squares.py").write_text("from phyip.runs import stored\n@stored\ndef square(n): return n * n")
     monkeypatch.syspath_prepend(tmp_path)
     get_reusable_executor().shutdown()  # earlier workers do not have this path
     assert gather(importlib.import_module("squares").square, [(2,), (3,)]) == [4, 9]

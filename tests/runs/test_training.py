@@ -12,8 +12,8 @@ SCRIPT = """
 import os, signal, torch
 from pathlib import Path
 from torch import nn
-from phyip.runs.store.files import save_tensors
-from phyip.runs.training.loop import Schedule, train
+from phyip.archive import save_tensors
+from phyip.training import Schedule, train
 
 folder, die_at = Path(os.environ["FOLDER"]), int(os.environ["DIE_AT"])
 torch.manual_seed(0)
@@ -80,7 +80,8 @@ def test_another_runs_checkpoint_and_a_nan_loss_are_errors(tmp_path):
 
 
 def test_long_work_prints_progress(monkeypatch, capsys):
-    monkeypatch.setattr("phyip.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("phyip.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("phyip.progress.LOG_SECONDS", 0)
     model = nn.Linear(1, 1)
     train(model, lambda _: model.weight.sum(), Schedule(100, 0.1), label="demo")
-    assert "[phyip] demo: 1/2" in capsys.readouterr().err
+    assert "demo:  50%" in capsys.readouterr().err

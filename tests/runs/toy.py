@@ -14,10 +14,10 @@ from torch import nn
 from phyip import InputError, archive, fit_probe
 from phyip.distributed import Team, share
 from phyip.probing import Moments
+from phyip.runs import training as backbones
 from phyip.runs.scale.distributed import joined
 from phyip.runs.settings import Settings
 from phyip.runs.training import Pretraining
-from phyip.runs.training import pretraining as backbones
 from phyip.store import store_folder, stored
 from phyip.training import Schedule, seeded, train
 

@@ -26,7 +26,7 @@ KINDS = {
     "Importing": r"_find_and_load ",
     "Rendering": r"/sphinx/|/matplotlib/|/figures[./]",
     "Formula search": r"/phyip/symbolic/",
-    "Training": r"/phyip/runs/training/loop|/phyip/plant/models/training",
+    "Training": r"/phyip/training|/phyip/plant/(models|training)",
     "Probes and audits": r"/phyip/probing/|/phyip/adaptation/",
     "Simulating": r"/phyip/\w+/system[./]",
     "Other": r"",

@@ -1,4 +1,7 @@
-"""The scripts behind maths and widgets, copied into the book so that it needs no CDN."""
+"""The scripts behind maths and widgets, copied into the book so that it needs no CDN.
+
+This module is also a Sphinx extension, which drops the scripts that the book does not use.
+"""
 
 import shutil
 import subprocess
@@ -8,6 +11,9 @@ import tempfile
 from fnmatch import fnmatch
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
+
+from sphinx.application import Sphinx
 
 from phyip.files import atomic_folder, copy_folder, digest
 
@@ -57,3 +63,16 @@ def install(static: Path) -> dict[str, object]:
             "vendor/@jupyter-widgets/html-manager/dist/embed-amd.js": {},
         },
     }
+
+
+def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object) -> None:
+    """Jupyter Book adds Thebe's scripts twice to each page, which is a console error, and the book starts no kernel."""
+    context["script_files"][:] = [
+        script for script in context["script_files"] if "thebe" not in f"{script.filename}{script.attributes}"
+    ]
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    """Sphinx calls this on loading the extension."""
+    app.connect("html-page-context", _drop_thebe, priority=900)
+    return {"parallel_read_safe": True}

@@ -1,19 +1,95 @@
-"""Build the book: execute the chapters that need it, gather the claims, render and publish."""
+"""Build the book: execute the chapters that need it, gather the claims, render, and swap the pages into place."""
 
+import json
 import shutil
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from phyip.book import chapters, folder, pages, reuse, steps
-from phyip.book.kernel import SharedKernel
-from phyip.book.status_page import Shown
-from phyip.errors import InputError
-from phyip.files import plain, writing_in
+from filelock import FileLock, Timeout
+
+from phyip.book import chapters, pages, reuse
+from phyip.book.execution import SharedKernel, Steps
+from phyip.book.pages import Shown
+from phyip.errors import BuildError, InputError
+from phyip.files import digest, plain, require_writable, writing_in
 from phyip.runs import ledger
 from phyip.runs.settings import Settings
+
+HOME = Path("_build")
+MARKER = ".phyip-build"
+LOCK = ".phyip-lock"
+PREVIOUS = ".previous-html"
+VARIANT = "settings.json"
+KEY = ".rendered-from"
+
+
+def _variant(settings: Settings, parameters: Mapping[str, object]) -> dict[str, object]:
+    """What sets a build apart from the published book. The device does not."""
+    changed = [name for name in ("profile", "seed", "retrain") if getattr(settings, name) != getattr(Settings, name)]
+    return plain({name: getattr(settings, name) for name in changed} | dict(parameters))
+
+
+def default_folder(settings: Settings, parameters: Mapping[str, object]) -> Path:
+    """`_build` for the published book, and a folder of its own in there for any other."""
+    if not (changed := _variant(settings, parameters)):
+        return HOME
+    others = {name: value for name, value in changed.items() if name not in ("profile", "retrain")}
+    name = settings.profile + ("-retrain" if settings.retrain else "")
+    return HOME / (f"{name}-{digest(others)[:8]}" if others else name)
+
+
+@contextmanager
+def held(out: Path, replaced: Iterable[str]) -> Iterator[None]:
+    """Hold `out` for work that replaces these names in it. The lock ends with the process, however that ends."""
+    taken = [name for name in replaced if (out / name).exists()]
+    if taken and not (out / MARKER).exists():
+        raise InputError(f"{out} holds `{taken[0]}`, which phyip did not make and would replace. Choose another --out.")
+    require_writable(out)
+    try:
+        lock = FileLock(out / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise BuildError(f"Another phyip command is writing to {out}. Wait for it, or choose another --out.") from None
+    with lock:
+        (out / MARKER).touch()
+        yield
+
+
+def _recover(out: Path) -> None:
+    """Undo or finish a `_swap_in` that was killed."""
+    if (out / PREVIOUS).exists():
+        if (out / "html").exists():
+            shutil.rmtree(out / PREVIOUS)
+        else:
+            (out / PREVIOUS).rename(out / "html")
+
+
+def _require_replaceable(out: Path, wanted: Mapping[str, object]) -> None:
+    """Refuse to replace a finished book with one of another variant. Only a smoke build has no results to lose."""
+    if (record := out / "html" / VARIANT).exists():
+        found = json.loads(record.read_bytes())
+        if found != wanted and found.get("profile") != "smoke":
+            made_with = ", ".join(f"{name} = {value!r}" for name, value in found.items()) or "the default settings"
+            raise InputError(
+                f"{out} holds a book made with {made_with}. Choose another --out, or delete {out / 'html'} first."
+            )
+
+
+def _rendered_from(out: Path) -> str | None:
+    """The key that the book in `out` was published with, if there is one."""
+    return (out / "html" / KEY).read_text(encoding="utf-8") if (out / "html" / KEY).exists() else None
+
+
+def _swap_in(html: Path, out: Path, made_with: Mapping[str, object], key: str) -> None:
+    """Put `html` in the place of the last book by renaming, so that neither is ever half there."""
+    (html / VARIANT).write_text(json.dumps(made_with), encoding="utf-8")
+    (html / KEY).write_text(key, encoding="utf-8")
+    if (out / "html").exists():
+        (out / "html").rename(out / PREVIOUS)
+    html.rename(out / "html")
+    _recover(out)
 
 
 def build(
@@ -37,44 +113,45 @@ def build(
         force: Execute even the chapters that are up to date, and render even if no page has changed.
         own_kernels: Start a kernel for each chapter, as the `paper` profile always does to free its memory.
     """
-    root, parameters = root or chapters.sources(), parameters or {}
-    out = (out or folder.default(settings, parameters)).resolve()
+    root = root or chapters.sources()
+    parameters = parameters or {}
+    out = (out or default_folder(settings, parameters)).resolve()
     given = chapters.share_out(chapters.in_order(root), settings, parameters)
     if strays := {path.resolve() for path in only or ()} - {path.resolve() for path in given}:
         raise InputError(f"{min(strays)} is not a chapter of the book. Execute it with `phyip run`.")
     chosen = [path.resolve() for path in (given if only is None else only)]
-    variant = folder.variant(settings, parameters)
+    variant = _variant(settings, parameters)
     first_page = out / "html" / "index.html"
 
     def publish(say: str = "") -> None:
         shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
         recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]
-        entries = ledger.complete(recorded, settings.profile)
+        entries = ledger.complete(pages.all_claims(), recorded, settings.profile)
         # The renderer of a killed build may still be writing, so each rendering stages under a new name.
         shutil.rmtree(out / "source", ignore_errors=True)
         source = out / "source" / uuid.uuid4().hex[:8]
         with writing_in(out):
             pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
             key = pages.key(source)
-            if force or key != folder.published_key(out):
+            if force or key != _rendered_from(out):
                 if say:
                     print(say, flush=True)
-                folder.publish(pages.render(source, shown), out, variant, key)
+                _swap_in(pages.render(source, shown), out, variant, key)
         ledger.write(out / "claims.json", entries)
 
-    with folder.held(out, ("source", "executed", "html", "claims.json")):
-        folder.recover(out)
-        folder.require_replaceable(out, variant)
+    with held(out, ("source", "executed", "html", "claims.json")):
+        _recover(out)
+        _require_replaceable(out, variant)
         sharing = nullcontext() if own_kernels or settings.profile == "paper" else closing(SharedKernel())
-        with sharing as kernel, steps.shown(len(set(chosen))) as display:
+        with sharing as kernel, closing(Steps(len(set(chosen)))) as steps:
             for number, (notebook, values) in enumerate(given.items(), start=1):
                 if notebook.resolve() in chosen:
-                    display.begin(f"Chapter {number} of {len(given)}, {notebook.stem}")
-                    reuse.update(notebook, out / "executed" / notebook.name, values, force=force, kernel=kernel)
+                    steps.begin(f"Chapter {number} of {len(given)}, {notebook.stem}")
+                    reuse.update(notebook, out / "executed" / notebook.name, values, steps, force=force, kernel=kernel)
                     if not (variant or only or first_page.exists()) and number < len(given):
                         publish()
                         page = out / "html" / "notebooks" / f"{notebook.stem}.html"
-                        display.say(f"While the rest is computed, you can read {page.as_uri()}")
+                        steps.say(f"While the rest is computed, you can read {page.as_uri()}")
         publish(say="Rendering")
     return first_page
 

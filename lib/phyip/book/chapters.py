@@ -1,9 +1,7 @@
-"""Find the chapters, check their parameters, and execute one through papermill."""
+"""The chapters as files: find them, check their parameters, and read what an executed one recorded."""
 
 import ast
-import itertools
-import logging
-import os
+import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -11,17 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-import papermill
 import yaml
-from nbclient.exceptions import DeadKernelError
-from papermill.exceptions import PapermillExecutionError
 
-from phyip.book import steps
-from phyip.book.kernel import Kernel, SharedKernel
-from phyip.book.parameters import require_values
-from phyip.errors import BuildError, InputError, require_choice
-from phyip.files import atomic, digest, require_writable, writing_in
+from phyip import foundation, orbits, plant
+from phyip.errors import InputError, require_choice, require_switch
+from phyip.files import digest
 from phyip.keys import PACKAGE
+from phyip.runs import published
 from phyip.runs.chapter import ENTRY_KEY, ORDER_KEY, assigned_names, require_parameters
 from phyip.runs.ledger import Entry
 from phyip.runs.page import COVER_KEY, RETRY_KEY
@@ -73,6 +67,22 @@ def copy_to(folder: Path) -> list[Path]:
     return [shutil.copyfile(notebook, copy) for notebook, copy in copies.items()]
 
 
+def code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    """The cells that are executed."""
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def records() -> dict[str, Any]:
+    """The parameters and code of each chapter as it stands, in the form of `published.json`."""
+    notebooks = {path.stem: nbformat.read(path, as_version=4) for path in in_order(sources())}
+    return {name: published.describe([cell.source for cell in code_cells(each)]) for name, each in notebooks.items()}
+
+
+def publish() -> None:
+    """Record the chapters as they stand as the published ones. `make published` calls it."""
+    published.RECORD.write_text(json.dumps(records(), indent=1) + "\n", encoding="utf-8")
+
+
 def _parameters_cell(notebook: Path) -> str:
     try:
         cells = nbformat.read(notebook, as_version=4).cells
@@ -114,11 +124,6 @@ def run_name(notebook: Path, parameters: Mapping[str, object]) -> str:
     return f"{notebook.stem}-{digest(parameters)[:8]}.ipynb"
 
 
-def _literal(path: Path) -> str:
-    """papermill would fill braces in a path with parameters."""
-    return str(path).replace("{", "{{").replace("}", "}}")
-
-
 def share_out(
     notebooks: Sequence[Path], settings: Settings, parameters: Mapping[str, object]
 ) -> dict[Path, dict[str, object]]:
@@ -132,80 +137,25 @@ def share_out(
     }
 
 
+def require_values(parameters: Mapping[str, Any]) -> None:
+    """Refuse a value that one of the book's chapters would refuse. `pretrain.needs` checks those of the fluids."""
+
+    def among(*names: str) -> dict[str, Any]:
+        return {name: parameters[name] for name in names if name in parameters}
+
+    plant.Plant(**among("stiffness", "barrier"))
+    plant.Recipe(**among("reciprocity_features", "energy_weight", "replay"))
+    foundation.require_size(parameters.get("chronos", "tiny"))
+    require_switch("long_step", parameters.get("long_step", True))
+    orbits.planet_names(parameters.get("planets", "all"))
+    if (checkpoint := parameters.get("checkpoint", "")) != "":
+        orbits.read_checkpoint(str(checkpoint))
+
+
 def require_known_values(notebook: Path, parameters: Mapping[str, object]) -> None:
     """Refuse a value that one of the book's own chapters would. Another notebook may mean something else by it."""
     if notebook.resolve().parent == _chapters_folder():
         require_values(parameters)
-
-
-def _require_output(notebook: Path, output: Path) -> None:
-    if output.resolve() == notebook.resolve():
-        raise InputError(f"The output would overwrite {notebook}. Name another file.")
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Name a file for the executed notebook.")
-    if output.exists() and not os.access(output, os.W_OK):
-        raise InputError(f"{output} is read-only. Name another file.")
-
-
-def run(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
-    """`execute`, but a file at `output` is replaced only by a run that reaches its end, and a refusal leaves none."""
-    _require_output(notebook, output)
-    check(notebook, parameters)
-    require_known_values(notebook, parameters)
-    if output.exists() and not output.is_file():
-        raise InputError(f"{output} is not a regular file. Name a file for the executed notebook.")
-    output = output.resolve() if output.is_symlink() else output
-    spare = (output.with_suffix(f".unfinished{f'-{n}' if n > 1 else ''}.ipynb") for n in itertools.count(1))
-    draft = next(path for path in itertools.chain([output], spare) if not os.path.lexists(path))
-    try:
-        execute(notebook, draft, parameters)
-    except InputError:
-        draft.unlink(missing_ok=True)
-        raise
-    if draft != output:
-        finished = nbformat.read(draft, as_version=4)
-        finished.metadata.papermill.output_path = str(output)
-        with atomic(output) as scratch:
-            nbformat.write(finished, scratch)
-            shutil.copymode(output, scratch)
-        draft.unlink()
-
-
-def execute(notebook: Path, output: Path, parameters: Mapping[str, object], kernel: SharedKernel | None = None) -> None:
-    """Run `notebook` with `parameters` into `output`, by default in a new kernel. An error names the failed cell."""
-    _require_output(notebook, output)
-    check(notebook, parameters)
-    require_writable(output.parent)
-    logging.getLogger("papermill").disabled = True
-    # papermill adds a cell for the parameters.
-    cells = sum(cell.cell_type == "code" for cell in nbformat.read(notebook, as_version=4).cells) + bool(parameters)
-    finished = itertools.count(1)
-    if kernel:
-        kernel.clear()
-    try:
-        with writing_in(output.parent), steps.shown(title=notebook.stem) as display:
-            papermill.execute_notebook(
-                _literal(notebook),
-                _literal(output),
-                dict(parameters),
-                progress_bar=False,
-                stderr_file=display,
-                on_cell_executed=lambda **_: display.reach(min(next(finished) / cells, 1)),
-                kernel_manager_class=Kernel,
-                km=kernel,
-                request_save_on_cell_execute=kernel is None,  # a build of the book keeps only finished chapters
-                extra_arguments=[f"--Session.username={notebook.stem}"],  # names the process, for a profiler
-            )
-    except PapermillExecutionError as error:
-        if error.ename == InputError.__name__:
-            raise InputError(f"{notebook.stem}, cell {error.exec_count}: {error.evalue}") from None
-        first_line = error.source.strip().splitlines()[0]
-        raise BuildError(
-            f"Chapter {notebook.stem} failed in code cell {error.exec_count} (`{first_line}`): "
-            f"{error.ename}: {error.evalue}\nThe traceback is in {output}."
-        ) from None
-    except DeadKernelError:
-        raise BuildError(f"The kernel died in chapter {notebook.stem}, perhaps out of memory. See {output}.") from None
 
 
 def _marked(executed: Path, key: str) -> list[nbformat.NotebookNode]:
@@ -217,9 +167,10 @@ def recorded_claims(executed: Path) -> list[Entry]:
     """The ledger entries in an executed notebook's outputs, with their measurements in the order recorded."""
     entries = []
     for output in _marked(executed, ENTRY_KEY):
-        entries.append(entry := output.metadata[ENTRY_KEY])
+        entry = output.metadata[ENTRY_KEY]
         if order := output.metadata.get(ORDER_KEY):
             entry["measured"] = {name: entry["measured"][name] for name in order}
+        entries.append(entry)
     return entries
 
 

@@ -1,26 +1,139 @@
-"""Turn executed notebooks and the book's sources into HTML, with warnings as errors."""
+"""Turn executed notebooks and the book's sources into HTML, with the pages that list the claims and the run times."""
 
 import base64
 import errno
-import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from html import escape
 from pathlib import Path
 
+import joblib
 import nbformat
 import yaml
 
-from phyip.book import assets, chapters, claims_page, reuse, status_page
-from phyip.book.status_page import Shown
+from phyip import bound, calibration, fluids, foundation, orbits, plant
+from phyip.book import assets, chapters, reuse
 from phyip.errors import BuildError
-from phyip.files import copy_folder, digest
-from phyip.keys import PACKAGE
-from phyip.runs.ledger import Entry
+from phyip.files import copy_folder
+from phyip.keys import PACKAGE, Key
+from phyip.machine import GIGABYTE, total_memory
+from phyip.runs.claims import VERDICTS, Claim
+from phyip.runs.ledger import Entry, badge, card, verdict_html
+from phyip.runs.page import table_html
 
+STUDIES = (bound, calibration, fluids, foundation, orbits, plant)
+# The ledger's sections in order, by the letter of a claim's id.
+GROUPS = {
+    "B": "Paper 1: the probe bound",
+    "O": "Paper 1: orbits",
+    "S": "Paper 1: orbits",
+    "F": "Paper 1: fluids",
+    "R": "Paper 2: the plant",
+    "L": "Neighbouring papers",
+    "X": "Our own questions",
+}
 ANSWERING = "13_when_is_a_law_learned"  # its cover opens the landing page
+PACKAGES = (
+    *("python", "phyip", "torch", "numpy", "scipy", "pandas", "matplotlib", "sympy", "numba"),
+    *("the-well", "pyoperon", "pysr", "pacmap", "papermill", "jupyter-book"),
+)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A chapter as a build shows it.
+
+    Attributes:
+        source: The notebook without outputs.
+        notebook: The one on the page: the executed notebook, or else the source.
+        stamp: That of the executed notebook.
+        stale: Whether the code or the packages have changed since it was executed.
+    """
+
+    source: Path
+    notebook: Path
+    stamp: reuse.Stamp | None = None
+    stale: bool = False
+
+
+def all_claims() -> list[Claim]:
+    """Every `Claim` in the studies' `claims` modules, in the ledger's order."""
+    members = [getattr(study.claims, name) for study in STUDIES for name in dir(study.claims)]
+    claims = [member for member in members if isinstance(member, Claim)]
+    return sorted(claims, key=lambda claim: (list(GROUPS).index(claim.id[0]), int(claim.id[1:])))
+
+
+def _link(entry: Entry) -> str:
+    address = f"../notebooks/{entry['chapter']}.html#claim-{entry['id']}"
+    return f'<a href="{address}">{entry["id"]}</a>' if entry["chapter"] else str(entry["id"])
+
+
+def _grouped(entries: list[Entry]) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(GROUPS[entry["id"][0]], []).append(entry)
+    return groups
+
+
+def ledger_page(entries: list[Entry]) -> str:
+    """Markdown with a section of cards for each group of claims."""
+    claims = {claim.id: claim for claim in all_claims()}
+    sections = []
+    for title, group in _grouped(entries).items():
+        cards = "".join(card(claims[entry["id"]], entry, _link(entry)) for entry in group)
+        sections.append(f"## {title}\n\n{cards}")
+    return "\n\n".join(sections)
+
+
+def verdict_summary(entries: list[Entry]) -> str:
+    """The count of each verdict among the published claims, and a table of each group of them."""
+    published = [entry for entry in entries if entry["paper"]]
+    counts = Counter(entry["verdict"] for entry in published)
+    tally = " ".join(f"{badge(verdict)}&nbsp;{counts[verdict]}&emsp;" for verdict in VERDICTS if counts[verdict])
+    tables = [
+        table_html(("", title, ""), [(_link(e), escape(e["claim"]), verdict_html(e)) for e in group], "summary")
+        for title, group in _grouped(published).items()
+    ]
+    return f"<p>{tally}</p>\n{''.join(tables)}\n"
+
+
+def _cost(seconds: float, peak_bytes: int) -> tuple[str, str]:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s", f"{peak_bytes / 1e9:.1f} GB"
+
+
+def _status_row(chapter: Shown) -> tuple[str, ...]:
+    link = f'<a href="../notebooks/{chapter.source.stem}.html">{chapter.source.stem}</a>'
+    if not chapter.stamp:
+        return link, "", "", "Not executed"
+    when = f"{datetime.fromisoformat(chapter.stamp.finished):%Y-%m-%d %H:%M}"
+    note = ", before the code or the packages changed" if chapter.stale else ""
+    return link, *_cost(chapter.stamp.seconds, chapter.stamp.peak_bytes), when + note
+
+
+def _status_page(shown: Sequence[Shown], parameters: Mapping[str, object]) -> str:
+    """Markdown with the cost of each chapter, the build's parameters and machine, and the main packages."""
+    rows = list(map(_status_row, shown))
+    if stamps := [chapter.stamp for chapter in shown if chapter.stamp]:
+        total = _cost(sum(stamp.seconds for stamp in stamps), max(stamp.peak_bytes for stamp in stamps))
+        rows.append((*(f"<strong>{cell}</strong>" for cell in ("All", *total)), ""))
+    memory = total_memory() / GIGABYTE
+    machine = f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores, {memory:.0f} GB"
+    given = [(escape(name), f"<code>{escape(repr(value))}</code>") for name, value in parameters.items()]
+    installed = [(name, escape(reuse.versions()[name])) for name in PACKAGES if name in reuse.versions()]
+    sections: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = {
+        "Chapters": (("Chapter", "Run time", "Peak memory", "Executed (UTC)"), rows),
+        "Settings": (("Setting", "Value"), [*given, ("machine", machine)]),
+        "Versions": (("Package", "Version"), installed),
+    }
+    return "\n\n".join(f"## {title}\n\n{table_html(head, body, 'status')}" for title, (head, body) in sections.items())
 
 
 def stage(
@@ -36,11 +149,11 @@ def stage(
         nbformat.write(notebook, source / "notebooks" / chapter.source.name)
     covers = {chapter.source.stem: chapters.cover(chapter.notebook) for chapter in shown}
     included = {
-        "ledger": claims_page.full(entries),
-        "verdicts": claims_page.summary(entries),
+        "ledger": ledger_page(entries),
+        "verdicts": verdict_summary(entries),
         "answer": covers.pop(ANSWERING, "This build did not run the chapter that gives the answer.\n"),
         "cover": "".join(covers.values()),
-        "status": status_page.full(shown, parameters),
+        "status": _status_page(shown, parameters),
     }
     for name, text in included.items():
         (source / "book" / f"{name}.inc").write_text(text, encoding="utf-8")
@@ -74,11 +187,10 @@ def _download_link(source: Path) -> nbformat.NotebookNode:
 
 
 def key(source: Path) -> str:
-    """A digest of all that the pages are made from: what `stage` wrote, the library's docstrings and the packages."""
+    """The key of all that the pages are made from: what `stage` wrote, the library's docstrings and the packages."""
     files = {file.relative_to(source): file for file in source.rglob("*") if file.is_file()}
     files |= {file.relative_to(PACKAGE.parent): file for file in PACKAGE.rglob("*.py")}
-    contents = sorted((name.as_posix(), hashlib.sha256(file.read_bytes()).hexdigest()) for name, file in files.items())
-    return digest([contents, reuse.versions()])
+    return str(Key({name.as_posix(): files[name].read_bytes() for name in sorted(files)}, reuse.versions()))
 
 
 def render(source: Path, shown: Sequence[Shown]) -> Path:

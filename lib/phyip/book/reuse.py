@@ -5,7 +5,10 @@ A finished notebook carries a stamp in its metadata: its parameters, a key for a
 
 import os
 import platform
-from collections.abc import Mapping
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -14,21 +17,24 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import psutil
 from IPython.core.inputtransformer2 import TransformerManager
 
-from phyip.book import chapters, cost, steps
-from phyip.book.kernel import SharedKernel
+from phyip.book import chapters, execution
+from phyip.book.chapters import code_cells
+from phyip.book.execution import SharedKernel, Steps
 from phyip.files import atomic, plain
 from phyip.keys import Key, Source
-from phyip.runs import shipping
-from phyip.runs.published import record
+from phyip.runs import published, shipping
 from phyip.runs.settings import Settings
 
+# The library's files, other than its modules, that can change a page.
 DATA = ("*.safetensors", "*.js", "*.css", "*.row.json")
 STAMP_KEY = "phyip_stamp"
 STAMP_FORMAT = 1
 # A shared kernel and its workers keep all that they have imported. Past this, the next chapter starts new ones.
 MOST_SHARED_BYTES = 3.3e9
+SECONDS_BETWEEN_SAMPLES = 0.25
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,45 @@ class Stamp:
     peak_bytes: int
 
 
+@dataclass
+class Cost:
+    """Wall-clock seconds, and the largest sum of resident bytes that was sampled."""
+
+    seconds: float = 0.0
+    peak_bytes: int = 0
+
+
+def _resident_bytes() -> int:
+    total = 0
+    this = psutil.Process()
+    for process in (this, *this.children(recursive=True)):
+        # It may end between being listed and being asked.
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            total += process.memory_info().rss
+    return total
+
+
+@contextmanager
+def measured() -> Iterator[Cost]:
+    """Yield the `Cost` of this process and its descendants, which is complete when the block ends."""
+    cost = Cost(peak_bytes=_resident_bytes())
+    finished = threading.Event()
+    started = time.monotonic()
+
+    def sample() -> None:
+        while not finished.wait(SECONDS_BETWEEN_SAMPLES):
+            cost.peak_bytes = max(cost.peak_bytes, _resident_bytes())
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    try:
+        yield cost
+    finally:
+        cost.seconds = time.monotonic() - started
+        finished.set()
+        sampler.join()
+
+
 @cache
 def versions() -> dict[str, str]:
     """The version of Python and of every installed package, by lower-case name."""
@@ -59,27 +104,22 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **named}
 
 
-def _code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
-    return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
 def key(notebook: Path, parameters: Mapping[str, object]) -> str:
-    """A digest of the notebook's code, its parameters, the part of the library that it reaches, and the packages."""
-    cells = [TransformerManager().transform_cell(c.source) for c in _code_cells(nbformat.read(notebook, as_version=4))]
+    """The key of the notebook's code, its parameters, the part of the library that it reaches, and the packages."""
+    cells = code_cells(nbformat.read(notebook, as_version=4))
+    code = [Source(TransformerManager().transform_cell(cell.source)) for cell in cells]
     shipped = [file.read_bytes() for file in shipping.files(notebook.stem)]
     environment = [versions(), os.environ.get("PHYIP_PYSR_PYTHON")]
-    return str(
-        Key(list(map(Source, cells)), plain(dict(parameters)), record(notebook.stem), shipped, environment, data=DATA)
-    )
+    return str(Key(code, plain(dict(parameters)), published.record(notebook.stem), shipped, environment, data=DATA))
 
 
 def _reword(notebook: Path, executed: Path) -> None:
     """Give an executed notebook the present prose, comments and tags of its source, which has the same code."""
     source, done = (nbformat.read(path, as_version=4) for path in (notebook, executed))
-    ran = _code_cells(done)
-    for cell, old in zip(_code_cells(source), [c for c in ran if not _is_injected(c)], strict=False):
+    ran = code_cells(done)
+    for cell, old in zip(code_cells(source), [c for c in ran if not _is_injected(c)], strict=False):
         cell.update(outputs=old.outputs, execution_count=old.execution_count)
-    after = 1 + source.cells.index(_code_cells(source)[0])
+    after = 1 + source.cells.index(code_cells(source)[0])
     done.cells = [*source.cells[:after], *filter(_is_injected, ran), *source.cells[after:]]
     with atomic(executed) as scratch:
         nbformat.write(done, scratch)
@@ -115,19 +155,22 @@ def update(
     notebook: Path,
     executed: Path,
     parameters: Mapping[str, object],
+    steps: Steps,
     *,
     force: bool = False,
     kernel: SharedKernel | None = None,
 ) -> None:
     """Bring `executed` up to date. It is replaced only by a notebook that ran to its end."""
-    wanted, outside, last = key(notebook, parameters), _reads_outside(notebook, parameters), stamp(executed)
+    wanted = key(notebook, parameters)
+    outside = _reads_outside(notebook, parameters)
+    last = stamp(executed)
     if last and last.key == wanted and not (force or outside or last.reads_outside or chapters.wants_retry(executed)):
         _reword(notebook, executed)
         steps.end("up to date")
         return
     unfinished = executed.with_suffix(".unfinished.ipynb")
-    with cost.measured() as spent:
-        chapters.execute(notebook, unfinished, parameters, kernel)
+    with measured() as spent:
+        execution.execute(notebook, unfinished, parameters, steps, kernel)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     made = Stamp(plain(dict(parameters)), wanted, outside, now, spent.seconds, spent.peak_bytes)
     finished = nbformat.read(unfinished, as_version=4)

@@ -3,13 +3,14 @@
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
-from phyip.book import chapters, folder, reuse, steps
+from phyip.book import build, chapters, reuse
+from phyip.book.execution import Steps
 from phyip.errors import BuildError, InputError
 from phyip.files import atomic, digest
 from phyip.runs import ledger
@@ -64,20 +65,20 @@ def sweep(
     for point in points:
         chapters.check(notebook, {**fixed, **point})
     _require_one_that_can_run(notebook, [{**fixed, **point} for point in points])
-    out = out or folder.HOME / "runs" / f"{notebook.stem}-sweep-{digest([grid, fixed])[:8]}"
+    out = out or build.HOME / "runs" / f"{notebook.stem}-sweep-{digest([grid, fixed])[:8]}"
     labels, rows = [], []
-    with folder.held(out, [TABLE]), steps.shown(len(points)) as display:
+    with build.held(out, [TABLE]), closing(Steps(len(points))) as steps:
         for number, point in enumerate(points, start=1):
-            parameters, label = {**fixed, **point}, tuple(map(str, point.values()))
-            display.begin(f"Point {number} of {len(points)}, {', '.join(f'{n} = {v!r}' for n, v in point.items())}")
+            parameters = {**fixed, **point}
+            steps.begin(f"Point {number} of {len(points)}, {', '.join(f'{n} = {v!r}' for n, v in point.items())}")
             executed = out / chapters.run_name(notebook, parameters)
             try:
-                reuse.update(notebook, executed, parameters, force=force)
+                reuse.update(notebook, executed, parameters, steps, force=force)
                 found = _rows(executed)
             except (BuildError, InputError) as error:
-                display.end(str(error))
+                steps.end(str(error))
                 found = [{"verdict": "failed", "error": str(error)}]
-            labels += [label] * len(found)
+            labels += [tuple(map(str, point.values()))] * len(found)
             rows += found
             table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=list(grid)), list(COLUMNS))
             with atomic(out / TABLE) as scratch:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from phyip import InputError
-from phyip.keys import PACKAGE, Inputs
+from phyip.keys import PACKAGE, Key
 from phyip.runs import stored
 
 PRELUDE = """
@@ -15,11 +15,11 @@ def linear(seed):
 """
 
 
-def inputs(code):
+def key(code):
     names = {"__name__": "__main__"}
     with torch.random.fork_rng():
         exec(PRELUDE + code, names)
-    return Inputs(names["f"])
+    return Key(names["f"])
 
 
 @pytest.mark.parametrize(
@@ -43,11 +43,11 @@ def inputs(code):
     ],
 )
 def test_the_key_follows_whatever_a_function_reads(code, first, second):
-    assert inputs(code % first).key == inputs(code % first).key != inputs(code % second).key
+    assert str(key(code % first)) == str(key(code % first)) != str(key(code % second))
 
 
 def test_a_function_depends_only_on_the_part_of_the_library_that_it_names():
-    library = inputs("from phyip import plant\nf = lambda: plant.Plant()").library
+    library = key("from phyip import plant\nf = lambda: plant.Plant()").library
     assert library
     assert all(file.is_relative_to(PACKAGE / "plant") and file.name != "__init__.py" for file in library)
 
@@ -55,7 +55,7 @@ def test_a_function_depends_only_on_the_part_of_the_library_that_it_names():
 def test_a_variable_with_no_content_is_named():
     lock = threading.Lock()
     with pytest.raises(InputError, match="`lock`"):
-        Inputs(lambda: lock)
+        Key(lambda: lock)
 
 
 def test_a_notebooks_function_is_stored_by_its_code_and_variables(store):
