@@ -30,6 +30,12 @@ def _private_store(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
 @pytest.fixture(scope="session")
 def chapter_functions(request):
     """chapter_functions("05", **variables) gives a chapter's imports, parameters, functions and CONSTANTS.

@@ -1,4 +1,4 @@
-"""Each kind of file that a release stored still opens whole. Those in files/ were written by the releases themselves."""
+"""Each kind of file that a release stored still opens whole. The releases themselves wrote those in files/."""
 
 import json
 import shutil

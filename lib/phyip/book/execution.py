@@ -132,8 +132,11 @@ class Steps:
         sys.stderr.flush()
 
     def close(self) -> None:
-        """Erase the bar."""
+        """Erase the bar, and put the cursor at the start of its line."""
+        shown = not self._bar.disable
         self._bar.close()
+        if shown:
+            print(end="\r", flush=True)
 
 
 def _literal(path: Path) -> str:

@@ -7,8 +7,7 @@ from phyip import InputError, archive, fit_probe
 from phyip.distributed import share
 from phyip.runs.scale.distributed import joined
 from phyip.runs.settings import Settings
-from phyip.runs.training import precision
-from phyip.training import train
+from phyip.training import bfloat16, train
 
 TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 ONE_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -137,7 +136,7 @@ def test_mixed_precision_computes_in_bfloat16_and_keeps_the_weights_wide(toy, de
 
 def test_an_fft_is_widened_where_autocast_does_not_do_it():
     x = torch.arange(6.0).view(2, 3)
-    with precision.bfloat16(torch.device("cpu")), torch.autocast("cpu", enabled=False):
+    with bfloat16(torch.device("cpu")), torch.autocast("cpu", enabled=False):
         assert torch.equal(torch.fft.rfftn(input=x.bfloat16()), torch.fft.rfftn(x))
 
 
@@ -152,7 +151,7 @@ def test_mixed_precision_gives_the_gradient_of_a_kernel_deeper_than_its_grid(ker
     layer = nn.Conv3d(32, 32, kernel, padding=kernel // 2, groups=groups)
     x = torch.randn(3, 2, 4, 4, 32).movedim(-1, 1).bfloat16()
     (expected,) = torch.autograd.grad(layer(x.float()).square().sum(), layer.weight)
-    with precision.bfloat16(torch.device("cpu")):
+    with bfloat16(torch.device("cpu")):
         loss = layer(x).float().square().sum()
     (found,) = torch.autograd.grad(loss, layer.weight)
     assert (found - expected).abs().max() < 0.03 * expected.abs().max()

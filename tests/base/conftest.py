@@ -15,12 +15,6 @@ def toy():
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "store"))
-    return tmp_path / "store"
-
-
-@pytest.fixture
 def spawn(monkeypatch):
     """spawn(code, **environment) starts Python code in a new process. torch is imported once for all."""
     monkeypatch.syspath_prepend(Path(__file__).parent)
