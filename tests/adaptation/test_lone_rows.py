@@ -6,7 +6,7 @@ from torch import nn
 import phyip
 from phyip import Batch, InputError
 from phyip.adaptation import METHODS, Protection, adapt
-from phyip.adaptation.lone_rows import regrouped
+from phyip.adaptation.labelled import regrouped
 from phyip.training import seeded
 
 X = torch.randn(17, 3, generator=torch.Generator().manual_seed(0))

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 import phyip
-from phyip import Batch, InputError
-from phyip.adaptation import METHODS, Protection, adapt, tuning, weight_change
+from phyip import Batch, InputError, training
+from phyip.adaptation import METHODS, Protection, adapt, weight_change
 from phyip.training import seeded
 
 with seeded(0):
@@ -33,8 +33,8 @@ def test_every_method_learns_on_a_copy(method):
 
 @pytest.fixture
 def trainings(monkeypatch):
-    calls, train = [], tuning.run_training
-    monkeypatch.setattr(tuning, "run_training", lambda *args, **options: calls.append(args) or train(*args, **options))
+    calls, train = [], training.train
+    monkeypatch.setattr(training, "train", lambda *args, **options: calls.append(args) or train(*args, **options))
     return calls
 
 

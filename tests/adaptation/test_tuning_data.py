@@ -36,7 +36,7 @@ def test_the_spread_of_parts_is_that_of_the_whole():
 
 
 def test_a_stream_is_not_kept(monkeypatch):
-    alive, most, own = [], [], Labelled._own
+    alive, most, own = [], [], Labelled._joinable
 
     def watched(self, index, batch):
         part = own(self, index, batch)
@@ -44,7 +44,7 @@ def test_a_stream_is_not_kept(monkeypatch):
         most.append(sum(reference() is not None for reference in alive))
         return part
 
-    monkeypatch.setattr(Labelled, "_own", watched)
+    monkeypatch.setattr(Labelled, "_joinable", watched)
     x = X[:, 0]
     tuned = adapt(LINEAR, DataLoader(TensorDataset(x, x[:, 0]), batch_size=4, shuffle=True), **FAST)
     assert len(most) > 150

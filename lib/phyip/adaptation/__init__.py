@@ -1,12 +1,10 @@
 """Fine-tuning a copy of any model, and measuring what that changed. It knows no physics."""
 
-from phyip.adaptation.adapted import Adapted
+from phyip.adaptation.directions import Protection, removing
 from phyip.adaptation.drift import Drift, compare
 from phyip.adaptation.extrapolation import InductiveBias, inductive_bias
-from phyip.adaptation.protection import Protection
-from phyip.adaptation.removal import removing
-from phyip.adaptation.tuning import METHODS, adapt
-from phyip.adaptation.weights import weight_change
+from phyip.adaptation.measures import weight_change
+from phyip.adaptation.tuning import METHODS, Adapted, adapt
 
 __all__ = [
     "METHODS",

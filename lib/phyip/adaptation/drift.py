@@ -1,7 +1,6 @@
-"""What differs between two models: weights, representations, single neurons and a task's loss."""
+"""Comparing two models in one pass over the data: which layers to pair, and reading them from each batch."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,37 +9,16 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from phyip.adaptation.erasure import MOST_CHANGED as MOST_CHANGED
-from phyip.adaptation.erasure import Erasure
-from phyip.adaptation.loss_change import Loss, LossChange
-from phyip.adaptation.similarity import Alignment
-from phyip.adaptation.weights import change_if_alike, parameters_of, relative_change
-from phyip.adaptation.weights import weight_change as weight_change
+from phyip import probing
+from phyip.adaptation import measures
+from phyip.adaptation.measures import Erasure, KernelAlignment, Loss, LossChange
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed
 from phyip.estimate import Estimate
-from phyip.probing import (
-    Batch,
-    Forward,
-    Patched,
-    Split,
-    both,
-    call,
-    find_layers,
-    frozen,
-    module_of,
-    named_targets,
-    patched,
-    plain_name,
-    recording,
-    require_patch,
-    select,
-    settled_axes,
-    token_mask,
-    warning_of_keys,
-)
+from phyip.probing import Batch, Forward, Patched, Split, find_layers, frozen, module_of, plain_name, token_mask
 
 Names = str | Sequence[str]
+Pair = tuple[str, str]  # a layer of the first model, and one of the second
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,98 +80,123 @@ def compare(
         patch: The number of time steps that one token covers. Masks and quantities may then be given by step.
         forward: How to run both models, as for `phyip.capture`.
     """
-    models = (before, after)
-    require_patch(patch)
+    probing.require_patch(patch)
     with frozen(before), frozen(after):
-        pairs, optional = _paired(before, after, layers)
-        erasures = [Erasure(before, after, name) for name in (find_layers(before, neurons) if neurons else [])]
+        pairs, required = _paired(before, after, layers)
+        alignment = KernelAlignment(pairs)
+        neuron_layers = find_layers(before, neurons) if neurons else []
+        erasures = [Erasure(before, after, name) for name in neuron_layers]
         losses = None if loss is None else LossChange(loss)
-        names = [[*side, *(erasure.layer for erasure in erasures)] for side in zip(*pairs, strict=True)]
-        readers = [_Reader(model, own, feature_axis, forward) for model, own in zip(models, names, strict=True)]
-        alignment, unmatched, seen = Alignment(((0, a), (1, b)) for a, b in pairs), set(), False
+        old = _Reader(before, [a for a, _ in pairs] + neuron_layers, feature_axis, forward)
+        new = _Reader(after, [b for _, b in pairs] + neuron_layers, feature_axis, forward)
+        comparable = set(pairs)
+        any_sample = False
         for where, batch in Split("comparison", data).read("comparing on"):
-            by_token = patched(batch, patch) if patch else batch
-            outputs = [reader.run(where, by_token) for reader in readers]
-            old, new = readers
+            by_token = probing.patched(batch, patch) if patch else batch
+            old_output = old.run(where, by_token)
+            new_output = new.run(where, by_token)
             for a, b in pairs:
-                if (shapes := (old.kept[a].shape, new.kept[b].shape))[0] != shapes[1]:
-                    unmatched.add((a, b))
-                    alignment.drop((0, a), (1, b))
-                if (a, b) in unmatched and ((a, b) not in optional or unmatched == set(pairs)):
+                if old.kept[a].shape == new.kept[b].shape:
+                    continue
+                comparable.discard((a, b))
+                alignment.drop(a, b)
+                if (a, b) in required or not comparable:
                     raise InputError(
-                        f"CKA needs the same samples, and {a!r} has {shapes[0]} where {b!r} has {shapes[1]}. "
-                        "Check feature_axis, or pair other layers."
+                        f"CKA needs the same samples, and {a!r} has {old.kept[a].shape} where {b!r} has "
+                        f"{new.kept[b].shape}. Check feature_axis, or pair other layers."
                     )
-            rows: dict[Hashable, Array] = {(s, name): x for s in (0, 1) for name, x in readers[s].rows.items()}
-            alignment.add(rows)
-            seen = seen or any(map(len, rows.values()))
+            alignment.add(old.rows, new.rows)
+            any_sample |= any(len(rows) for rows in [*old.rows.values(), *new.rows.values()])
             for erasure in erasures:
                 name = erasure.layer
-                erasure.add(where, old.rows[name], new.rows[name], _by_token(by_token), old.kept[name])
+                erasure.add(where, old.rows[name], new.rows[name], _token_quantities(by_token), old.kept[name])
             if losses:
-                losses.add(where, batch, outputs, token_mask(before, "", batch.inputs))
-    if not seen:
+                losses.add(where, batch, old_output, new_output, token_mask(before, "", batch.inputs))
+    if not any_sample:
         raise InputError("The masks leave no sample to compare the models on. A mask is True where a sample counts.")
 
-    by_layer = pd.DataFrame(
-        [
-            (a, b, change_if_alike(module_of(before, a), module_of(after, b)), alignment.cka((0, a), (1, b)))
-            for a, b in pairs
-        ],
-        columns=["layer", "against", "weight_change", "cka"],
-    )
-    first, second = parameters_of(before), parameters_of(after)
-    by_matrix = [(name, relative_change([(p, second.get(name))])) for name, p in first.items() if p.ndim >= 2]
     erased = [row for erasure in erasures for row in erasure.rows()]
     return Drift(
-        by_layer.drop(columns="against") if all(plain_name(a) == plain_name(b) for a, b in pairs) else by_layer,
-        pd.DataFrame(by_matrix, columns=["parameter", "weight_change"]),
+        _layer_table(before, after, pairs, alignment),
+        _matrix_table(before, after),
         pd.DataFrame(erased, columns=["layer", "quantity", "before", "after", "change"]),
         losses.estimates() if losses else None,
     )
 
 
-def _by_token(batch: Batch) -> Any:
+def _layer_table(before: nn.Module, after: nn.Module, pairs: list[Pair], alignment: KernelAlignment) -> pd.DataFrame:
+    rows = []
+    for a, b in pairs:
+        old, new = module_of(before, a), module_of(after, b)
+        change = measures.weight_change(old, new) if measures.alike(old, new) else np.nan
+        rows.append((a, b, change, alignment.cka(a, b)))
+    table = pd.DataFrame(rows, columns=["layer", "against", "weight_change", "cka"])
+    namesakes = all(plain_name(a) == plain_name(b) for a, b in pairs)
+    return table.drop(columns="against") if namesakes else table
+
+
+def _matrix_table(before: nn.Module, after: nn.Module) -> pd.DataFrame:
+    new = measures.parameters_of(after)
+    rows = []
+    for name, old in measures.parameters_of(before).items():
+        if old.ndim >= 2:
+            matched = name in new and new[name].shape == old.shape
+            rows.append((name, measures.relative_change([(old, new[name])]) if matched else np.nan))
+    return pd.DataFrame(rows, columns=["parameter", "weight_change"])
+
+
+def _token_quantities(batch: Batch) -> Any:
     """The quantities for the erasure score. One that came by step is averaged over each patch."""
     if not (isinstance(batch, Patched) and batch.trailing):
         return batch.target
-    quantities = named_targets(batch.target)
+    quantities = probing.named_targets(batch.target)
     for name, trailing in batch.trailing.items():
-        quantities[name] = quantities[name].reshape(*quantities[name].shape[:2], -1, *trailing).mean(2)
+        rows, tokens = quantities[name].shape[:2]
+        quantities[name] = quantities[name].reshape(rows, tokens, -1, *trailing).mean(2)
     return quantities.get("", quantities)
 
 
-def _paired(
-    before: nn.Module, after: nn.Module, layers: Names | Mapping[str, Names]
-) -> tuple[list[tuple[str, str]], set[tuple[str, str]]]:
-    """The pairs of layers, and those of them that are there only to fill a matrix."""
+def _paired(before: nn.Module, after: nn.Module, layers: Names | Mapping[str, Names]) -> tuple[list[Pair], set[Pair]]:
+    """Every pair of layers to compare, and those that were paired one to one.
+
+    The latter must have the same samples. The others only fill a matrix, and get NaN if they do not.
+    """
     if isinstance(layers, Mapping) and layers:
-        blocks = [list(product(find_layers(before, a), find_layers(after, b))) for a, b in layers.items()]
+        groups = [list(product(find_layers(before, a), find_layers(after, b))) for a, b in layers.items()]
     else:
         patterns = listed(layers)
-        known = [[pattern for pattern in patterns if _matches(model, pattern)] for model in (before, after)]
+        in_after = [pattern for pattern in patterns if _matches(after, pattern)]
         # A name that neither model has goes to the first, whose error lists the nearest.
-        old = find_layers(before, [p for p in patterns if p in known[0] or p not in known[1]] or patterns)
-        new = find_layers(after, known[1] or patterns)
+        in_before = [pattern for pattern in patterns if _matches(before, pattern) or pattern not in in_after]
+        old = find_layers(before, in_before or patterns)
+        new = find_layers(after, in_after or patterns)
         namesakes = {plain_name(name): name for name in new}
-        same = set(map(plain_name, old)) == namesakes.keys()
-        blocks = [[(name, namesakes[plain_name(name)])] for name in old] if same else [list(product(old, new))]
-    pairs = list(dict.fromkeys(pair for block in blocks for pair in block))
-    return pairs, set(pairs) - {block[0] for block in blocks if len(block) == 1}
+        if set(map(plain_name, old)) == namesakes.keys():
+            groups = [[(name, namesakes[plain_name(name)])] for name in old]
+        else:
+            groups = [list(product(old, new))]
+    pairs = list(dict.fromkeys(pair for group in groups for pair in group))
+    return pairs, {group[0] for group in groups if len(group) == 1}
 
 
 def _matches(model: nn.Module, pattern: str) -> bool:
-    with suppress(InputError):
+    try:
         return bool(find_layers(model, pattern))
-    return False
+    except InputError:
+        return False
 
 
 class _Reader:
-    """One model's layers on the latest batch: which samples are `kept`, and their `rows` of features."""
+    """Runs one model on a batch at a time, and holds its layers' outputs on the latest.
+
+    Attributes:
+        kept: For each layer, a mask of shape (rows, positions...) that is True at the n samples that count.
+        rows: For each layer, the features of those samples, of shape (n, width).
+    """
 
     def __init__(self, model: nn.Module, layers: list[str], feature_axis: int | None, forward: Forward) -> None:
-        self.model, self.layers, self.forward = model, list(dict.fromkeys(layers)), forward
-        self._given = feature_axis
+        self._model, self._feature_axis, self._forward = model, feature_axis, forward
+        self._layers = list(dict.fromkeys(layers))
         self._axes: dict[str, int] = {}
         self._widths: dict[str, int] = {}
         self.kept: dict[str, Array] = {}
@@ -201,40 +204,46 @@ class _Reader:
 
     def run(self, where: str, batch: Batch) -> Any:
         """Read a batch, and give the model's output."""
-        with (
-            warning_of_keys(self.model, [] if self._axes else self.layers),
-            recording(self.model, self.layers) as found,
-        ):
-            output = call(self.model, batch.inputs, self.forward)
-        self._axes = self._axes or settled_axes(self.model, batch.inputs, self.layers, self._given, self.forward)
-        for layer, axis in self._axes.items():
-            values = to_numpy(select(layer, found[layer], -1))
-            if values.ndim < 2 or not -values.ndim <= axis < values.ndim:
-                raise InputError(
-                    f"Layer {layer!r} gives shape {values.shape}, with no feature axis {axis} beside rows."
-                )
-            values = np.moveaxis(values, axis, -1)
-            values = np.concatenate([values.real, values.imag], -1) if values.dtype.kind == "c" else values
-            *shape, width = values.shape
-            if width != self._widths.setdefault(layer, width):
-                raise InputError(
-                    f"Layer {layer!r} has {width} features in {where}, not {self._widths[layer]}. Check feature_axis."
-                )
-            mask = self._mask(layer, batch, tuple(shape))
-            if mask.shape != tuple(shape[: mask.ndim]):
-                raise InputError(
-                    f"The mask of {where} has shape {mask.shape}. Give it the samples' shape, {(*shape,)}."
-                )
-            self.kept[layer] = spread(mask, tuple(shape))
-            self.rows[layer] = values[self.kept[layer]]
+        model, layers = self._model, self._layers
+        first = not self._axes
+        with probing.warning_of_keys(model, layers if first else []), probing.recording(model, layers) as recorded:
+            output = probing.call(model, batch.inputs, self._forward)
+        if first:
+            self._axes = probing.settled_axes(model, batch.inputs, layers, self._feature_axis, self._forward)
+        for layer in self._axes:
+            features = self._features(where, layer, to_numpy(probing.select(layer, recorded[layer], -1)))
+            shape = features.shape[:-1]
+            mask = self._mask(layer, batch, shape)
+            if mask.shape != shape[: mask.ndim]:
+                raise InputError(f"The mask of {where} has shape {mask.shape}. Give it the samples' shape, {shape}.")
+            self.kept[layer] = spread(mask, shape)
+            self.rows[layer] = features[self.kept[layer]]
             if not np.isfinite(self.rows[layer]).all():
                 raise InputError(f"Layer {layer!r} gives NaN or infinity in {where}. Leave that out with a mask.")
         return output
 
+    def _features(self, where: str, layer: str, values: Array) -> Array:
+        """The layer's output with its features last. A complex feature counts as two real ones."""
+        axis = self._axes[layer]
+        if values.ndim < 2 or not -values.ndim <= axis < values.ndim:
+            raise InputError(f"Layer {layer!r} gives shape {values.shape}, with no feature axis {axis} beside rows.")
+        values = np.moveaxis(values, axis, -1)
+        if values.dtype.kind == "c":
+            values = np.concatenate([values.real, values.imag], -1)
+        width = values.shape[-1]
+        expected = self._widths.setdefault(layer, width)
+        if width != expected:
+            raise InputError(f"Layer {layer!r} has {width} features in {where}, not {expected}. Check feature_axis.")
+        return values
+
     def _mask(self, layer: str, batch: Batch, shape: tuple[int, ...]) -> Array:
+        """The batch's own mask, less any padding tokens."""
         if isinstance(batch, Patched):
-            batch.patches.require_tokens(layer, tokens := (*shape, 1)[1])
+            tokens = shape[1] if len(shape) > 1 else 1
+            batch.patches.require_tokens(layer, tokens)
             return np.asarray(batch.mask.any(1) if tokens == 1 else batch.mask != 0)
-        real = token_mask(self.model, layer, batch.inputs)
-        mask = both(batch.mask, real if real is not None and real.shape == shape[:2] else None)
+        mask = batch.mask
+        real = token_mask(self._model, layer, batch.inputs)
+        if real is not None and real.shape == shape[:2]:
+            mask = probing.both(mask, real)
         return np.ones((), bool) if mask is None else to_numpy(mask) != 0

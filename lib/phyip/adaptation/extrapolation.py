@@ -9,18 +9,19 @@ import pandas as pd
 import torch
 from torch import nn
 
+from phyip import training
 from phyip.adaptation.tuning import adapt
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed, require_choice
 from phyip.estimate import Estimate
 from phyip.probing import Batch, Forward, Split, audit, resampling
 from phyip.progress import progress
-from phyip.training import Schedule, seeded
-from phyip.training import train as run_training
 
 METHODS = ("full", "scratch", "probe", "oracle")
-MOST_POINTS, BINS = 300, 12
-ORACLE_WIDTH, ORACLE_SCHEDULE = 16, Schedule(200, 5e-2)
+MOST_POINTS = 300  # the test samples whose pairs are compared
+BINS = 12  # of the curve of predicted against true distance
+ORACLE_WIDTH = 16
+ORACLE_SCHEDULE = training.Schedule(200, 5e-2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class InductiveBias:
     """What `inductive_bias` returns.
 
     Attributes:
-        alignment: For each method, the R² of its distances about the true ones. It is 1 on the diagonal.
+        alignment: For each method, the R² of its distances as predictions of the true ones. It is 1 if they are equal.
         curve: For each `method` and bin of pairs, the mean `true` and `predicted` distance.
     """
 
@@ -70,20 +71,24 @@ def inductive_bias(
         forward: How to run the model, as for `phyip.capture`.
         seed: Seeds the tasks, the samples and the fine-tunes.
     """
-    for method in (chosen := listed(methods)):
+    methods = listed(methods)
+    for method in methods:
         require_choice("method", method, METHODS)
     if not isinstance(tasks, int) or tasks < 1:
         raise InputError(f"tasks must be a whole number of at least 1, not {tasks!r}.")
-    rng = np.random.default_rng(seed)
-    labelled, unseen = _read("train", train), _read("test", test)
-    known = np.concatenate([batch.target[batch.mask] for batch in labelled])
+    labelled = _read("train", train)
+    unseen = _read("test", test)
+    known = _labels(labelled)
     if len(known) < 2 or not known.std(0).all():
         raise InputError("A component of the state is constant over the labels. Leave it out, or give more labels.")
-    labelled, unseen = (
-        [replace(batch, target=(batch.target - known.mean(0)) / known.std(0)) for batch in split]
-        for split in (labelled, unseen)
-    )
-    states, picked = _flat([batch.target for batch in unseen]), _one_for_each_row(unseen, rng)
+    mean, deviation = known.mean(0), known.std(0)
+    labelled = [replace(batch, target=(batch.target - mean) / deviation) for batch in labelled]
+    unseen = [replace(batch, target=(batch.target - mean) / deviation) for batch in unseen]
+    states = _flat([batch.target for batch in unseen])
+
+    rng = np.random.default_rng(seed)
+    picked = _one_for_each_row(unseen, rng)
+    # Each task's label is the standardised state along one random unit vector.
     directions = rng.normal(size=(known.shape[1], tasks))
     directions /= np.linalg.norm(directions, axis=0)
 
@@ -91,8 +96,16 @@ def inductive_bias(
         batches = [replace(batch, target=batch.target @ directions[:, task, None]) for batch in labelled]
         if method == "oracle":
             return _oracle(_labels(labelled), _labels(batches), states, seed + task)
-        options: dict[str, Any] = {"steps": steps, "learning_rate": learning_rate, "forward": forward}
-        adapted = adapt(model, batches, method, layer=layer, seed=seed + task, **options)
+        adapted = adapt(
+            model,
+            batches,
+            method,
+            layer=layer,
+            steps=steps,
+            learning_rate=learning_rate,
+            forward=forward,
+            seed=seed + task,
+        )
         return _flat([adapted.predict(batch) for batch in unseen])
 
     def predictions(method: str) -> Array:
@@ -102,15 +115,16 @@ def inductive_bias(
         return np.hstack([tuned(method, task) for task in progress(range(tasks), f"{method} tasks")])
 
     true = _distances((states @ directions)[picked])
-    found = {method: _distances(predictions(method)[picked]) for method in chosen}
-    return InductiveBias(
-        {method: _alignment(true, each, seed) for method, each in found.items()},
-        pd.concat([_curve(true, each).assign(method=method) for method, each in found.items()], ignore_index=True),
-    )
+    alignment, curves = {}, []
+    for method in dict.fromkeys(methods):
+        predicted = _distances(predictions(method)[picked])
+        alignment[method] = _alignment(true, predicted, seed)
+        curves.append(_curve(true, predicted).assign(method=method))
+    return InductiveBias(alignment, pd.concat(curves, ignore_index=True))
 
 
 def _read(name: str, batches: Iterable[Any]) -> list[Batch]:
-    """With the state as an array, and a mask that has a value for every sample."""
+    """The batches, each with its state as an array and a mask that has a value for every sample."""
     found: list[Batch] = []
     for where, batch in Split(name, batches).read("reading"):
         state = np.empty(0) if isinstance(batch.target, dict) else to_numpy(batch.target).astype(float)
@@ -125,6 +139,7 @@ def _read(name: str, batches: Iterable[Any]) -> list[Batch]:
 
 
 def _flat(parts: Sequence[Array]) -> Array:
+    """The samples of all batches, of shape (samples, components)."""
     return np.concatenate(parts).reshape(-1, parts[0].shape[-1])
 
 
@@ -135,33 +150,41 @@ def _labels(batches: Sequence[Batch]) -> Array:
 def _one_for_each_row(batches: Sequence[Batch], rng: np.random.Generator) -> Array:
     """The flat positions of unmasked samples. No two share a row, so a bootstrap may treat them as independent."""
     mask = np.concatenate([batch.mask.reshape(len(batch.mask), -1) for batch in batches])
-    if len(rows := rng.permutation(np.flatnonzero(mask.any(1)))[:MOST_POINTS]) < 10:
+    rows = rng.permutation(np.flatnonzero(mask.any(1)))[:MOST_POINTS]
+    if len(rows) < 10:
         raise InputError(f"The test data has {len(rows)} rows with an unmasked sample. Give at least 10.")
-    return np.asarray(rows * mask.shape[1] + np.where(mask, rng.random(mask.shape), -1).argmax(1)[rows])
+    columns = np.where(mask, rng.random(mask.shape), -1).argmax(1)
+    return np.asarray(rows * mask.shape[1] + columns[rows])
 
 
 def _oracle(states: Array, labels: Array, unseen: Array, seed: int) -> Array:
+    """The predictions on `unseen` states of a small network that is trained on the true ones."""
     x, y, new = (torch.tensor(values, dtype=torch.float32) for values in (states, labels, unseen))
-    with seeded(seed):
+    with training.seeded(seed):
         network = nn.Sequential(nn.Linear(x.shape[1], ORACLE_WIDTH), nn.GELU(), nn.Linear(ORACLE_WIDTH, 1))
-    run_training(network, lambda _: (network(x) - y).square().mean(), ORACLE_SCHEDULE, seed=seed, label="oracle")
+    training.train(network, lambda _: (network(x) - y).square().mean(), ORACLE_SCHEDULE, seed=seed, label="oracle")
     return to_numpy(network(new))
 
 
 def _distances(predictions: Array) -> Array:
+    """From (points, tasks) to the mean absolute difference of each pair, of shape (points, points)."""
     return np.asarray(np.abs(predictions[:, None] - predictions).mean(-1))
 
 
 def _alignment(true: Array, predicted: Array, seed: int) -> Estimate:
-    """Points are resampled, so a pair counts as often as the product of its two ends."""
-    counts, distinct = resampling(len(true), seed), 1 - np.eye(len(true))
-    pairs, total, squares, errors = (
-        (counts @ (distinct * each) * counts).sum(1) for each in (1, true, true**2, (predicted - true) ** 2)
-    )
-    return Estimate.from_samples(1 - errors / (squares - total**2 / pairs))
+    """R² over the pairs of distinct points. The bootstrap resamples points, and weights a pair by its ends' counts."""
+    counts = resampling(len(true), seed)
+    distinct = 1 - np.eye(len(true))
+
+    def total(values: Array | float) -> Array:
+        return np.asarray((counts @ (distinct * values) * counts).sum(1))
+
+    variation = total(true**2) - total(true) ** 2 / total(1)
+    return Estimate.from_samples(1 - total((predicted - true) ** 2) / variation)
 
 
 def _curve(true: Array, predicted: Array) -> pd.DataFrame:
     upper = np.triu_indices(len(true), 1)
     pairs = pd.DataFrame({"true": true[upper], "predicted": predicted[upper]})
-    return pairs.groupby(pd.cut(pairs["true"], BINS).to_numpy(), observed=True).mean().reset_index(drop=True)
+    bins = pd.cut(pairs["true"], BINS).to_numpy()
+    return pairs.groupby(bins, observed=True).mean().reset_index(drop=True)

@@ -1,43 +1,118 @@
-"""Five ways to fine-tune a model on labels, each on a copy."""
+"""Fine-tuning a copy of a model with a new linear head, in five ways."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from phyip.adaptation.adapted import Adapted as Adapted
-from phyip.adaptation.gradients import differentiable, has_gradient, must_force
+from phyip import probing, training
+from phyip.adaptation import trainable
+from phyip.adaptation.directions import Protection, penalty
 from phyip.adaptation.labelled import Labelled, Spread
-from phyip.adaptation.lone_rows import running_statistics_for_lone_rows, too_small
-from phyip.adaptation.protection import Protection as Protection
-from phyip.adaptation.protection import penalty
-from phyip.adaptation.storing import trained_once
 from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
-from phyip.probing import (
-    Forward,
-    Layout,
-    Moments,
-    Samples,
-    activations,
-    copied,
-    find_layers,
-    fitting_layers,
-    frozen,
-    hub_models,
-    module_of,
-    preparing,
-    reinitialised,
-    with_keys,
-)
-from phyip.training import Schedule, seeded
-from phyip.training import train as run_training
+from phyip.keys import Key
+from phyip.probing import Batch, Forward, Layout, Moments, Patched, Placement, Samples, Split, activations, frozen
+from phyip.store import fetch, place
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
+
+
+class Adapted(nn.Module):
+    """A tuned copy, `backbone`, with a linear `head` on one layer. It takes the inputs of the original model.
+
+    Attributes:
+        losses: The mean training loss of each 50 steps, relative to the target's variance.
+        extent: With `pool="sum"`, the mean number or volume of the cells in training. The head reads sums over this.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    extent = 1.0
+    _forward: Forward = None
+    _names: dict[str, list[Any]] | None = None
+    _needs_volumes = False
+    _patch: int | None = None
+    _by_step = False
+
+    def __init__(
+        self, backbone: nn.Module, layer: str, layout: Layout, width: int, targets: np.ndarray | Spread
+    ) -> None:
+        super().__init__()
+        self.backbone, self.layer, self.layout = backbone, layer, layout
+        like = next(backbone.parameters())
+        spread = targets if isinstance(targets, Spread) else Spread().add(targets)
+        self.head = nn.Linear(width, len(spread.mean)).to(like.device, like.real.dtype)
+        # In float64, so that the target's units and offset cost the model no precision.
+        self.register_buffer("mean", torch.tensor(spread.mean, device=like.device))
+        self.register_buffer("scale", torch.tensor(spread.variance.mean() ** 0.5, device=like.device))
+        self.losses: list[float] = []
+
+    def expect(
+        self, forward: Forward, names: dict[str, list[Any]], *, volumes: bool, first: Batch | None = None
+    ) -> None:
+        """Remember how training ran the backbone, so that a prediction runs it in the same way.
+
+        Args:
+            forward: As for `adapt`.
+            names: The order of the columns of any table among the inputs.
+            volumes: Whether cells were pooled by their volumes.
+            first: A training batch, which says whether steps were grouped into patches.
+        """
+        if isinstance(first, Patched):
+            self._patch = first.patches.size
+            self._by_step = bool(first.trailing)
+        # Not by assignment, which would adopt a module as a child.
+        vars(self).update(_forward=forward, _names=names, _needs_volumes=volumes)
+
+    def from_features(self, features: Tensor) -> Tensor:
+        """The target in its own units and in float64, from the layer's pooled features."""
+        standardised = self.head((features / self.extent).to(self.head.weight))
+        return standardised.double() * self.scale + self.mean
+
+    def _from_output(self, output: Tensor, batch: Batch) -> Tensor:
+        if self._needs_volumes and batch.volumes is None:
+            raise InputError(
+                "This model was tuned to sum over cells by their volumes. Call predict(inputs, volumes=...)."
+            )
+        batch = probing.preparing(self.backbone, self.layer, self._patch)(batch)
+        placement = Placement("the batch to predict", batch, self.layout)
+        features = placement.features(self.layer, self.layout.arrange(self.layer, output))
+        values = self.from_features(features)
+        return batch.patches.unfolded(values) if isinstance(batch, Patched) and self._by_step else values
+
+    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
+        """The target in its own units and in float64, of shape (rows, positions..., components). It takes no mask."""
+        inputs: Any = kwargs or args
+        if args and kwargs:
+            inputs = (*args, kwargs)
+        elif len(args) == 1:
+            inputs = args[0]
+        method = probing.method_of(self.backbone, self._forward)
+        with probing.recording(self.backbone, [self.layer]) as outputs:
+            if method is None:
+                self._forward(self.backbone, inputs)  # type: ignore[misc, operator]
+            else:
+                method(*args, **kwargs)
+        return self._from_output(probing.select(self.layer, outputs[self.layer], -1), Batch(inputs, None))
+
+    def predict(self, inputs: Any, *, mask: Any = None, volumes: Any = None) -> np.ndarray:
+        """`forward` without gradients, as an array. `mask` and `volumes` say what to pool, as in a `Batch`.
+
+        A whole `Batch` will do in place of all three. Its target is not read.
+        """
+        batch = inputs if isinstance(inputs, Batch) else Batch(inputs, None)
+        given = {name: value for name, value in {"mask": mask, "volumes": volumes}.items() if value is not None}
+        batches = [replace(batch, target=None, previous=None, **given)]
+        [(_, batch)] = Split("prediction", batches, dict(self._names or {})).read("reading")
+        with frozen(self):
+            output = activations(self.backbone, batch.inputs, [self.layer], forward=self._forward)[self.layer]
+            return self._from_output(output, batch).numpy(force=True)
 
 
 def adapt(
@@ -91,61 +166,67 @@ def adapt(
         raise InputError(
             "A stored fine-tune is known by its data. Give the batches as a list, or leave store=True out."
         )
-    schedule = Schedule(steps, float(learning_rate))
-    reading = layer, feature_axis, pool, level, patch, forward
-    call = [adapt, model, train, method, schedule, *reading, last, protect, seed]
+    schedule = training.Schedule(steps, float(learning_rate))
     layout = Layout(-1 if feature_axis is None else feature_axis, pool=pool, level=level)
-    with frozen(model), seeded(seed):
-        if len(names := find_layers(model, layer)) > 1 or not list(model.parameters()):
+    options = [method, schedule, layer, feature_axis, pool, level, patch, forward, last, protect, seed]
+
+    with frozen(model), training.seeded(seed):
+        names = probing.find_layers(model, layer)
+        if len(names) > 1 or not list(model.parameters()):
             raise InputError(f"adapt needs a model with parameters and the name of one layer, not {layer!r}.")
-        trained = find_layers(model, last or layer) if method == "last_layer" else None
-        labelled = Labelled(train, _refusal(model, trained, forward), preparing(model, names, patch))
+        trained = probing.find_layers(model, last or layer) if method == "last_layer" else None
+        prepare = probing.preparing(model, names, patch)
+        labelled = Labelled(train, trainable.too_few_rows(model, trained, forward), prepare)
+
+        # The first batch settles how the layer's output lines up with the target.
         where, batch = next(labelled.batches())
-        layer, *others = with_keys(model, batch.inputs, names, forward)
+        layer, *others = probing.with_keys(model, batch.inputs, names, forward)
         if others:
             warnings.warn(f"Layer {names[0]!r} returns several tensors. Taking {layer!r}, not {others}.", stacklevel=2)
-        first, widths, _ = fitting_layers(
+        first, widths, _ = probing.fitting_layers(
             model, layer, -1, layout, where, batch, forward=forward, find_axes=feature_axis is None
         )
         layout = first.layout
         survey = _Survey(model, layer, forward, widths[layer], labelled.samples(layout))
-        backbone = reinitialised(model) if method == "scratch" else copied(model)
-        if hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
-            backbone.float()  # such a model loads in half precision, which would round small steps away
+
+        backbone = _backbone(model, method)
         adapted = Adapted(backbone, layer, layout, widths[layer], survey.targets)
         adapted.extent = float(survey.extents.mean[0]) or 1.0
-        volumes = bool(layout.pool) and batch.volumes is not None
-        adapted.expect(forward, labelled.split.names, volumes=volumes, first=batch)
+        by_volume = bool(layout.pool) and batch.volumes is not None
+        adapted.expect(forward, labelled.split.names, volumes=by_volume, first=batch)
         if method == "probe_then_tune":
             _start_from_probe(adapted, labelled.samples(layout), forward)
-    idle = _unfreeze(backbone, trained)
-    forced = must_force(backbone, batch.inputs, layer, forward)
-    if trained is None and not has_gradient(backbone, batch.inputs, layer, forward, forced=forced):
+
+    idle = trainable.train_only(backbone, trained)
+    output_of = trainable.DifferentiableLayer(backbone, layer, forward, batch.inputs)
+    if trained is None and not output_of.has_gradient(batch.inputs):
         warnings.warn(f"No gradient flows from {layer!r} to any weight, so only the head learns.", stacklevel=2)
-    extra = penalty(backbone, protect, feature_axis, forward, _refusal(model, None, forward)) if protect else None
+    extra = penalty(backbone, protect, feature_axis, forward) if protect else None
     order = labelled.shuffled(layout, survey.batches, steps, seed)
 
     def loss_at(step: int) -> Tensor:
-        for module in idle:
-            module.training = isinstance(module, nn.RNNBase)
+        trainable.hold_in_evaluation(idle)  # the training loop has put every module in training mode
         samples = next(order)
-        output = differentiable(backbone, samples.batch.inputs, layer, forward, forced=forced)
-        features = samples.features(layer, layout.arrange(layer, output))
-        prediction = adapted.from_features(features)[torch.from_numpy(samples.kept)]
-        target, weights = (torch.tensor(v[samples.kept]).to(prediction) for v in (samples.target, samples.weights))
-        errors = ((prediction - target) / adapted.scale).square().mean(1)
-        return (weights / survey.weights.mean[0] * errors).mean() + (extra(step) if extra else 0.0)
+        loss = _squared_error(adapted, samples, output_of(samples.batch.inputs), survey.weights.mean[0])
+        return loss + extra(step) if extra else loss
 
     def tune() -> list[float]:
-        with running_statistics_for_lone_rows(backbone), _no_recurrent_dropout(idle):
-            return run_training(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
+        with trainable.running_statistics_for_lone_rows(backbone), trainable.without_recurrent_dropout(idle):
+            return training.train(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
 
-    adapted.losses = trained_once(adapted, tune, call) if store else tune()
+    adapted.losses = _tuned_once(adapted, tune, Key(adapt, model, train, options)) if store else tune()
     return adapted
 
 
 class _Survey:
-    """A pass before any training, which refuses a batch that does not fit and measures the labels."""
+    """A pass over the data before any training. It refuses a batch that does not fit, and measures the labels.
+
+    Attributes:
+        batches: How many have an unmasked label.
+        targets: Of the unmasked samples.
+        weights: Of the same samples.
+        extents: With `pool="sum"`, the number or total volume of the cells in each sum.
+    """
 
     def __init__(self, model: nn.Module, layer: str, forward: Forward, width: int, labelled: Iterable[Samples]) -> None:
         self.batches = 0
@@ -153,12 +234,13 @@ class _Survey:
         for samples in labelled:
             output = activations(model, samples.batch.inputs, [layer], forward=forward)[layer]
             arranged = samples.layout.arrange(layer, output)
-            features, kept = samples.features(layer, arranged), samples.kept
+            features = samples.features(layer, arranged)
             if features.shape[-1] != width:
                 raise InputError(
                     f"Layer {layer!r} has {features.shape[-1]} features in {samples.where}, and {width} in the first "
                     "batch. Check feature_axis."
                 )
+            kept = samples.kept
             self.batches += 1
             self.targets.add(samples.target[kept])
             self.weights.add(samples.weights[kept][:, None])
@@ -168,51 +250,48 @@ class _Survey:
             raise InputError("The target is constant or wholly masked. Tune on a quantity that varies.")
 
 
-def _unfreeze(backbone: nn.Module, names: Sequence[str] | None) -> list[nn.Module]:
-    """Let only the named modules train, or with None all. Returns those that must stay in evaluation mode."""
-    backbone.requires_grad_(names is None)
-    if names is None:
-        return []
-    for name in names:
-        module_of(backbone, name).requires_grad_(True)
-    # A frozen BatchNorm must not go on updating its statistics.
-    return [module for module in backbone.modules() if not any(p.requires_grad for p in module.parameters())]
-
-
-@contextmanager
-def _no_recurrent_dropout(idle: Sequence[nn.Module]) -> Iterator[None]:
-    """cuDNN has no backward pass through an RNN in evaluation mode. Training mode without dropout computes the same."""
-    rates = {module: module.dropout for module in idle if isinstance(module, nn.RNNBase)}
-    for module in rates:
-        module.dropout = 0.0
-    yield
-    for module, rate in rates.items():
-        module.dropout = rate
-
-
-def _refusal(model: nn.Module, trained: Sequence[str] | None, forward: Forward) -> Callable[[Any], bool]:
-    """Whether inputs are too few rows to tune on. They are tried on a copy, since training mode changes a model."""
-
-    @cache
-    def trial() -> nn.Module:
-        copy = copied(model).train()
-        for module in _unfreeze(copy, trained):
-            module.training = False
-        return copy
-
-    def refused(inputs: Any) -> bool:
-        with seeded(0), torch.no_grad():
-            return too_small(trial(), inputs, forward)
-
-    return refused
+def _backbone(model: nn.Module, method: str) -> nn.Module:
+    """The copy of the model that is tuned."""
+    backbone = probing.reinitialised(model) if method == "scratch" else probing.copied(model)
+    if probing.hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
+        backbone.float()  # such a model loads in half precision, which would round small steps away
+    return backbone
 
 
 def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Forward) -> None:
-    layer, moments = adapted.layer, Moments(adapted.head.in_features, adapted.head.out_features)
+    """Set the head to a ridge probe of strength 1, in the head's standardised units."""
+    layer, head = adapted.layer, adapted.head
+    moments = Moments(head.in_features, head.out_features)
     for samples in labelled:
         output = activations(adapted.backbone, samples.batch.inputs, [layer], forward=forward)[layer]
-        features, kept = to_numpy(samples.features(layer, adapted.layout.arrange(layer, output))), samples.kept
+        features = to_numpy(samples.features(layer, adapted.layout.arrange(layer, output)))
+        kept = samples.kept
         moments.add(features[kept] / adapted.extent, samples.target[kept], samples.weights[kept])
     [probe] = moments.solve([1.0])
-    adapted.head.weight.copy_(torch.tensor(probe.weight).to(adapted.mean) / adapted.scale)
-    adapted.head.bias.copy_((torch.tensor(probe.bias).to(adapted.mean) - adapted.mean) / adapted.scale)
+    head.weight.copy_(torch.tensor(probe.weight).to(adapted.mean) / adapted.scale)
+    head.bias.copy_((torch.tensor(probe.bias).to(adapted.mean) - adapted.mean) / adapted.scale)
+
+
+def _squared_error(adapted: Adapted, samples: Samples, output: Tensor, mean_weight: float) -> Tensor:
+    """The head's weighted mean squared error over the target's variance, given the layer's output on one batch."""
+    features = samples.features(adapted.layer, adapted.layout.arrange(adapted.layer, output))
+    prediction = adapted.from_features(features)[torch.from_numpy(samples.kept)]
+    target = torch.tensor(samples.target[samples.kept]).to(prediction)
+    weights = torch.tensor(samples.weights[samples.kept]).to(prediction)
+    errors = ((prediction - target) / adapted.scale).square().mean(1)
+    return (weights / mean_weight * errors).mean()
+
+
+def _tuned_once(adapted: Adapted, tune: Callable[[], list[float]], key: Key) -> list[float]:
+    """Run `tune`, or load the weights that it left in the result store under this key. Returns its losses."""
+
+    def compute() -> dict[str, Any]:
+        losses = tune()
+        weights = {name: tensor.cpu().contiguous().clone() for name, tensor in adapted.state_dict().items()}
+        # As bytes, since the store holds numpy arrays and numpy has no bfloat16.
+        return {"losses": losses, "weights": np.frombuffer(safetensors.torch.save(weights), np.uint8)}
+
+    found = fetch(place(adapt, key), compute)
+    adapted.load_state_dict(safetensors.torch.load(found["weights"].tobytes()))
+    adapted.eval()
+    return list(found["losses"])
