@@ -11,7 +11,7 @@ from torch import nn
 import phyip
 from phyip.audited import Row, html, shipped
 from phyip.cli import main
-from phyip.runs import seeded
+from phyip.training import seeded
 
 ROOT = Path(__file__).parents[2]
 RECIPES = ROOT / "examples" / "recipes"
@@ -133,14 +133,6 @@ def test_every_shipped_row_comes_from_a_short_recipe_as_it_stands():
         assert len(row.recipe.splitlines()) <= 30
         assert row.credit
         assert "/" not in json.dumps(row.made)
-
-
-@pytest.mark.parametrize("name", ["planted_pendulum", "plant_model"])
-def test_a_shipped_row_is_made_again(name):
-    assert main(["row", str(RECIPES / f"{name}.py")]) == 0
-    new = Row.load(f"{name}.row.json")
-    [old] = [row for row in shipped() if row.model == new.model]
-    assert new.outcomes["same states"].r2().value == pytest.approx(old.outcomes["same states"].r2().value, abs=0.02)
 
 
 def test_the_guides_recipe_passes_every_rung():

@@ -35,63 +35,21 @@ MEANINGS = {
 }
 
 
-def _tag(name: str, text: object) -> str:
-    return f"<{name}>{escape(str(text))}</{name}>"
-
-
-def _terms(terms: dict[str, str]) -> str:
-    return f"<dl>{''.join(_tag('dt', term) + _tag('dd', text) for term, text in terms.items() if text)}</dl>"
-
-
-def _cells(split: str, outcome: Outcome) -> str:
-    # An outcome has checked that its answers are among four fixed words.
-    answers = (outcome.answers[question] for question in QUESTIONS)
-    rungs = "".join(f'<td class="answer {answer.replace(" ", "-")}">{answer}</td>' for answer in answers)
-    value, _, interval = f"{outcome.r2():z.4f}".partition(" ")
-    return f"{_tag('td', split)}{rungs}<td>{_tag('b', outcome.verdict)}</td><td>{value} <small>{interval}</small></td>"
-
-
-def _lines(number: int, row: Row) -> str:
-    link = f'<a href="#row-{number}">{escape(row.model) or "unnamed"}</a>'
-    names = "".join(
-        f'<td rowspan="{len(row.outcomes)}">{cell}</td>' for cell in (link, escape(row.system), escape(row.quantity))
-    )
-    lines = [names * (at == 0) + _cells(*pair) for at, pair in enumerate(row.outcomes.items())]
-    return f"<tbody>{''.join(f'<tr>{line}</tr>' for line in lines)}</tbody>"
-
-
-def _section(number: int, row: Row) -> str:
-    parts = [f'<h2 id="row-{number}">{escape(" · ".join(filter(None, (row.model, row.system, row.quantity))))}</h2>']
-    about = {"credit": row.credit, "weights": f"{row.weights:,}" if row.weights else "", "layer": row.layer}
-    parts.append(_terms(about | row.made))
-    for split, outcome in row.outcomes.items():
-        rungs = (f"{q.replace('_', ' ').capitalize()}: {outcome.answers[q]}." for q in QUESTIONS)
-        reasons = (outcome.reasons[q] * (outcome.answers[q] != "not asked") for q in QUESTIONS)
-        items = "".join(_tag("li", f"{rung} {reason}") for rung, reason in zip(rungs, reasons, strict=True))
-        scores = {method.replace("_", " "): f"{outcome.r2(method):z.4f}" for method in outcome.methods}
-        parts += [_tag("h3", f"{split}: {outcome.verdict}"), f"<ol>{items}</ol>"]
-        parts.append(f"<details><summary>R² of the probe and the controls</summary>{_terms(scores)}</details>")
-    parts += [f"<p>{_tag('small', note)}</p>" for note in row.notes]
-    recipe = f"<details><summary>The recipe</summary>{_tag('pre', row.recipe)}</details>" if row.recipe else ""
-    return "\n".join([*parts, recipe])
-
-
 def html(rows: Iterable[Row], title: str = "Audited models") -> str:
     """The page: a table with a column for each rung, and then each row's reasons, controls and origin."""
     numbered = list(enumerate(rows, start=1))
-    columns = ["Model", "System", "Quantity", "Test split", *MEANINGS]
-    head = f"<thead><tr>{''.join(_tag('th', name) for name in columns)}</tr></thead>"
-    return "\n".join(
-        [
-            f"{START}<head>{HEAD}{_tag('title', title)}</head><body>{_tag('h1', title)}",
-            "<p>Does a model hold a physical quantity? phyip asks five questions, explained below the table. "
-            "A model's name leads to the reasons.</p>",
-            f'<div class="wide"><table>{head}{"".join(_lines(*pair) for pair in numbered)}</table></div>',
-            f"<h2>How to read it</h2>{_terms(MEANINGS)}",
-            *(_section(*pair) for pair in numbered),
-            "</body></html>\n",
-        ]
-    )
+    head = "".join(_tag("th", name) for name in ["Model", "System", "Quantity", "Test split", *MEANINGS])
+    body = "".join(_table_lines(number, row) for number, row in numbered)
+    parts = [
+        f"{START}<head>{HEAD}{_tag('title', title)}</head><body>{_tag('h1', title)}",
+        "<p>Does a model hold a physical quantity? phyip asks five questions, explained below the table. "
+        "A model's name leads to the reasons.</p>",
+        f'<div class="wide"><table><thead><tr>{head}</tr></thead>{body}</table></div>',
+        f"<h2>How to read it</h2>{_definitions(MEANINGS)}",
+        *(_section(number, row) for number, row in numbered),
+        "</body></html>\n",
+    ]
+    return "\n".join(parts)
 
 
 def write(rows: Sequence[Row], out: Path, title: str) -> None:
@@ -100,3 +58,62 @@ def write(rows: Sequence[Row], out: Path, title: str) -> None:
         raise InputError(f"{out} exists and is not a page that `phyip table` wrote. Give another --out.")
     with atomic(out) as scratch:
         scratch.write_bytes(html(rows, title).encode(errors="replace"))
+
+
+def _tag(name: str, text: object) -> str:
+    """An element that holds escaped text."""
+    return f"<{name}>{escape(str(text))}</{name}>"
+
+
+def _definitions(terms: dict[str, str]) -> str:
+    """A definition list of the terms that have a text."""
+    items = "".join(_tag("dt", term) + _tag("dd", text) for term, text in terms.items() if text)
+    return f"<dl>{items}</dl>"
+
+
+def _table_lines(number: int, row: Row) -> str:
+    """A line of the table for each split. The row's names span them all, and the model's links to its section."""
+    link = f'<a href="#row-{number}">{escape(row.model) or "unnamed"}</a>'
+    names = [link, escape(row.system), escape(row.quantity)]
+    lines = [_outcome_cells(split, outcome) for split, outcome in row.outcomes.items()]
+    spanning = "".join(f'<td rowspan="{len(lines)}">{name}</td>' for name in names)
+    lines[0] = spanning + lines[0]
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f"<tbody>{body}</tbody>"
+
+
+def _outcome_cells(split: str, outcome: Outcome) -> str:
+    cells = [_tag("td", split)]
+    for question in QUESTIONS:
+        answer = outcome.answers[question]  # one of four fixed words, so it needs no escaping
+        cells.append(f'<td class="answer {answer.replace(" ", "-")}">{answer}</td>')
+    cells.append(f"<td>{_tag('b', outcome.verdict)}</td>")
+    value, _, interval = f"{outcome.r2():z.4f}".partition(" ")
+    cells.append(f"<td>{value} <small>{interval}</small></td>")
+    return "".join(cells)
+
+
+def _section(number: int, row: Row) -> str:
+    """All that a row says: its origin, each split's reasons and controls, its notes and its recipe."""
+    title = " · ".join(name for name in (row.model, row.system, row.quantity) if name)
+    about = {"credit": row.credit, "weights": f"{row.weights:,}" if row.weights else "", "layer": row.layer}
+    parts = [f'<h2 id="row-{number}">{escape(title)}</h2>', _definitions(about | row.made)]
+    for split, outcome in row.outcomes.items():
+        scores = {method.replace("_", " "): f"{outcome.r2(method):z.4f}" for method in outcome.methods}
+        parts.append(_tag("h3", f"{split}: {outcome.verdict}"))
+        parts.append(_reasons(outcome))
+        parts.append(f"<details><summary>R² of the probe and the controls</summary>{_definitions(scores)}</details>")
+    parts += [f"<p>{_tag('small', note)}</p>" for note in row.notes]
+    if row.recipe:
+        parts.append(f"<details><summary>The recipe</summary>{_tag('pre', row.recipe)}</details>")
+    return "\n".join(parts)
+
+
+def _reasons(outcome: Outcome) -> str:
+    """The ladder as a numbered list, with the reason for each question that was asked."""
+    items = []
+    for question in QUESTIONS:
+        answer = outcome.answers[question]
+        reason = "" if answer == "not asked" else outcome.reasons[question]
+        items.append(_tag("li", f"{question.replace('_', ' ').capitalize()}: {answer}. {reason}"))
+    return f"<ol>{''.join(items)}</ol>"

@@ -1,4 +1,4 @@
-"""Make a row from a recipe: a Python file, named by its user, whose function `row` returns a `Row`."""
+"""Making a row from a recipe, which is a Python file whose function `row` returns a `Row`."""
 
 import inspect
 import json
@@ -25,39 +25,51 @@ PACKAGES = ("phyip", "torch", "transformers", "chronos")  # whose versions a row
 
 
 def make(recipe: Path, parameters: Mapping[str, object], out: Path | None = None) -> tuple[Row, Path]:
-    """Run the recipe, as Python would, and save its row: by default in the working folder, named after both."""
+    """Run the recipe, note how the row was made, and save it. Returns the row and its file.
+
+    By default the file is in the working folder, and is named after the recipe and the parameters' values.
+    """
     if recipe.suffix != ".py" or not recipe.is_file():
         raise InputError(f"{recipe} is not a .py file. Name a recipe, or use `phyip table` to show a saved row.")
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in parameters.items()}
-    out = out or Path(re.sub(r"[^\w.-]+", "_", "-".join([recipe.stem, *texts.values()])) + SUFFIX)
+    if out is None:
+        stem = "-".join([recipe.stem, *texts.values()])
+        out = Path(re.sub(r"[^\w.-]+", "_", stem) + SUFFIX)
     _require_replaceable(out)
+    source = recipe.read_bytes()
     started = time.process_time()
-    sys.path.insert(0, folder := str(recipe.resolve().parent))
+    row = _run(recipe, parameters)
+    made = {
+        "date": f"{datetime.now(UTC):%Y-%m-%d}",
+        "machine": _machine(),
+        "processor time": f"{time.process_time() - started:.0f} s",
+        "command": _command(recipe, texts),
+        "versions": _versions(),
+    }
+    row = replace(row, made=made, recipe=decode_source(source))
+    row.save(out)
+    return row, out
+
+
+def _run(recipe: Path, parameters: Mapping[str, object]) -> Row:
+    """Call the recipe's `row`. As a script can, the recipe may import the modules beside it."""
+    folder = str(recipe.resolve().parent)
+    sys.path.insert(0, folder)
     try:
-        function, text = runpy.run_path(str(recipe)).get("row"), decode_source(recipe.read_bytes())
+        function = runpy.run_path(str(recipe)).get("row")
         if not callable(function):
             raise InputError(f"{recipe} has no function `row`. Define one that returns Row.of(report, ...).")
+        signature = inspect.signature(function)
         try:
-            inspect.signature(function).bind(**parameters)
+            signature.bind(**parameters)
         except TypeError as error:
-            raise InputError(f"{recipe} has row{inspect.signature(function)}: {error}. Use -p NAME VALUE.") from None
+            raise InputError(f"{recipe} has row{signature}: {error}. Use -p NAME VALUE.") from None
         row = function(**parameters)
     finally:
         sys.path.remove(folder)
     if not isinstance(row, Row):
         raise InputError(f"`row` in {recipe} returned a {type(row).__name__}. Return Row.of(report, 'my model').")
-    # The recipe goes by its name alone, so that a row says nothing of its maker's folders.
-    command = ["phyip", "row", recipe.name, *(word for name, value in texts.items() for word in ("-p", name, value))]
-    made = {
-        "date": f"{datetime.now(UTC):%Y-%m-%d}",
-        "machine": _machine(),
-        "processor time": f"{time.process_time() - started:.0f} s",
-        "command": shlex.join(command),
-        "versions": ", ".join(f"{name} {_version(name)}" for name in PACKAGES if _version(name)),
-    }
-    row = replace(row, made=made, recipe=text)
-    row.save(out)
-    return row, out
+    return row
 
 
 def _require_replaceable(out: Path) -> None:
@@ -68,12 +80,22 @@ def _require_replaceable(out: Path) -> None:
     require_writable(out.parent)
 
 
-def _version(package: str) -> str:
-    return str(getattr(sys.modules.get(package), "__version__", ""))
+def _command(recipe: Path, parameters: Mapping[str, str]) -> str:
+    """The recipe goes by its name alone, so that a row says nothing of its maker's folders."""
+    words = ["phyip", "row", recipe.name]
+    for name, value in parameters.items():
+        words += ["-p", name, value]
+    return shlex.join(words)
+
+
+def _versions() -> str:
+    versions = {name: getattr(sys.modules.get(name), "__version__", "") for name in PACKAGES}
+    return ", ".join(f"{name} {version}" for name, version in versions.items() if version)
 
 
 def _machine() -> str:
-    threads = torch.get_num_threads()
     processor = f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}"
+    count = torch.get_num_threads()
+    threads = "1 thread" if count == 1 else f"{count} threads"
     gpu = f", and {torch.cuda.get_device_name()}" if torch.cuda.is_initialized() else ""
-    return f"{platform.system()} on {processor}, {threads} thread{'s' * (threads > 1)}{gpu}"
+    return f"{platform.system()} on {processor}, {threads}{gpu}"

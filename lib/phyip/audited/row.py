@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from torch import nn
 
 from phyip.errors import InputError, require_choice
@@ -26,7 +27,8 @@ class Outcome:
     """What an audit found on one split.
 
     Attributes:
-        answers: For each question of the ladder.
+        verdict: One of `VERDICTS`.
+        answers: For each question of the ladder, one of `ANSWERS`.
         reasons: The sentence behind each answer.
         layers: The probe's R² on each layer, as the value and the ends of its interval.
         methods: The same for the probe at its chosen layer, and for each control.
@@ -43,11 +45,12 @@ class Outcome:
         for question in QUESTIONS:
             require_choice("answer", self.answers[question], ANSWERS)
         _require_text(*(self.reasons[question] for question in QUESTIONS))
+        # A damaged file must fail now, and not when its page is written.
         for ends in (self.methods["probe"], *self.methods.values(), *self.layers.values()):
             _estimate(ends)
 
     def r2(self, method: str = "probe") -> Estimate:
-        """Of the probe or of a control."""
+        """The R² of the probe, or of a control."""
         require_choice("method", method, self.methods)
         return _estimate(self.methods[method])
 
@@ -62,15 +65,15 @@ class Row:
 
     Attributes:
         model: The model's name.
-        system: What it was shown.
+        system: The physical system that it was shown.
         quantity: What it was probed for.
         credit: Who made the model, and under which licence.
-        weights: How many it has.
-        layer: The one that the audit chose.
-        outcomes: For each test split.
+        weights: The number of its parameters.
+        layer: The layer that the audit chose.
+        outcomes: What the audit found on each test split.
         notes: The report's warnings, and the controls that could not run.
         made: When, on what kind of machine and by which command. `phyip row` fills it in.
-        recipe: The recipe's text. It is only ever shown.
+        recipe: The recipe's text. It is shown, and never run.
     """
 
     model: str
@@ -107,9 +110,12 @@ class Row:
                 f"A row is made of what phyip.audit returns for one target, not of a {type(report).__name__}. "
                 "Of several reports, pick one, as in reports['energy']."
             )
-        count = sum(p.numel() for p in weights.parameters()) if isinstance(weights, nn.Module) else weights
+        if isinstance(weights, nn.Module):
+            weights = sum(parameter.numel() for parameter in weights.parameters())
         outcomes = {split: _outcome(report, split) for split in report.verdict}
-        return cls(model, system, quantity, credit, count, report.layer, outcomes, report._footnotes())
+        notes = [f"Not applied: {name}. {reason}" for name, reason in report.skipped.items()]
+        notes += [f"Warning: {warning}" for warning in report.warnings]
+        return cls(model, system, quantity, credit, weights, report.layer, outcomes, notes)
 
     def save(self, path: str | Path) -> None:
         """Write the row as JSON."""
@@ -124,14 +130,16 @@ class Row:
             raise InputError(f"{path} is not a file. Name one that `phyip row` or Report.save wrote.")
         with _refusing(path):
             content = json.loads(path.read_bytes())
-            version = None if "verdict" in content else content.pop("row_format")
-        if version is None:
+            is_report = "verdict" in content
+            version = None if is_report else content.pop("row_format")
+        if is_report:
             report = Report.load(path)
             with _refusing(path):
                 return cls.of(report, path.stem)
         require_format(path, version, ROW_FORMAT)
         with _refusing(path):
-            return cls(**content | {"outcomes": {split: Outcome(**x) for split, x in content["outcomes"].items()}})
+            outcomes = {split: Outcome(**fields) for split, fields in content.pop("outcomes").items()}
+            return cls(**content, outcomes=outcomes)
 
 
 def shipped() -> list[Row]:
@@ -142,6 +150,7 @@ def shipped() -> list[Row]:
 
 @contextmanager
 def _refusing(path: Path) -> Iterator[None]:
+    """Turn whatever a malformed file raises into an error that names it."""
     try:
         yield
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -160,16 +169,20 @@ def _estimate(ends: list[float | None]) -> Estimate:
 
 
 def _outcome(report: Report, split: str) -> Outcome:
-    def r2(rows: Any, by: str) -> dict[str, list[float | None]]:
-        numbers = rows[["r2", "r2_low", "r2_high"]].to_numpy().tolist()
-        rounded = [[round(x, 7) if np.isfinite(x) else None for x in ends] for ends in numbers]
-        return dict(zip(rows[by], rounded, strict=True))
-
-    scores, ladder = report._rows(split), report._ladder(split)
+    scores = report.scores[report.scores["split"] == split]
+    rungs = report.evidence[report.evidence["split"] == split]
     return Outcome(
-        report.verdict[split],
-        {question: answer for question, answer, _ in ladder},
-        {question: reason for question, _, reason in ladder},
-        r2(scores[scores["method"] == "probe"], "layer"),
-        r2(scores[scores["chosen"]], "method"),
+        verdict=report.verdict[split],
+        answers=report.answers(split),
+        reasons=dict(zip(rungs["question"], rungs["reason"], strict=True)),
+        layers=_r2_by("layer", scores[scores["method"] == "probe"]),
+        methods=_r2_by("method", scores[scores["chosen"]]),
     )
+
+
+def _r2_by(column: str, scores: pd.DataFrame) -> dict[str, list[float | None]]:
+    """Each R² and the ends of its interval, to seven decimals. JSON has no NaN or infinity, so those become None."""
+    found = {}
+    for name, *ends in scores[[column, "r2", "r2_low", "r2_high"]].itertuples(index=False):
+        found[name] = [round(end, 7) if np.isfinite(end) else None for end in ends]
+    return found
