@@ -186,10 +186,9 @@ def climb(size, question):
         split: foundation.draw(system, split, testing, seed).batches(*names)
         for split in TESTS
     }
-    model, options = foundation.chronos(size, device), options | {"intervene": True}
-    found = phyip.audit(
-        model, train, tests, "*.block.*", draws=6, seed=seed, **options
-    )
+    model = foundation.chronos(size, device)
+    options = options | {"intervene": True, "draws": 6, "seed": seed}
+    found = phyip.audit(model, train, tests, "*.block.*", **options)
     for name in names:
         report = found[name] if len(names) > 1 else found
         yield from ({"quantity": name} | row for row in foundation.rows_of(report))
@@ -214,9 +213,10 @@ if models:
 # %% tags=["remove-input"]
 if models:
     seen = audits.where(split=TESTS[0])
-    real = [r for r in audits if "verdict" in r and r["quantity"] != "log amplitude"]
-    learned = sum(row["verdict"] == "learned" for row in real)
-    gains = [row["gain"].value for row in real if row["split"] == TESTS[0]]
+    real = claims.verdicts(audits)
+    real_seen = real.where(split=TESTS[0])
+    learned = real.values("verdict").count("learned")
+    gains = [row["gain"].value for row in real_seen]
     swings = foundation.draw("pendulum", TESTS[0], testing, seed)
     force = swings.quantities["restoring force"]
     exact = foundation.stated_force(swings.past, swings.future) - force
@@ -254,7 +254,7 @@ if models:
         alt="Eight panels of probe error by block, for four quantities at seen and at longer periods, each with a "
         "horizontal line for random weights.",
     )
-    chosen = [f"`{r['chosen']}` for the {r['quantity']}" for r in real[::2]]
+    chosen = [f"`{r['chosen']}` for the {r['quantity']}" for r in real_seen]
     page.measured(f"The audit chose {', '.join(chosen)}.")
 
 # %% [markdown]
@@ -285,8 +285,10 @@ for split in TESTS:
 
 # %%
 note = f"Chronos-Bolt {size}, at the seen periods unless another split is named."
-held = claims.held(audits, stored) if models else None
-run.record("X16", held, note=missing or note)
+if models:
+    run.record(claims.X16, audits, stored, note=note)
+else:
+    run.record(claims.X16, note=missing)
 
 # %% [markdown]
 # ## Does fine-tuning erase it?
@@ -382,7 +384,7 @@ if models:
 
 # %% tags=["remove-input"]
 if models:
-    old, fresh, cka, worse = list(claims.erased(tuning).values())[-4:]
+    old, fresh, cka, worse = claims.change(tuning, rate=1e-3)
     page.measured(
         f"At the paper's rate, the old probe's ρ for the energy changes by {old:+.2f}, and a fresh probe's by "
         f"{fresh:+.2f}. The last block's CKA is {cka.value:.2f}, and the pendulum's forecast has {worse:.1f} times "
@@ -391,8 +393,10 @@ if models:
 
 # %%
 note = f"Chronos-Bolt {size}, tuned for {steps} steps. The probes read the pendulum's energy."
-change = claims.erased(tuning) if models else None
-run.record("X17", change, note=missing or note)
+if models:
+    run.record(claims.X17, tuning, note=note)
+else:
+    run.record(claims.X17, note=missing)
 
 # %% [markdown]
 # The forecast may suffer for the same reason as the old probe: its own head was not tuned, and reads a layer that moved.
@@ -432,8 +436,8 @@ page.table(
 if models:
     page.say(
         f"At the seen periods, a probe reads all four quantities from Chronos-Bolt {size} at R² of "
-        f"{min(row['probe'].value for row in real[::2]):.2f} or more. It reads them from random weights at "
-        f"{min(row['random_weights'].value for row in real[::2]):.2f} or more. Over both splits, {learned} of {len(real)} verdicts say "
+        f"{min(row['probe'].value for row in real_seen):.2f} or more. It reads them from random weights at "
+        f"{min(row['random_weights'].value for row in real_seen):.2f} or more. Over both splits, {learned} of {len(real)} verdicts say "
         f"`learned`. After a narrow fine-tune, the old probe's ρ for the energy changes by {old.value:+.2f} and a fresh "
         f"one's by {fresh.value:+.2f}. Random weights serve a fresh probe about as well, so this cannot tell "
         "a quantity that was moved from one that was erased."

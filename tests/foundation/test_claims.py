@@ -14,7 +14,7 @@ def test_the_negative_control_is_not_counted_among_the_verdicts():
         for quantity, both in verdicts.items()
         for split, verdict in zip(TESTS, both, strict=True)
     ]
-    found = claims.held(Results(rows), shipped())
+    found = claims.X16.measure(Results(rows), shipped())
     assert (found["verdicts of learned"].value, found["verdicts in all"].value) == (1, 2)
     assert list(claims.of_chronos(shipped(), "damping rate"))[:3] == ["tiny", "mini", "small"]
 
@@ -25,5 +25,5 @@ def test_changes_are_after_less_before():
     ]
     rows += [{"layer": "first", "cka": 1.0}, {"layer": "last", "cka": 0.2}]
     rows += [{"when": "before", "error": 0.1}, {"when": "after", "error": 0.3}]
-    found = claims.erased(Results([row | {"rate": 0.001, "draw": draw} for row in rows for draw in (0, 1)]))
+    found = claims.X17.measure(Results([row | {"rate": 0.001, "draw": draw} for row in rows for draw in (0, 1)]))
     assert [each.value for each in found.values()] == pytest.approx([-0.8, -0.1, 0.2, 3])

@@ -5,7 +5,7 @@ from scipy.integrate import solve_ivp
 from scipy.special import ellipk
 
 from phyip import foundation
-from phyip.foundation import system
+from phyip.foundation import motions
 
 
 def integrated(acceleration, start, times):
@@ -17,16 +17,16 @@ def integrated(acceleration, start, times):
 
 def test_the_pendulum_solves_its_equation():
     phase = np.tile(np.arange(160) / 50, (4, 1))
-    angles, known = system.pendulum(phase, np.random.default_rng(0))
+    angles, known = motions.pendulum(phase, np.random.default_rng(0))
     for angle, [energy], [force] in zip(angles, known["energy"], known["restoring force"], strict=True):
         expected = integrated(lambda x: -np.sin(x), [0, np.sqrt(2 * energy)], 4 * ellipk(energy / 2) * phase[0])[0]
         np.testing.assert_allclose(angle, expected, atol=1e-6)
-        assert force == pytest.approx(-np.sin(expected[system.STEPS - 1]), abs=1e-6)
+        assert force == pytest.approx(-np.sin(expected[motions.STEPS - 1]), abs=1e-6)
 
 
 def test_the_orbit_is_one_coordinate_of_newtons():
     phase = np.tile(np.arange(160) / 50, (8, 1))
-    values, known = system.orbit(phase, np.random.default_rng(0))
+    values, known = motions.orbit(phase, np.random.default_rng(0))
     for seen, [e] in zip(values, known["eccentricity"], strict=True):
         start = [1 - e, 0, 0, np.sqrt((1 + e) / (1 - e))]
         plane = integrated(lambda x: -x / np.linalg.norm(x) ** 3, start, 2 * np.pi * phase[0])[:2].T
@@ -41,7 +41,7 @@ def test_the_oscillator_shrinks_by_its_damping_rate_in_each_period():
 
 
 def test_splits_and_seeds_share_nothing_and_the_period_gives_nothing_away():
-    drawn = [foundation.draw("pendulum", split, 2000, seed) for split in system.PERIODS for seed in (0, 1)]
+    drawn = [foundation.draw("pendulum", split, 2000, seed) for split in motions.PERIODS for seed in (0, 1)]
     assert len(torch.cat([each.quantities["energy"] for each in drawn]).unique()) == 2000 * len(drawn)
     assert abs(np.corrcoef(drawn[0].quantities["energy"], drawn[0].quantities["period"])[0, 1]) < 0.08
     assert drawn[4].quantities["period"].min() > drawn[0].quantities["period"].max()

@@ -1,4 +1,4 @@
-"""Models that others pretrained: three motions to show them, their downloads, and the parts of the experiments."""
+"""Models that others pretrained: their downloads, three motions to show them, and claims X16 and X17."""
 
 from typing import TYPE_CHECKING
 
@@ -6,8 +6,17 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.foundation import claims, figures
-    from phyip.foundation.experiments import as_text, forecast, forecast_error, rows_of, stated_force
-    from phyip.foundation.models import SOURCES, chronos, language_model, require_size, unavailable
-    from phyip.foundation.system import TESTS, draw
+    from phyip.foundation.models import (
+        SOURCES,
+        chronos,
+        forecast,
+        forecast_error,
+        language_model,
+        require_size,
+        rows_of,
+        stated_force,
+        unavailable,
+    )
+    from phyip.foundation.motions import TESTS, as_text, draw
 
 __all__, __getattr__, __dir__ = lazily(__name__)

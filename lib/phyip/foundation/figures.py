@@ -8,37 +8,25 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from phyip import style
-from phyip.arrays import Array
 from phyip.audited.row import Row
 from phyip.estimate import Estimate
 from phyip.foundation.claims import NEGATIVE_CONTROL
 from phyip.foundation.models import SOURCES
-from phyip.foundation.system import AHEAD, PERIODS, STEPS, SYSTEMS, TESTS, draw
+from phyip.foundation.motions import AHEAD, PERIODS, STEPS, SYSTEMS, TESTS, draw
 from phyip.probing import QUESTIONS
+from phyip.runs import plots
 from phyip.runs.results import Results
 
 ERROR = "error, 1 − R²"
-RUNGS = {question: question.replace("_", " ").capitalize() for question in QUESTIONS}
-ENDS = {"oscillator": "damping rate", "pendulum": "energy", "orbit": "eccentricity"}
+SHOWN = {"oscillator": "damping rate", "pendulum": "energy", "orbit": "eccentricity"}  # for each motion's panel
 
 
-def _ends(estimates: Iterable[Estimate]) -> Array:
-    """Values, lows and highs, as three rows."""
-    return np.array([[each.value, each.low, each.high] for each in estimates]).T
-
-
-def _errors(axes: Axes, x: Sequence[float], r2: Iterable[Estimate], **look: Any) -> None:
-    value, high, low = np.maximum(1 - _ends(r2), 1e-6)
-    axes.errorbar(x, value, np.abs([value - low, high - value]), elinewidth=0.8, **look)
-    axes.set_yscale("log")
-    axes.yaxis.set_minor_formatter(NullFormatter())
-
-
-def _look(method: str) -> dict[str, str]:
-    return {"color": style.COLOURS[method], "marker": style.MARKERS[method], "label": style.LABELS[method]}
+def _errors(r2: Iterable[Estimate]) -> list[Estimate]:
+    """1 − R², kept above 0 for a logarithmic axis."""
+    values, highs, lows = np.maximum(1 - plots.ends(r2), 1e-6)
+    return [Estimate(*ends) for ends in zip(values, lows, highs, strict=True)]
 
 
 def calendar(scan: Results, shown: Sequence[int]) -> Figure:
@@ -49,14 +37,12 @@ def calendar(scan: Results, shown: Sequence[int]) -> Figure:
         axes.plot(np.arange(AHEAD) + 1, scan.one("forecast", period=period), "--", color=style.GREEN, label="Forecast")
         axes.axvline(0, color=style.GREY, lw=0.8)
         axes.set(xlim=(-64, AHEAD), xlabel="step", ylabel="angle (rad)", title=f"A period of {period} steps")
-    figure.legend(*panels["0"].get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    axes, (value, low, high) = panels["all"], _ends(scan.values("error"))
+    axes = panels["all"]
     axes.axvspan(*PERIODS["train"], color=style.GREY, alpha=0.15, lw=0)
     axes.axhline(1, color=style.GREY, lw=0.8, ls=":")
-    axes.fill_between(scan.levels("period"), low, high, color=style.GREEN, alpha=0.25, lw=0)
-    axes.plot(scan.levels("period"), value, "o-", color=style.GREEN, ms=3)
+    plots.band(axes, scan.levels("period"), scan.values("error"), color=style.GREEN, marker="o", ms=3)
     axes.set(xlabel="period (steps)", ylabel="forecast error / spread", ylim=(0, None), xticks=range(12, 73, 12))
-    return figure
+    return plots.legend(figure, 2, above=True)
 
 
 def motions(seed: int) -> Figure:
@@ -64,10 +50,11 @@ def motions(seed: int) -> Figure:
     figure, panels = plt.subplots(1, 3, figsize=(style.WIDTH, 2.5))
     for axes, system in zip(panels, SYSTEMS, strict=True):
         series = draw(system, "train", 20, seed)
-        values = series.quantities[ENDS[system]]
+        values = series.quantities[SHOWN[system]]
+        decimals = 3 if system == "oscillator" else 2
         for at, dashes, colour in ((values.argmin(), "-", style.INK), (values.argmax(), "--", style.SKY)):
             past = series.past[at]
-            label = f"{ENDS[system]} {values[at]:.{3 if system == 'oscillator' else 2}f}"
+            label = f"{SHOWN[system]} {values[at]:.{decimals}f}"
             axes.plot((past - past.mean()) / past.std(), dashes, color=colour, label=label)
         axes.set(title=system.capitalize(), xlabel="step", ylim=(-3, 4.6), yticks=[-2, 0, 2])
         axes.legend(loc="upper right")
@@ -75,32 +62,35 @@ def motions(seed: int) -> Figure:
     return figure
 
 
-def _verdicts(audits: Results) -> list[tuple[dict[str, str], dict[str, Any]]]:
-    """The row of each split and quantity, after the names that begin its line."""
-    rows = [row for split in TESTS for row in audits.where(split=split) if "verdict" in row]
-    return [({"Periods": row["split"].split()[0], "Quantity": row["quantity"]}, row) for row in rows]
+def _verdict_rows(audits: Results) -> list[dict[str, Any]]:
+    return [row for split in TESTS for row in audits.where(split=split) if "verdict" in row]
+
+
+def _names(row: Mapping[str, Any]) -> dict[str, str]:
+    return {"Periods": row["split"].removesuffix(" periods"), "Quantity": row["quantity"]}
+
+
+def _answers(answers: Mapping[str, str]) -> dict[str, str]:
+    return {plots.heading(question): answers[question].replace("not asked", "") for question in QUESTIONS}
 
 
 def score_table(audits: Results) -> pd.DataFrame:
     """The R² of the probe and of its two main controls."""
-    return pd.DataFrame(
-        names | {"Probe": row["probe"], "Random weights": row["random_weights"], "Raw input": row["raw_input"].value}
-        for names, row in _verdicts(audits)
-    )
+    lines = []
+    for row in _verdict_rows(audits):
+        scores = {"Probe": row["probe"], "Random weights": row["random_weights"], "Raw input": row["raw_input"].value}
+        lines.append(_names(row) | scores)
+    return pd.DataFrame(lines)
 
 
 def ladder_table(audits: Results) -> pd.DataFrame:
     """The answers and the verdict. A question that was not asked is blank."""
-    return pd.DataFrame(names | _answers(row) | {"Verdict": row["verdict"]} for names, row in _verdicts(audits))
+    return pd.DataFrame(_names(row) | _answers(row) | {"Verdict": row["verdict"]} for row in _verdict_rows(audits))
 
 
-def _answers(answers: Mapping[str, str]) -> dict[str, str]:
-    return {title: answers[question].replace("not asked", "") for question, title in RUNGS.items()}
-
-
-def _blocks(axes: Axes, layers: Sequence[str]) -> None:
-    """Name the blocks E0, E1, ... and D0, D1, ..., with a line between the stacks."""
-    axes.set_xticks(range(len(layers)), [f"{x[0].upper()}{x.rpartition('.')[2]}" for x in layers])
+def _name_blocks(axes: Axes, layers: Sequence[str]) -> None:
+    """Name the blocks E0, E1, ... and D0, D1, ..., with a line between the encoder and the decoder."""
+    axes.set_xticks(range(len(layers)), [layer[0].upper() + layer.rpartition(".")[2] for layer in layers])
     axes.axvline(sum(layer.startswith("encoder") for layer in layers) - 0.5, color=style.GREY, lw=0.8)
 
 
@@ -110,82 +100,106 @@ def depth(audits: Results) -> Figure:
     figure, panels = plt.subplots(len(TESTS), len(quantities), figsize=(style.WIDTH, 4.3), sharex=True, sharey="row")
     for line, split in zip(panels, TESTS, strict=True):
         for axes, quantity in zip(line, quantities, strict=True):
-            rows = audits.where(split=split, quantity=quantity)
-            layers, chance = rows.levels("layer"), 1 - rows.one("random_weights").value
-            _errors(axes, range(len(layers)), rows.values("r2"), **_look("probe"))
-            colour = style.COLOURS["random_weights"]
-            axes.axhline(chance, color=colour, ls="--", label="Random weights, at their chosen block")
-            at = layers.index(rows.one("chosen"))
-            error = 1 - rows.values("r2")[at].value
-            axes.plot(at, error, "o", ms=10, mfc="none", color=style.INK, label="The chosen block")
-            _blocks(axes, layers)
-            axes.tick_params(axis="x", labelsize=7)
-            axes.set_title(quantity.capitalize() * (split == TESTS[0]))
+            _error_by_block(axes, audits.where(split=split, quantity=quantity))
+        plots.log_axis(line[0])
         line[0].set_ylabel(f"{ERROR}\n{split}")
+    for axes, quantity in zip(panels[0], quantities, strict=True):
+        axes.set_title(plots.heading(quantity))
     figure.supxlabel("block of the encoder (E) or the decoder (D)", fontsize=9)
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    return figure
+    return plots.legend(figure, 3, above=True)
+
+
+def _error_by_block(axes: Axes, audit: Results) -> None:
+    layers = audit.levels("layer")
+    errors = _errors(audit.values("r2"))
+    plots.dots(axes, range(len(layers)), errors, ls="-", **plots.look("probe"))
+    control = 1 - audit.one("random_weights").value
+    axes.axhline(control, color=style.COLOURS["random_weights"], ls="--", label="Random weights, at their chosen block")
+    chosen = layers.index(audit.one("chosen"))
+    axes.plot(chosen, errors[chosen].value, "o", ms=10, mfc="none", color=style.INK, label="The chosen block")
+    _name_blocks(axes, layers)
+    axes.tick_params(axis="x", labelsize=7)
 
 
 def sizes(rows: Mapping[str, Row]) -> Figure:
     """For each split, the error against the number of weights, and beneath it against depth for each size."""
     figure, panels = plt.subplots(2, len(TESTS), figsize=(style.WIDTH, 5))
-    millions = [(row.weights or 0) / 1e6 for row in rows.values()]
     for (above, below), split in zip(panels.T, TESTS, strict=True):
-        for method, shift in (("probe", 0.98), ("random_weights", 1.02)):
-            r2 = [row.outcomes[split].r2(method) for row in rows.values()]
-            _errors(above, [shift * each for each in millions], r2, **_look(method))
-        above.set(xscale="log", title=split.capitalize(), xlabel="size, and millions of weights", ylabel=ERROR)
-        above.set_xticks(millions, [f"{size}\n{count:.0f}" for size, count in zip(rows, millions, strict=True)])
-        above.set_xticks([], minor=True)
-        shades = plt.get_cmap("Blues")(np.linspace(0.4, 1, len(rows)))
-        for (size, row), shade, marker in zip(rows.items(), shades, "osDv", strict=False):
-            errors = 1 - _ends(row.outcomes[split].by_layer().values())[0]
-            below.plot((np.arange(len(errors)) + 0.5) / len(errors), errors, marker=marker, ms=3, c=shade, label=size)
-        below.axvline(0.5, color=style.GREY, lw=0.8)
-        below.set(yscale="log", ylabel=ERROR, xlabel="depth", xlim=(0, 1))
-        for axes in (above, below):
-            axes.yaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
-        below.set_xticks([0.25, 0.75], ["encoder", "decoder"])
-        below.tick_params(axis="x", length=0)
+        _error_by_size(above, rows, split)
+        _error_by_depth(below, rows, split)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.legend(*panels[1, 0].get_legend_handles_labels(), loc="outside lower center", ncols=len(rows))
     return figure
 
 
+def _error_by_size(axes: Axes, rows: Mapping[str, Row], split: str) -> None:
+    millions = np.array([row.weights for row in rows.values()]) / 1e6
+    for method, shift in {"probe": 0.98, "random_weights": 1.02}.items():
+        errors = _errors(row.outcomes[split].r2(method) for row in rows.values())
+        plots.dots(axes, shift * millions, errors, ls="-", **plots.look(method))
+    axes.set(xscale="log", title=plots.heading(split), xlabel="size, and millions of weights", ylabel=ERROR)
+    axes.set_xticks(millions, [f"{size}\n{count:.0f}" for size, count in zip(rows, millions, strict=True)])
+    axes.set_xticks([], minor=True)
+    plots.log_axis(axes)
+
+
+def _error_by_depth(axes: Axes, rows: Mapping[str, Row], split: str) -> None:
+    shades = plt.get_cmap("Blues")(np.linspace(0.4, 1, len(rows)))
+    for (size, row), shade, marker in zip(rows.items(), shades, "osDv", strict=False):
+        errors = [1 - r2.value for r2 in row.outcomes[split].by_layer().values()]
+        depths = (np.arange(len(errors)) + 0.5) / len(errors)
+        axes.plot(depths, errors, marker=marker, ms=3, color=shade, label=size)
+    axes.axvline(0.5, color=style.GREY, lw=0.8)
+    axes.set(ylabel=ERROR, xlabel="depth", xlim=(0, 1))
+    axes.set_xticks([0.25, 0.75], ["encoder", "decoder"])
+    axes.tick_params(axis="x", length=0)
+    plots.log_axis(axes)
+
+
 def tuning(results: Results) -> Figure:
     """CKA by block for each learning rate, and the three probes' ρ for each quantity."""
-    quantities, rates, layers = (results.levels(name) for name in ("quantity", "rate", "layer"))
-    figure, (left, *others) = plt.subplots(1, 1 + len(quantities), figsize=(style.WIDTH, 3))
-    probes = {"before": "before", "old": "after, old\nprobe", "fresh": "after, fresh\nprobe"}
-    for at, (rate, colour, marker) in enumerate(zip(rates, (style.WINE, style.RED), "vs", strict=False)):
-        rows, look = results.where(rate=rate), {"color": colour, "marker": marker, "ls": "none"}
-        for place, layer in enumerate(layers):
-            left.plot([place] * len(cka := rows.values("cka", layer=layer)), cka, ms=3, alpha=0.5, **look)
-        means = [rows.mean("cka", layer=layer).value for layer in layers]
-        left.plot(means, color=colour, marker=marker, label=f"learning rate {rate:g}")
-        for axes, quantity in zip(others, quantities, strict=True):
-            for place, probe in enumerate(probes):
-                rho = [each.value for each in rows.values("pearson", quantity=quantity, probe=probe)]
-                axes.plot([place + 0.24 * at - 0.12] * len(rho), rho, alpha=0.8, **look)
-    _blocks(left, layers)
-    left.set(ylabel="CKA with the original", xlabel="block", ylim=(-0.05, 1.05))
+    quantities = results.levels("quantity")
+    figure, (first, *others) = plt.subplots(1, 1 + len(quantities), figsize=(style.WIDTH, 3))
+    looks = [{"color": style.WINE, "marker": "v"}, {"color": style.RED, "marker": "s"}]
+    rates = dict(zip(results.levels("rate"), looks, strict=False))
+    _cka_by_block(first, results, rates)
     for axes, quantity in zip(others, quantities, strict=True):
-        axes.set_xticks(range(len(probes)), probes.values(), fontsize=7.5)
-        axes.axhline(0, color=style.GREY, lw=0.8)
-        axes.set(title=quantity.capitalize(), ylabel="ρ", xlim=(-0.5, 2.5), ylim=(-1.05, 1.05))
-    figure.legend(*left.get_legend_handles_labels(), loc="outside upper center", ncols=len(rates))
-    return figure
+        _correlation_by_probe(axes, results.where(quantity=quantity), rates)
+        axes.set_title(plots.heading(quantity))
+    return plots.legend(figure, len(rates), above=True)
+
+
+def _cka_by_block(axes: Axes, results: Results, rates: Mapping[float, dict[str, Any]]) -> None:
+    layers = results.levels("layer")
+    for rate, look in rates.items():
+        draws = np.array([results.values("cka", rate=rate, layer=layer) for layer in layers])
+        axes.plot(draws, ls="none", ms=3, alpha=0.5, **look)
+        axes.plot(draws.mean(1), label=f"learning rate {rate:g}", **look)
+    _name_blocks(axes, layers)
+    axes.set(ylabel="CKA with the original", xlabel="block", ylim=(-0.05, 1.05))
+
+
+def _correlation_by_probe(axes: Axes, results: Results, rates: Mapping[float, dict[str, Any]]) -> None:
+    probes = {"before": "before", "old": "after, old\nprobe", "fresh": "after, fresh\nprobe"}
+    for (rate, look), shift in zip(rates.items(), (-0.12, 0.12), strict=False):
+        for place, probe in enumerate(probes):
+            draws = [each.value for each in results.values("pearson", rate=rate, probe=probe)]
+            axes.plot([place + shift] * len(draws), draws, ls="none", alpha=0.8, **look)
+    axes.set_xticks(range(len(probes)), probes.values(), fontsize=7.5)
+    axes.axhline(0, color=style.GREY, lw=0.8)
+    axes.set(ylabel="ρ", xlim=(-0.5, 2.5), ylim=(-1.05, 1.05))
 
 
 def head_table(results: Results) -> pd.DataFrame:
     """The two ways to use the narrow labels, by their R² for the damping rate on each split."""
-    ways = {"Frozen probe": results.where(method="probe", rate=results.levels("rate")[0])}
-    ways |= {f"Full fine-tune, rate {r:g}": results.where(method="full", rate=r) for r in results.levels("rate")}
-    return pd.DataFrame(
-        {"From the same labels": name} | {f"R², {split}": rows.mean("r2", split=split) for split in TESTS}
-        for name, rows in ways.items()
-    )
+    rates = results.levels("rate")
+    ways = {"Frozen probe": results.where(method="probe", rate=rates[0])}
+    ways |= {f"Full fine-tune, rate {rate:g}": results.where(method="full", rate=rate) for rate in rates}
+    lines = []
+    for name, rows in ways.items():
+        scores = {f"R², {split}": rows.mean("r2", split=split) for split in TESTS}
+        lines.append({"From the same labels": name} | scores)
+    return pd.DataFrame(lines)
 
 
 def audited_table(rows: Iterable[Row]) -> pd.DataFrame:
@@ -207,8 +221,7 @@ def origins(rows: Iterable[Row]) -> pd.DataFrame:
 
 def credits() -> pd.DataFrame:
     """Each model's makers, licence and pinned revision."""
-    return pd.DataFrame(
-        {"Model": each.repository, "Makers": each.makers, "Licence": each.licence}
-        | {"Revision": each.revision[:8], "Download, MB": each.megabytes}
-        for each in SOURCES.values()
-    )
+    lines = [
+        (each.repository, each.makers, each.licence, each.revision[:8], each.megabytes) for each in SOURCES.values()
+    ]
+    return pd.DataFrame(lines, columns=["Model", "Makers", "Licence", "Revision", "Download, MB"])

@@ -1,19 +1,30 @@
-"""Pretrained models from the Hugging Face hub: at a pinned revision, from safetensors, and with no code of theirs."""
+"""The pretrained models: loading them, and reading their forecasts and their audits.
 
+Each comes from the Hugging Face hub at a pinned revision, as safetensors, and with no remote code.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from phyip.errors import InputError, require_choice
+from phyip.estimate import Estimate
+from phyip.foundation.motions import AHEAD, Series
+from phyip.probing import Report, call, frozen, resampling
 from phyip.progress import notice
 from phyip.training import seeded
 from phyip.vision import import_torchvision
 
 UNTRAINED = "untrained"  # a very small Chronos with random weights, which needs no download
+# A forecast's errors swamp a second difference over single steps. This is the widest with which the true motion
+# states its own force within the audit's tolerance.
+STRIDE = 6
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,7 @@ def unavailable(size: str) -> str:
 
 
 def _transformers() -> Any:
+    """The package `transformers`, which is optional and slow to import."""
     _require_extra()
     if find_spec("torchvision"):
         import_torchvision()
@@ -118,22 +130,92 @@ def _transformers() -> Any:
 def chronos(size: str = "tiny", device: str = "cpu") -> nn.Module:
     """The model inside a Chronos-Bolt pipeline: `tiny`, `mini`, `small` or `base`. It takes series of (rows, steps)."""
     require_size(size)
-    folder, transformers = None if size == UNTRAINED else download(CHRONOS[size]), _transformers()
-    from chronos.chronos_bolt import ChronosBoltModelForForecasting as Bolt
+    if size == UNTRAINED:
+        return _untrained_chronos().to(device)
+    folder = download(CHRONOS[size])
+    model: nn.Module = _chronos_class().from_pretrained(folder, use_safetensors=True, **SAFELY)
+    return model.to(device)
 
-    if folder:
-        model: nn.Module = Bolt.from_pretrained(folder, use_safetensors=True, **SAFELY)
-        return model.to(device)
-    patches = {"context_length": 128, "prediction_length": 64, "input_patch_size": 16, "input_patch_stride": 16}
-    bolt = patches | {"quantiles": [tenths / 10 for tenths in range(1, 10)], "use_reg_token": True}
-    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_heads": 2, "num_layers": 1, "decoder_start_token_id": 0}
+
+def _chronos_class() -> Any:
+    _transformers()
+    from chronos.chronos_bolt import ChronosBoltModelForForecasting
+
+    return ChronosBoltModelForForecasting
+
+
+def _untrained_chronos() -> nn.Module:
+    bolt = {
+        "context_length": 128,
+        "prediction_length": 64,
+        "input_patch_size": 16,
+        "input_patch_stride": 16,
+        "quantiles": [tenths / 10 for tenths in range(1, 10)],
+        "use_reg_token": True,
+    }
+    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_heads": 2, "num_layers": 1}
+    config = _transformers().T5Config(chronos_config=bolt, initializer_factor=0.3, decoder_start_token_id=0, **sizes)
+    build = _chronos_class()
     with seeded(0):
-        model = Bolt(transformers.T5Config(chronos_config=bolt, initializer_factor=0.3, **sizes))
-    return model.eval().to(device)
+        model: nn.Module = build(config)
+    return model.eval()
 
 
 def language_model() -> tuple[nn.Module, Any]:
     """SmolLM2-135M-Instruct without its head, in float32, and its tokeniser."""
-    folder, transformers = download(SOURCES["SmolLM2"]), _transformers()
+    folder = download(SOURCES["SmolLM2"])
+    transformers = _transformers()
     model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, **SAFELY)
     return model, transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
+
+
+def forecast(model: nn.Module, past: Tensor) -> Tensor:
+    """Chronos's median forecast of the next `AHEAD` steps."""
+    with frozen(model):
+        return _median(call(model, past)).cpu()
+
+
+def _median(output: Any) -> Tensor:
+    """The middle one of a Chronos output's quantiles."""
+    quantiles: Tensor = output.quantile_preds
+    return quantiles[:, quantiles.shape[1] // 2, :AHEAD]
+
+
+def forecast_error(predicted: Tensor, series: Series) -> Estimate:
+    """The root mean square error of each forecast over the spread of its own past, averaged over the series."""
+    rms = (predicted - series.future).square().mean(1).sqrt()
+    errors = (rms / series.past.std(1)).double().numpy()
+    counts = resampling(len(errors), 0)
+    return Estimate.from_samples(np.asarray(counts @ errors / counts.sum(1)))
+
+
+def stated_force(past: Tensor, following: Tensor | Any) -> Tensor:
+    """The force on a pendulum at its last step, in units of mg, from the second difference of its angle.
+
+    With s = `STRIDE`, θ(t + s) − 2 θ(t) + θ(t − s) ≈ −c sin θ(t). The constant c stands for g / l, and is fitted to the
+    past alone by least squares. `following` is the angles that come next, or Chronos's output.
+    """
+    if not isinstance(following, Tensor):
+        following = _median(following)
+    angle = torch.cat([past, following[:, :STRIDE]], 1).double()
+    middle = angle[:, STRIDE:-STRIDE]
+    second_difference = angle[:, 2 * STRIDE :] - 2 * middle + angle[:, : -2 * STRIDE]
+    # The last few differences reach into the forecast, so they stay out of the fit.
+    known = second_difference[:, :-STRIDE]
+    force = -middle[:, :-STRIDE].sin()
+    return second_difference[:, -1] * force.square().sum(1) / (known * force).sum(1)
+
+
+def rows_of(report: Report) -> Iterator[dict[str, Any]]:
+    """An audit as rows of results: for each split, one with the verdict and its figures, then one for each layer."""
+    for split, verdict in report.verdict.items():
+        row: dict[str, Any] = {"split": split, "verdict": verdict, "chosen": report.layer, **report.answers(split)}
+        for method in ("probe", "raw_input", "random_weights"):
+            row[method] = report.estimate(method=method, split=split)
+        rungs = report.evidence[report.evidence["split"] == split].set_index("question")
+        for name, question in {"gain": "beyond_controls", "effect": "used", "stated error": "obeyed"}.items():
+            row[name] = Estimate(*rungs[["value", "low", "high"]].loc[question])
+        yield row
+        probes = report.scores[(report.scores["split"] == split) & (report.scores["method"] == "probe")]
+        for layer, *ends in probes[["layer", "r2", "r2_low", "r2_high"]].itertuples(index=False):
+            yield {"split": split, "layer": layer, "r2": Estimate(*ends)}
