@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
+    from phyip import checks
     from phyip.adaptation import adapt, compare, inductive_bias, removing
     from phyip.errors import InputError
     from phyip.estimate import Estimate
+    from phyip.examining import Examination, examine
     from phyip.probing.auditing.audit import audit, audit_each
     from phyip.probing.data.batches import Batch
     from phyip.probing.features.capture import capture, editing, list_layers
