@@ -539,15 +539,17 @@ page.measured(
 
 # %% tags=["hide-input"]
 run.record(
-    "B1",
-    claims.bound_holds(planted, networks),
+    claims.B1,
+    planted,
+    networks,
     note=f"Each figure is the largest ratio in one run, averaged over {runs} runs. The bound is Eq. 19 with the "
     "constants of App. B, whose Step 2 sets the decoder's higher-order terms aside. The nonlinear ratio comes from "
     "decoders bent on purpose, and has no limit as ε goes to 0, so its size depends on our grid.",
 )
 run.record(
-    "B2",
-    claims.sources_of_error(sweeps, phases),
+    claims.B2,
+    sweeps,
+    phases,
     note="Errors are mean squares, as shares of the target's variance. A rise is the difference between the ends of a "
     "sweep, on a planted layer that holds the step and nothing else. A wider layer need not show it. The paper puts "
     "its time-dependent probe's gain down to bypassing the curvature term.",

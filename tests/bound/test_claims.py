@@ -4,7 +4,6 @@ import pytest
 from phyip import Estimate
 from phyip.bound import claims, figures
 from phyip.runs import Results
-from phyip.runs.old_claims.rules import CLAIMS
 
 
 def models(affine, nonlinear):
@@ -55,11 +54,11 @@ def phases(in_phase, random):
     ],
 )
 def test_b1_fails_where_any_model_exceeds_the_published_bound(planted, networks, verdict):
-    assert CLAIMS["B1"].verdict(claims.bound_holds(models(*planted), models(*networks))) == verdict
+    assert claims.B1.verdict(claims.B1.measure(models(*planted), models(*networks))) == verdict
 
 
 def test_b1_reports_each_ratio_on_its_own_models():
-    measured = claims.bound_holds(models(0.5, 3), models(0.1, 0.2))
+    measured = claims.B1.measure(models(0.5, 3), models(0.1, 0.2))
     assert [ratio.value for ratio in measured.values()] == pytest.approx([0.5, 3, 0.2, 3 / 4])
 
 
@@ -75,11 +74,11 @@ def test_b1_reports_each_ratio_on_its_own_models():
     ],
 )
 def test_b2_needs_both_rises_and_both_halvings(rises, ratios, verdict):
-    assert CLAIMS["B2"].verdict(claims.sources_of_error(sweeps(*rises), phases(*ratios))) == verdict
+    assert claims.B2.verdict(claims.B2.measure(sweeps(*rises), phases(*ratios))) == verdict
 
 
 def test_b2_reports_each_quantity_under_its_own_name():
-    measured = claims.sources_of_error(sweeps(0.1, 0.2), phases(0.3, 0.4))
+    measured = claims.B2.measure(sweeps(0.1, 0.2), phases(0.3, 0.4))
     assert [quantity.value for quantity in measured.values()] == pytest.approx([0.1, 0.2, 0.3, 0.4, 3])
 
 

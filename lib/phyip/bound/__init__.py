@@ -6,8 +6,7 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.bound import claims, figures
-    from phyip.bound.experiments import Terms, measure
-    from phyip.bound.models import Hourglass, Layer, plant
-    from phyip.bound.system import Quadratic, quantity, swings
+    from phyip.bound.models import Hourglass, plant, quantity, swings
+    from phyip.bound.terms import Layer, Quadratic, Terms, measure
 
 __all__, __getattr__, __dir__ = lazily(__name__)

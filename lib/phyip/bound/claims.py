@@ -1,6 +1,7 @@
-"""The quantities of claims B1 and B2."""
+"""Paper 1's two claims about the bound on a linear probe's error."""
 
 from phyip.estimate import Estimate
+from phyip.runs.claims import Claim, Condition, Measured
 from phyip.runs.results import Results
 
 
@@ -25,24 +26,71 @@ def over_fixed_probe(phases: Results, method: str, spread: float) -> Estimate:
     return phases.one("error", method=method, spread=spread) / phases.one("error", method="probe", spread=spread)
 
 
-def bound_holds(planted: Results, networks: Results) -> dict[str, Estimate]:
-    """B1."""
-    both, name = planted + networks, "largest error / published bound"
+def _further_ratios(planted: Results, networks: Results) -> Measured:
+    in_networks = largest_ratio(networks.where(affine=False), "published")
     return {
-        f"{name}, affine decoder": largest_ratio(both.where(affine=True), "published"),
-        f"{name}, nonlinear decoder": largest_ratio(both.where(affine=False), "published"),
-        f"{name}, nonlinear decoder, networks only": largest_ratio(networks.where(affine=False), "published"),
-        "largest error / repaired bound, any decoder": largest_ratio(both, "repaired"),
+        "largest error / published bound, nonlinear decoder, networks only": in_networks,
+        "largest error / repaired bound, any decoder": largest_ratio(planted + networks, "repaired"),
     }
 
 
-def sources_of_error(sweeps: Results, phases: Results) -> dict[str, Estimate]:
-    """B2."""
-    method, name = "time_dependent_probe", "time-dependent / fixed probe error"
-    return {
-        "rise of error with ε": rise(sweeps, "noise"),
-        "rise of error with K": rise(sweeps, "curvature"),
-        f"{name}, trajectories in phase": over_fixed_probe(phases, method, 0),
-        f"{name}, random phases": over_fixed_probe(phases, method, 1),
-        "time alone / fixed probe error, trajectories in phase": over_fixed_probe(phases, "time_only", 0),
-    }
+B1 = Claim(
+    "B1",
+    "A linear probe's error obeys the published bound",
+    "Eq. 4 and App. B, a derivation",
+    (
+        Condition(
+            "largest error / published bound, affine decoder",
+            "<",
+            1,
+            "With an affine decoder, the probe's error never exceeds the published bound.",
+            lambda planted, networks: largest_ratio((planted + networks).where(affine=True), "published"),
+        ),
+        Condition(
+            "largest error / published bound, nonlinear decoder",
+            "<",
+            1,
+            "With a nonlinear decoder, the probe's error never exceeds the published bound.",
+            lambda planted, networks: largest_ratio((planted + networks).where(affine=False), "published"),
+        ),
+    ),
+    also=_further_ratios,
+)
+B2 = Claim(
+    "B2",
+    "Probe error rises with model error and curvature, and a time-dependent probe avoids the curvature term",
+    "§2.1, an argument",
+    (
+        Condition(
+            "rise of error with ε",
+            ">",
+            0,
+            "The probe's error rises with the model's own error ε.",
+            lambda sweeps, phases: rise(sweeps, "noise"),
+        ),
+        Condition(
+            "rise of error with K",
+            ">",
+            0,
+            "The probe's error rises with the curvature K.",
+            lambda sweeps, phases: rise(sweeps, "curvature"),
+        ),
+        Condition(
+            "time-dependent / fixed probe error, trajectories in phase",
+            "<",
+            0.5,
+            "On trajectories in phase, a time-dependent probe has under {:.0%} of a fixed one's error.",
+            lambda sweeps, phases: over_fixed_probe(phases, "time_dependent_probe", spread=0),
+        ),
+        Condition(
+            "time-dependent / fixed probe error, random phases",
+            "<",
+            0.5,
+            "At random phases, a time-dependent probe has under {:.0%} of a fixed one's error.",
+            lambda sweeps, phases: over_fixed_probe(phases, "time_dependent_probe", spread=1),
+        ),
+    ),
+    also=lambda sweeps, phases: {
+        "time alone / fixed probe error, trajectories in phase": over_fixed_probe(phases, "time_only", spread=0)
+    },
+)

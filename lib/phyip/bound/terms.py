@@ -1,4 +1,8 @@
-"""Every term of the published bound and of the repaired one, measured on a sample."""
+"""Every term of the published bound and of the repaired one, measured on a sample.
+
+A system steps from x to x + Δx. A model holds an activation h, from which its decoder predicts the step as g(h). A
+linear probe on h reads the change Δs = Φ(x + Δx) − Φ(x) of a quantity Φ.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,10 +10,51 @@ from dataclasses import dataclass
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.bound.models import Layer
-from phyip.bound.system import Quadratic
 from phyip.errors import InputError
 from phyip.probing import fit_probe, score
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """The quantity Φ(x) = slope·x + x·hessian·x / 2, whose curvature is known exactly."""
+
+    slope: Array
+    hessian: Array
+
+    def __post_init__(self) -> None:
+        if self.hessian.shape != self.slope.shape * 2 or not np.allclose(self.hessian, self.hessian.T):
+            raise InputError(
+                f"A slope of shape {self.slope.shape} does not fit this Hessian of shape {self.hessian.shape}. "
+                "Give a slope of shape (n,) and a symmetric matrix of shape (n, n)."
+            )
+
+    @property
+    def curvature(self) -> float:
+        """K, the Lipschitz constant of the gradient."""
+        return float(np.linalg.norm(self.hessian, 2))
+
+    def gradient(self, x: Array) -> Array:
+        """∇Φ at states of shape (..., n)."""
+        return self.slope + x @ self.hessian
+
+    def __call__(self, x: Array) -> Array:
+        """Φ at states of shape (..., n)."""
+        return x @ self.slope + ((x @ self.hessian) * x).sum(-1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """What the bound needs to know of the probed layer.
+
+    Attributes:
+        h: The activations, of shape (..., width).
+        prediction: The predicted steps g(h), of shape (..., n).
+        jacobian: J, the decoder's derivative at h = 0, of shape (n, width).
+    """
+
+    h: Array
+    prediction: Array
+    jacobian: Array
 
 
 @dataclass(frozen=True)
@@ -61,19 +106,23 @@ def measure(x: Array, dx: Array, layer: Layer, quantity: Quadratic) -> Terms:
     The probe is fitted by least squares on this same sample, so no affine probe does better on it.
     A sample is a distribution like any other, so a true bound holds on it exactly.
     """
-    n, h = len(quantity.slope), layer.h
+    n = len(quantity.slope)
+    h = layer.h
     states = (*h.shape[:-1], n)
     if not x.shape == dx.shape == layer.prediction.shape == states or layer.jacobian.shape != (n, h.shape[-1]):
         raise InputError(
             f"Got x {x.shape}, dx {dx.shape}, prediction {layer.prediction.shape} and jacobian {layer.jacobian.shape}. "
             f"For h {h.shape} and this quantity, give the first three as {states} and the last as {(n, h.shape[-1])}."
         )
-    ds, gradient = quantity(x + dx) - quantity(x), quantity.gradient(x).reshape(-1, n)
+    ds = quantity(x + dx) - quantity(x)
+    gradient = quantity.gradient(x).reshape(-1, n)
+    probed = fit_probe(h, ds, alpha=0).predict(h)
+    straightened = fit_probe(h, layer.prediction, alpha=0).predict(h)
     return Terms(
-        error=score(fit_probe(h, ds, alpha=0).predict(h), ds, vector=False)["rmse"].value ** 2,
+        error=score(probed, ds, vector=False)["rmse"].value ** 2,
         variance=float(ds.var()),
         epsilon=float(_squared(layer.prediction - dx).mean()),
-        eta=math.sqrt(_squared(fit_probe(h, layer.prediction, alpha=0).predict(h) - layer.prediction).mean()),
+        eta=math.sqrt(_squared(straightened - layer.prediction).mean()),
         curvature=quantity.curvature,
         state_variance=float(x.reshape(-1, n).var(0).sum()),
         mean_gradient=float(np.linalg.norm(gradient.mean(0))),
@@ -85,4 +134,5 @@ def measure(x: Array, dx: Array, layer: Layer, quantity: Quadratic) -> Terms:
 
 
 def _squared(vectors: Array) -> Array:
+    """The squared length along the last axis."""
     return np.einsum("...i,...i->...", vectors, vectors)
