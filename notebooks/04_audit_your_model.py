@@ -444,22 +444,21 @@ families = list(calibration.HELD_OUT)[: run.settings.pick(smoke=1, laptop=4)]
 results = run.grid(calibrate, family=families, index=range(per_family))
 
 # %% tags=["remove-input"]
-alone, among = claims.default_rates(results), claims.rival_rates(results)
 page.table(
-    claims.by_kind(results),
+    figures.acceptance(results),
     "How often each rule accepts a law. Only the first two rows should be accepted.",
     formats=dict.fromkeys(
         ["Beyond controls", "Learned, with no rivals", "Named, among rivals"], ".1%"
     ),
 )
 page.measured(
-    f"The controls alone would accept {alone['false learned, by the controls alone']:.0%} of the near misses. With no "
-    f"rivals given, the audit says `learned` for {alone['false learned']:.1%} of them, and for "
-    f"{alone['true learned']:.1%} of the laws of well-trained models.\n\n"
-    f"Among rivals it names the right law for {among['right law']:.1%} of the well-trained models, and a wrong one in "
-    f"{among['wrong law']:.1%} of all calls.\n\n"
-    f"It calls {among['used, of laws that the output reads']:.0%} of those models' laws used, and "
-    f"{among['used, of quantities in a side branch']:.0%} of the quantities in a side branch."
+    f"The controls alone would accept {claims.false_beyond_controls(results):.0%} of the near misses. With no "
+    f"rivals given, the audit says `learned` for {claims.false_learned(results):.1%} of them, and for "
+    f"{claims.true_learned(results):.1%} of the laws of well-trained models.\n\n"
+    f"Among rivals it names the right law for {claims.right_law(results):.1%} of the well-trained models, and a wrong one in "
+    f"{claims.wrong_law(results):.1%} of all calls.\n\n"
+    f"It calls {claims.true_used(results):.0%} of those models' laws used, and "
+    f"{claims.false_used(results):.0%} of the quantities in a side branch."
 )
 
 # %% tags=["remove-input"]
@@ -502,10 +501,8 @@ page.table(
 
 # %% tags=["remove-input"]
 planted = f"{len(families) * per_family} small networks, on families of laws that took no part in setting the thresholds."
-run.record(
-    "X1", alone | claims.positive_rates(easy), note=f"{planted} No rivals were given."
-)
-run.record("X11", among, note=planted)
+run.record(claims.X1, results, easy, note=f"{planted} No rivals were given.")
+run.record(claims.X11, results, note=planted)
 
 # %% [markdown]
 # ### What the calibration does not cover

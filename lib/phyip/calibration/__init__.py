@@ -6,9 +6,7 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.calibration import claims, figures
-    from phyip.calibration.claims import OWN
-    from phyip.calibration.laws import DEVELOPMENT, HELD_OUT
-    from phyip.calibration.models import KINDS, plant
-    from phyip.calibration.worlds import with_side_branch, world
+    from phyip.calibration.claims import KINDS, OWN
+    from phyip.calibration.worlds import DEVELOPMENT, HELD_OUT, plant, with_side_branch, world
 
 __all__, __getattr__, __dir__ = lazily(__name__)

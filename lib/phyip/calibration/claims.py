@@ -1,75 +1,94 @@
-"""The quantities of claims X1 and X11, and the tables behind them."""
+"""How often the audit is right about planted models: our questions X1 and X11.
 
-import pandas as pd
+A row of the calibration is one `answer` of the audit. Its `call` says how the audit was called, `asked` which law was
+the target, and `training` whether the model was `well` or `half` trained.
+"""
 
-from phyip.calibration.models import KINDS
 from phyip.estimate import Estimate
+from phyip.runs.claims import Claim, Measured
 from phyip.runs.results import Results
 
 OWN = "its own law"
+# The kinds of easy case. Only the first deserves `learned`.
+KINDS = ("trained on the quantity", "trained on something else", "untrained", "linear in the input", "pure noise")
 
 
-def _share(hits: pd.Series) -> Estimate:
-    return Estimate.share(int(hits.sum()), len(hits))
+def share(rows: Results, answer: str, column: str = "answer") -> Estimate:
+    """The share of the rows that give this answer, with its exact interval."""
+    return Estimate.share(rows.values(column).count(answer), len(rows))
 
 
-def positive_rates(results: Results) -> dict[str, Estimate]:
-    """On the easy cases of `plant`, how often the audit says `learned` rightly and wrongly."""
-    table = results.table
-    planted, learned = table["kind"] == KINDS[0], table["verdict"] == "learned"
+def near_misses(results: Results, call: str = "alone") -> Results:
+    """The rows of one call in which the target is not the model's own law."""
+    return Results([row for row in results.where(call=call) if row["asked"] != OWN])
+
+
+def among_rivals(results: Results) -> Results:
+    """The rows in which all of the laws compete, or all but the model's own."""
+    return results.where(call=["rivals", "own law left out"])
+
+
+def true_learned(results: Results, training: str = "well") -> Estimate:
+    """With no rivals given, how often a model's own law is called `learned`."""
+    return share(results.where(call="alone", asked=OWN, training=training), "learned")
+
+
+def false_learned(results: Results) -> Estimate:
+    """With no rivals given, how often a near miss is called `learned`."""
+    return share(near_misses(results), "learned")
+
+
+def false_beyond_controls(results: Results) -> Estimate:
+    """How often a near miss beats the controls, so that they alone would accept it."""
+    return share(near_misses(results), "yes", "beyond_controls")
+
+
+def right_law(results: Results, training: str = "well") -> Estimate:
+    """Among rivals, how often the audit names the model's own law."""
+    return share(results.where(call="rivals", training=training), OWN)
+
+
+def wrong_law(results: Results) -> Estimate:
+    """Among rivals, how often the audit names another law."""
+    named = among_rivals(results).values("answer")
+    return Estimate.share(sum(law not in (OWN, "none") for law in named), len(named))
+
+
+def true_used(results: Results) -> Estimate:
+    """How often the law of a well-trained model is called used."""
+    return share(results.where(call="intervene", asked=OWN, training="well"), "yes")
+
+
+def false_used(results: Results) -> Estimate:
+    """How often a quantity in a side branch, which nothing reads, is called used."""
+    return share(near_misses(results, "intervene"), "yes")
+
+
+def _without_rivals(results: Results, easy: Results) -> Measured:
+    undeserving = Results([row for row in easy if row["kind"] != KINDS[0]])
     return {
-        "true learned, easy cases": _share(learned[planted]),
-        "false learned, easy cases": _share(learned[~planted]),
+        "true learned": true_learned(results),
+        "true learned, half-trained": true_learned(results, "half"),
+        "false learned": false_learned(results),
+        "false learned, by the controls alone": false_beyond_controls(results),
+        "true learned, easy cases": share(easy.where(kind=KINDS[0]), "learned", "verdict"),
+        "false learned, easy cases": share(undeserving, "learned", "verdict"),
     }
 
 
-def _rows(results: Results, call: str) -> pd.DataFrame:
-    return results.table[results.table["call"] == call]
-
-
-def default_rates(results: Results) -> dict[str, Estimate]:
-    """With no rivals given: how often `learned` is said rightly and wrongly, and wrongly by the second rung alone."""
-    rows = _rows(results, "alone")
-    own, others = rows[rows["asked"] == OWN], rows[rows["asked"] != OWN]
+def _with_rivals(results: Results) -> Measured:
     return {
-        "true learned": _share(own.loc[own["training"] == "well", "answer"] == "learned"),
-        "true learned, half-trained": _share(own.loc[own["training"] == "half", "answer"] == "learned"),
-        "false learned": _share(others["answer"] == "learned"),
-        "false learned, by the controls alone": _share(others["beyond_controls"] == "yes"),
+        "right law": right_law(results),
+        "right law, half-trained": right_law(results, "half"),
+        "wrong law": wrong_law(results),
+        "used, of laws that the output reads": true_used(results),
+        "used, of quantities in a side branch": false_used(results),
     }
 
 
-def rival_rates(results: Results) -> dict[str, Estimate]:
-    """With rivals: how often the right law or a wrong one is named, and how often the fourth rung is right."""
-    among, without, used = (_rows(results, call) for call in ("rivals", "own law left out", "intervene"))
-    named, well = pd.concat([among, without])["answer"], among["training"] == "well"
-    read = used[(used["asked"] == OWN) & (used["training"] == "well")]
-    return {
-        "right law": _share(among.loc[well, "answer"] == OWN),
-        "right law, half-trained": _share(among.loc[~well, "answer"] == OWN),
-        "wrong law": _share(~named.isin([OWN, "none"])),
-        "used, of laws that the output reads": _share(read["answer"] == "yes"),
-        "used, of quantities in a side branch": _share(used.loc[used["asked"] != OWN, "answer"] == "yes"),
-    }
-
-
-def by_kind(results: Results) -> pd.DataFrame:
-    """For each thing that was asked about, how often each rule accepts it."""
-    alone, named = _rows(results, "alone"), pd.concat([_rows(results, c) for c in ("rivals", "own law left out")])
-    groups = [
-        (f"{OWN}, {t} trained", alone[(alone["asked"] == OWN) & (alone["training"] == t)], t) for t in ("well", "half")
-    ]
-    groups += [(str(asked), rows, "") for asked, rows in alone[alone["asked"] != OWN].groupby("asked", sort=False)]
-    table = []
-    for title, rows, training in groups:
-        calls = named[(named["call"] == "rivals") & (named["training"] == training)] if training else named
-        table.append(
-            {
-                "The audit is asked about": title,
-                "Models": len(rows),
-                "Beyond controls": _share(rows["beyond_controls"] == "yes"),
-                "Learned, with no rivals": _share(rows["answer"] == "learned"),
-                "Named, among rivals": _share(calls["answer"] == rows["asked"].iloc[0]),
-            }
-        )
-    return pd.DataFrame(table)
+X1 = Claim("X1", "How often is the audit right about models whose content is known?", also=_without_rivals)
+X11 = Claim(
+    "X11",
+    "How often does the audit name the right law among close rivals, and how close can they be?",
+    also=_with_rivals,
+)

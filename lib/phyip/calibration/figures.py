@@ -1,4 +1,4 @@
-"""The figures of the audit's chapter."""
+"""The figures and tables of the audit's chapter."""
 
 from collections.abc import Callable, Mapping
 
@@ -11,9 +11,9 @@ from matplotlib.ticker import PercentFormatter
 from torch import Tensor
 
 from phyip import style
-from phyip.calibration.claims import OWN
-from phyip.estimate import Estimate
+from phyip.calibration.claims import OWN, among_rivals, near_misses, share
 from phyip.probing import ANSWERS, Reports
+from phyip.runs import plots
 from phyip.runs.results import Results
 
 DISTANCE_EDGES = (0, 0.01, 0.02, 0.04, 0.08, 0.16, np.inf)
@@ -49,17 +49,38 @@ def ladders(reports: Reports, split: str) -> Figure:
     return figure
 
 
+def acceptance(results: Results) -> pd.DataFrame:
+    """For the model's own law and for each near miss, how often each rule accepts it."""
+
+    def row(title: str, alone: Results, named: Results) -> dict[str, object]:
+        return {
+            "The audit is asked about": title,
+            "Models": len(alone),
+            "Beyond controls": share(alone, "yes", "beyond_controls"),
+            "Learned, with no rivals": share(alone, "learned"),
+            "Named, among rivals": share(named, alone.rows[0]["asked"]),
+        }
+
+    table = []
+    for training in ("well", "half"):
+        rows = results.where(training=training)
+        table.append(row(f"{OWN}, {training} trained", rows.where(call="alone", asked=OWN), rows.where(call="rivals")))
+    for asked, rows in near_misses(results).groups("asked").items():
+        table.append(row(asked, rows, among_rivals(results)))
+    return pd.DataFrame(table)
+
+
 def closeness(results: Results) -> Figure:
     """How often the own law is named, by its distance from a lone rival."""
-    rows = results.table[results.table["call"] == "one rival"]
     figure, axes = plt.subplots(figsize=(style.WIDTH, 2.8))
+    calls = results.where(call="one rival")
+    binned = calls.assign(bin=lambda row: np.searchsorted(DISTANCE_EDGES, row["distance"]))
+    groups = binned.groups("training", "bin")
     for training, marker in (("well", "o"), ("half", "s")):
-        chosen = rows[rows["training"] == training]
-        groups = [group for _, group in chosen.groupby(pd.cut(chosen["distance"], DISTANCE_EDGES), observed=True)]
-        shares = [Estimate.share(int((group["answer"] == OWN).sum()), len(group)) for group in groups]
-        spans = np.reshape([[share.value - share.low, share.high - share.value] for share in shares], (-1, 2)).T
-        middles = [group["distance"].median() for group in groups]
-        axes.errorbar(middles, [share.value for share in shares], spans, marker=marker, label=f"{training} trained")
+        bins = [groups[key] for key in sorted(groups) if key[0] == training]
+        middles = [np.median(rows.values("distance")) for rows in bins]
+        shares = [share(rows, OWN) for rows in bins]
+        plots.dots(axes, middles, shares, marker=marker, ls="-", label=f"{training} trained")
     axes.set(xscale="log", xlabel="distance from the rival, as a share of the law's spread", ylabel="own law named")
     axes.set_xticks(DISTANCE_EDGES[1:-1], minor=False)
     axes.set_xticks([], minor=True)

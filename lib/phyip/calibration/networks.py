@@ -1,7 +1,10 @@
-"""The architectures in which laws are planted. Each takes states of shape (rows, positions..., inputs)."""
+"""The architectures in which laws are planted.
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+Each takes states of shape (rows, *shape, inputs), and its hidden layers are `hidden.*`. Its `variables` picks from the
+states the position q, the second position p and the velocity v on which a law depends.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 import torch
@@ -9,16 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 POSITIONS = 4  # cells on a ring, or steps in time
-
-
-@contextmanager
-def without_onednn() -> Iterator[None]:
-    """In networks this small, starting oneDNN for each activation takes a quarter of a training step."""
-    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        torch.backends.mkldnn.enabled = before
 
 
 class Perceptron(nn.Module):
@@ -33,11 +26,28 @@ class Perceptron(nn.Module):
 
     @staticmethod
     def variables(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The q, p and v of each sample."""
         return x[..., 0], x[..., 2], x[..., 1]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.hidden(x))
+
+
+class Regressor(Perceptron):
+    """A perceptron with one output. With `lag`, it takes (rows, times, inputs), and each time also sees the last."""
+
+    def __init__(self, inputs: int, width: int, activation: Callable[[], nn.Module], lag: bool) -> None:
+        super().__init__(2 * inputs if lag else inputs, width, 1, activation)
+        self.lag = lag
+
+    def seen(self, x: Tensor) -> Tensor:
+        """What the first layer is given."""
+        if not self.lag:
+            return x
+        previous = functional.pad(x, (0, 0, 1, -1))
+        return torch.cat([x, previous], -1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(self.seen(x))[..., 0]
 
 
 class Convolution(nn.Module):
@@ -53,7 +63,6 @@ class Convolution(nn.Module):
 
     @staticmethod
     def variables(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The q, p and v of each sample."""
         return x[..., 0], x[..., 0].roll(-1, 1), x[..., 1]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -61,9 +70,9 @@ class Convolution(nn.Module):
             return self.head(self.hidden(x.transpose(1, 2))).transpose(1, 2)
         # The same sums as matrix products, which at this size train twice as fast.
         x = torch.stack([x.roll(1, 1), x, x.roll(-1, 1)], -1).flatten(2)
-        for convolution, activation in (*cast(Iterable[Any], self.hidden), (self.head, lambda x: x)):
+        for convolution, activation in cast(Iterable[Any], self.hidden):
             x = activation(functional.linear(x, convolution.weight.flatten(1), convolution.bias))
-        return x
+        return functional.linear(x, self.head.weight.flatten(1), self.head.bias)
 
 
 class Transformer(nn.Module):
@@ -73,18 +82,21 @@ class Transformer(nn.Module):
 
     def __init__(self, inputs: int, width: int, outputs: int, activation: Callable[[], nn.Module]) -> None:
         super().__init__()
-        self.embed, self.places = nn.Linear(inputs, width), nn.Parameter(torch.randn(POSITIONS, width) / 2)
+        self.embed = nn.Linear(inputs, width)
+        self.places = nn.Parameter(torch.randn(POSITIONS, width) / 2)
         block = nn.TransformerEncoderLayer(width, 4, 2 * width, 0.0, activation(), batch_first=True, norm_first=True)
-        self.hidden, self.head = nn.ModuleList([block, nn.LayerNorm(width)]), nn.Linear(width, outputs)
+        self.hidden = nn.ModuleList([block, nn.LayerNorm(width)])
+        self.head = nn.Linear(width, outputs)
 
     @staticmethod
     def variables(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The q, p and v of each sample."""
         return x[..., 0], x[:, :1, 0].expand(x.shape[:2]), x[..., 1]
 
     def forward(self, x: Tensor) -> Tensor:
         future = nn.Transformer.generate_square_subsequent_mask(POSITIONS, x.device)
-        return self.head(self.hidden[1](self.hidden[0](self.embed(x) + self.places, future, is_causal=True)))
+        block, norm = self.hidden
+        h = block(self.embed(x) + self.places, future, is_causal=True)
+        return self.head(norm(h))
 
 
 class SideBranch(nn.Module):
@@ -92,11 +104,15 @@ class SideBranch(nn.Module):
 
     def __init__(self, used: nn.Module, carried: nn.Module) -> None:
         super().__init__()
-        self.used, self.carried, self.hidden = used, carried, nn.ModuleList([nn.Identity()])
+        self.used = used
+        self.carried = carried
+        self.hidden = nn.ModuleList([nn.Identity()])
 
     def forward(self, x: Tensor) -> Tensor:
-        first, second = (network.get_submodule("hidden")(x) for network in (self.used, self.carried))
-        return self.used.get_submodule("head")(self.hidden[0](torch.cat([first, second], -1))[..., : first.shape[-1]])
+        used = self.used.get_submodule("hidden")(x)
+        carried = self.carried.get_submodule("hidden")(x)
+        both = self.hidden[0](torch.cat([used, carried], -1))
+        return self.used.get_submodule("head")(both[..., : used.shape[-1]])
 
 
 ARCHITECTURES: dict[str, type[Perceptron | Convolution | Transformer]] = {

@@ -3,10 +3,8 @@ import pytest
 import torch
 
 import phyip
-from phyip.calibration import DEVELOPMENT, HELD_OUT, KINDS, OWN, claims, plant, with_side_branch, world
+from phyip.calibration import DEVELOPMENT, HELD_OUT, KINDS, plant, with_side_branch, world
 from phyip.calibration.networks import Convolution
-from phyip.runs import Results
-from phyip.runs.old_claims.rules import CLAIMS
 
 
 @pytest.mark.parametrize("index", range(3))
@@ -16,7 +14,7 @@ def test_each_kind_holds_what_its_name_says(index):
     def agreement(kind):
         case = plant(kind, index, seed=500)
         [(x, y)] = case.test
-        return abs(phyip.score(case.model(x), y)["pearson"].value)
+        return abs(phyip.score(case.model(x), y, vector=False)["pearson"].value)
 
     quantity, other, _, linear, noise = map(agreement, KINDS)
     assert min(quantity, linear) > 0.85
@@ -54,28 +52,3 @@ def test_a_side_branch_leaves_the_output_as_it_was():
     base = world("stiff spring", 0, seed=500, steps=5)
     case, x = with_side_branch(base, base.unmet, 0, steps=5), base.states[1]
     np.testing.assert_allclose(case.model(x).detach(), base.model(x).detach(), atol=1e-6)
-
-
-def test_each_rate_counts_its_own_calls():
-    rows = [
-        ("alone", "well", OWN, "learned", "yes"),
-        ("alone", "well", OWN, "inconclusive", "yes"),
-        ("alone", "half", OWN, "trivial", "no"),
-        ("alone", "well", "near", "learned", "yes"),
-        ("alone", "half", "near", "inconclusive", "yes"),
-        ("alone", "half", "near", "trivial", "no"),
-        ("rivals", "well", "near", OWN, ""),
-        ("rivals", "well", OWN, "near", ""),
-        ("rivals", "half", OWN, "none", ""),
-        ("own law left out", "well", "near", "near", ""),
-        ("own law left out", "well", "near", "none", ""),
-        ("intervene", "well", OWN, "yes", ""),
-        ("intervene", "well", "near", "no", ""),
-    ]
-    names = ("call", "training", "asked", "answer", "beyond_controls")
-    results = Results([dict(zip(names, row, strict=True)) for row in rows])
-    rates = claims.default_rates(results) | claims.rival_rates(results)
-    counts = [(1, 2), (0, 1), (1, 3), (2, 3), (1, 2), (0, 1), (2, 5), (1, 1), (0, 1)]
-    assert list(rates.values()) == [phyip.Estimate.share(*count) for count in counts]
-    assert CLAIMS["X1"].verdict(rates) == CLAIMS["X11"].verdict(rates) == "measured"
-    assert [share.value for share in claims.by_kind(results)["Named, among rivals"]] == [1 / 2, 0, 2 / 5]
