@@ -28,7 +28,7 @@ barrier = 0.05
 # %%
 import numpy as np
 
-from phyip.plant import Plant, figures, train
+from phyip.plant import Plant, figures, live_plant, tables, train
 from phyip.runs import chapter, page
 
 run = chapter.start(
@@ -44,7 +44,7 @@ plant = Plant(stiffness=stiffness, barrier=barrier)
 
 # %%
 trained = train(plant=plant, seed=7 + seed)
-figures.live_plant(plant, trained)
+live_plant(plant, trained)
 
 # %% [markdown]
 # 1. **Click the plane** to set a target, or focus it and press the arrow keys. A controller now imagines 15
@@ -200,11 +200,11 @@ page.show(
 # **inferred** from it, or **chosen** by us. We fixed the chosen ones on physical grounds before measuring anything.
 
 # %% tags=["remove-input"]
-page.table(figures.plant_constants(plant), "The plant's constants.")
+page.table(tables.plant_constants(plant), "The plant's constants.")
 
 # %% tags=["remove-input"]
 page.table(
-    figures.task_constants(),
+    tables.task_constants(),
     "The tasks' constants. Starts are uniform in each range, and in angle.",
 )
 

@@ -28,7 +28,7 @@ import time
 import numpy as np
 
 from phyip import plant as study
-from phyip.plant import Planner, Plant, Recipe, claims, evaluate, figures, train
+from phyip.plant import Planner, Plant, Recipe, claims, figures, tables, train
 from phyip.runs import chapter, page
 
 run = chapter.start(
@@ -216,7 +216,7 @@ def train_and_evaluate(seed):
     for name in ("Pretrained", "Post-trained"):
         model = trained.stages[name]
         cost = {"parameters": model.parameters.size, "seconds": seconds}
-        scores = evaluate(
+        scores = study.evaluate(
             model, plant=plant, episodes=episodes, starts=starts, seed=seed
         )
         yield {"model": name, **cost, **scores}
@@ -242,7 +242,7 @@ first = run.grid(train_and_evaluate, seed=run_seed, in_turn=True)
 # ```
 
 # %% tags=["remove-input"]
-table = figures.run_scores(first, episodes, starts).set_index("Model")
+table = tables.run_scores(first, episodes, starts).set_index("Model")
 table = table.drop(columns=["Seed", "Angular-momentum gap"])
 page.table(
     table.T.reset_index(names="We measure"),
@@ -268,7 +268,7 @@ shown = [
     "Reach success",
     "Best reach distance",
 ]
-table = figures.run_scores(repeats, episodes, starts).groupby("Seed")[shown]
+table = tables.run_scores(repeats, episodes, starts).groupby("Seed")[shown]
 page.table(table.agg(" → ".join).reset_index(), "Pretrained → post-trained.")
 
 
@@ -290,7 +290,7 @@ page.measured(
 # the machine that built this page. The cost is the same whatever the model learns, so this claim has no gate.
 
 # %%
-run.record("R7", claims.cost(repeats), note=f"Wall-clock time, over {reruns} seeds.")
+run.record(claims.R7, repeats, note=f"Wall-clock time, over {reruns} seeds.")
 
 # %% [markdown]
 # One run cannot settle the other claims. One episode in twelve is the smallest change that the reach score can show, and
@@ -303,12 +303,12 @@ run.record("R7", claims.cost(repeats), note=f"Wall-clock time, over {reruns} see
 
 # %% tags=["remove-input"]
 page.table(
-    figures.model_constants(recipe),
+    tables.model_constants(recipe),
     "The model and its training. Inputs are standardised on both training sets.",
 )
 
 # %% tags=["remove-input"]
-page.table(figures.control_constants(planner), "The controllers and the scores.")
+page.table(tables.control_constants(planner), "The controllers and the scores.")
 
 # %% [markdown]
 # ## Exercises
@@ -337,7 +337,7 @@ page.table(figures.control_constants(planner), "The controllers and the scores."
 #     return states + plant.dt * np.hstack([states[:, 2:], 0 * actions])
 #
 #
-# found = evaluate(straight_line, episodes=50, seed=run_seed)
+# found = study.evaluate(straight_line, episodes=50, seed=run_seed)
 # print(f"MSE {found['mse']}, reach {found['reach_success']}")
 # ```
 # ````

@@ -27,13 +27,12 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-import pandas as pd
 from scipy import stats
 
 import phyip
 from phyip import plant as study
-from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, claims, figures
-from phyip.runs import chapter, page
+from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, claims, figures, tables
+from phyip.runs import chapter, page, plots
 
 run = chapter.start(
     "10_what_the_prior_buys",
@@ -60,7 +59,7 @@ starts = pick(smoke=10, laptop=250, paper=1000)
 # %% [markdown]
 # The experiment trains a network for each seed, all in one batched pass, and scores it by the paper's protocol. A row
 # holds each score's samples: one for every episode, start or transition. The true plant is scored too, as the perfect
-# model. `over_seeds` gives the table the intervals that a later section explains.
+# model. `over_seeds` makes the seed the unit of the table's intervals, as a later section explains.
 
 
 # %%
@@ -106,7 +105,6 @@ page.show(
 # %%
 def gate(recipe):
     """The error of the change of velocity that each trained model forecasts."""
-    error, ratio = (check.quantity for check in PLANT_GATE.checks)
     runs = study.train_many(plant, recipe, seeds)
     for seed, trained in zip(seeds, runs, strict=True):
         for name, kind in {"Pretrained": "random", "Post-trained": "task"}.items():
@@ -119,8 +117,8 @@ def gate(recipe):
             yield {
                 "seed": seed,
                 "model": name,
-                error: study.ratio_of_means(100 * miss, abs(change), seed),
-                ratio: study.ratio_of_means(miss, copied, seed),
+                "error": study.ratio_of_means(100 * miss, abs(change), seed),
+                "over_copying": study.ratio_of_means(miss, copied, seed),
             }
 
 
@@ -128,8 +126,9 @@ gates = run.grid(gate, recipe={"Full": recipe})
 worst = PLANT_GATE.worst(gates)
 
 # %% tags=["remove-input"]
+titles = ["Error (%)", "Over the error of copying"]
 page.table(
-    figures.gate_table(gates),
+    plots.gate_table(PLANT_GATE, gates, {"model": "Model"}, titles),
     f"The worst of {count} seeds, with a 95% interval over its transitions. Every seed must pass in both stages, and passes only "
     "if its whole interval does. Each stage is scored on its own kind of transitions, so the rows cannot be compared.",
 )
@@ -172,7 +171,7 @@ print(f"library {results.difference('energy_mae', model=POST_PRE):.4f}")
 
 # %% tags=["remove-input"]
 page.table(
-    figures.before_after(results),
+    tables.before_after(results),
     f"Means over {count} seeds with 95% intervals, from {count * episodes} episodes of each task and "
     f"{count * starts} open-loop starts for each model.",
 )
@@ -232,7 +231,7 @@ laws = results + continued.assign(model="Continued pretraining")
 
 # %% tags=["remove-input"]
 page.table(
-    figures.means(laws, "axiom_gap", "balance_gap"),
+    tables.means(laws, "axiom_gap", "balance_gap"),
     "Both laws on held-out transitions.",
     formats=".2g",
 )
@@ -274,7 +273,7 @@ def roll_out(speeds):
 
 
 SPEEDS = [0.4, 0.8, 1.2, 1.6, 2.0, 2.4, 2.8]
-rollouts = study.over_seeds(run.grid(roll_out, speeds={"all": SPEEDS}))
+rollouts = run.grid(roll_out, speeds={"all": SPEEDS})
 real = np.sum(rollouts.values("collides", model="True plant"))
 missed = {
     name: np.sum(rollouts.values("missed", model=name)) / max(real, 1)
@@ -289,7 +288,7 @@ page.show(
     alt="Collision rate against starting speed for the true plant and three models, and beside it the rate at which "
     "each model disagrees with the true plant.",
 )
-true = results.stacked("true_collisions", model="True plant")
+true = np.array(results.values("true_collisions", model="True plant"))
 alarms = {name: results.mean("false_alarms", model=name).value for name in POST_PRE}
 page.measured(
     f"At the task's speeds the true plant collides in {true.sum()} of {true.size} rollouts, and post-training takes "
@@ -318,11 +317,11 @@ def fly_without_model(controller):
 CONTROLLERS = {"No thrust": study.coast, "PD": study.pd_controller(plant)}
 model_free = run.grid(fly_without_model, controller=CONTROLLERS)
 mpc = results.assign(controller=lambda row: f"MPC, {row['model'].lower()}")
-flown = study.over_seeds(model_free + mpc)
+flown = model_free + mpc
 
 # %% tags=["remove-input"]
 page.table(
-    figures.means(flown, *figures.TASKS, by="controller"),
+    tables.means(flown, *tables.TASKS, by="controller"),
     f"The share of {count * episodes} episodes that succeed, with 95% intervals.",
     formats=".2f",
 )
@@ -331,7 +330,7 @@ page.table(
 def solved_by(controller):
     solved = [
         task.lower()
-        for score, task in figures.TASKS.items()
+        for score, task in tables.TASKS.items()
         if flown.mean(score, controller=controller).value > 0.9
     ]
     some = f"only {' and '.join(solved)}"
@@ -343,8 +342,9 @@ over_pd, over_perfect = (
     flown.difference("reach_success", controller=("MPC, post-trained", other))
     for other in ("PD", "MPC, true plant")
 )
-failed = ~results.stacked("reach_success", model="True plant")
-cut = failed & results.stacked("danger_entries", model="True plant")
+perfect = results.where(model="True plant")
+failed = ~np.array(perfect.values("reach_success"))
+cut = failed & np.array(perfect.values("danger_entries"))
 page.measured(
     f"Call a task solved above 90%. Doing nothing solves {solved_by('No thrust')}, and PD solves {solved_by('PD')}. "
     f"On reach, the post-trained model differs from PD by {over_pd:+.3f}, and from a perfect model by "
@@ -393,9 +393,9 @@ def describe(name):
     if all(np.array_equal(*x) for x in ablated.pairs("mse", recipe=(name, "Full"))):
         return "changes nothing, to the last bit"
     found = {"higher": [], "lower": [], "unclear": []}
-    for score in figures.MAIN_SCORES:
-        estimate, null = ablated.effect(score, recipe=(name, "Full"))
-        size, title = 100 * (estimate.value - null), figures.TITLES[score]
+    for score in tables.MAIN_SCORES:
+        estimate, null = study.effect(ablated, score, recipe=(name, "Full"))
+        size, title = 100 * (estimate.value - null), tables.TITLES[score]
         size = f"{size:+.3g}%" if null else f"{size:+.1f} points"
         way = study.direction(estimate, null=null)
         found[way].append(f"{title[0].lower()}{title[1:]} ({size})")
@@ -432,7 +432,7 @@ print(f"{share.value:.2%} of the task transitions end within the margin")
 shown = ["axiom_violations", "energy_mae", "imagined_collisions", "reach_success"]
 both = ablated.where(recipe=["Full", "No squared error"])
 page.table(
-    figures.means(both, *shown, by="recipe"),
+    tables.means(both, *shown, by="recipe"),
     "Post-trained models: means over seeds, with 95% intervals.",
     formats=".2g",
 )
@@ -488,7 +488,7 @@ def vary(factors):
     return train_and_score(method, POST_PRE, world, mpc, **sizes)
 
 
-varied = study.over_seeds(run.grid(vary, factors=VARIATIONS))
+varied = run.grid(vary, factors=VARIATIONS)
 
 # %% tags=["remove-input"]
 comparisons = {name: {"factors": name, "model": POST_PRE} for name in VARIATIONS}
@@ -503,19 +503,19 @@ page.show(
 
 # %% tags=["remove-input"]
 def tally(score):
-    effects = [varied.effect(score, **labels) for labels in comparisons.values()]
+    effects = [study.effect(varied, score, **pair) for pair in comparisons.values()]
     ways = [study.direction(estimate, null=null) for estimate, null in effects]
-    return f"- {figures.TITLES[score]}: clearly lower in {ways.count('lower')} and clearly higher in {ways.count('higher')}.\n"
+    return f"- {tables.TITLES[score]}: clearly lower in {ways.count('lower')} and clearly higher in {ways.count('higher')}.\n"
 
 
-easy = [score for score in figures.TASKS if score != "reach_success"]
+easy = [score for score in tables.TASKS if score != "reach_success"]
 hard = [
     name
     for name, rows in varied.where(model="Pretrained").groups("factors").items()
-    if min(rows.stacked(score).mean() for score in easy) <= 0.9
+    if min(np.mean(rows.values(score)) for score in easy) <= 0.9
 ]
 page.measured(
-    f"Of the {len(VARIATIONS)} settings:\n\n{''.join(map(tally, figures.MAIN_SCORES))}"
+    f"Of the {len(VARIATIONS)} settings:\n\n{''.join(map(tally, tables.MAIN_SCORES))}"
     + f"\nThe pretrained model solves the other three tasks in {len(VARIATIONS) - len(hard)}"
     + (f", and not under: {'; '.join(hard).lower()}." if hard else ".")
     + f" That rests on only {len(fewer_seeds) * few} episodes of each."
@@ -606,35 +606,16 @@ page.show(
     "four kinds of model.",
 )
 page.table(
-    figures.verdicts(audits),
+    tables.verdicts(audits),
     "The audit's verdicts, counted over seeds. No rival is named here, so learned does not say which law.",
 )
 
 # %% [markdown]
 # How much of the post-trained model's R² does it owe to the features, and how much to post-training?
 
-# %%
-final = audits.where(model="Post-trained", features=True)
-gains = {
-    quantity: {
-        "gain from the features": rows.difference(
-            "probe", features=(True, False), model="Post-trained"
-        ),
-        "gain from post-training": rows.difference(
-            "probe", model=POST_PRE, features=True
-        ),
-        "lead over the best control": final.mean("lead", quantity=quantity),
-    }
-    for quantity, rows in audits.groups("quantity").items()
-}
-
 # %% tags=["remove-input"]
 page.table(
-    pd.DataFrame(
-        {"Quantity": quantity, "Probe R²": final.mean("probe", quantity=quantity)}
-        | {name.capitalize(): estimate for name, estimate in found.items()}
-        for quantity, found in gains.items()
-    ),
+    tables.gains(audits),
     "We measure, in the post-trained model with the features: means over seeds, with 95% intervals.",
     formats=".2f",
 )
@@ -753,7 +734,7 @@ ladders = run.grid(climb, training=RECIPES, world=WORLDS)
 # %% tags=["remove-input"]
 for training, rows in ladders.groups("training").items():
     page.table(
-        figures.ladder_table(rows),
+        tables.ladder_answers(rows),
         f"{training} recipe: the audit's answers, counted over {len(fewer_seeds)} seeds. A blank was not asked. In the "
         "default call the audit makes rivals of its own, which can object but cannot confirm.",
     )
@@ -768,8 +749,7 @@ page.show(
 # %% tags=["remove-input"]
 decoded = ladders.where(question="decodable")
 default = decoded.where(call="Default")
-BOTH = tuple(WORLDS)
-excess = default.difference("value", training="Paper's", world=BOTH)
+excess = claims.gain_from_barrier(ladders)
 unmet = decoded.where(world="No barrier")
 fooled = unmet.values("verdict").count("learned")
 named = {
@@ -777,7 +757,7 @@ named = {
     for case, rows in decoded.groups("training", "world").items()
 }
 unmet_verdicts = {
-    call: figures.counted(rows)
+    call: plots.counted(rows.values("verdict"))
     for call, rows in unmet.where(training="Paper's").groups("call").items()
 }
 
@@ -813,15 +793,14 @@ page.measured(
 # ## What held
 
 # %% tags=["remove-input"]
-short = {row["seed"] for row in gates if PLANT_GATE.failures(row)}
+short = {row["seed"] for row in gates if not PLANT_GATE.passes(row)}
 withheld = f" In {len(short)} seeds a model does not clearly pass its gate, so these give no verdict on the paper."
 page.say(
     f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {effect_on('mse')} the "
     f"forecast error, {effect_on('imagined_collisions')} imagined collisions, and "
     f"{effect_on('reach_success')} success in reaching a target. Removing the built-in law's loss term "
     f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}."
-    + withheld
-    * bool(short),
+    + (withheld if short else ""),
     cover=True,
 )
 
@@ -845,53 +824,27 @@ notes = {
 }
 
 # %%
-run.record("R1", claims.one_step_error(results), gate=worst)
-run.record("R2", claims.energy_error(results), gate=worst)
-untrained = {"the untrained model": claims.untrained_axiom(results)}
-run.record("R3", claims.axiom(results), note=notes["R3"], controls=untrained)
-run.record("R4", claims.imagined_collisions(results), note=notes["R4"], gate=worst)
-run.record("R5", claims.reach(results), note=notes["R5"], gate=worst)
-run.record("R6", claims.other_tasks(results), note=notes["R6"], gate=worst)
+untrained = results.where(model="Untrained").assign(model="Post-trained")
+controls = {"the untrained model": untrained}
+
+run.record(claims.R1, results, gate=worst)
+run.record(claims.R2, results, gate=worst)
+run.record(claims.R3, results, note=notes["R3"], controls=controls)
+run.record(claims.R4, results, note=notes["R4"], gate=worst)
+run.record(claims.R5, results, note=notes["R5"], gate=worst)
+run.record(claims.R6, results, note=notes["R6"], gate=worst)
 
 # %% [markdown]
 # Our own two questions have no rule. The first records errors as ratios to the full model's, and rates as differences.
 
-
 # %%
-def versus(score, name):
-    """One variant against the full model."""
-    return ablated.effect(score, recipe=(name, "Full"))[0]
-
-
-ingredients = {
-    "energy MAE, no features / full": versus("energy_mae", "No |z|, 1/|z| inputs"),
-    "energy MAE, no energy term / full": versus("energy_mae", "No energy term"),
-    "one-step MSE, no axiom term / full": versus("mse", "No axiom term"),
-    "one-step MSE, no hinge / full": versus("mse", "No hinge term"),
-    "one-step MSE, continued pretraining / full": versus(
-        "mse", "Continued pretraining"
-    ),
-}
-for score, name in [
-    ("imagined_collisions", "Continued pretraining"),
-    ("imagined_collisions", "Squared error alone"),
-    ("reach_success", "Squared error alone"),
-]:
-    label = f"{score.replace('_', ' ')}, {name.lower()} − full"
-    ingredients[label] = versus(score, name)
-run.record("X9", ingredients, note=notes["X9"])
+run.record(claims.X9, ablated, note=notes["X9"])
 
 # %% [markdown]
 # The second records the probe's gains.
 
 # %%
-probed = {
-    f"{quantity.lower()} R², {name}": estimate
-    for quantity, found in gains.items()
-    for name, estimate in found.items()
-}
-probed["barrier force R², lead over a model of a world with no barrier"] = excess
-run.record("X10", probed, note=notes["X10"])
+run.record(claims.X10, audits, ladders, note=notes["X10"])
 
 # %% [markdown]
 # These verdicts are about our plant, which shares the paper's design and not all of its constants. A task that the
@@ -924,7 +877,7 @@ run.record("X10", probed, note=notes["X10"])
 # ```python
 # planners = {cost: Planner(danger_cost=cost) for cost in (10, 100, 1000)}
 # found = run.grid(train_and_score, recipe=recipe, planner=planners, models={"perfect": ["True plant"]})
-# print(study.over_seeds(found).summary("reach_success", by="planner").map(format))
+# print(found.summary("reach_success", by="planner").map(format))
 # ```
 # ````
 #

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from phyip.plant import claims, over_seeds
+from phyip import Estimate
+from phyip.plant import claims, direction, effect, over_seeds
 from phyip.runs import Results
-from phyip.runs.old_claims.rules import CLAIMS
 
 SAMPLES = 20_000
 # A score's mean before and after post-training, in a world in which every claim holds.
@@ -26,14 +26,11 @@ RATES = {
     "invert_and_home_success": (0.91, 0),
     "cataclysms": (0.025, 0.025),
 }
-MEASURES = {
-    "R1": claims.one_step_error,
-    "R2": claims.energy_error,
-    "R3": claims.axiom,
-    "R4": claims.imagined_collisions,
-    "R5": claims.reach,
-    "R6": claims.other_tasks,
-}
+
+
+def judged(name, results):
+    claim = getattr(claims, name)
+    return claim.verdict(claim.measure(results))
 
 
 def made_up(**changes):
@@ -49,9 +46,9 @@ def made_up(**changes):
     return over_seeds(Results(rows))
 
 
-@pytest.mark.parametrize("claim", MEASURES)
+@pytest.mark.parametrize("claim", ["R1", "R2", "R3", "R4", "R5", "R6"])
 def test_each_claim_can_be_reproduced(claim):
-    assert CLAIMS[claim].verdict(MEASURES[claim](made_up())) == "reproduced"
+    assert judged(claim, made_up()) == "reproduced"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +73,7 @@ def test_each_claim_can_be_reproduced(claim):
     ],
 )
 def test_each_check_can_fail(claim, score, levels, verdict):
-    assert CLAIMS[claim].verdict(MEASURES[claim](made_up(**{score: levels}))) == verdict
+    assert judged(claim, made_up(**{score: levels})) == verdict
 
 
 @pytest.mark.parametrize(
@@ -85,4 +82,25 @@ def test_each_check_can_fail(claim, score, levels, verdict):
 def test_the_cost(parameters, seconds, verdict):
     cost = {"parameters": parameters, "seconds": seconds}
     rows = [{"seed": seed, "model": model, **cost} for seed in range(3) for model in ("Pretrained", "Post-trained")]
-    assert CLAIMS["R7"].verdict(claims.cost(Results(rows))) == verdict
+    assert judged("R7", Results(rows)) == verdict
+
+
+def test_the_axioms_control_counts_the_untrained_models_samples_once():
+    rows = [{"seed": seed, "axiom_violations": np.zeros(50, bool), "axiom_gap": np.zeros(3)} for seed in range(4)]
+    rate, _ = claims.R3.for_rule(Results(rows).assign(model="Post-trained")).values()
+    assert rate == Estimate.share(0, 200)
+
+
+def test_the_effect_on_an_error_is_a_ratio_and_on_a_rate_a_difference():
+    results = made_up()
+    error, null = effect(results, "energy_mae", model=claims.POST_PRE)
+    assert (error.value, null) == pytest.approx((0.9, 1))
+    rate, null = effect(results, "reach_success", model=claims.POST_PRE)
+    assert (rate.value, null) == pytest.approx((0.02, 0), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"), [(0.7, 0.9, "lower"), (1.1, 1.3, "higher"), (0.9, 1.1, "unclear"), (1, 1, "unclear")]
+)
+def test_a_direction_needs_the_whole_interval(low, high, expected):
+    assert direction(Estimate((low + high) / 2, low, high), null=1) == expected

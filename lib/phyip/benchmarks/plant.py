@@ -2,51 +2,34 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.plant import Plant, train
-from phyip.plant.experiments.protocol import EvaluationSet
-from phyip.plant.system.control import Controller, Planner, StepFunction, candidates
-from phyip.plant.system.tasks import Flights, fly
+from phyip.plant import EvaluationSet, Planner, Plant, candidates, fly, train
+from phyip.plant.tasks import Controller, Starts, StepFunction
 from phyip.progress import progress
 
-BATCHED, LOOPED, NESTED = 250, 25, 2  # episodes of each task
+EPISODES = 250  # of each task, when batched
 REPEATS = 3
 REQUIRED_SPEED_UP = 30
-PUBLISHED_SECONDS = 1.54
 
 
-def timed(*works: Callable[[], Any]) -> list[tuple[float, Any]]:
-    """The least CPU time of each, and its result. They take turns, so that a busy spell slows them all alike."""
-    best: list[tuple[float, Any]] = [(math.inf, None)] * len(works)
-    for _ in progress(range(REPEATS), "timing"):
-        for index, work in enumerate(works):
-            started = time.process_time()
-            result = work()
-            best[index] = min(best[index][0], time.process_time() - started), result
-    return best
+def batched(plant: Plant, controller: Controller, starts: Starts) -> Array:
+    """Whether each episode succeeded and whether it had a cataclysm, of shape (tasks, episodes, 2)."""
+    flights = fly(plant, controller, starts).values()
+    return np.stack([np.column_stack([each.success, each.cataclysm]) for each in flights])
 
 
-def outcomes(flights: Flights) -> Array:
-    """A row for each episode: whether it succeeded, and whether it had a cataclysm."""
-    return np.column_stack([flights.success, flights.cataclysm])
-
-
-def one_by_one(
-    plant: Plant, controller: Controller, starts: Mapping[str, tuple[Array, Array]], count: int
-) -> dict[str, Array]:
-    """The outcomes of each task's first `count` episodes, each flown alone."""
-    return {
-        task: np.vstack(
-            [outcomes(fly(plant, controller, {task: (states[[i]], targets[[i]])})[task]) for i in range(count)]
-        )
-        for task, (states, targets) in starts.items()
-    }
+def one_by_one(plant: Plant, controller: Controller, starts: Starts, count: int) -> Array:
+    """The same for each task's first `count` episodes, each flown alone."""
+    found = np.empty((len(starts), count, 2), dtype=bool)
+    for row, (task, (states, targets)) in enumerate(starts.items()):
+        for episode in range(count):
+            found[row, episode] = batched(plant, controller, {task: (states[[episode]], targets[[episode]])})[0, 0]
+    return found
 
 
 def candidate_by_candidate(step: StepFunction, plant: Plant) -> Controller:
@@ -64,28 +47,41 @@ def candidate_by_candidate(step: StepFunction, plant: Plant) -> Controller:
 def main() -> int:
     """Print the figures. The status is 1 if a loop's outcomes differ, or batching gains too little."""
     plant = Plant()
-    [(seconds, run)] = timed(lambda: train(seed=7))
-    print(f"Data and both training stages: {seconds:.2f} s (published, on other hardware: {PUBLISHED_SECONDS} s)")
-    starts, mpc = EvaluationSet(plant, 7, BATCHED, 1).episodes, Planner().controller(run.posttrained, plant)
+    model = train(seed=7).posttrained
+    starts = EvaluationSet(plant, 7, EPISODES, 1).episodes
+    mpc = Planner().controller(model, plant)
+    unbatched_mpc = candidate_by_candidate(model, plant)
     loops = {
-        "One episode at a time": (mpc, LOOPED),
-        "One episode and one candidate at a time": (candidate_by_candidate(run.posttrained, plant), NESTED),
+        "One episode at a time": partial(one_by_one, plant, mpc, starts, 25),
+        "One episode and one candidate at a time": partial(one_by_one, plant, unbatched_mpc, starts, 2),
     }
-    (seconds, flights), *others = timed(
-        partial(fly, plant, mpc, starts),
-        *(partial(one_by_one, plant, controller, starts, count) for controller, count in loops.values()),
-    )
-    batched = seconds / (BATCHED * len(starts))
-    print(f"Batched, {BATCHED * len(starts)} episodes: {1000 * batched:.2f} ms an episode")
-    passed = []
-    for (name, (_, count)), (seconds, looped) in zip(loops.items(), others, strict=True):
-        same = np.concatenate([(looped[task] == outcomes(flights[task])[:count]).all(axis=1) for task in starts])
-        each = seconds / len(same)
+    works: dict[str, Callable[[], Array]] = {
+        "training": lambda: train(seed=7).curve,
+        "batched": partial(batched, plant, mpc, starts),
+        **loops,
+    }
+    seconds = dict.fromkeys(works, math.inf)
+    outcomes = {}
+    # The works take turns, so that a busy spell slows them all alike.
+    for name in progress(list(works) * REPEATS, "timing"):
+        started = time.process_time()
+        outcomes[name] = works[name]()
+        seconds[name] = min(seconds[name], time.process_time() - started)
+
+    print(f"Data and both training stages: {seconds['training']:.2f} s (published, on other hardware: 1.54 s)")
+    fastest = seconds["batched"] / (EPISODES * len(starts))
+    print(f"Batched, {EPISODES * len(starts)} episodes: {1000 * fastest:.2f} ms an episode")
+    status = 0
+    for name in loops:
+        count = outcomes[name].shape[1]
+        same = (outcomes[name] == outcomes["batched"][:, :count]).all(axis=-1)
+        each = seconds[name] / same.size
         print(
-            f"{name}: {1000 * each:.1f} ms an episode, {each / batched:.0f} times as long; "
-            f"the same outcome in {same.sum()} of {len(same)}"
+            f"{name}: {1000 * each:.1f} ms an episode, {each / fastest:.0f} times as long; "
+            f"the same outcome in {same.sum()} of {same.size}"
         )
-        passed.append(same.all() and each / batched >= REQUIRED_SPEED_UP)
-    if not all(passed):
+        if not same.all() or each / fastest < REQUIRED_SPEED_UP:
+            status = 1
+    if status:
         print(f"Short of the target: the same outcomes, at least {REQUIRED_SPEED_UP} times as fast.")
-    return int(not all(passed))
+    return status

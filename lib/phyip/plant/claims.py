@@ -1,73 +1,256 @@
-"""From the plant chapters' results to the quantities that the claims' rules ask for."""
+"""Paper 2's claims, their gate, our two questions about the plant, and the comparisons over seeds behind them.
+
+The claims are measured on a table with a row for each seed and model, whose cells hold a score's samples. The seed is
+the independent unit, since all of one seed's episodes share one model.
+"""
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
+from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.plant.experiments.intervals import SeedResults, level
+from phyip.probing import resampling
+from phyip.runs.claims import Claim, Condition, Gate, Measured
 from phyip.runs.results import Results
 
-Measured = dict[str, Estimate]
-TRAINED = ("Post-trained", "Pretrained")
+Measure = Callable[[Results], Estimate]
+
+POST_PRE = ("Post-trained", "Pretrained")
 
 
-def _both_stages(results: SeedResults, score: str) -> Estimate:
-    return level(np.hstack([results.stacked(score, model=model) for model in reversed(TRAINED)]))
+def over_seeds(results: Results) -> Results:
+    """The same rows, with the seed as the unit of every interval."""
+    return results.over("seed")
 
 
-def one_step_error(results: SeedResults) -> Measured:
-    """R1."""
-    return {f"change in {x} MSE": results.difference(f"{x}_mse", model=TRAINED) for x in ("position", "velocity")}
+def effect(results: Results, score: str, /, **labels: Any) -> tuple[Estimate, float]:
+    """The paired difference of a rate or the ratio of an error, and the value that would mean no effect."""
+    if results.values(score)[0].dtype == bool:
+        return results.difference(score, **labels), 0.0
+    return results.ratio(score, **labels), 1.0
 
 
-def energy_error(results: SeedResults) -> Measured:
-    """R2."""
-    return {"change in energy MAE": results.difference("energy_mae", model=TRAINED)}
+def direction(estimate: Estimate, *, null: float = 0.0) -> str:
+    """`lower` or `higher` if the whole interval lies on that side of `null`, and otherwise `unclear`."""
+    if estimate.high < null:
+        return "lower"
+    return "higher" if estimate.low > null else "unclear"
 
 
-def axiom(results: SeedResults) -> Measured:
-    """R3, over both trained models."""
+def ratio_of_means(top: Array, bottom: Array, seed: int) -> Estimate:
+    """For one model, on samples of shape (groups, steps). Its bootstrap interval resamples the groups."""
+    counts = resampling(len(top), seed)
+    return Estimate.from_samples(counts @ top.mean(axis=1) / (counts @ bottom.mean(axis=1)))
+
+
+def _change(score: str) -> Measure:
+    """Measures what post-training adds to a score."""
+    return lambda results: results.difference(score, model=POST_PRE)
+
+
+def _mean(score: str, model: str) -> Measure:
+    return lambda results: results.mean(score, model=model)
+
+
+def _pooled(score: str) -> Measure:
+    """Measures a score on the samples of both trained stages together."""
+
+    def measure(results: Results) -> Estimate:
+        by_seed = []
+        for rows in results.groups("seed").values():
+            by_seed.append(np.concatenate([row[score] for row in rows if row["model"] in POST_PRE]))
+        return Estimate.across(by_seed)
+
+    return measure
+
+
+# A row is one seed's trained stage, on new transitions of the kind that it was trained on. Its `error` is the mean
+# length of the miss over that of the true change, and `over_copying` is over the miss of a copy of the last change.
+PLANT_GATE = Gate(
+    (
+        Condition(
+            "error of the implied change of velocity, %",
+            "<",
+            25,
+            "The forecast's change of velocity is within {:g}% of the true one.",
+            itemgetter("error"),
+        ),
+        Condition(
+            "error of the implied change of velocity / that of the last change",
+            "<",
+            1,
+            "The forecast's change of velocity is closer than a copy of the last one.",
+            itemgetter("over_copying"),
+        ),
+    )
+)
+
+R1 = Claim(
+    "R1",
+    "Post-training lowers the one-step error in position and in velocity",
+    "MSE from 0.00243 to 0.00163",
+    (
+        Condition("change in position MSE", "<", 0, "The error in position falls.", _change("position_mse")),
+        Condition("change in velocity MSE", "<", 0, "The error in velocity falls.", _change("velocity_mse")),
+    ),
+    PLANT_GATE,
+)
+R2 = Claim(
+    "R2",
+    "Post-training lowers the energy error",
+    "MAE from 0.03212 to 0.02478",
+    (Condition("change in energy MAE", "<", 0, "The error in energy falls.", _change("energy_mae")),),
+    PLANT_GATE,
+)
+# It holds for any finite prediction, whatever was learned, so it has no gate.
+R3 = Claim(
+    "R3",
+    "The model never violates the axiom",
+    "rate 0; gap from 5.33e-17 to 5.79e-17",
+    (
+        Condition(
+            "violation rate",
+            "<",
+            0.001,
+            "Under {:.1%} of the predictions violate the axiom.",
+            _pooled("axiom_violations"),
+        ),
+        Condition("mean gap", "<", 1e-12, "The mean gap from the axiom is below {:g}.", _pooled("axiom_gap")),
+    ),
+    also=lambda results: {"mean gap of the untrained model": results.mean("axiom_gap", model="Untrained")},
+)
+R4 = Claim(
+    "R4",
+    "Post-training removes imagined collisions with the horizon",
+    "from 4/40 to 0/40",
+    (
+        Condition(
+            "change in imagined collision rate",
+            "<",
+            0,
+            "The model imagines fewer collisions than before.",
+            _change("imagined_collisions"),
+        ),
+        Condition(
+            "post-trained imagined collision rate",
+            "<",
+            0.025,
+            "It imagines a collision in under {:.1%} of its rollouts.",
+            _mean("imagined_collisions", "Post-trained"),
+        ),
+    ),
+    PLANT_GATE,
+    also=lambda results: {"true collision rate": results.mean("true_collisions", model="Post-trained")},
+)
+R5 = Claim(
+    "R5",
+    "Post-training improves the reach task",
+    "from 10/12 to 11/12; best distance from 0.199 to 0.165",
+    (
+        Condition("change in reach success", ">", 0, "More episodes reach their target.", _change("reach_success")),
+        Condition("change in best distance", "<", 0, "The mass comes closer to its target.", _change("best_distance")),
+    ),
+    PLANT_GATE,
+    also=lambda results: {"pretrained reach success": results.mean("reach_success", model="Pretrained")},
+)
+R6 = Claim(
+    "R6",
+    "The other three tasks are solved already, with no cataclysm",
+    "8/8 each; overall from 34/36 to 35/36",
+    (
+        Condition(
+            "pretrained near-miss success",
+            ">",
+            0.9,
+            "The pretrained model solves over {:.0%} of the near-miss episodes.",
+            _mean("near_miss_success", "Pretrained"),
+        ),
+        Condition(
+            "pretrained home success",
+            ">",
+            0.9,
+            "It solves over {:.0%} of the home episodes.",
+            _mean("home_success", "Pretrained"),
+        ),
+        Condition(
+            "pretrained invert-and-home success",
+            ">",
+            0.9,
+            "It solves over {:.0%} of the invert-and-home episodes.",
+            _mean("invert_and_home_success", "Pretrained"),
+        ),
+        Condition(
+            "share of episodes with a cataclysm",
+            "<",
+            0.03,
+            "Under {:.0%} of the episodes have a cataclysm.",
+            _pooled("cataclysms"),
+        ),
+    ),
+    PLANT_GATE,
+)
+# Weights and seconds do not depend on what was learned, so it has no gate.
+R7 = Claim(
+    "R7",
+    "The model is tiny and trains in seconds",
+    "1,476 parameters; 1.54 s",
+    (
+        Condition(
+            "parameters",
+            "<",
+            1477,
+            "The model has fewer than {:,g} parameters.",
+            lambda results: Estimate.exact(max(results.values("parameters", model="Post-trained"))),
+        ),
+        Condition("training seconds", "<", 5, "It trains in under {:g} seconds.", _mean("seconds", "Post-trained")),
+    ),
+)
+
+
+def _ingredients(ablated: Results) -> Measured:
+    """Variants of the recipe against the full one: errors as ratios, and rates as differences."""
+
+    def versus(score: str, recipe: str) -> Estimate:
+        return effect(ablated, score, recipe=(recipe, "Full"))[0]
+
     return {
-        "violation rate": _both_stages(results, "axiom_violations"),
-        "mean gap": _both_stages(results, "axiom_gap"),
-        "mean gap of the untrained model": results.mean("axiom_gap", model="Untrained"),
+        "energy MAE, no features / full": versus("energy_mae", "No |z|, 1/|z| inputs"),
+        "energy MAE, no energy term / full": versus("energy_mae", "No energy term"),
+        "one-step MSE, no axiom term / full": versus("mse", "No axiom term"),
+        "one-step MSE, no hinge / full": versus("mse", "No hinge term"),
+        "one-step MSE, continued pretraining / full": versus("mse", "Continued pretraining"),
+        "imagined collisions, continued pretraining − full": versus("imagined_collisions", "Continued pretraining"),
+        "imagined collisions, squared error alone − full": versus("imagined_collisions", "Squared error alone"),
+        "reach success, squared error alone − full": versus("reach_success", "Squared error alone"),
     }
 
 
-def untrained_axiom(results: SeedResults) -> Measured:
-    """R3's quantities for the untrained model, which is its control."""
+def probe_gains(audits: Results) -> Measured:
+    """From one quantity's audits, what the post-trained model's R² owes to each cause."""
     return {
-        "violation rate": results.mean("axiom_violations", model="Untrained"),
-        "mean gap": results.mean("axiom_gap", model="Untrained"),
+        "gain from the features": audits.difference("probe", features=(True, False), model="Post-trained"),
+        "gain from post-training": audits.difference("probe", features=True, model=POST_PRE),
+        "lead over the best control": audits.mean("lead", features=True, model="Post-trained"),
     }
 
 
-def imagined_collisions(results: SeedResults) -> Measured:
-    """R4."""
-    return {
-        "change in imagined collision rate": results.difference("imagined_collisions", model=TRAINED),
-        "post-trained imagined collision rate": results.mean("imagined_collisions", model="Post-trained"),
-        "true collision rate": results.mean("true_collisions", model="Post-trained"),
-    }
+def gain_from_barrier(ladders: Results) -> Estimate:
+    """Under the paper's recipe, how much higher R² is for the barrier's force in a model that met the barrier."""
+    decoded = ladders.where(question="decodable", call="Default", training="Paper's")
+    return decoded.difference("value", world=("Barrier", "No barrier"))
 
 
-def reach(results: SeedResults) -> Measured:
-    """R5."""
-    return {
-        "change in reach success": results.difference("reach_success", model=TRAINED),
-        "change in best distance": results.difference("best_distance", model=TRAINED),
-        "pretrained reach success": results.mean("reach_success", model="Pretrained"),
-    }
+def _probed_prior(audits: Results, ladders: Results) -> Measured:
+    measured = {}
+    for quantity, rows in audits.groups("quantity").items():
+        for name, gain in probe_gains(rows).items():
+            measured[f"{quantity.lower()} R², {name}"] = gain
+    measured["barrier force R², lead over a model of a world with no barrier"] = gain_from_barrier(ladders)
+    return measured
 
 
-def other_tasks(results: SeedResults) -> Measured:
-    """R6. Cataclysms are counted over both trained models."""
-    return {
-        f"pretrained {task.replace('_', '-')} success": results.mean(f"{task}_success", model="Pretrained")
-        for task in ("near_miss", "home", "invert_and_home")
-    } | {"share of episodes with a cataclysm": _both_stages(results, "cataclysms")}
-
-
-def cost(results: Results) -> Measured:
-    """R7."""
-    final = results.where(model="Post-trained")
-    return {"parameters": Estimate.exact(max(final.values("parameters"))), "training seconds": final.mean("seconds")}
+X9 = Claim("X9", "Over 20 seeds, which ingredients of the plant's model matter?", also=_ingredients)
+X10 = Claim("X10", "Can a probe see the prior that was built into the plant's model?", also=_probed_prior)

@@ -1,23 +1,20 @@
 """The JavaScript against Python, and the live plant in the built book."""
 
 import io
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from phyip.plant import Plant
-from phyip.plant.figures import widget
-from phyip.plant.models.training import STAGES
-from phyip.plant.system.control import Planner, candidates
-from phyip.plant.system.dynamics import pack
-from phyip.plant.system.tasks import polar
+from phyip.plant import Plant, widget
+from phyip.plant.dynamics import pack
+from phyip.plant.tasks import Planner, candidates, polar
 
 pytestmark = pytest.mark.browser
 
 PLANT = Plant(stiffness=3, barrier=0.02, drag=0.3, dt=0.08, max_thrust=1.5, bounce=0.3)
+STAGES = ("Untrained", "Pretrained", "Post-trained")
 START = [1.5, 0, 0, 0.7]
 
 
@@ -31,7 +28,7 @@ def cases(rng):
 def javascript(browser, training, cases):
     """javascript(expression) evaluates it for each case `s`, `a`, with the engine as `js`."""
     page = browser.new_page()
-    source = Path(widget.__file__).with_name("engine.js").read_text(encoding="utf-8")
+    source = (widget.SOURCES / "engine.js").read_text(encoding="utf-8")
     arguments = [source, widget.specification(PLANT, training), *(part.tolist() for part in cases)]
     yield lambda expression: page.evaluate(
         f"""async ([source, {{ plant, planner, networks }}, states, actions]) => {{
@@ -55,7 +52,7 @@ def test_the_plant_matches_python(javascript, cases):
 
 @pytest.mark.parametrize("name", STAGES)
 def test_the_model_and_the_planner_match_python(name, javascript, cases, training):
-    model, predict = getattr(training, STAGES[name]), f"(s, a) => js.predict(networks['{name}'], s, a)"
+    model, predict = training.stages[name], f"(s, a) => js.predict(networks['{name}'], s, a)"
     np.testing.assert_allclose(javascript(f"({predict})(s, a)"), model(*cases), atol=1e-5)
     plan = f"js.plan(plant, planner, {predict}, s, a)"
     costs, best = zip(*javascript(f"((p) => [p.options.map((o) => o.cost), p.best.thrust])({plan})"), strict=True)

@@ -2,13 +2,22 @@ import numpy as np
 import pytest
 
 from phyip import InputError
-from phyip.benchmarks.plant import candidate_by_candidate, one_by_one, outcomes
-from phyip.plant import Plant, evaluate
-from phyip.plant.experiments.protocol import EvaluationSet, open_loop
-from phyip.plant.system import data
-from phyip.plant.system.control import FORBIDDEN_COST, Planner, candidates, coast, pd_controller
-from phyip.plant.system.dynamics import DANGER, position, radius, velocity
-from phyip.plant.system.tasks import STEPS, Flights, draw_starts, fly, near_misses
+from phyip.benchmarks.plant import batched, candidate_by_candidate, one_by_one
+from phyip.plant import Plant, evaluate, tasks
+from phyip.plant.dynamics import DANGER, position, radius, velocity
+from phyip.plant.protocol import EvaluationSet, open_loop
+from phyip.plant.tasks import (
+    FORBIDDEN_COST,
+    STEPS,
+    Flights,
+    Planner,
+    candidates,
+    coast,
+    draw_starts,
+    fly,
+    near_misses,
+    pd_controller,
+)
 
 PLANT = Plant()
 SMALL = {"episodes": 6, "starts": 50}
@@ -84,9 +93,9 @@ def test_batching_changes_no_thrust_and_no_outcome(training):
     starts, mpc = EvaluationSet(PLANT, 0, 300, 1).episodes, Planner().controller(PLANT.advance, PLANT)
     np.testing.assert_allclose(mpc(*starts["home"]), candidate_by_candidate(PLANT.advance, PLANT)(*starts["home"]))
     starts, mpc = EvaluationSet(PLANT, 0, 3, 1).episodes, Planner().controller(training.untrained, PLANT)
-    batched, looped = fly(PLANT, mpc, starts), one_by_one(PLANT, mpc, starts, 3)
-    assert all(np.array_equal(outcomes(batched[task]), looped[task]) for task in starts)
-    assert {*np.concatenate([episodes.success for episodes in batched.values()])} == {True, False}
+    outcomes = batched(PLANT, mpc, starts)
+    assert np.array_equal(outcomes, one_by_one(PLANT, mpc, starts, 3))
+    assert {*outcomes[..., 0].flat} == {True, False}
 
 
 def test_the_true_plant_gets_a_perfect_model_score():
@@ -98,7 +107,7 @@ def test_the_true_plant_gets_a_perfect_model_score():
 
 def test_a_known_error_gives_known_scores():
     scores = values(lambda s, a: PLANT.advance(s, a) + np.array([0, 0, 0.1, 0]))
-    truth = data.held_out(PLANT, 0).next_states
+    truth = tasks.held_out(PLANT, 0).next_states
     assert [scores[name] for name in ("position_mse", "velocity_mse", "mse")] == pytest.approx([0, 0.005, 0.0025])
     assert scores["energy_mae"] == pytest.approx(abs(0.1 * truth[:, 2] + 0.005).mean())
     assert scores["balance_gap"] == pytest.approx(abs(0.1 * truth[:, 1]).mean())

@@ -1,16 +1,23 @@
-"""The plant: a unit mass in the complex plane without 0, in a ring-shaped well around a barrier."""
+"""The plant: a unit mass in the complex plane without 0, in a ring-shaped well around a barrier.
 
-from dataclasses import dataclass
+A state is a row x, y, vx, vy, and an action is a row of two thrusts. The equations use z = x + iy and v = vx + i vy.
+"""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from phyip.arrays import Array
-from phyip.errors import InputError
-from phyip.plant.system.checks import as_states, paired, require_settings
+from phyip.errors import InputError, require_switch
 
-HORIZON = 0.07
-DANGER = 0.22
+HORIZON = 0.07  # the radius of the forbidden disk
+DANGER = 0.22  # the radius of the disk that the controllers should avoid
+
+STATE_COLUMNS = ("x", "y", "vx", "vy")
 
 
 def position(rows: Array) -> Array:
@@ -25,11 +32,14 @@ def velocity(states: Array) -> Array:
 
 def pack(*numbers: Array) -> Array:
     """Complex numbers as real columns: `pack(z, v)` is a state."""
-    return np.stack([part for number in numbers for part in (np.real(number), np.imag(number))], axis=-1)
+    columns = []
+    for number in numbers:
+        columns += [np.real(number), np.imag(number)]
+    return np.stack(columns, axis=-1)
 
 
 def radius(states: Array) -> Array:
-    """‖z‖."""
+    """The distance from the origin, ‖z‖."""
     return np.sqrt(states[..., 0] ** 2 + states[..., 1] ** 2)
 
 
@@ -41,18 +51,70 @@ def clip(thrust: Array, limit: float) -> Array:
 @np.errstate(all="ignore")
 def meets_horizon(start: Array, end: Array) -> Array:
     """Whether the segment between two states' positions touches the horizon disk, or `end` is not finite."""
-    z, stop = position(start), position(end)
+    z = position(start)
+    stop = position(end)
     heading = np.exp(1j * np.angle(stop - z))
     nearest = z + heading * np.clip(-np.real(z / heading), 0, abs(stop - z))
-    return ~((abs(nearest) > HORIZON) & (abs(stop) > HORIZON) & np.isfinite(end).all(axis=-1))
+    clear = (abs(nearest) > HORIZON) & (abs(stop) > HORIZON)
+    return ~(clear & np.isfinite(end).all(axis=-1))
 
 
-def _legal(states: Array) -> Array:
-    if not np.isfinite(states).all():
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_settings(settings: Any, *, positive: tuple[str, ...] = (), shares: tuple[str, ...] = ()) -> None:
+    """Hold each field of a dataclass to its type: a flag, a count, or a finite number of at least 0."""
+    for field in fields(settings):
+        name = field.name
+        value = getattr(settings, name)
+        if field.type is bool:
+            require_switch(name, value)
+        elif field.type is int:
+            require_count(name, value, least=1 if name in positive else 0)
+        elif not (isinstance(value, Real) and 0 <= float(value) < math.inf) or (name in positive and value == 0):
+            floor = "above 0" if name in positive else "of at least 0"
+            raise InputError(f"{name} must be a finite number {floor}, not {value!r}.")
+        elif name in shares and float(value) > 1:
+            raise InputError(f"{name} is a share, so it must lie between 0 and 1, not {value!r}.")
+
+
+def as_rows(values: ArrayLike, name: str, columns: tuple[str, ...]) -> Array:
+    """`values` as floats, whose last axis must hold `columns`."""
+    remedy = f"Give real numbers of shape (..., {len(columns)}): {', '.join(columns)}."
+    try:
+        array = np.asarray(values).astype(float, casting="same_kind", copy=False)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot read the {name}: {error}. {remedy}") from None
+    if array.shape[-1:] != (len(columns),):
+        raise InputError(f"The {name} have shape {array.shape}. {remedy}")
+    return array
+
+
+def paired(states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
+    """States and actions as floats, broadcast to one batch shape."""
+    s = as_rows(states, "states", STATE_COLUMNS)
+    a = as_rows(actions, "actions", ("thrust x", "thrust y"))
+    if s.shape[:-1] == a.shape[:-1]:
+        return s, a
+    try:
+        batch = np.broadcast_shapes(s.shape[:-1], a.shape[:-1])
+    except ValueError:
+        raise InputError(
+            f"States of shape {s.shape} do not fit actions of shape {a.shape}. Give one action, or one for each state."
+        ) from None
+    return np.broadcast_to(s, (*batch, 4)), np.broadcast_to(a, (*batch, 2))
+
+
+def _legal(states: ArrayLike) -> Array:
+    s = as_rows(states, "states", STATE_COLUMNS)
+    if not np.isfinite(s).all():
         raise InputError("Some states are not finite: they hold NaN or infinity. Remove those states.")
-    if (position(states) == 0).any():
+    if (position(s) == 0).any():
         raise InputError("Some states are at the origin, where 1/z does not exist. Give states with |z| > 0.")
-    return states
+    return s
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +152,7 @@ class Plant:
 
     def energy(self, states: ArrayLike) -> Array:
         """‖v‖² / 2 + V, of shape (...)."""
-        s = _legal(as_states(states))
+        s = _legal(states)
         return abs(velocity(s)) ** 2 / 2 + self.potential(abs(position(s)))
 
     @np.errstate(all="ignore")
@@ -102,7 +164,8 @@ class Plant:
         s, a = paired(states, actions)
         z, v = position(s), velocity(s)
         r = abs(z)
-        v = v + self.dt * (self.force(r) / r * z + clip(position(a), self.max_thrust) - self.drag * v)
+        thrust = clip(position(a), self.max_thrust)
+        v = v + self.dt * (self.force(r) / r * z + thrust - self.drag * v)
         return pack(z + self.dt * v, v)
 
     def step(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
@@ -129,7 +192,7 @@ class Plant:
         Returns:
             The next states, and for each whether its move was refused.
         """
-        s = _legal(as_states(states))
+        s = _legal(states)
         z = position(s)
         moved = pack(1 / z, -velocity(s) / z**2)
         refused = meets_horizon(s, moved)

@@ -10,8 +10,8 @@ from scipy.integrate import solve_ivp
 
 from phyip import InputError
 from phyip.plant import Plant
-from phyip.plant.system.dynamics import HORIZON, meets_horizon, pack, position, radius
-from phyip.plant.system.tasks import polar
+from phyip.plant.dynamics import HORIZON, meets_horizon, pack, position, radius
+from phyip.plant.tasks import polar
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 angles = st.floats(0, 2 * np.pi)

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, figures, over_seeds, torch_features, train, with_last_step
-from phyip.plant.system.tasks import STEPS
-from phyip.runs import Results
+from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, tables, torch_features, train, with_last_step
+from phyip.plant.tasks import STEPS
+from phyip.runs import Results, plots
 
 SHORT = Recipe(pretrain_steps=10, posttrain_steps=10)
 
@@ -21,7 +21,7 @@ def ten(chapter_functions):
 
 
 def table(rows):
-    return over_seeds(Results(list(rows)))
+    return Results(list(rows))
 
 
 def test_only_the_new_velocity_keeps_the_energy(chapter_functions):
@@ -48,8 +48,8 @@ def test_one_run_scores_the_stage_that_its_row_names(chapter_functions):
 def test_models_are_paired_and_each_ablation_changes_only_its_own_part(ten):
     chapter = ten()
     results = table(chapter.train_and_score(SHORT, chapter.MODELS))
-    assert {results.stacked("reach_success", model=name).shape for name in chapter.MODELS} == {(2, 1)}
-    assert not results.stacked("mse", model="True plant").any()
+    assert {np.shape(results.values("reach_success", model=name)) for name in chapter.MODELS} == {(2, 1)}
+    assert not np.any(results.values("mse", model="True plant"))
     full = results.one("mse", model="Post-trained", seed=0)
     errors = {name: next(chapter.train_and_score(recipe))["mse"] for name, recipe in chapter.ABLATIONS.items()}
     unchanged = {name for name, mse in errors.items() if np.array_equal(mse, full)}
@@ -64,9 +64,10 @@ def test_the_gate_measures_how_much_of_the_true_change_is_missed(ten, monkeypatc
     trained = SimpleNamespace(stages={"Pretrained": step, "Post-trained": step})
     monkeypatch.setattr("phyip.plant.train_many", lambda *_: [trained] * 2)
     rows = Results(list(ten().gate(SHORT)))
-    assert [each.value for each in rows.values(PLANT_GATE.checks[0].quantity)] == pytest.approx([error] * 4)
+    assert [PLANT_GATE.conditions[0].measure(row).value for row in rows] == pytest.approx([error] * 4)
     assert len(PLANT_GATE.failures(PLANT_GATE.worst(rows))) == failures
-    assert set(figures.gate_table(rows)["Seeds that pass"]) == {"0 of 2" if failures else "2 of 2"}
+    shown = plots.gate_table(PLANT_GATE, rows, {"model": "Model"}, ["Error", "Ratio"])
+    assert set(shown["Pass"]) == {"0 of 2" if failures else "2 of 2"}
 
 
 @pytest.mark.parametrize(("kind", "least"), [("random", 0.9), ("task", 0.07)])
@@ -80,7 +81,7 @@ def test_the_gates_transitions_follow_their_last_step_and_stay_in_distribution(k
 def test_controllers_with_no_model_fly_the_same_tasks(ten):
     chapter = ten(episodes=5)
     flown = {name: table(chapter.fly_without_model(each)) for name, each in chapter.CONTROLLERS.items()}
-    assert flown["PD"].stacked("success").shape == (2, 5 * len(STEPS))
+    assert np.shape(flown["PD"].values("success")) == (2, 5 * len(STEPS))
     assert flown["No thrust"].mean("home_success").value < flown["PD"].mean("home_success").value == 1
 
 
@@ -142,7 +143,7 @@ def test_the_barrier_is_credited_only_to_a_model_that_met_it(ten):
             for row in chapter.climb(chapter.RECIPES["Thorough"], world)
         ]
     )
-    found = figures.ladder_table(ladders).set_index(["Trained with", "Call"])
+    found = tables.ladder_answers(ladders).set_index(["Trained with", "Call"])
     assert found.loc[("Barrier", "Whole law"), ["Law", "Verdict"]].tolist() == ["1 target", "1 learned"]
     unmet = found.loc["No barrier"]
     assert set(unmet["Beyond controls"]) == {"1 yes"}

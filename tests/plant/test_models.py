@@ -5,14 +5,20 @@ import pytest
 import torch
 
 from phyip import InputError
-from phyip.plant import Plant, Recipe, train
-from phyip.plant.models.loss import ORIGIN_PENALTY, loss_terms
-from phyip.plant.models.network import PARAMETERS, features
-from phyip.plant.models.torch_copy import TorchStep, as_torch, torch_features, torch_inputs
-from phyip.plant.models.training import Adam, batch_rows, loss_and_gradient, train_many
-from phyip.plant.system import data
-from phyip.plant.system.dynamics import pack, radius
-from phyip.plant.system.tasks import polar
+from phyip.plant import Plant, Recipe, tasks, train
+from phyip.plant.dynamics import pack, radius
+from phyip.plant.models import (
+    ORIGIN_PENALTY,
+    PARAMETERS,
+    Adam,
+    batch_rows,
+    features,
+    loss_and_gradient,
+    loss_terms,
+    train_many,
+)
+from phyip.plant.tasks import polar
+from phyip.plant.torch_copy import TorchStep, as_torch, torch_features, torch_inputs
 
 TERMS = ("error", "axiom", "hinge", "energy")
 SHORT = Recipe(pretrain_steps=20, posttrain_steps=20)
@@ -90,7 +96,7 @@ def test_the_features_are_the_state_the_thrust_the_radius_and_its_reciprocal():
 
 
 def test_training_lowers_the_error_and_the_curve_logs_each_stage(training):
-    states, actions, truth = data.held_out(Plant(), 1)
+    states, actions, truth = tasks.held_out(Plant(), 1)
     stages = (training.untrained, training.pretrained, training.posttrained)
     errors = [((model(states, actions) - truth) ** 2).mean() for model in stages]
     assert training.curve[:, 0].tolist() == list(range(0, 981, 20))
@@ -106,7 +112,7 @@ def test_a_seed_gives_the_same_model_alone_and_in_a_stack():
 
 @pytest.mark.parametrize("replay", [0, 0.2, 1])
 def test_the_replay_share_sets_where_batches_come_from(replay):
-    on_task = batch_rows(Recipe(replay=replay), 0) >= data.RANDOM_TRANSITIONS
+    on_task = batch_rows(Recipe(replay=replay), 0) >= tasks.RANDOM_TRANSITIONS
     assert on_task.shape == (980, 64)
     assert not on_task[:420].any()
     assert on_task[420:].mean() == pytest.approx(1 - replay)
@@ -114,8 +120,8 @@ def test_the_replay_share_sets_where_batches_come_from(replay):
 
 def test_transitions_are_true_steps_and_the_held_out_ones_are_new():
     plant = Plant()
-    random = data.random_transitions(plant, data.stream(0, "random"), 3200, inner_radius=0.4)
-    task, held = data.task_transitions(plant, data.stream(0, "task"), 3600), data.held_out(plant, 0)
+    random = tasks.random_transitions(plant, tasks.stream(0, "random"), 3200, inner_radius=0.4)
+    task, held = tasks.task_transitions(plant, tasks.stream(0, "task"), 3600), tasks.held_out(plant, 0)
     for (states, actions, after), count in ((random, 3200), (task, 3600), (held, 900)):
         assert len(states) == count
         assert radius(actions).max() <= plant.max_thrust + 1e-12

@@ -1,17 +1,18 @@
-"""The world model as a torch module, which `phyip.audit` can open."""
+"""The world model as a torch module, which `phyip.audit` can open. The rest of the package needs no torch."""
 
 import torch
 from torch import nn
 
 from phyip.arrays import Array
-from phyip.plant.models.network import WorldModel, features
+from phyip.plant.models import WorldModel, features
 
 
 def as_torch(model: WorldModel) -> nn.Sequential:
     """The same network, from the standardised features that it can see to the change of state."""
     modules: list[nn.Module] = []
     for weights, biases in model.layers:
-        weights = weights if modules else weights[:, model.gain != 0]
+        if not modules:
+            weights = weights[:, model.gain != 0]
         linear = nn.utils.skip_init(nn.Linear, weights.shape[1], weights.shape[0])
         linear.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases[:, 0])})
         modules += [linear, nn.Tanh()]

@@ -10,10 +10,11 @@ import ipywidgets
 import traitlets
 
 from phyip import style
-from phyip.plant.models.network import WorldModel
-from phyip.plant.models.training import STAGES, Training
-from phyip.plant.system.control import FORBIDDEN_COST, TARGET_GAINS, Planner
-from phyip.plant.system.dynamics import DANGER, HORIZON, Plant
+from phyip.plant.dynamics import DANGER, HORIZON, Plant
+from phyip.plant.models import Training, WorldModel
+from phyip.plant.tasks import FORBIDDEN_COST, TARGET_GAINS, Planner
+
+SOURCES = Path(__file__).with_name("live")
 
 # For each constant: its label, its least and greatest value, and its step.
 SLIDERS = {
@@ -26,7 +27,7 @@ SLIDERS = {
 
 
 def _source(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return (SOURCES / name).read_text(encoding="utf-8")
 
 
 class _View(anywidget.AnyWidget):
@@ -53,7 +54,7 @@ def specification(plant: Plant, training: Training) -> dict[str, Any]:
         "planner": {**asdict(Planner()), "gains": list(TARGET_GAINS), "forbidden_cost": FORBIDDEN_COST},
         "networks": {name: _network(model) for name, model in training.stages.items()},
         # A saved notebook sorts the keys of a dict, so the order travels as a list.
-        "stages": list(STAGES),
+        "stages": list(training.stages),
         "sliders": list(SLIDERS),
         "colours": {"mass": style.SKY, "danger": style.ORANGE, "imagined": style.RED, "target": style.GREEN},
     }
@@ -66,7 +67,9 @@ def live_plant(plant: Plant, training: Training) -> ipywidgets.VBox:
     for name, (label, least, most, step) in SLIDERS.items():
         value = getattr(plant, name)
         slider = ipywidgets.FloatSlider(value, min=min(least, value), max=max(most, value), step=step)
-        slider.description, slider.style.description_width, slider.layout.max_width = label, "92px", "98%"
+        slider.description = label
+        slider.style.description_width = "92px"
+        slider.layout.max_width = "98%"
         ipywidgets.jslink((slider, "value"), (view, name))
         sliders.append(slider)
     return ipywidgets.VBox([view, ipywidgets.Box(sliders, layout={"flex_flow": "row wrap"})])

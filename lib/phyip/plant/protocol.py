@@ -8,13 +8,21 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.plant.models.loss import axiom_gap, energy
-from phyip.plant.models.network import SMALLEST_RADIUS
-from phyip.plant.system import data
-from phyip.plant.system.checks import require_count, rows
-from phyip.plant.system.control import Planner, StepFunction, pd_controller
-from phyip.plant.system.dynamics import DANGER, HORIZON, Plant, meets_horizon, position, radius, velocity
-from phyip.plant.system.tasks import STEPS, Flights, draw_starts, fly, near_misses, nearest_home
+from phyip.plant import tasks
+from phyip.plant.dynamics import (
+    DANGER,
+    HORIZON,
+    STATE_COLUMNS,
+    Plant,
+    as_rows,
+    meets_horizon,
+    position,
+    radius,
+    require_count,
+    velocity,
+)
+from phyip.plant.models import SMALLEST_RADIUS, axiom_gap, energy
+from phyip.plant.tasks import STEPS, Flights, Planner, StepFunction
 
 GAP_THRESHOLD = 1e-6
 OPEN_LOOP_STEPS = 20
@@ -23,23 +31,29 @@ OPEN_LOOP_STEPS = 20
 Samples = dict[str, Array]
 
 
+def _cross(a: Array, b: Array) -> Array:
+    return np.imag(a.conj() * b)
+
+
 def balance_gap(plant: Plant, states: Array, actions: Array, predicted: Array) -> Array:
     """How far a prediction breaks L' = (1 - drag dt) L + dt z × thrust, with L = z × v the angular momentum.
 
     The plant's step obeys this exactly, for any central potential and any thrust within the limit.
     """
-    z = position(states).conj()
-    expected = np.imag(z * ((1 - plant.drag * plant.dt) * velocity(states) + plant.dt * position(actions)))
-    return abs(np.imag(position(predicted).conj() * velocity(predicted)) - expected)
+    kept = (1 - plant.drag * plant.dt) * velocity(states)
+    expected = _cross(position(states), kept + plant.dt * position(actions))
+    return abs(_cross(position(predicted), velocity(predicted)) - expected)
 
 
 @np.errstate(all="ignore")
-def one_step(step: StepFunction, plant: Plant, transitions: data.Transitions) -> Samples:
+def one_step(step: StepFunction, plant: Plant, transitions: tasks.Transitions) -> Samples:
     """Scores on held-out transitions. Means are taken by episode, since one episode's steps are alike."""
     states, actions, truth = transitions
     predicted = step(states, actions)
-    squared, gap, r = (predicted - truth) ** 2, axiom_gap(predicted), radius(predicted)
-    means = {
+    squared = (predicted - truth) ** 2
+    gap = axiom_gap(predicted)
+    r = radius(predicted)
+    errors = {
         "mse": squared,
         "position_mse": squared[:, :2],
         "velocity_mse": squared[:, 2:],
@@ -47,17 +61,18 @@ def one_step(step: StepFunction, plant: Plant, transitions: data.Transitions) ->
         "axiom_gap": gap,
         "balance_gap": balance_gap(plant, states, actions, predicted),
     }
-    return {
-        **{name: values.reshape(len(states) // data.EPISODE_STEPS, -1).mean(axis=1) for name, values in means.items()},
-        "axiom_violations": ~(np.isfinite(predicted).all(axis=1) & (r > SMALLEST_RADIUS) & (gap <= GAP_THRESHOLD)),
-        "inside_horizon": r <= HORIZON,
-    }
+    episodes = len(states) // tasks.EPISODE_STEPS
+    samples = {name: values.reshape(episodes, -1).mean(axis=1) for name, values in errors.items()}
+    obeys = np.isfinite(predicted).all(axis=1) & (r > SMALLEST_RADIUS) & (gap <= GAP_THRESHOLD)
+    return samples | {"axiom_violations": ~obeys, "inside_horizon": r <= HORIZON}
 
 
 @np.errstate(all="ignore")
 def imagine(step: StepFunction, plant: Plant, states: Array) -> Array:
     """Paths (n, steps + 1, 4) on which `step` is fed its own predictions, under a PD thrust toward home."""
-    pull, targets, path = pd_controller(plant), nearest_home(states), [states]
+    pull = tasks.pd_controller(plant)
+    targets = tasks.nearest_home(states)
+    path = [states]
     for _ in range(OPEN_LOOP_STEPS):
         path.append(step(path[-1], pull(path[-1], targets)))
     return np.stack(path, axis=1)
@@ -70,7 +85,8 @@ def collides(paths: Array) -> Array:
 
 def open_loop(step: StepFunction, plant: Plant, states: Array) -> Samples:
     """Imagined collisions, beside what the true plant does from the same starts."""
-    imagined, true = (collides(imagine(function, plant, states)) for function in (step, plant.advance))
+    imagined = collides(imagine(step, plant, states))
+    true = collides(imagine(plant.advance, plant, states))
     return {
         "imagined_collisions": imagined,
         "true_collisions": true,
@@ -102,13 +118,13 @@ class EvaluationSet:
             require_count("episodes", count)
         require_count("starts", starts)
         self.plant = plant
-        self.transitions = data.held_out(plant, seed)
-        self.near_misses = near_misses(data.stream(seed, "open loop"), starts)
-        self.episodes = draw_starts(data.stream(seed, "episodes"), counts)
+        self.transitions = tasks.held_out(plant, seed)
+        self.near_misses = tasks.near_misses(tasks.stream(seed, "open loop"), starts)
+        self.episodes = tasks.draw_starts(tasks.stream(seed, "episodes"), counts)
 
     def flights(self, step: StepFunction, planner: Planner) -> dict[str, Flights]:
         """The episodes, flown by MPC on `step`."""
-        return fly(self.plant, planner.controller(step, self.plant), self.episodes)
+        return tasks.fly(self.plant, planner.controller(step, self.plant), self.episodes)
 
     def samples(self, step: StepFunction, planner: Planner) -> Samples:
         """Every score's samples."""
@@ -129,6 +145,7 @@ def summarise(samples: Array) -> Estimate:
 
 
 def _guarded(step: Any) -> StepFunction:
+    """A user's step function, with checks on what it returns."""
     if not callable(step):
         raise InputError(
             f"Cannot call a {type(step).__name__}. Give a function from states (n, 4) and actions (n, 2) to next "
@@ -140,7 +157,7 @@ def _guarded(step: Any) -> StepFunction:
         answer = step(states.copy("K"), actions.copy("K"))
         if isinstance(answer, tuple):
             raise InputError("The step function returned a tuple. Return the next states alone, as Plant.advance does.")
-        predicted = rows(answer, "step function's results", ("x", "y", "vx", "vy"))
+        predicted = as_rows(answer, "step function's results", STATE_COLUMNS)
         if predicted.shape != states.shape:
             raise InputError(f"The step function made {predicted.shape} from {states.shape}. Return one row a state.")
         return predicted.copy("K")

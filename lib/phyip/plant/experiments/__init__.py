@@ -1,1 +1,0 @@
-"""The protocol that scores a model, and intervals over seeds."""

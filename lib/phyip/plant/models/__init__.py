@@ -1,1 +1,0 @@
-"""The world model, its loss and its training."""

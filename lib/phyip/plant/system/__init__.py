@@ -1,1 +1,0 @@
-"""The plant itself: its dynamics, controllers, tasks and transitions."""
