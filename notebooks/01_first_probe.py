@@ -30,7 +30,7 @@ import torch
 import phyip
 from phyip import orbits
 from phyip.orbits import figures
-from phyip.runs import chapter, page
+from phyip.runs import chapter, page, plots
 from phyip.style import LABELS
 
 run = chapter.start(
@@ -177,8 +177,9 @@ tokenised = [each for each in checks if each["encoding"] == "tokens"]
 gates = run.grid(orbits.gate_of, backbone=[each["backbone"] for each in tokenised])
 
 # %% tags=["remove-input"]
+titles = list(figures.GATE_FORMATS)
 page.table(
-    figures.gate_table(gates),
+    plots.gate_table(orbits.ORBIT_GATE, gates, {"backbone": "Backbone"}, titles),
     "The gate, for each tokenised backbone. Each figure is a median over the steps of new orbits from the pretraining range.",
     formats=figures.GATE_FORMATS,
 )

@@ -295,16 +295,19 @@ eight = len(names) == len(orbits.PLANETS)
 page.table(
     figures.protocol_table(protocols, judged=eight and profile != "smoke"),
     "How much the result depends on the target and the loss.",
-    formats={"probe ρ": ".2f", "fine-tuned ρ": ".2f", "probe MAPE": ".0f"},
+    formats=figures.PROTOCOL_FORMATS,
 )
 too_few = "The claim is about all eight planets."
 note = (
     "Tokenised models, all eight planets. The paper concedes two outliers, and names only Jupiter and "
     f"the inner planets for its 0.85. Our probe exceeds that on {', '.join(good) or 'none'}."
 )
-measured = claims.real_planets(protocols) if eight else None
+rescaled = protocols.where(encoding="tokens", protocol="rescaled")
 gate = orbits.gate(run.settings)
-run.record("S1", measured, note=note if eight else too_few, gate=gate)
+if eight:
+    run.record(claims.S1, tokens, rescaled, note=note, gate=gate)
+else:
+    run.record(claims.S1, note=too_few)
 
 # %% [markdown]
 # ## Does the sampling step explain the outliers?
@@ -385,8 +388,10 @@ page.measured(text)
 
 # %% tags=["remove-input"]
 note = "Tokenised models, each planet at the step that suits it."
-measured = claims.outlier_planets(results) if eight else None
-run.record("S2", measured, note=note if eight else too_few, gate=gate)
+if eight:
+    run.record(claims.S2, tokens, note=note, gate=gate)
+else:
+    run.record(claims.S2, note=too_few)
 
 # %% [markdown]
 # ## What this scale cannot tell

@@ -28,7 +28,7 @@ import numpy as np
 import phyip
 from phyip import orbits
 from phyip.orbits import claims, figures
-from phyip.runs import chapter, page
+from phyip.runs import chapter, page, plots
 
 run = chapter.start(
     "05_observer_effect", profile=profile, seed=seed, device=device, retrain=retrain
@@ -309,7 +309,7 @@ page.table(
 # %% tags=["remove-input"]
 CHOICES = "The rule uses the force itself, and ρ within an orbit."
 gap = tokens.difference("pearson_within", method=("last_layer", "full")).value
-verdicts = figures.counted(tokens.where(method="probe"), "verdict")
+verdicts = plots.counted(tokens.values("verdict", method="probe"))
 audited = f"The audit's verdicts on the frozen probe, by backbone: {verdicts}."
 notes = {
     "O1": f"{CHOICES} {audited} {split}",
@@ -318,8 +318,9 @@ notes = {
     f"where the paper has +0.60. {audited}",
     "O6": f"{CHOICES} {audited}",
 }
-for claim, measured in claims.six_methods(results.where(encoding="tokens")).items():
-    run.record(claim, measured, note=notes.get(claim, audited), gate=gate)
+judged = results.where(encoding="tokens")
+for claim in (claims.O1, claims.O2, claims.O3, claims.O4, claims.O5, claims.O6):
+    run.record(claim, judged, note=notes.get(claim.id, audited), gate=gate)
 
 # %% [markdown]
 # ## Block by block
@@ -350,8 +351,8 @@ page.show(
     alt="Correlation and percentage error against block number, for a linear and an MLP probe and both encodings.",
 )
 run.record(
-    "O7",
-    claims.gain_with_depth(depth.where(encoding="tokens")),
+    claims.O7,
+    depth.where(encoding="tokens"),
     note=f"The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim. {audited}",
     gate=gate,
 )
@@ -410,11 +411,11 @@ page.show(
     alt="For each encoding: a heat map of weight change by matrix and block, a line of CKA by block, and a heat map "
     "of the erasure score for speed, radius and mass.",
 )
-notes = {
-    "O10": "The mean over the deep half of the blocks. Sparing mass says little unless speed and radius are erased."
-}
-for claim, measured in claims.damage(damage.where(encoding="tokens")).items():
-    run.record(claim, measured, note=notes.get(claim, ""), gate=gate)
+judged = damage.where(encoding="tokens")
+run.record(claims.O8, judged, gate=gate)
+run.record(claims.O9, judged, gate=gate)
+note = "The mean over the deep half of the blocks. Sparing mass says little unless speed and radius are erased."
+run.record(claims.O10, judged, note=note, gate=gate)
 
 # %% [markdown]
 # ## The picture
@@ -448,8 +449,8 @@ page.show(
     alt="Four scatter plots of activations in two dimensions, coloured by the size of the force.",
 )
 run.record(
-    "O11",
-    claims.lost_gradient(maps.where(encoding="tokens")),
+    claims.O11,
+    maps.where(encoding="tokens"),
     note=f"At the probed block, {probed['tokens']}. Deeper blocks may move more.",
     gate=gate,
 )

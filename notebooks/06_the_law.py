@@ -378,14 +378,14 @@ if engines:
 if engines:
     voters = len(formulas.where(encoding="tokens").levels("backbone"))
     run.record(
-        "O13",
-        claims.inverse_squares(formulas),
+        claims.O13,
+        formulas,
         note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
         f"The rule can settle only with six or more, and there are {voters}.",
         gate=orbits.gate(run.settings),
     )
 else:
-    run.record("O13", None, note="No formula engine is installed.")
+    run.record(claims.O13, note="No formula engine is installed.")
 
 # %% [markdown]
 # ## What a formula can and cannot show

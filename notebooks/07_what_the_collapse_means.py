@@ -32,7 +32,7 @@ import phyip
 from phyip import orbits
 from phyip.adaptation import Protection, removing
 from phyip.orbits import claims, figures
-from phyip.runs import chapter, page
+from phyip.runs import chapter, page, plots
 
 run = chapter.start(
     "07_what_the_collapse_means",
@@ -144,11 +144,11 @@ page.show(
 )
 
 # %% tags=["remove-input"]
-effects = claims.equal_labels(equal)
-narrow = effects["tokens: fine-tuned ρ − probe ρ, narrow labels"]
-broad = effects["tokens: fine-tuned ρ − probe ρ, broad labels"]
-breadth = effects["tokens: fine-tuned ρ, broad − narrow labels"]
-pretraining = effects["tokens: fine-tuned ρ − from-scratch ρ, broad labels"]
+effect = partial(equal.difference, "pearson_within", encoding="tokens")
+narrow = effect(method=("full", "probe"), labels="narrow")
+broad = effect(method=("full", "probe"), labels="broad")
+breadth = effect(method="full", labels=("broad", "narrow"))
+pretraining = effect(method=("full", "scratch"), labels="broad")
 page.measured(
     f"With tokens and equal labels, full fine-tuning differs from the frozen probe by {narrow:+.2f} in ρ on narrow "
     f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+z.2f}. Starting from "
@@ -159,10 +159,10 @@ page.table(
     f"The learning rates, chosen among {len(RATES)} from {min(RATES):g} to {max(RATES):g} on backbone 0 and shared by any others.",
     formats="g",
 )
-run.record("X3", effects)
+run.record(claims.X3, equal)
 run.record(
-    "O12",
-    claims.broad_labels(equal),
+    claims.O12,
+    equal,
     note=f"Tokenised models, 704 labels of each kind and a tuned learning rate. The narrow fine-tune's ρ differs from the probe's by {narrow:+.2f} here. Without a collapse to explain, this does not test the paper's case of 80 labels.",
     gate=orbits.gate(run.settings),
 )
@@ -317,8 +317,7 @@ page.table(
     "On the OOD sets. A fresh probe may choose another block, so the last block, which can drift most, is shown too. The probes have the same 10,000 broad labels.",
     formats=figures.SCORE_FORMATS,
 )
-moved = claims.after_fine_tuning(readouts)
-run.record("X4", moved)
+run.record(claims.X4, readouts)
 
 # %% [markdown]
 # ## Can fine-tuning be made safe?
@@ -354,7 +353,7 @@ for encoding, kind in KINDS.items():
         f"probing first by {factor['probe_then_tune']:.2f}, and protection by {factor['protected']:.2f}."
     )
 page.measured("\n\n".join(paragraphs))
-run.record("X7", claims.old_probe_errors(remedied))
+run.record(claims.X7, remedied)
 
 # %% [markdown]
 # ## Whose exponent is it?
@@ -372,10 +371,8 @@ def power_off_shell(extract, train, test):
     testing = np.dstack(list(extract(test).values()))
     on_shell = orbits.force(train)[:, -1]
     probe = phyip.fit_probe(fitting[:, -1], on_shell, "auto", standardise=True)
-    last = np.arange(testing.shape[1]) == testing.shape[1] - 1
-    # The fitted power, followed by its bootstrap replicates.
-    p, _ = orbits.exponent_samples(probe.predict(testing), test, last[None])
-    return phyip.Estimate.from_samples(p)
+    force, r = probe.predict(testing[:, -1:]), orbits.radius(test)[:, -1:]
+    return orbits.powers(force, p=r, q=test.mass[:, None])["p"]
 
 
 # %% [markdown]
@@ -429,7 +426,7 @@ page.measured(
     )
 )
 note = "One continuous backbone for each world."
-run.record("X5", claims.world_exponents(worlds), note=note)
+run.record(claims.X5, worlds, note=note)
 
 # %% [markdown]
 # ## Is it held, used and obeyed?
@@ -540,7 +537,7 @@ floor, repeated = (
 
 # %% tags=["remove-input"]
 verdicts = {
-    case: figures.counted(rows, "verdict")
+    case: plots.counted(rows.values("verdict"))
     for case, rows in ladders.groups("encoding", "split").items()
 }
 laws_named = ladders.values("law")
@@ -581,8 +578,10 @@ audited = (
     )
 )
 run.record(
-    "X2",
-    claims.beyond_controls(frozen, inputs, laws),
+    claims.X2,
+    frozen,
+    inputs,
+    laws,
     note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring, so the chapter also gives R² within. "
     + audited,
 )
@@ -633,16 +632,12 @@ page.show(
     alt="For each encoding, the factor by which the forecast's error grows when the force is erased, under random "
     "edits, when a spring's pull is erased, and when the probe's weights are projected out.",
 )
-damage = claims.excess_damage(ladders)
 paragraphs = [
-    f"In the {kind} models, erasing the force multiplies the forecast's MSE by "
-    f"{damage[f'{encoding}: forecast MSE, force erased / intact'].value:,.0f}, which is "
-    f"{damage[f'{encoding}: forecast MSE, force erased / random edits']:.1f} times what random edits leave. In backbone 0, "
+    f"In the {KINDS[encoding]} models, erasing the force multiplies the forecast's MSE by {intact.value:,.0f}, which is "
+    f"{random:.1f} times what random edits leave. In backbone 0, "
     f"projecting out the probe's weights multiplies it by {edits.one('weights', encoding=encoding):,.1f}, and erasing the "
     f"spring's pull by {edits.one('spring', encoding=encoding):,.0f}."
-    for encoding, kind in KINDS.items()
-    if f"{encoding}: forecast MSE, force erased / intact"
-    in damage  # no probe, no erasure
+    for encoding, (intact, random) in claims.erasure_factors(ladders).items()
 ]
 
 # %% tags=["remove-input"]
@@ -653,10 +648,10 @@ caution = (
     else "The audit does not call a spring's pull used."
 )
 page.measured("\n\n".join([*paragraphs, caution]))
-use = figures.counted(ladders.where(question="used", split="broad"), "answer")
+use = plots.counted(ladders.values("answer", question="used", split="broad"))
 run.record(
-    "X6",
-    damage,
+    claims.X6,
+    ladders,
     note=f"Erasure along the covariance, on broad orbits. Asked whether the force is used, the audit answers: {use}. {caution}",
 )
 
@@ -673,10 +668,7 @@ def standing(estimate):
     return side(estimate, "worse than", "better than", "not clearly different from")
 
 
-def change(age):
-    return moved[f"tokens: {age} probe's ρ, after − before"]
-
-
+change = partial(claims.change_in_rho, readouts, "tokens")
 page.say(
     f"**With equal labels**, and judged by ρ, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
     f"{standing(broad)} it on broad ones. A short version of the paper's fine-tune changes the old probe's ρ by "
@@ -689,7 +681,10 @@ stated = {
     split: rows.mean("value").value
     for split, rows in implied.where(encoding="continuous").groups("split").items()
 }
-deepest = moved["tokens: last block's ρ, after − before"]
+deepest = change("last")
+exact_inputs = effect(
+    encoding="continuous", method=("full", "probe"), labels="narrow"
+)
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
     f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}. "
@@ -697,7 +692,7 @@ page.say(
     f"- {audited} `trivial` means that a control does about as well, and `absent` that no probe reads it.\n"
     f"- The continuous models' own forecasts imply Newton's force with an error of {stated['broad']:.0%} in "
     f"distribution, and of {stated['OOD']:.0%} outside it. The audit allows 10%.\n"
-    f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(effects['continuous: fine-tuned ρ − probe ρ, narrow labels'])} the probe."
+    f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(exact_inputs)} the probe."
 )
 
 # %% [markdown]

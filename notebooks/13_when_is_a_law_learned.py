@@ -30,7 +30,7 @@ import sympy
 import phyip
 from phyip import orbits
 from phyip.orbits import claims, figures
-from phyip.runs import chapter, page
+from phyip.runs import chapter, page, plots
 from phyip.symbolic import available_engines
 
 run = chapter.start(
@@ -157,7 +157,7 @@ for split, where in {
         formats=figures.IMPLIED_FORMATS,
     )
 note = "Errors are medians. The audit's root mean square is larger, since the weakest forces dominate it."
-run.record("X12", claims.implied_forces(asked), note=note)
+run.record(claims.X12, asked, note=note)
 
 # %% [markdown]
 # Compare each forecast with copying, above all in the second table: passing the gate says nothing of orbits outside
@@ -173,9 +173,8 @@ run.record("X12", claims.implied_forces(asked), note=note)
 # implied force, which is worked out from exact positions that the model never saw.
 
 # %% tags=["remove-input"]
-footprint = {
-    setup: next(iter(measured.values())).value for setup, measured in gates.items()
-}
+in_bins = orbits.ORBIT_GATE.conditions[0].measure
+footprint = {setup: in_bins(worst).value for setup, worst in gates.items()}
 error = partial(asked.mean, "error", encoding="tokens", split="broad")
 page.measured(
     f"At the short step the footprint is {footprint['short']:.1f} bins. The forecast then implies the force with an error of "
@@ -295,8 +294,8 @@ page.table(
     formats=figures.WORLD_FORMATS,
 )
 run.record(
-    "X13",
-    claims.kept_laws(worlds.where(world=-2)),
+    claims.X13,
+    worlds.where(world=-2),
     note="A slope of 0 keeps the model's own law, and 1 follows the orbits shown. Below 0 the model does neither: the unfamiliar orbits throw it.",
 )
 
@@ -373,8 +372,8 @@ page.show(
     "the law, obeys it only at home or misses the force, and shows the audit's five answers for each seed.",
 )
 run.record(
-    "X14",
-    claims.phases(cells),
+    claims.X14,
+    cells,
     note="Every cell has the same 2,000 steps of training, and the rounding of the inputs is a floor for the token models that no training would remove. We chose the "
     "error abroad over the slope as the test, after seeing that the slope has a third outcome.",
 )
@@ -441,8 +440,8 @@ page.table(
     formats=".3f",
 )
 run.record(
-    "L1",
-    claims.newton_or_kepler(liu),
+    claims.L1,
+    liu,
     note="Our longest context is 24 steps, each twice as long as theirs. They score the probe on its training points, and we "
     "on new orbits. At the shortest context an untrained model gives the force an R² of "
     f"{liu.mean('untrained', target='force', context=min(CONTEXTS)).value:.3f}, so the phase diagram is the sharper test.",
@@ -574,11 +573,10 @@ page.table(
     "have 1,500 broad labels.",
     formats=".1f",
 )
-effect = claims.observer_effect(observed)
-specific = figures.counted(observed.where(question="specific"), "answer")
+specific = plots.counted(observed.values("answer", question="specific"))
 run.record(
-    "X15",
-    effect,
+    claims.X15,
+    observed,
     note=f"Asked which law the tuned backbones hold, the third rung answers: {specific}. It goes by what the old head reads. "
     "The fine-tune's labels are the force, which may help to keep it readable.",
 )
@@ -651,7 +649,7 @@ lead = {
 }
 page.measured(
     "\n\n".join(
-        f"On the {figures.KINDS[name].lower()}, the frozen probe's alignment less the fine-tune's is {gap:+.2f}. So "
+        f"On the {claims.KINDS[name].lower()}, the frozen probe's alignment less the fine-tune's is {gap:+.2f}. So "
         + (
             "the probe reaches more of the state than this short fine-tune does."
             if gap.low > 0
@@ -663,8 +661,8 @@ page.measured(
     )
 )
 run.record(
-    "L2",
-    claims.inductive_bias(biases.where(name="tokens")),
+    claims.L2,
+    biases.where(name="tokens"),
     note="Three tokenised backbones, and 8 functions where Vafa et al. have 100. They draw the curve, and the alignment and its "
     "threshold are ours. Each backbone has its own functions, so that the interval covers their choice. With one set for "
     "all, which we tried first, it was narrower and the verdict was reproduced.",
@@ -679,7 +677,7 @@ run.record(
 # ## The answer
 
 # %% tags=["remove-input"]
-page.say(claims.answer(worlds, controls, observed), cover=True)
+page.say(figures.answer(worlds, controls, observed), cover=True)
 
 # %% [markdown]
 # All of this is one force, and models of at most 0.4 million weights. The perceptron was designed to hold the law: with two

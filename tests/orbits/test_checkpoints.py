@@ -6,21 +6,19 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pytest
 import torch
-from phyip.orbits.task import Data, force, seen
 from scipy.special import erf, softmax
 
 import phyip
 from phyip import Estimate, InputError
 from phyip.adaptation import removing
-from phyip.orbits.experiments import observer
-from phyip.orbits.figures import banner as notice
-from phyip.orbits.models import backbones
-from phyip.orbits.models.checkpoint_settings import with_checkpoint
-from phyip.orbits.models.checkpoints import read_checkpoint
-from phyip.orbits.models.stream_model import LENGTH_SCALE
-from phyip.orbits.system.kepler import G
-from phyip.orbits.system.populations import BROAD, OOD
+from phyip.orbits import backbones, observer
+from phyip.orbits.checkpoints import read_checkpoint, with_checkpoint
+from phyip.orbits.figures import parts
+from phyip.orbits.simulation import BROAD, OOD, G
+from phyip.orbits.stream import LENGTH_SCALE
+from phyip.orbits.task import Data, force, seen
 from phyip.runs import chapter
+from phyip.runs.claims import Claim
 from phyip.runs.settings import Settings
 from phyip.store import result_path, stored
 
@@ -180,13 +178,13 @@ def test_the_papers_experiment_runs_on_a_checkpoint(saved, write):
 
 def test_the_page_and_its_claims_name_the_checkpoint(saved, write, monkeypatch):
     shown = []
-    for module in (notice, chapter):
+    for module in (parts, chapter):
         monkeypatch.setattr(module, "display", lambda html, **_: shown.append(html.data))
     plain = chapter.Chapter("07", Settings(device="cpu"))
-    assert notice.choose_models(plain, "") is plain
+    assert parts.choose_models(plain, "") is plain
     assert not shown
-    run = notice.choose_models(plain, write(saved))
-    run.record("X4", {"change": Estimate.exact(0)})
+    run = parts.choose_models(plain, write(saved))
+    run.record(Claim("X0", "Is it named?", also=dict), {"change": Estimate.exact(0)})
     assert [f"ckpt.pt (SHA-256 {run.settings.content[:12]})" in html for html in shown] == [True, True]
     assert f"{sum(t.numel() for t in saved['model'].values()):,} parameters" in shown[0]
-    assert ["three" in notice.averaged(each.settings, "tokens") for each in (plain, run)] == [True, False]
+    assert ["three" in parts.averaged(each.settings, "tokens") for each in (plain, run)] == [True, False]

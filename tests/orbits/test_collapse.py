@@ -6,9 +6,8 @@ import torch
 
 from phyip import Estimate, orbits
 from phyip.orbits import claims, figures
-from phyip.orbits.experiments.other_laws import SHELL
+from phyip.orbits.task import SHELL
 from phyip.runs import Results, Settings
-from phyip.runs.old_claims.rules import CLAIMS
 
 SMOKE = Settings("smoke", device="cpu")
 DATA = orbits.Data.draw(SMOKE)
@@ -110,11 +109,11 @@ def equal(broad):
     ("broad", "verdict"), [(0.36, "reproduced"), (0.34, "not reproduced"), (0.2, "not reproduced")]
 )
 def test_broad_labels_must_help_the_tokenised_fine_tune(broad, verdict):
-    assert CLAIMS["O12"].verdict(claims.broad_labels(equal(broad))) == verdict
+    assert claims.O12.verdict(claims.O12.measure(equal(broad))) == verdict
 
 
 def test_each_effect_at_equal_labels_has_its_sign():
-    assert values(claims.equal_labels(equal(0.5))) == pytest.approx(
+    assert values(claims.X3.measure(equal(0.5))) == pytest.approx(
         {
             "fine-tuned ρ − probe ρ, narrow labels": -0.1,
             "fine-tuned ρ − probe ρ, broad labels": 0.05,
@@ -141,7 +140,7 @@ def test_the_probe_is_set_against_each_control():
     cases = [(False, False, 0.9), (False, True, 0.95), (True, True, 0.3)]
     inputs = Results([{"binned": b, "tuned": t, "pearson_within": score(rho)} for b, t, rho in cases])
     laws = Results([{"power": power, "pearson_within": score(rho)} for power, rho in {-1: 0.8, 1: 0.6}.items()])
-    measured = claims.beyond_controls(frozen, inputs, laws)
+    measured = claims.X2.measure(frozen, inputs, laws)
     assert values(measured) == pytest.approx(
         {
             "probe ρ − untrained ρ": 0.25,
@@ -154,16 +153,14 @@ def test_the_probe_is_set_against_each_control():
 
 
 def test_each_readout_is_set_against_its_like_before_fine_tuning():
-    assert values(
-        claims.after_fine_tuning(made_up("pearson_within", ("method", "readout"), READOUTS))
-    ) == pytest.approx(
+    assert values(claims.X4.measure(made_up("pearson_within", ("method", "readout"), READOUTS))) == pytest.approx(
         {
             "old probe's ρ, after − before": -0.3,
             "fresh probe's ρ, after − before": -0.1,
             "last block's ρ, after − before": -0.15,
         }
     )
-    assert values(claims.old_probe_errors(made_up("mape", ("method", "readout"), READOUTS))) == pytest.approx(
+    assert values(claims.X7.measure(made_up("mape", ("method", "readout"), READOUTS))) == pytest.approx(
         {
             "old probe's MAPE after / before, full fine-tune": 0.25,
             "old probe's MAPE after / before, protected fine-tune": 1.1,
@@ -182,13 +179,13 @@ def test_a_probe_that_measures_the_curve_follows_the_orbits_and_not_its_world():
     )
     slopes = [claims.world_slope(results, "probe", tested_on) for tested_on in ("own", "newton")]
     assert slopes == pytest.approx([1, 0])
-    assert [power.value for power in claims.world_exponents(results).values()] == [-1.5, -2, -2.5, -2, -2]
+    assert [power.value for power in claims.X5.measure(results).values()] == [-1.5, -2, -2.5, -2, -2]
 
 
 def test_excess_damage_is_a_geometric_mean_of_whole_errors_in_distribution():
     losses = [("broad", 0, 6, 2), ("broad", 1, 30, 2), ("OOD", 0, 1000, 0)]
     rows = [{"split": s, "backbone": b, "before": 2, "erased": e, "random": r} for s, b, e, r in losses]
     results = Results([*rows, {"split": "broad", "backbone": 0, "question": "used"}]).assign(encoding="tokens")
-    assert values(claims.excess_damage(results)) == pytest.approx(
+    assert values(claims.X6.measure(results)) == pytest.approx(
         {"forecast MSE, force erased / intact": 8, "forecast MSE, force erased / random edits": 4}
     )

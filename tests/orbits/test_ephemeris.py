@@ -5,9 +5,9 @@ import pytest
 from skyfield.api import load, load_file
 
 from phyip import InputError
-from phyip.orbits.experiments import planets
-from phyip.orbits.system.ephemeris import PLANETS, Planet, heliocentric, planet_names
-from phyip.orbits.system.populations import CONTEXT, LONG_STEP, SHORT_STEP
+from phyip.orbits import planets
+from phyip.orbits.planets import PLANETS, Planet, heliocentric, planet_names
+from phyip.orbits.simulation import CONTEXT, LONG_STEP, SHORT_STEP
 
 
 @pytest.mark.parametrize("name", PLANETS)

@@ -67,13 +67,11 @@ def test_a_target_at_every_time_is_told_how_to_be_cut(page):
 
 
 def test_a_model_that_keeps_its_velocity_ties_with_that_baseline(page, monkeypatch):
-    class Coasting:
-        pos_emb = torch.nn.Embedding(1, 1)
-
+    class Coasting(torch.nn.Linear):
         def forecast(self, position):
             return 2 * position - position.roll(1, 1)
 
-    monkeypatch.setattr(orbits, "with_log", lambda *_: (Coasting(), []))
+    monkeypatch.setattr(orbits, "with_log", lambda *_: (Coasting(1, 1), []))
     row = page.check_forecasts("tokens", 0, Settings("smoke", device="cpu"))
     tie = row["constant_velocity"]
     np.testing.assert_allclose([tie.low, tie.value, tie.high], 1, rtol=1e-3)

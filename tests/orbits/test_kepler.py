@@ -5,9 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phyip import InputError
-from phyip.orbits.system import power_law
-from phyip.orbits.system.kepler import Elements, G, eccentric_anomaly, gravity, propagate
-from phyip.orbits.system.populations import BROAD, NARROW, OOD, Population
+from phyip.orbits.simulation import (
+    BROAD,
+    NARROW,
+    OOD,
+    Elements,
+    G,
+    Population,
+    eccentric_anomaly,
+    gravity,
+    integrate,
+    potential,
+    propagate,
+)
 
 angles = st.floats(0, 2 * np.pi)
 orbits = st.builds(Elements, st.floats(1, 100), st.floats(0.3, 30), st.floats(0, 0.99), angles, angles)
@@ -61,14 +71,14 @@ def test_the_acceleration_is_the_second_derivative(exponent):
 def test_the_integrator_gives_keplers_orbits_at_exponent_minus_2():
     elements = BROAD.elements(200, seed=1)
     exact = propagate(elements, 0.04 * np.arange(25))[0]
-    np.testing.assert_allclose(power_law.integrate(elements, -2, 0.04, 25)[0], exact, atol=1e-4)
+    np.testing.assert_allclose(integrate(elements, -2, 0.04, 25)[0], exact, atol=1e-4)
 
 
 @pytest.mark.parametrize("exponent", [-1.5, -2.5])
 def test_other_worlds_conserve_energy_and_turn_at_the_same_radii(exponent):
     drawn = Population(exponent=exponent, size=(0.9, 1.1)).sample(10, seed=0, length=300, step=0.01)
     r = np.linalg.norm(drawn.position, axis=-1)
-    energy = (drawn.velocity**2).sum(-1) / 2 + power_law.potential(r, G * drawn.mass[:, None], exponent)
+    energy = (drawn.velocity**2).sum(-1) / 2 + potential(r, G * drawn.mass[:, None], exponent)
     np.testing.assert_allclose(energy / energy[:, :1], 1, rtol=1e-7)
     np.testing.assert_allclose(r.max(1), drawn.size * (1 + drawn.eccentricity), rtol=1e-3)
 

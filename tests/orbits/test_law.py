@@ -4,9 +4,8 @@ import sympy
 
 from phyip import orbits
 from phyip.orbits import claims
-from phyip.orbits.models.transformer import Architecture
+from phyip.orbits.transformer import Architecture
 from phyip.runs import Results, Settings
-from phyip.runs.old_claims.rules import CLAIMS
 
 SMOKE = Settings("smoke", device="cpu")
 DATA = orbits.Data.draw(SMOKE)
@@ -92,4 +91,4 @@ def searches(**hits):
     ],
 )
 def test_each_backbone_votes_by_the_majority_of_its_searches(probe, full, verdict):
-    assert CLAIMS["O13"].verdict(claims.inverse_squares(searches(probe=probe, full=full))) == verdict
+    assert claims.O13.verdict(claims.O13.measure(searches(probe=probe, full=full))) == verdict

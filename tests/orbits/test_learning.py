@@ -10,14 +10,10 @@ import sympy
 import torch
 
 from phyip import Estimate, InputError, orbits
-from phyip.orbits import claims
-from phyip.orbits.claims import learning
-from phyip.orbits.experiments import implied
-from phyip.orbits.models import backbones
-from phyip.orbits.models.stream_model import StreamArchitecture
+from phyip.orbits import backbones, claims, figures, implied
+from phyip.orbits.claims import ORBIT_GATE
+from phyip.orbits.stream import StreamArchitecture
 from phyip.runs import Results, Settings
-from phyip.runs.old_claims.gates import ORBIT_GATE
-from phyip.runs.old_claims.rules import CLAIMS
 
 SHORT = Settings(device="cpu")
 LONG = orbits.with_long_step(SHORT)
@@ -50,7 +46,7 @@ def test_the_gate_passes_the_true_forecast_and_no_lawless_one(kind, bins, failed
         assert (ratio, error) == pytest.approx((1, 100 * turn), rel=0.02)
         return
     assert error == pytest.approx(100 if kind == "straight" else 100 * turn**2 / 12, rel=0.01)
-    assert ORBIT_GATE.failures(measured) == [ORBIT_GATE.checks[index] for index in failed]
+    assert ORBIT_GATE.failures(measured) == [ORBIT_GATE.conditions[index] for index in failed]
 
 
 def test_every_shipped_long_step_backbone_passes_and_the_coarse_ones_fail():
@@ -121,8 +117,8 @@ def test_the_slope_is_0_for_a_law_and_1_for_a_curve_fitter(page, lawful, expecte
             return 2 * x - x.roll(1, 1) + (newton if lawful else 3 * bends[0] - 3 * bends[1] + bends[2])
 
     rows = Results([row | {"backbone": 0} for row in page.exponents_shown(Forecaster(1, 1), 6)])
-    assert learning.slope(rows).value == pytest.approx(expected, abs=0.1)
-    assert [learning.abroad(rows, law).value < 5 for law in ("newton", "truth")] == [lawful, not lawful]
+    assert claims.slope(rows).value == pytest.approx(expected, abs=0.1)
+    assert [claims.abroad(rows, law).value < 5 for law in ("newton", "truth")] == [lawful, not lawful]
 
 
 def test_the_ladder_names_the_law_of_the_world_that_trained_the_model(page):
@@ -153,21 +149,21 @@ def test_phases(obeying, error, expected):
     for shown in orbits.EXPONENTS:
         found = Estimate.from_samples([0 if shown == -2 else error] * 3)
         rows += [{"backbone": b, "shown": shown, "newton": found} for b in range(3)]
-    assert learning.phase(Results(rows)) == learning.PHASES[expected]
+    assert claims.phase(Results(rows)) == claims.PHASES[expected]
 
 
 @pytest.mark.parametrize(("force", "ellipse", "verdict"), [(0.9, 0.9, "reproduced"), (0.999, 0.4, "partly")])
 def test_l1_compares_the_shortest_context_with_the_longest(force, ellipse, verdict):
     scores = {("force", 2): 0.995, ("force", 24): force, ("ellipse", 2): 0.5, ("ellipse", 24): ellipse}
     rows = [{"target": t, "context": c, "r2": r2, "backbone": b} for (t, c), r2 in scores.items() for b in range(3)]
-    assert CLAIMS["L1"].verdict(claims.newton_or_kepler(Results(rows))) == verdict
+    assert claims.L1.verdict(claims.L1.measure(Results(rows))) == verdict
 
 
 @pytest.mark.parametrize(("tuned", "verdict"), [(0.7, "reproduced"), (0.9, "partly"), (0.99, "not reproduced")])
 def test_l2_needs_the_fine_tune_to_fall_short_of_the_oracle(tuned, verdict):
     scores = {"full": tuned, "oracle": 0.98, "probe": 0.1, "scratch": 0.2}
     rows = [{"method": m, "alignment": value, "backbone": b} for m, value in scores.items() for b in range(3)]
-    assert CLAIMS["L2"].verdict(claims.inductive_bias(Results(rows))) == verdict
+    assert claims.L2.verdict(claims.L2.measure(Results(rows))) == verdict
 
 
 def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_against_the_law_shown():
@@ -190,6 +186,6 @@ def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_agai
         {"labels": "narrow", "steps": 1, "readout": readout, "backbone": 0, "error": exactly(50)}
         for readout in ("implied", "fresh", "random")
     ]
-    said = learning.answer(*map(Results, (worlds, controls, observed)))
+    said = figures.answer(*map(Results, (worlds, controls, observed)))
     assert "median error of 3%" in said
     assert "strays by 9%" in said

@@ -3,15 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from phyip.orbits.task import seen
 
 from phyip import InputError
 from phyip.archive import load_tensors
 from phyip.files import plain
-from phyip.orbits.models import backbones, small
-from phyip.orbits.models.long_step import with_long_step
-from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
-from phyip.orbits.system.populations import BROAD
+from phyip.orbits import backbones, small
+from phyip.orbits.simulation import BROAD
+from phyip.orbits.task import seen, with_long_step
+from phyip.orbits.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.runs.settings import Settings
 
 LAPTOP = Settings(device="cpu")

@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from phyip.orbits.models import backbones
-from phyip.orbits.models.backbones import StreamRecipe
-from phyip.orbits.models.needs import activations, needs
-from phyip.orbits.models.stream_model import StreamArchitecture
+from phyip.orbits import backbones
+from phyip.orbits.backbones import StreamRecipe, activations, needs
+from phyip.orbits.stream import StreamArchitecture
 from phyip.runs.settings import Settings
 from phyip.training import Schedule
 
@@ -82,12 +81,12 @@ def test_parameters_are_counted_after_transformers_has_loaded_a_model():
     program = """
 import torch
 from transformers.initialization import meta_device_safe_creation_ops
-from phyip.orbits.models import needs
+from phyip import orbits
 from phyip.runs.settings import Settings
 
 with meta_device_safe_creation_ops(), torch.device("meta"):
     torch.empty(1)
-print(needs.needs(Settings(device="cpu")))
+print(orbits.needs(Settings(device="cpu")))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

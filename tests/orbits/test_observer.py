@@ -1,4 +1,8 @@
+import subprocess
+import sys
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from phyip import InputError, orbits
@@ -11,7 +15,7 @@ DATA = orbits.Data.draw(SMOKE)
 
 @pytest.fixture(scope="module")
 def page(chapter_functions):
-    return chapter_functions("05", settings=SMOKE, data=DATA)
+    return chapter_functions("05", settings=SMOKE, data=DATA, mapped=DATA.test[:100])
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +29,44 @@ def test_the_audits_probe_is_the_papers_ridge_on_all_the_training_orbits(page, m
     for row in rows:
         by_hand = page.ridge(blocks[row["layer"]], page.TARGETS[row["target"]])
         np.testing.assert_allclose(row["prediction"], by_hand, atol=1e-6)
+
+
+@pytest.mark.parametrize("encoding", orbits.ENCODINGS)
+def test_the_librarys_experiment_gives_the_pages_numbers(page, encoding):
+    found = orbits.observer.experiment(SMOKE, encoding, 0)
+    model = orbits.pretrained(encoding, 0, SMOKE)
+    features = orbits.block_features(model, DATA)
+
+    audited = next(page.audit_frozen(encoding, 0))
+    np.testing.assert_allclose(found["by_block"]["probe"][audited["layer"]], audited["prediction"], atol=1e-5)
+    on_a_block = {"probe": page.ridge, "mlp_probe": page.mlp}
+    for method, readout in on_a_block.items():
+        for block, outputs in features.items():
+            np.testing.assert_allclose(found["by_block"][method][block], readout(outputs, orbits.force), atol=1e-6)
+    on_a_block |= {"time_dependent_probe": page.time_dependent, "time_only": page.time_only}
+    for method, readout in on_a_block.items():
+        np.testing.assert_allclose(found["forces"][method], readout(features[found["layer"]], orbits.force), atol=1e-6)
+    for method, reading in (page.METHODS | page.OTHERS).items():
+        np.testing.assert_allclose(found["forces"][method], reading(model, orbits.force), atol=1e-6)
+
+    *tables, before, after = page.measure_damage(encoding, 0, found["layer"])
+    own = pd.concat([found["drift"][name] for name in ("layers", "matrices", "erasure")], ignore_index=True)
+    pd.testing.assert_frame_equal(own, pd.DataFrame(tables), check_dtype=False)
+    for row in (before, after):
+        np.testing.assert_allclose(found["activations"][row["when"]], row["activations"], atol=1e-6)
+
+
+def test_the_experiment_is_reached_from_the_top_and_the_claims_load_no_torch():
+    program = """
+import sys
+import phyip
+
+assert phyip.orbits.claims.O1.gate is phyip.orbits.ORBIT_GATE
+assert "torch" not in sys.modules
+assert callable(phyip.orbits.observer.experiment)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_pages_time_dependent_probe_agrees_with_the_librarys(page, model):

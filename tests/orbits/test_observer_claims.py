@@ -6,7 +6,6 @@ import pytest
 from phyip import Estimate
 from phyip.orbits import claims
 from phyip.runs import Results
-from phyip.runs.old_claims.rules import CLAIMS
 
 
 def sure(value):
@@ -17,8 +16,8 @@ def on_backbones(rows):
     return Results([row | {"backbone": backbone} for backbone in range(3) for row in rows])
 
 
-def outcomes(claim, measured):
-    return [check.outcome(measured[check.quantity]) for check in CLAIMS[claim].checks]
+def outcomes(name, results):
+    return [each.outcome(each.measure(results)) for each in getattr(claims, name).conditions]
 
 
 SCORES = {
@@ -37,7 +36,7 @@ def six_methods(**changes):
         for method, (rho, mape) in (SCORES | changes).items()
         for target, sign in (("force", 1), ("force over its peak", -1))
     ]
-    return claims.six_methods(on_backbones(rows))
+    return on_backbones(rows)
 
 
 @pytest.mark.parametrize(
@@ -51,9 +50,10 @@ def six_methods(**changes):
     ],
 )
 def test_each_score_of_a_method_decides_its_own_condition(claim, method, inside, outside):
-    assert CLAIMS[claim].verdict(six_methods(**{method: inside})[claim]) == "reproduced"
-    assert outcomes(claim, six_methods(**{method: (outside[0], inside[1])})[claim]) == ["fails", "holds"]
-    assert outcomes(claim, six_methods(**{method: (inside[0], outside[1])})[claim]) == ["holds", "fails"]
+    rule = getattr(claims, claim)
+    assert rule.verdict(rule.measure(six_methods(**{method: inside}))) == "reproduced"
+    assert outcomes(claim, six_methods(**{method: (outside[0], inside[1])})) == ["fails", "holds"]
+    assert outcomes(claim, six_methods(**{method: (inside[0], outside[1])})) == ["holds", "fails"]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_each_score_of_a_method_decides_its_own_condition(claim, method, inside,
     [(0.40, 0.39, ["holds", "holds"]), (0.38, 0.39, ["fails", "holds"]), (0.9, 0.41, ["holds", "fails"])],
 )
 def test_collapse(probe, full, expected):
-    assert outcomes("O6", six_methods(probe=(probe, 30), full=(full, 80))["O6"]) == expected
+    assert outcomes("O6", six_methods(probe=(probe, 30), full=(full, 80))) == expected
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_depth_is_judged_at_the_best_block_of_the_deep_half(linear, mlp, expecte
         for method, values in (("probe", linear), ("mlp_probe", mlp))
         for at, rho in enumerate(values)
     ]
-    assert outcomes("O7", claims.gain_with_depth(on_backbones(rows))) == expected
+    assert outcomes("O7", on_backbones(rows)) == expected
 
 
 @pytest.mark.parametrize(("step", "outcome"), [(0.01, "holds"), (-0.01, "fails")])
@@ -92,8 +92,8 @@ def test_damage(step, outcome):
         for name, change in erased.items()
         for at in range(4)
     ]
-    found = claims.damage(on_backbones(rows))
-    assert {each for claim in ("O8", "O9", "O10") for each in outcomes(claim, found[claim])} == {outcome}
+    found = on_backbones(rows)
+    assert {each for claim in ("O8", "O9", "O10") for each in outcomes(claim, found)} == {outcome}
 
 
 @pytest.mark.parametrize(
@@ -102,4 +102,4 @@ def test_damage(step, outcome):
 )
 def test_the_map(before, after, expected):
     rows = [{"when": "before", "pearson": sure(before)}, {"when": "after", "pearson": sure(after)}]
-    assert outcomes("O11", claims.lost_gradient(on_backbones(rows))) == expected
+    assert outcomes("O11", on_backbones(rows)) == expected

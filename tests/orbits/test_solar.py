@@ -8,7 +8,6 @@ import pytest
 from phyip import Estimate, orbits
 from phyip.orbits import claims, figures
 from phyip.runs import Results, Settings
-from phyip.runs.old_claims.rules import CLAIMS
 
 SMOKE = Settings("smoke", device="cpu")
 
@@ -30,6 +29,10 @@ def made_up(score):
     return Results(rows)
 
 
+def tokenised(results, protocol="plain"):
+    return results.where(encoding="tokens", protocol=protocol)
+
+
 @pytest.mark.parametrize(
     ("probe", "full", "verdict"),
     [(0.86, 0.39, "reproduced"), (0.84, 0.39, "partly"), (0.86, 0.41, "partly"), (0.84, 0.41, "not reproduced")],
@@ -37,8 +40,8 @@ def made_up(score):
 def test_s1_on_both_sides_of_its_thresholds(probe, full, verdict):
     rho = {"probe": probe, "full": full, "raw_input": 0.7, "untrained": 0.1}
     results = made_up(lambda row: (rho[row["method"]] if row["planet"] == "all" else 0.5, 10))
-    measured = claims.real_planets(results)
-    assert CLAIMS["S1"].verdict(measured) == verdict
+    measured = claims.S1.measure(tokenised(results), tokenised(results, "rescaled"))
+    assert claims.S1.verdict(measured) == verdict
     assert [estimate.value for estimate in measured.values()] == [probe, full, 0.7, 0.1, 0.6]
     verdicts = [figures.protocol_table(results, judged=judged)["S1 would be"].tolist() for judged in (True, False)]
     assert verdicts == [[verdict, *["not reproduced"] * 3], ["none"] * 4]
@@ -50,8 +53,9 @@ def test_s1_on_both_sides_of_its_thresholds(probe, full, verdict):
 )
 def test_s2_compares_with_the_worst_other_planet(venus, uranus, verdict):
     probe = {"Venus": (venus, 5), "Earth": (0.7, 10), "Mars": (0.9, 40), "Uranus": (0.95, uranus), "all": (0, 99)}
-    measured = claims.outlier_planets(made_up(lambda row: probe[row["planet"] if row["method"] == "probe" else "all"]))
-    assert CLAIMS["S2"].verdict(measured) == verdict
+    results = made_up(lambda row: probe[row["planet"] if row["method"] == "probe" else "all"])
+    measured = claims.S2.measure(tokenised(results))
+    assert claims.S2.verdict(measured) == verdict
     assert [estimate.value for estimate in measured.values()] == pytest.approx([venus - 0.7, uranus - 40])
 
 
@@ -59,7 +63,7 @@ def test_s2_finds_the_worst_planet_of_each_backbone():
     def score(row):
         return (0.2 if row["planet"] == ("Earth", "Mars")[row["backbone"]] else 0.9), 10
 
-    assert claims.outlier_planets(made_up(score))["Venus ρ − lowest other ρ"].value == pytest.approx(0.7)
+    assert claims.S2.measure(tokenised(made_up(score)))["Venus ρ − lowest other ρ"].value == pytest.approx(0.7)
 
 
 @pytest.fixture(scope="module")

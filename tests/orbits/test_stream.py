@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from phyip.orbits.models import backbones
-from phyip.orbits.models.backbones import StreamRecipe
-from phyip.orbits.models.stream import System, Systems, sequences
-from phyip.orbits.models.stream_model import StreamArchitecture
-from phyip.orbits.system.kepler import Elements, G
+from phyip.orbits import backbones
+from phyip.orbits.backbones import StreamRecipe
+from phyip.orbits.simulation import Elements, G
+from phyip.orbits.stream import StreamArchitecture, System, Systems, sequences
 from phyip.runs.settings import Settings
 from phyip.training import Schedule, train
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from phyip.orbits import manifold, readers, task
-from phyip.orbits.system.kepler import gravity
-from phyip.orbits.system.populations import BROAD
+from phyip.orbits import readouts, task
+from phyip.orbits.simulation import BROAD, gravity
 from phyip.runs.settings import Settings
 
 DATA = task.Data.draw(Settings("smoke"))
@@ -12,7 +11,7 @@ DATA = task.Data.draw(Settings("smoke"))
 def test_the_target_is_the_pull_at_the_position_after_the_last_one_seen():
     orbits = DATA.train
     np.testing.assert_allclose(task.force(orbits)[:, -1], gravity(orbits.position[:, -1], orbits.mass))
-    np.testing.assert_allclose(readers.positions(orbits, 2)["positions"][:, -1, :2], task.seen(orbits)[:, -1], 1e-6)
+    np.testing.assert_allclose(readouts.positions(orbits, 2)["positions"][:, -1, :2], task.seen(orbits)[:, -1], 1e-6)
     [batch] = task.batches(orbits, 100)
     np.testing.assert_array_equal(batch.target[batch.mask], task.force(orbits).reshape(-1, 2))
 
@@ -34,9 +33,9 @@ def test_the_fit_recovers_a_known_exponent(exponent):
 
 def test_the_choice_falls_on_the_candidate_that_holds_the_force():
     def extract(orbits):
-        return {"decoy": readers.positions(orbits)["positions"], "planted": 30 * task.force(orbits)}
+        return {"decoy": readouts.positions(orbits)["positions"], "planted": 30 * task.force(orbits)}
 
-    assert readers.choose_probe(extract, DATA.train, DATA.validation).layer == "planted"
+    assert readouts.choose_probe(extract, DATA.train, DATA.validation).layer == "planted"
 
 
 def test_a_map_is_read_from_other_trajectories_only():
@@ -44,14 +43,14 @@ def test_a_map_is_read_from_other_trajectories_only():
     points = np.repeat(rng.normal(size=(150, 1, 2)), 12, 1)
     unrelated = np.repeat(rng.normal(size=(150, 1)), 12, 1)
     assert (
-        np.corrcoef(manifold.read_from_neighbours(points, points[..., 0]).ravel(), points[..., 0].ravel())[0, 1] > 0.9
+        np.corrcoef(readouts.read_from_neighbours(points, points[..., 0]).ravel(), points[..., 0].ravel())[0, 1] > 0.9
     )
-    assert np.corrcoef(manifold.read_from_neighbours(points, unrelated).ravel(), unrelated.ravel())[0, 1] < 0.3
+    assert np.corrcoef(readouts.read_from_neighbours(points, unrelated).ravel(), unrelated.ravel())[0, 1] < 0.3
 
 
 def test_relative_weights_give_the_relative_error():
     orbits = BROAD.sample(20, seed=0)
-    ratio = readers.squared_error(1.2 * task.force(orbits), orbits, relative=True) / readers.squared_error(
+    ratio = task.squared_error(1.2 * task.force(orbits), orbits, relative=True) / task.squared_error(
         1.1 * task.force(orbits), orbits, relative=True
     )
     weighted = task.relative_weights(task.force(orbits)) * (task.force(orbits) ** 2).sum(-1)

@@ -5,59 +5,67 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.orbits.claims.learning import KINDS
-    from phyip.orbits.figures.audits import (
-        LADDER_FORMATS,
-        audit_table,
-        counted,
-        ladder_scores,
-        ladder_table,
-        reason_table,
-    )
-    from phyip.orbits.figures.collapse import (
-        CONTROL_FORMATS,
-        along_pretraining,
-        control_table,
-        erasure_table,
-        method_by_data,
-        rate_table,
-        remedy_table,
-        removal,
-        worlds,
-    )
-    from phyip.orbits.figures.first_probe import (
+    from phyip.orbits.figures.first_probes import (
         GATE_FORMATS,
+        PROTOCOL_FORMATS,
         TARGET_FORMATS,
+        force_arrows,
         forecast_table,
-        gate_table,
         laws,
+        planet_scores,
+        planet_table,
+        protocol_table,
+        rival_law,
         rollouts,
+        step_sweep,
         target_table,
     )
     from phyip.orbits.figures.law import (
+        IMPLIED_FORMATS,
         SOURCES,
+        WORLD_FORMATS,
+        answer,
+        around_an_orbit,
+        bias_curves,
+        description_table,
+        exponent_table,
         exponents,
         force_against_distance,
         formula_errors,
         fronts,
-        recovery_table,
-        search_table,
-    )
-    from phyip.orbits.figures.learning import around_an_orbit, bias_curves, other_worlds, phase_diagram
-    from phyip.orbits.figures.learning_tables import (
-        IMPLIED_FORMATS,
-        WORLD_FORMATS,
-        description_table,
-        exponent_table,
         implied_table,
         keeping,
+        other_worlds,
+        phase_diagram,
         readout_table,
+        recovery_table,
         rung_table,
+        search_table,
         world_table,
     )
-    from phyip.orbits.figures.observer import by_block, by_set, distributions, drift, maps, method_table, other_targets
+    from phyip.orbits.figures.observer import (
+        CONTROL_FORMATS,
+        LADDER_FORMATS,
+        along_pretraining,
+        audit_table,
+        by_block,
+        by_set,
+        control_table,
+        distributions,
+        drift,
+        erasure_table,
+        ladder_scores,
+        ladder_table,
+        maps,
+        method_by_data,
+        method_table,
+        other_targets,
+        rate_table,
+        reason_table,
+        remedy_table,
+        removal,
+        worlds,
+    )
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table
-    from phyip.orbits.figures.solar import force_arrows, planet_scores, planet_table, protocol_table, step_sweep
-    from phyip.orbits.figures.spring_widget import rival_law
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -1,22 +1,55 @@
-"""Figures and tables for the law as a formula."""
+"""Figures and tables for the law: as a formula (chapter 6), and when a model learns it (chapter 13)."""
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
 
 from phyip import style
-from phyip.orbits.experiments.task import force, radius
-from phyip.orbits.figures.parts import TITLES, legend_below, log_axis
-from phyip.orbits.system.populations import Orbits
+from phyip.orbits.claims import KEEPS, KINDS, PHASES, READOUTS, abroad, phase, slope
+from phyip.orbits.figures.parts import TITLES, arrows
+from phyip.orbits.simulation import G, Orbits
+from phyip.orbits.small import EXTENT, ONE_STAR, ONE_STAR_STEP
+from phyip.orbits.task import force, radius
+from phyip.runs import plots
 from phyip.runs.results import Results
 
 SOURCES = style.LABELS | {"truth": "True labels"}
 
+_MODELS = {
+    "short": "Transformer with a short step\nand coarse bins",
+    "long": "Transformer with a long step\nand finer bins",
+    "perceptron": "Perceptron that sees\ntwo positions",
+}
+_FORCES = {"probe": "Read by a probe", "implied": "Implied by the forecast", "truth": "Newton's force"}
+_WIDTHS = {"probe": 4, "implied": 2.2, "truth": 0.9}  # so that all three show where they agree
+_WORLDS = {-1.5: style.ORANGE, -2.0: style.BLUE, -2.5: style.PURPLE}
+_SHADES = dict(zip(PHASES, ("#B5E3D3", "#FBE3AE", "#ECECEC"), strict=True))
+_ERRORS = {"Forecast": "implied", "Copying": "copied", "Probe": "probe"}
+_POWERS = {
+    "Forecast's p": ("implied", "p"),
+    "Forecast's q": ("implied", "q"),
+    "Probe's p": ("probe", "p"),
+    "Probe's q": ("probe", "q"),
+}
+IMPLIED_FORMATS = dict.fromkeys(_ERRORS, ".0f") | dict.fromkeys(_POWERS, "z.2f")
+WORLD_FORMATS = {
+    "Slope along an orbit": "z.2f",
+    "Slope across orbits": "z.2f",
+    "Error at home": ".1f",
+    "Abroad, against Newton": ".1f",
+    "Abroad, against the law shown": ".1f",
+}
+
 
 def _cases(results: Results) -> dict[tuple[str, str], Results]:
     """The rows of each encoding and method, with the encodings kept together."""
-    return dict(sorted(results.groups("encoding", "method").items(), key=lambda case: list(TITLES).index(case[0][0])))
+    groups = results.groups("encoding", "method")
+    order = sorted(groups, key=lambda case: list(TITLES).index(case[0]))
+    return {case: groups[case] for case in order}
 
 
 def _title(encoding: str, method: str) -> str:
@@ -30,96 +63,276 @@ def force_against_distance(results: Results, orbits: Orbits) -> Figure:
         1, len(methods), figsize=(style.WIDTH, 2.6), sharex=True, sharey=True, squeeze=False
     )
     r = radius(orbits)[:, ::4]
+    ends = np.array([r.min(), r.max()])
     for axes, source in zip(panels, methods, strict=True):
         size = np.linalg.norm(results.one("force", method=source)[:, ::4], axis=-1) / orbits.mass[:, None]
         axes.plot(r.ravel(), size.ravel(), ".", ms=1.2, alpha=0.4, color=style.COLOURS[source])
-        ends = np.array([r.min(), r.max()])
         axes.plot(ends, ends**-2, color=style.INK, lw=1)
         axes.set(title=SOURCES[source], xlabel="r (AU)", xscale="log", yscale="log", ylim=(0.008, 60))
     panels[0].set_ylabel("|F| / M (AU⁻²)")
-    log_axis(panels[0], "x")
-    log_axis(panels[0], "y")
+    plots.log_axis(panels[0], "x")
+    plots.log_axis(panels[0], "y")
     return figure
 
 
-def fronts(formulas: Results) -> Figure:
-    """The first backbone's Pareto fronts, with the selected formula ringed."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4), sharey=True)
-    for (encoding, source), found in _cases(formulas).items():
-        axes, front = panels[list(TITLES).index(encoding)], found.one("front", backbone=0, repeat=0)
-        share = np.maximum(front["error"] / front["error"].iloc[0], 0.05)
-        axes.step(
-            front["complexity"], share, ".-", where="post", color=style.COLOURS[source], lw=1, label=SOURCES[source]
-        )
-        axes.plot(
-            front["complexity"][front["selected"]],
-            share[front["selected"]],
-            "o",
-            mfc="none",
-            color=style.COLOURS[source],
-            ms=9,
-        )
-        axes.set(title=TITLES[encoding], xlabel="complexity (symbols)", yscale="log")
-    panels[0].set_ylabel("error / error of a constant")
-    log_axis(panels[0])
-    return legend_below(figure, 3)
-
-
-def formula_errors(formulas: Results, orbits: Orbits) -> Figure:
-    """The distribution of each formula's relative error against Newton's force, over all backbones."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.3), sharey=True)
-    truth = np.linalg.norm(force(orbits), axis=-1)
-    for (encoding, source), found in _cases(formulas).items():
-        if source != "truth":
-            errors = np.nan_to_num(100 * np.abs(np.stack(found.values("values")) / truth - 1), nan=np.inf)
-            axes = panels[list(TITLES).index(encoding)]
-            axes.ecdf(errors.ravel().clip(0.3, 3000), color=style.COLOURS[source], label=SOURCES[source])
-            axes.set(
-                title=TITLES[encoding], xlabel="formula's error against Newton (%)", xscale="log", xlim=(0.5, 1500)
-            )
-            log_axis(axes, "x")
-    panels[0].set_ylabel("share of samples with a smaller error")
-    return legend_below(figure, 3)
+def search_table(results: Results, raw: Results) -> pd.DataFrame:
+    """What the grid search chose and how it scored, beside any method that had no search, and on the `raw` input."""
+    cases = {_title(*case): rows for case, rows in _cases(results).items()} | {"Grid-searched, raw input": raw}
+    return pd.DataFrame(
+        {
+            "Method": title,
+            "Chosen": " / ".join(sorted({row.get("choice", "") for row in rows})),
+            "MAPE in distribution": rows.mean("test_mape") if "test_mape" in rows.rows[0] else "",
+            "MAPE OOD": rows.mean("mape"),
+            "Power of r": rows.mean("p"),
+        }
+        for title, rows in cases.items()
+    )
 
 
 def exponents(results: Results) -> Figure:
     """The fitted powers of r and M, beside Newton's."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.6), sharey=True)
     cases = _cases(results)
-    for row, ((encoding, source), found) in enumerate(cases.items()):
-        for axes, power in zip(panels, map(found.mean, "pq"), strict=True):
-            axes.plot([power.low, power.high], [row, row], color=style.COLOURS[source])
-            axes.plot(power.value, row, "o" if encoding == "tokens" else "s", color=style.COLOURS[source])
-    for axes, name, newton in zip(panels, ("distance r", "star's mass M"), (-2, 1), strict=True):
+    powers = [("p", "distance r", -2), ("q", "star's mass M", 1)]
+    for axes, (column, variable, newton) in zip(panels, powers, strict=True):
+        for place, ((encoding, source), rows) in enumerate(cases.items()):
+            marker = "o" if encoding == "tokens" else "s"
+            plots.dots(axes, [place], [rows.mean(column)], sideways=True, marker=marker, color=style.COLOURS[source])
         axes.axvline(newton, color=style.INK, lw=1, ls="--", label="Newton")
-        axes.set_xlabel(f"fitted power of the {name}")
+        axes.set_xlabel(f"fitted power of the {variable}")
         axes.grid(axis="y", alpha=0.2)
     panels[0].set_yticks(range(len(cases)), [_title(*case) for case in cases])
     panels[0].invert_yaxis()
-    return legend_below(figure)
+    return plots.legend(figure)
 
 
-def search_table(results: Results, raw: Results) -> pd.DataFrame:
-    """What the grid search chose and how it scored, beside any method that had no search, and on the `raw` input."""
-    cases = {_title(*case): found for case, found in _cases(results).items()} | {"Grid-searched, raw input": raw}
-    return pd.DataFrame(
-        {
-            "Method": title,
-            "Chosen": " / ".join(sorted({row.get("choice", "") for row in found})),
-            "MAPE in distribution": found.mean("test_mape") if "test_mape" in found.rows[0] else "",
-            "MAPE OOD": found.mean("mape"),
-            "Power of r": found.mean("p"),
-        }
-        for title, found in cases.items()
-    )
+def fronts(formulas: Results) -> Figure:
+    """The first backbone's Pareto fronts, with the selected formula ringed."""
+    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4), sharey=True)
+    for (encoding, source), rows in _cases(formulas).items():
+        axes = panels[list(TITLES).index(encoding)]
+        colour = style.COLOURS[source]
+        front = rows.one("front", backbone=0, repeat=0)
+        share = np.maximum(front["error"] / front["error"].iloc[0], 0.05)
+        selected = front["selected"]
+        axes.step(front["complexity"], share, ".-", where="post", color=colour, lw=1, label=SOURCES[source])
+        axes.plot(front["complexity"][selected], share[selected], "o", mfc="none", color=colour, ms=9)
+        axes.set(title=TITLES[encoding], xlabel="complexity (symbols)", yscale="log")
+    panels[0].set_ylabel("error / error of a constant")
+    plots.log_axis(panels[0])
+    return plots.legend(figure, 3)
+
+
+def formula_errors(formulas: Results, orbits: Orbits) -> Figure:
+    """The distribution of each formula's relative error against Newton's force, over all backbones."""
+    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.3), sharey=True)
+    truth = np.linalg.norm(force(orbits), axis=-1)
+    for (encoding, source), rows in _cases(formulas).items():
+        if source == "truth":
+            continue
+        axes = panels[list(TITLES).index(encoding)]
+        errors = 100 * np.abs(np.stack(rows.values("values")) / truth - 1)
+        errors = np.nan_to_num(errors, nan=np.inf).clip(0.3, 3000)
+        axes.ecdf(errors.ravel(), color=style.COLOURS[source], label=SOURCES[source])
+        axes.set(title=TITLES[encoding], xlabel="formula's error against Newton (%)", xscale="log", xlim=(0.5, 1500))
+        plots.log_axis(axes, "x")
+    panels[0].set_ylabel("share of samples with a smaller error")
+    return plots.legend(figure, 3)
 
 
 def recovery_table(formulas: Results) -> pd.DataFrame:
     """How many of each source's searches found the law."""
     tests = {"Has a 1/r² term": "inverse_square", "Is c M/r²": "newton", "c M/r² is on the front": "on_front"}
+    table = []
+    for case, rows in _cases(formulas).items():
+        counts = {title: sum(rows.values(name)) for title, name in tests.items()}
+        counts["Called a law"] = rows.values("status").count("law")
+        table.append({"Source": _title(*case)} | {title: f"{count} of {len(rows)}" for title, count in counts.items()})
+    return pd.DataFrame(table)
+
+
+def around_an_orbit(results: Results) -> Figure:
+    """For each model, arrows around one orbit, and the size of each force against time."""
+    models = results.groups("name")
+    figure, panels = plt.subplots(2, len(models), figsize=(style.WIDTH, 4.9), sharey="row", height_ratios=(1.25, 1))
+    for (orbit, size), (name, rows) in zip(panels.T, models.items(), strict=True):
+        position = rows.one("position", method="truth")
+        time = np.arange(len(position)) / len(position) - 0.5
+        orbit.plot(*np.vstack([position, position[:1]]).T, color=style.GREY, lw=0.8)
+        orbit.plot(0, 0, "*", color=style.INK, ms=9)
+        for method, label in _FORCES.items():
+            vectors = rows.one("force", method=method)
+            arrows(orbit, position[::3], vectors[::3], method, 1.0, label="_")
+            lengths = np.linalg.norm(vectors, axis=-1)
+            size.plot(time, lengths, color=style.COLOURS[method], lw=_WIDTHS[method], label=label)
+        orbit.set(title=_MODELS[name], xlabel="x (AU)", aspect="equal", xlim=(-2.3, 1.4), ylim=(-1.8, 1.8))
+        size.set(xlabel="time (orbits)", xticks=(-0.5, 0, 0.5), ylim=(0, 1.35))
+    panels[0, 0].set_ylabel("y (AU)")
+    panels[1, 0].set_ylabel("force (the Sun's at 1 AU)")
+    return plots.legend(figure)
+
+
+def implied_table(asked: Results) -> pd.DataFrame:
+    """For each kind of backbone on one split, each reading's error and powers. `IMPLIED_FORMATS` suits it."""
+    table = []
+    for (setup, encoding), rows in asked.groups("setup", "encoding").items():
+        errors = {title: rows.mean("error", method=method) for title, method in _ERRORS.items()}
+        powers = {title: rows.mean(column, method=method).value for title, (method, column) in _POWERS.items()}
+        table.append({"Models": f"{TITLES[encoding]}, {setup} step", **errors, **powers})
+    return pd.DataFrame(table)
+
+
+def other_worlds(results: Results) -> Figure:
+    """For each kind of model, the implied exponent against the one shown, with a line for each world of pretraining."""
+    figure, panels = plt.subplots(1, len(KINDS), figsize=(style.WIDTH, 3.1), sharey=True)
+    shown = results.levels("shown")
+    for axes, (name, title) in zip(panels, KINDS.items(), strict=True):
+        for world, rows in results.where(name=name).groups("world").items():
+            implied = [rows.mean("p", shown=each) for each in shown]
+            label = f"Own exponent {world:g}".replace("-", "−")
+            plots.dots(axes, shown, implied, ls="-", color=_WORLDS[world], label=label)
+        axes.plot(shown, shown, ":", color=style.INK, lw=1)
+        axes.set(title=title, xlabel="exponent shown", xticks=shown)
+    panels[0].set_ylabel("implied exponent")
+    return plots.legend(figure)
+
+
+def world_table(worlds: Results) -> pd.DataFrame:
+    """For each kind of model of Newton's world, its slopes and errors. `WORLD_FORMATS` suits it."""
+    table = []
+    for name, rows in worlds.groups("name").items():
+        slopes = [slope(rows), slope(rows, "across")]
+        errors = [rows.mean("truth", shown=-2), abroad(rows, "newton"), abroad(rows, "truth")]
+        table.append([KINDS[name], *slopes, *errors])
+    return pd.DataFrame(table, columns=["Model", *WORLD_FORMATS])
+
+
+def _input_title(bins: int, noise: float) -> str:
+    if not bins:
+        return f"Real numbers,\nnoise {noise:g} AU" if noise else "Real numbers,\nno noise"
+    bend = G * ONE_STAR_STEP**2 / np.mean(ONE_STAR.size) ** 2  # in AU, in one step of a middling orbit
+    return f"{bins} bins,\nfootprint {bend * bins / (2 * EXTENT):.1f}"
+
+
+def _cell(axes: Axes, x: int, y: int, cell: Results) -> None:
+    axes.add_patch(Rectangle((x - 0.48, y - 0.48), 0.96, 0.96, color=_SHADES[phase(cell)], lw=0))
+    for row, rungs in enumerate(cell.groups("backbone").values()):
+        for column, answer in enumerate(rungs.values("answer")):
+            marks = style.ANSWERS.get(answer, style.ANSWERS["unclear"])
+            axes.plot(x + 0.15 * (column - 2), y - 0.34 + 0.14 * row, color=style.INK, ms=5, mew=0.8, **marks)
+    home = cell.mean("newton", shown=-2).value
+    away = abroad(cell, "newton").value
+    axes.text(x, y + 0.26, f"home {home:.0f}%\nabroad {away:.0f}%", ha="center", va="center", size=8.5)
+
+
+def phase_diagram(cells: Results) -> Figure:
+    """A cell for each context and kind of input, with each seed's five answers."""
+    contexts = cells.levels("context")
+    inputs = list(cells.groups("bins", "noise"))
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 1.2 + 1.1 * len(contexts)))
+    for (context, bins, noise), cell in cells.groups("context", "bins", "noise").items():
+        _cell(axes, inputs.index((bins, noise)), contexts.index(context), cell)
+    axes.set(xlim=(-0.5, len(inputs) - 0.5), ylim=(len(contexts) - 0.5, -0.5), ylabel="positions of context")
+    axes.set_xticks(range(len(inputs)), [_input_title(*kind) for kind in inputs])
+    axes.set_yticks(range(len(contexts)), contexts)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    shades = [Patch(color=shade, label=name.capitalize()) for name, shade in _SHADES.items()]
+    marks = [Line2D([], [], ls="", color=style.INK, label=name, **mark) for name, mark in style.ANSWERS.items()]
+    figure.legend(handles=[*shades, *marks], loc="outside lower center", ncols=6, columnspacing=1.2)
+    return figure
+
+
+def keeping(cells: Results) -> str:
+    """A sentence that lists the cells whose models keep the law abroad."""
+    names = []
+    for (context, bins, noise), cell in cells.groups("context", "bins", "noise").items():
+        if phase(cell) == KEEPS:
+            real = f"a noise of {noise:g} AU" if noise else "exact inputs"
+            inputs = f"{bins} bins" if bins else real
+            names.append(f"a context of {context} with {inputs}")
+    return f"Newton's law is kept abroad only by {' and '.join(names)}." if names else "No cell keeps the law abroad."
+
+
+def description_table(results: Results) -> pd.DataFrame:
+    """The R² for the force and for the ellipse, at each context, and the same before pretraining."""
+    table = []
+    for context, rows in results.groups("context").items():
+        targets = rows.levels("target")
+        trained = {name.capitalize(): rows.mean("r2", target=name) for name in targets}
+        untrained = {f"{name.capitalize()}, untrained": rows.mean("untrained", target=name) for name in targets}
+        table.append({"Context": context, **trained, **untrained})
+    return pd.DataFrame(table)
+
+
+def rung_table(ladders: Results, **titles: str) -> pd.DataFrame:
+    """The answers to each question, counted over seeds, with a row for each combination of the labels in `titles`."""
+    table = []
+    for rows in ladders.groups(*titles).values():
+        labels = {title: str(rows.rows[0][label]) for label, title in titles.items()}
+        table.append(labels | plots.answer_counts(rows))
+    return pd.DataFrame(table)
+
+
+def exponent_table(controls: Results) -> pd.DataFrame:
+    """For each world, the error and the formulas of the probe and of its control."""
     return pd.DataFrame(
-        {"Source": _title(*case)}
-        | {title: f"{sum(found.values(name))} of {len(found)}" for title, name in tests.items()}
-        | {"Called a law": f"{list(found.values('status')).count('law')} of {len(found)}"}
-        for case, found in _cases(formulas).items()
+        {
+            "World's exponent": str(world),
+            "Read from": style.LABELS[method],
+            "MAPE": float(np.mean(rows.values("mape"))),
+            "Exponents found": ", ".join(f"{power:.2f}" for power in rows.values("p")),
+            "Status": plots.counted(rows.values("status")),
+        }
+        for (world, method), rows in controls.groups("world", "method").items()
+    )
+
+
+def readout_table(observed: Results) -> pd.DataFrame:
+    """The error of each way to read the force, after each fine-tune."""
+    table = []
+    for (labels, steps), rows in observed.groups("labels", "steps").items():
+        errors = {words.capitalize(): rows.mean("error", readout=readout) for readout, words in READOUTS.items()}
+        table.append({"Labels": labels, "Steps": steps, **errors})
+    return pd.DataFrame(table)
+
+
+def bias_curves(results: Results) -> Figure:
+    """For each kind of model, each method's distances between predictions against those between the true labels."""
+    kinds = results.groups("name")
+    figure, [panels] = plt.subplots(1, len(kinds), figsize=(style.WIDTH, 3.5), sharey=True, squeeze=False)
+    for axes, (name, of_kind) in zip(panels, kinds.items(), strict=True):
+        for method, rows in of_kind.groups("method").items():
+            marks = plots.look(method)
+            marks["label"] += f": {rows.mean('alignment').value:z.2f}"
+            for curve in rows.values("curve"):
+                axes.plot(curve["true"], curve["predicted"], ms=3, lw=1, **marks)
+                marks["label"] = "_"  # the legend names a method once
+        axes.axline((0, 0), slope=1, color=style.INK, lw=1, ls=":")
+        axes.set(title=KINDS[name], xlabel="distance between the true labels")
+        axes.legend(loc="upper left")
+    panels[0].set_ylabel("distance between the predictions")
+    return figure
+
+
+def answer(worlds: Results, controls: Results, observed: Results) -> str:
+    """The book's answer in three sentences. The chapter's tables hold each number."""
+    exact = worlds.where(name="continuous", world=-2)
+    home = exact.mean("truth", shown=-2)
+    away = abroad(exact, "newton")
+    ladders = controls.groups("world", "backbone").values()
+    whole = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
+    tuned = observed.where(labels="narrow", steps=min(observed.levels("steps")))
+    broken, fresh, chance = (tuned.mean("error", readout=each).value for each in ("implied", "fresh", "random"))
+    return (
+        "**A good forecaster need not hold the law:** on familiar orbits, the forecast of a transformer on continuous "
+        f"inputs implies the force with a median error of {home.value:.0f}%. Shown orbits under another law, it strays "
+        f"by {away.value:.0f}% from the force that a true Newtonian would give.\n\n"
+        f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
+        "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
+        "and is obeyed.\n\n"
+        "**Fine-tuning such a network breaks its forecast, and leaves the force readable:** the forecast then misses "
+        f"it by {broken:.0f}%, while a fresh probe reads it to {fresh:.0f}%, and one on random weights to "
+        f"{chance:.0f}%."
     )

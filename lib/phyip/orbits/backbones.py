@@ -1,10 +1,11 @@
-"""The recipes of the orbit models, and the pretrained models themselves."""
+"""The pretrained orbit transformers: their recipes, how they are loaded, and the memory and disk that they need."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import cast
 
@@ -12,23 +13,23 @@ import torch
 
 from phyip.distributed import share
 from phyip.errors import InputError
-from phyip.orbits.models.checkpoint_settings import CheckpointSettings
-from phyip.orbits.models.long_step import GATED_STEP, LongStepSettings
-from phyip.orbits.models.stream import Systems, sequences
-from phyip.orbits.models.stream_model import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer
-from phyip.orbits.models.transformer import ENCODINGS, Architecture, OrbitTransformer
-from phyip.orbits.system.populations import BROAD, EXPONENTS, STEP, Population
+from phyip.orbits.checkpoints import CheckpointSettings
+from phyip.orbits.simulation import BROAD, CONTEXT, EXPONENTS, STEP, Population
+from phyip.orbits.stream import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer, Systems, sequences
+from phyip.orbits.task import GATED_STEP, ROWS_AT_ONCE, STREAMS, WARM_UP, Data, LongStepSettings, search_orbits
+from phyip.orbits.transformer import ENCODINGS, Architecture, OrbitTransformer
+from phyip.runs.grid import worker_count
+from phyip.runs.scale.plan import FLOAT, PROCESS, Need, on_gpu
 from phyip.runs.settings import Settings
 from phyip.runs.training import Pretraining
+from phyip.store import store_folder
 from phyip.training import Schedule, seeded
 
-SHIPPED = Path(__file__).parents[1] / "weights"
+SHIPPED = Path(__file__).parent / "weights"
 SEEDS = (0, 1, 2)
 GATED_SEEDS = (0, 1, 2, 3, 4, 5)  # six that agree are the fewest whose share is clearly above or below a half
-
-# The first number of a data seed names its purpose, so no experiment draws the orbits of pretraining.
-PRETRAINING_STREAM = 1
 BATCHES_PER_DRAW = 100
+CPU_WORKER = 0.5  # the gigabytes that Python and torch take in a worker that loads no GPU library
 
 
 def fresh_batches(
@@ -38,7 +39,7 @@ def fresh_batches(
 
     @lru_cache(maxsize=1)
     def draw(index: int) -> torch.Tensor:
-        seeds = (PRETRAINING_STREAM, seed, index)
+        seeds = (STREAMS["pretraining"], seed, index)
         orbits = population.sample(size * BATCHES_PER_DRAW, seed=seeds, length=length, step=step)
         return torch.tensor(orbits.position, dtype=torch.float32)
 
@@ -93,7 +94,7 @@ class OnePlanetRecipe(Recipe):
 
     def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
         batch = fresh_batches(self.population, self.batch, self.architecture.context + 1, self.step, self.seed)
-        return lambda step: model.loss(batch(step).to(model.pos_emb.weight.device))
+        return lambda step: model.loss(batch(step).to(model.device))
 
 
 @dataclass(frozen=True)
@@ -120,13 +121,14 @@ class StreamRecipe(Recipe):
 
     def tokens(self, step: int) -> torch.Tensor:
         """This process's rows of a step's batch. Each row has its own seed, so the other rows are never made."""
-        rows, sizes = range(self.batch)[share(self.batch)], self.architecture
-        systems = (self.systems.draw((PRETRAINING_STREAM, self.seed, step, row)) for row in rows)
+        sizes = self.architecture
+        rows = range(self.batch)[share(self.batch)]
+        systems = (self.systems.draw((STREAMS["pretraining"], self.seed, step, row)) for row in rows)
         return torch.from_numpy(sequences(systems, sizes.context + 1, sizes.bins, sizes.extent))
 
     def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
         loss = cast(StreamTransformer, model).stream_loss
-        return lambda step: loss(self.tokens(step).to(model.pos_emb.weight.device))
+        return lambda step: loss(self.tokens(step).to(model.device))
 
 
 def _long_step_recipe(settings: Settings, encoding: str, seed: int, population: Population) -> Recipe:
@@ -169,8 +171,10 @@ def checkpoint_for(settings: Settings, encoding: str) -> CheckpointSettings | No
 
 def seeds(settings: Settings, encoding: str) -> tuple[int, ...]:
     """The backbones that the chapters average over. A checkpoint is backbone 0, and has no others."""
-    every = GATED_SEEDS if isinstance(settings, LongStepSettings) and encoding == "tokens" else SEEDS
-    return SEEDS[:1] if checkpoint_for(settings, encoding) else settings.pick(smoke=SEEDS[:2], laptop=every)
+    if checkpoint_for(settings, encoding):
+        return (0,)
+    gated = isinstance(settings, LongStepSettings) and encoding == "tokens"
+    return settings.pick(smoke=SEEDS[:2], laptop=GATED_SEEDS if gated else SEEDS)
 
 
 def each_backbone(settings: Settings) -> list[dict[str, str | int]]:
@@ -187,11 +191,12 @@ def architecture(settings: Settings, encoding: str) -> Architecture:
 
 def recipes(settings: Settings) -> list[Recipe]:
     """Every recipe that the orbit chapters use: the seeds of each encoding, and the worlds with other laws."""
-    ours = [encoding for encoding in ENCODINGS if not checkpoint_for(settings, encoding)]
-    return [
-        *(recipe(settings, encoding, seed) for encoding in ours for seed in seeds(settings, encoding)),
-        *(recipe(settings, "continuous", 0, Population(exponent=p)) for p in EXPONENTS if p != BROAD.exponent),
-    ]
+    found = []
+    for encoding in ENCODINGS:
+        if not checkpoint_for(settings, encoding):
+            found += [recipe(settings, encoding, seed) for seed in seeds(settings, encoding)]
+    other_worlds = [Population(exponent=exponent) for exponent in EXPONENTS if exponent != BROAD.exponent]
+    return found + [recipe(settings, "continuous", 0, world) for world in other_worlds]
 
 
 def model_type(architecture: Architecture) -> type[OrbitTransformer]:
@@ -209,7 +214,8 @@ def load(recipe: Recipe, settings: Settings, step: int | None = None) -> tuple[O
     """The model that `recipe` gives, or its snapshot at `step`, with its training log."""
     model = untrained(recipe.architecture, recipe.seed).to(settings.device)
     shipped = None if settings.retrain else SHIPPED
-    return model, recipe.pretraining(settings).load(model, recipe.losses(model), shipped=shipped, step=step)
+    log = recipe.pretraining(settings).load(model, recipe.losses(model), shipped=shipped, step=step)
+    return model, log
 
 
 def with_log(settings: Settings, encoding: str, seed: int) -> tuple[OrbitTransformer, list[float]]:
@@ -226,13 +232,21 @@ def pretrained(encoding: str = "continuous", seed: int = 0, settings: Settings |
     return with_log(settings or Settings(device="cpu"), encoding, seed)[0]
 
 
+def pretrained_on(population: Population, settings: Settings) -> OrbitTransformer:
+    """Continuous backbone 0, pretrained on this population. One is shipped for each of `EXPONENTS`."""
+    return load(recipe(settings, "continuous", 0, population), settings)[0]
+
+
 def history(settings: Settings, encoding: str) -> dict[str, OrbitTransformer]:
     """Backbone 0 at each kept step of its pretraining. A checkpoint has only the untrained model and itself."""
-    start = {"0": untrained(architecture(settings, encoding), 0).to(settings.device)}
+    models = {"0": untrained(architecture(settings, encoding), 0).to(settings.device)}
     if checkpoint := checkpoint_for(settings, encoding):
-        return start | {"checkpoint": checkpoint.model()}
+        return models | {"checkpoint": checkpoint.model()}
     run = recipe(settings, encoding)
-    return start | {f"{step or run.schedule.steps:,}": load(run, settings, step)[0] for step in (*run.snapshots, None)}
+    for step in run.snapshots:
+        models[f"{step:,}"] = load(run, settings, step)[0]
+    models[f"{run.schedule.steps:,}"] = load(run, settings)[0]
+    return models
 
 
 def pretrain_all(settings: Settings) -> list[str]:
@@ -243,3 +257,95 @@ def pretrain_all(settings: Settings) -> list[str]:
     for each in recipes(settings):
         load(each, settings)
     return [each.pretraining(settings).file_name() for each in recipes(settings)]
+
+
+def parameters(architecture: Architecture) -> int:
+    """The number of parameters, found without making them."""
+    with torch.device("meta"):
+        model = model_type(architecture)(architecture)
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+def activations(architecture: Architecture, rows: int) -> float:
+    """The gigabytes that a training step holds for `rows` sequences of full length."""
+    # For each token a block keeps 16 vectors of its width, and the loss three copies of the logits.
+    logits = 2 * architecture.vocabulary if architecture.encoding == "tokens" else 2
+    per_token = (16 * architecture.blocks + 4) * architecture.width + 3 * logits
+    return FLOAT * rows * architecture.context * per_token
+
+
+def needs(settings: Settings) -> list[Need]:
+    """The memory and disk for each kind of backbone that has yet to be pretrained, and last for the chapters."""
+    folders = [store_folder() / "backbones"]
+    if not settings.retrain:
+        folders.append(SHIPPED)
+
+    def missing(recipe: Recipe) -> bool:
+        name = recipe.pretraining(settings).file_name()
+        return not any((folder / name).exists() for folder in folders)
+
+    kinds = groupby(filter(missing, recipes(settings)), lambda recipe: recipe.architecture)
+    return [*(pretraining_need(settings, list(alike)) for _, alike in kinds), _chapters_need(settings)]
+
+
+def pretraining_need(settings: Settings, recipes: list[Recipe]) -> Need:
+    """What it takes to pretrain recipes that share an architecture, one after another."""
+    first = recipes[0]
+    sizes = first.architecture
+    count = parameters(sizes)
+    weights = FLOAT * count
+    rows = math.ceil(first.batch / first.micro_batches)
+    items = f"systems of {sizes.context} tokens" if isinstance(first, StreamRecipe) else "one-planet orbits"
+    data = f"{first.schedule.steps:,} batches of {first.batch} {items}, generated as it trains"
+    if rows < first.batch:
+        whole = activations(sizes, first.batch)
+        data += f". A process holds {rows} at a time, since a whole batch would take {whole:.0f} GB"
+    return Need(
+        f"Pretrain {len(recipes)} orbit models ({sizes.encoding}, {count:,} parameters)",
+        data,
+        # The file to resume from has the two moments too, and lies there twice while it is replaced.
+        disk=weights * (len(recipes) * (1 + len(first.snapshots)) + 6),
+        host=PROCESS + 6 * weights,
+        # The weights, their gradients, Adam's two moments, and the gradients again as processes exchange them.
+        network=5 * weights + activations(sizes, rows),
+        on_gpu=on_gpu(settings),
+    )
+
+
+def _chapters_need(settings: Settings) -> Need:
+    data = Data.draw(settings)
+    samples = CONTEXT - WARM_UP
+    sizes = [architecture(settings, encoding) for encoding in ENCODINGS]
+    weights = FLOAT * max(map(parameters, sizes))
+
+    # Up to four sets of all blocks' activations are held, and in float64 the matrices of a probe on all of them.
+    features = max(each.blocks * each.width for each in sizes)
+    orbits = sum(map(len, vars(data).values())) + search_orbits(settings)
+    probing = FLOAT * (4 * orbits * samples * features + 2 * 6 * features**2)
+    # Five fine-tuned copies beside the original, one of them with gradients and moments.
+    tuning = 9 * weights
+    # A worker runs at most this many short orbits at once. A token stream has the star's tokens too.
+    running = max(activations(each, ROWS_AT_ONCE) * min(1, (2 * CONTEXT + 1) / each.context) for each in sizes)
+
+    # The store keeps a checkpoint's copy and, for each backbone, three fine-tunes and its results. Those are mostly OOD
+    # predictions in float64: two for each block, and about 45 others.
+    disk = weights if checkpoint_for(settings, "tokens") else 0.0
+    prediction = 2 * FLOAT * len(data.ood) * samples * 2
+    for each in sizes:
+        backbone = 3 * FLOAT * parameters(each) + (2 * each.blocks + 45) * prediction
+        disk += len(seeds(settings, each.encoding)) * backbone
+
+    workers = worker_count()
+    processes = "1 process" if workers == 1 else f"{workers} processes"
+    fewer = f"For fewer workers in the orbit chapters, set LOKY_MAX_CPU_COUNT below {workers}."
+    overhead = PROCESS + tuning if on_gpu(settings) else CPU_WORKER
+    return Need(
+        f"Run the orbit chapters, in {processes}",
+        "Simulated orbits, and the DE421 ephemeris that is installed with the book",
+        disk=disk,
+        host=PROCESS + workers * (probing + overhead),
+        network=tuning + running,
+        on_gpu=on_gpu(settings),
+        workers=workers,
+        smaller=fewer if workers > 1 else "",
+    )

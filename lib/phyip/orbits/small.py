@@ -1,18 +1,22 @@
-"""Small models of planets around one kind of star, where two positions are the whole state."""
+"""Planets around a star of one mass, where two positions are the whole state: small models, and orbits for them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.orbits.models.backbones import SHIPPED, OnePlanetRecipe, fresh_batches, load
-from phyip.orbits.models.transformer import Architecture, OrbitTransformer
-from phyip.orbits.system.kepler import G
-from phyip.orbits.system.populations import EXPONENTS, Population
+from phyip.orbits.backbones import SEEDS, SHIPPED, OnePlanetRecipe, fresh_batches, load
+from phyip.orbits.simulation import EXPONENTS, G, Orbits, Population, gravity
+from phyip.orbits.task import STREAMS, seen
+from phyip.orbits.transformer import Architecture, OrbitTransformer
+from phyip.probing import Batch
 from phyip.runs.settings import Settings
 from phyip.runs.training import Pretraining
 from phyip.training import Schedule, seeded
@@ -25,12 +29,13 @@ ONE_STAR_OOD = (
     replace(ONE_STAR, size=(2.1, 2.5), eccentricity=(0.0, 0.2)),
     replace(ONE_STAR, size=(1.5, 2.0), eccentricity=(0.45, 0.55)),
 )
-POSITIONS_A_STEP = 512
+EXTENT = 3.0  # AU: the bins of a small transformer span this much on either side of the star
+POSITIONS_A_STEP = 512  # in one batch of pretraining
+WINDOWS_A_BATCH = 500
 
-# The cells that are shipped. An input is a number of bins, with 0 for real numbers, and a noise in AU.
+# The small transformers that are shipped. An input is a number of bins, with 0 for real numbers, and a noise in AU.
 CONTEXTS = (2, 6, 24)
 INPUTS = ((0, 0.0), (0, 0.01), (0, 0.1), (512, 0.0), (128, 0.0), (32, 0.0))
-SEEDS = (0, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class NoisyRecipe(OnePlanetRecipe):
 
     def losses(self, model: OrbitTransformer) -> Callable[[int], Tensor]:
         batch = fresh_batches(self.population, self.batch, self.architecture.context + 1, self.step, self.seed)
-        return lambda step: model.loss(batch(step).to(model.pos_emb.weight.device), self.noise)
+        return lambda step: model.loss(batch(step).to(model.device), self.noise)
 
 
 def _recipe(settings: Settings, context: int, bins: int, noise: float, seed: int) -> NoisyRecipe:
@@ -53,7 +58,9 @@ def _recipe(settings: Settings, context: int, bins: int, noise: float, seed: int
             f"Give a context of 2 to {POSITIONS_A_STEP}, and bins and noise of at least 0, not {context, bins, noise}."
         )
     encoding = "tokens" if bins else "continuous"
-    sizes = Architecture(encoding, 2, 32, 2, context, bins, extent=3.0, displacement_scale=0.3)
+    sizes = Architecture(
+        encoding, blocks=2, width=32, heads=2, context=context, bins=bins, extent=EXTENT, displacement_scale=0.3
+    )
     schedule = Schedule(settings.pick(smoke=5, laptop=2000, paper=30_000), 1e-2)
     return NoisyRecipe(sizes, schedule, POSITIONS_A_STEP // context, seed, ONE_STAR, ONE_STAR_STEP, noise=float(noise))
 
@@ -74,7 +81,9 @@ class StepNetwork(nn.Module):
 
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.blocks = nn.Sequential(*(nn.Sequential(nn.Linear(*pair), nn.GELU()) for pair in pairwise((4, *widths))))
+        self.blocks = nn.Sequential()
+        for inputs, outputs in pairwise((4, *widths)):
+            self.blocks.append(nn.Sequential(nn.Linear(inputs, outputs), nn.GELU()))
         self.output_head = nn.Linear(widths[-1], 2)
 
     def forward(self, position: Tensor) -> Tensor:
@@ -121,7 +130,8 @@ def step_network(settings: Settings, exponent: float, seed: int) -> StepNetwork:
 
     def loss_at(step: int) -> Tensor:
         position = batch(step).to(settings.device)
-        return functional.mse_loss(model.forecast(position[:, :2])[:, 1], position[:, 2]) / (G * recipe.step**2) ** 2
+        forecast = model.forecast(position[:, :2])[:, 1]
+        return functional.mse_loss(forecast, position[:, 2]) / (G * recipe.step**2) ** 2
 
     recipe.pretraining(settings).load(model, loss_at, shipped=None if settings.retrain else SHIPPED)
     return model
@@ -134,3 +144,52 @@ def shipped_files(settings: Settings) -> list[str]:
         *(_step_recipe(settings, exponent, seed) for exponent, seed in product(EXPONENTS, SEEDS)),
     ]
     return [recipe.pretraining(settings).file_name() for recipe in recipes]
+
+
+def one_star_orbits(
+    populations: Population | Sequence[Population], context: int, samples: int, purpose: str, seed: int
+) -> Orbits:
+    """Orbits of `context` positions and the next, with about this many `samples` in their later halves."""
+    if isinstance(populations, Population):
+        populations = [populations]
+    per_orbit = context - context // 2
+    count = max(12, samples // (per_orbit * len(populations)))
+    parts = [
+        population.sample(count, seed=(STREAMS[purpose], seed, index), length=context + 1, step=ONE_STAR_STEP)
+        for index, population in enumerate(populations)
+    ]
+    return Orbits.join(parts)
+
+
+def pull(position: ArrayLike, power: float) -> Array:
+    """The force of one solar mass at each position, under the law with this power of the distance."""
+    return gravity(to_numpy(position).astype(float), 1.0, power)
+
+
+def ellipse(orbits: Orbits) -> Array:
+    """At each position seen, the orbit's two semi-axes and its eccentricity vector: shape (trajectories, times, 4)."""
+    x, v = orbits.position[:, :-1], orbits.velocity[:, :-1]
+    gm = G * orbits.mass[:, None, None]
+    speed_squared = (v**2).sum(-1, keepdims=True)
+    x_dot_v = (x * v).sum(-1, keepdims=True)
+    vector = (speed_squared * x - x_dot_v * v) / gm - x / np.linalg.norm(x, axis=-1, keepdims=True)
+    axes = np.stack([orbits.size, orbits.size * np.sqrt(1 - orbits.eccentricity**2)], -1)
+    return np.dstack([np.broadcast_to(axes[:, None], x.shape), vector])
+
+
+def windows(orbits: Orbits, targets: Callable[[Orbits], dict[str, Array]] | None = None) -> list[Batch]:
+    """Batches in which only the later half of the context counts, so that the model has the earlier half to go on.
+
+    Without named `targets`, the target is the force at each position, weighted for the relative error.
+    """
+
+    def batch(part: Orbits) -> Batch:
+        inputs = seen(part)
+        rows, times, _ = inputs.shape
+        mask = np.broadcast_to(np.arange(times) >= times // 2, (rows, times))
+        if targets:
+            return Batch(inputs, targets(part), mask=mask)
+        force = part.acceleration[:, :-1] / G
+        return Batch(inputs, force, mask=mask, weights=1 / (force**2).sum(-1))
+
+    return [batch(orbits[first : first + WINDOWS_A_BATCH]) for first in range(0, len(orbits), WINDOWS_A_BATCH)]

@@ -1,16 +1,25 @@
-"""Reading a checkpoint in Vafa et al.'s layout, without running any code from it."""
+"""Reading a checkpoint in Vafa et al.'s layout without running any code from it, and running the chapters on it.
 
+The weights are copied into the store under a digest of the file, and the settings hold only that digest. So results
+are keyed by the file's content, and no experiment depends on where the file lies.
+"""
+
+import hashlib
 import pickle
 import re
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import torch
 from torch.torch_version import TorchVersion
 
+from phyip.archive import load_tensors, save_tensors
 from phyip.errors import InputError
-from phyip.orbits.models.stream_model import EXTRA_TOKENS, StreamArchitecture, StreamTransformer
-from phyip.orbits.system.populations import CONTEXT
+from phyip.orbits.simulation import CONTEXT
+from phyip.orbits.stream import EXTRA_TOKENS, StreamArchitecture, StreamTransformer
+from phyip.runs.settings import Settings
+from phyip.store import store_folder
 
 SAFE_TORCH = "2.6"  # before it, a crafted file could run code even with weights_only
 REMEDY = "Give the ckpt.pt that Vafa et al.'s next-token pretraining of a transformer writes."
@@ -26,16 +35,15 @@ class _Skipped:
         pass
 
 
-# What each name in the file is read as. Pure paths cannot touch the disk, and exist on every system.
-_ALLOWED: list[Any] = [
-    *(
-        (pure, f"{module}.{name}")
-        for module in ("pathlib", "pathlib._local")
-        for pure in (PurePosixPath, PureWindowsPath)
-        for name in (pure.__name__, pure.__name__.removeprefix("Pure"))
-    ),
-    *((_Skipped, name) for name in ("numpy.dtype", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar")),
-]
+def _stand_ins() -> list[Any]:
+    """Each class that a file may name, after the harmless one that is made in its place."""
+    numbers = ("numpy.dtype", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar")
+    allowed: list[Any] = [(_Skipped, name) for name in numbers]
+    # Pure paths cannot touch the disk, and exist on every system.
+    for module in ("pathlib", "pathlib._local"):
+        allowed += [(PurePosixPath, f"{module}.{name}") for name in ("PurePosixPath", "PosixPath")]
+        allowed += [(PureWindowsPath, f"{module}.{name}") for name in ("PureWindowsPath", "WindowsPath")]
+    return allowed
 
 
 def read_checkpoint(path: str | Path) -> StreamTransformer:
@@ -50,7 +58,8 @@ def read_checkpoint(path: str | Path) -> StreamTransformer:
             raise InputError(f"In {path}, {name} is not a tensor of finite real numbers. {REMEDY}")
     with torch.device("meta"):
         model = StreamTransformer(_architecture(path, weights, saved["model_args"]))
-    wanted, found = ({name: tuple(t.shape) for name, t in each.items()} for each in (model.state_dict(), weights))
+    wanted = {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}
+    found = {name: tuple(tensor.shape) for name, tensor in weights.items()}
     for name in wanted | found:
         if wanted.get(name) != found.get(name):
             raise InputError(
@@ -66,7 +75,7 @@ def _unpickle(path: Path) -> object:
         raise InputError(f"There is no file at {path.absolute()}. {REMEDY}")
     if TorchVersion(torch.__version__) < SAFE_TORCH:
         raise InputError(f"This torch cannot read {path} safely. Upgrade torch to {SAFE_TORCH} or later.")
-    with path.open("rb") as file, torch.serialization.safe_globals(_ALLOWED):
+    with path.open("rb") as file, torch.serialization.safe_globals(_stand_ins()):
         try:
             return torch.load(file, map_location="cpu", weights_only=True)
         except MemoryError:
@@ -84,12 +93,14 @@ def _unpickle(path: Path) -> object:
 
 
 def _architecture(path: Path, weights: dict[str, torch.Tensor], arguments: dict[Any, Any]) -> StreamArchitecture:
+    """The sizes, from the tensors' shapes. Only the number of heads has to come from the saved arguments."""
     if (kind := arguments.get("model_type", "gpt")) != "gpt":
         raise InputError(f"{path} holds a model of type {kind!r}, and only 'gpt' can be read. {REMEDY}")
     for name in ("embeddings.0.weight", "pos_emb.weight"):
         if name not in weights or weights[name].ndim != 2:
             raise InputError(f"{path} has no matrix {name}. {REMEDY}")
-    (vocabulary, width), context = weights["embeddings.0.weight"].shape, len(weights["pos_emb.weight"])
+    vocabulary, width = weights["embeddings.0.weight"].shape
+    context = len(weights["pos_emb.weight"])
     blocks = len({name.split(".")[1] for name in weights if name.startswith("blocks.")})
     heads = arguments.get("n_head")
     if type(heads) is not int or not 0 < heads <= width or width % heads:
@@ -100,3 +111,45 @@ def _architecture(path: Path, weights: dict[str, torch.Tensor], arguments: dict[
         if size < least:
             raise InputError(f"The chapters need at least {least} {what}, and {path} has {size}. Give a larger model.")
     return StreamArchitecture(blocks=blocks, width=width, heads=heads, context=context, bins=bins)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointSettings(Settings):
+    """Settings under which a checkpoint takes the place of the tokenised backbones. `with_checkpoint` makes them.
+
+    Attributes:
+        content: The SHA-256 digest of the checkpoint's file.
+        architecture: The sizes found in it.
+    """
+
+    content: str
+    architecture: StreamArchitecture
+
+    @property
+    def copy(self) -> Path:
+        """Where the store keeps the weights."""
+        return store_folder() / "imported" / f"{self.content}.safetensors"
+
+    def model(self) -> StreamTransformer:
+        """The checkpoint's model, on this device."""
+        if not self.copy.exists():
+            raise InputError(f"{self.copy} has left the store. Run the chapter, or with_checkpoint, again.")
+        with torch.device("meta"):
+            model = StreamTransformer(self.architecture)
+        model.load_state_dict(load_tensors(self.copy)[0], assign=True)
+        return model.to(self.device).eval()
+
+
+def with_checkpoint(settings: Settings, checkpoint: str | Path) -> Settings:
+    """`settings` for the orbit experiments on a checkpoint in Vafa et al.'s layout. With `""`, they are unchanged."""
+    if not isinstance(checkpoint, str | Path):
+        raise InputError(f'checkpoint must be the path of a ckpt.pt, or "" for none, not {checkpoint!r}.')
+    if checkpoint == "":
+        return settings
+    model = read_checkpoint(checkpoint)
+    with Path(checkpoint).expanduser().open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    found: dict[str, Any] = {"content": content, "architecture": model.architecture}
+    chosen = CheckpointSettings(**(vars(settings) | found))
+    save_tensors(chosen.copy, model.state_dict(), found)
+    return chosen

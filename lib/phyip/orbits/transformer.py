@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from phyip.errors import InputError, require_choice
-from phyip.orbits.system.populations import CONTEXT
+from phyip.orbits.simulation import CONTEXT
 
 ENCODINGS = ("tokens", "continuous")
 
@@ -70,7 +70,8 @@ class Attention(nn.Module):
         self.c_proj = nn.Linear(width, width)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        query, key, value = self.c_attn(hidden).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        projected = self.c_attn(hidden).unflatten(-1, (3, self.heads, -1))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each (rows, heads, times, width of a head)
         mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
         return self.c_proj(mixed.transpose(1, 2).flatten(2))
 
@@ -122,17 +123,24 @@ class OrbitTransformer(nn.Module):
         self.output_head = nn.Linear(width, 2 * architecture.vocabulary if self.tokenised else 2)
         self.reset_parameters()
 
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return self.pos_emb.weight.device
+
     def reset_parameters(self) -> None:
         """Redraw the weights that start differently from torch's defaults."""
-        for table in self.embeddings if self.tokenised else ():
-            nn.init.normal_(table.get_parameter("weight"), std=0.05)
+        if self.tokenised:
+            for weight in self.embeddings.parameters():
+                nn.init.normal_(weight, std=0.05)
         # Sinusoids give attention an easy way to the previous position. They are then trained.
         context, width = self.pos_emb.weight.shape
         # Once transformers has loaded a model, `linspace` no longer follows `with torch.device(...)`.
-        rates = torch.linspace(math.pi / (2 * context), math.pi / 2, width // 2, device=self.pos_emb.weight.device)
-        angles = torch.arange(context, device=rates.device)[:, None] * rates
+        rates = torch.linspace(math.pi / (2 * context), math.pi / 2, width // 2, device=self.device)
+        angles = torch.arange(context, device=self.device)[:, None] * rates
+        amplitude = 0.1 if self.tokenised else 0.5
         with torch.no_grad():
-            self.pos_emb.weight.copy_((0.1 if self.tokenised else 0.5) * torch.cat([angles.sin(), angles.cos()], -1))
+            self.pos_emb.weight.copy_(amplitude * torch.cat([angles.sin(), angles.cos()], -1))
 
     def tokenise(self, position: Tensor) -> Tensor:
         """The bin of each coordinate. Positions beyond the extent fall in the outermost bin."""
@@ -156,7 +164,8 @@ class OrbitTransformer(nn.Module):
     def forward(self, position: Tensor) -> Tensor:
         """The head's output at every time: logits for tokens, a scaled displacement otherwise."""
         self.require_positions(position)
-        hidden = self.embed(self.tokenise(position) if self.tokenised else position / self.architecture.position_scale)
+        pairs = self.tokenise(position) if self.tokenised else position / self.architecture.position_scale
+        hidden = self.embed(pairs)
         for block in self.blocks:
             hidden = block(hidden)
         return self.output_head(self.ln_f(hidden))
@@ -167,8 +176,9 @@ class OrbitTransformer(nn.Module):
         if not self.tokenised:
             return position + self.architecture.displacement_scale * output
         edges = torch.linspace(-1, 1, self.architecture.bins + 1, device=output.device) * self.architecture.extent
+        centres = (edges[1:] + edges[:-1]) / 2
         logits = output.unflatten(-1, (2, -1))[..., : self.architecture.bins]
-        return logits.softmax(-1) @ ((edges[1:] + edges[:-1]) / 2)
+        return logits.softmax(-1) @ centres
 
     def loss(self, position: Tensor, noise: float = 0.0) -> Tensor:
         """Cross-entropy or squared error of each next position, from positions with Gaussian `noise` in AU.

@@ -1,1 +1,0 @@
-"""The parts from which the orbit chapters build their experiments."""

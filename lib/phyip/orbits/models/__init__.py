@@ -1,1 +1,0 @@
-"""The transformers, their pretraining, and checkpoints from elsewhere."""

@@ -1,1 +1,0 @@
-"""The orbits themselves: Kepler's solution, other force laws, populations and the real planets."""

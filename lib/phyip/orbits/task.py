@@ -1,0 +1,278 @@
+"""The task of every orbit chapter, which is to read the force from the positions so far: its orbits, labels and scores.
+
+A model is given 24 positions of an orbit's 25. It is asked about each from the third on, which makes 22 samples.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+
+from phyip import probing
+from phyip.arrays import Array, spread
+from phyip.errors import InputError
+from phyip.estimate import Estimate
+from phyip.orbits.simulation import BROAD, NARROW, OOD, STEP, Elements, G, Orbits, Population
+from phyip.probing import Batch, Scores, resampling
+from phyip.runs.settings import Settings
+
+WARM_UP = 2  # a trajectory shows its star's mass only from the third position on
+PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from each of eight planets
+GATED_STEP = 0.1  # years
+SHELL = 1.5  # AU
+ROWS_AT_ONCE = 100  # orbits in one pass through a model
+
+# The first number of a data seed names its purpose, so draws for two purposes share no orbit.
+STREAMS = {
+    "pretraining": 1,
+    "train": 2,
+    "validation": 3,
+    "test": 4,
+    "ood": 5,
+    "narrow": 6,
+    "labels": 7,
+    "other": 8,
+    "shell": 9,
+    "gate": 10,
+}
+
+# A quantity at each of `force`'s samples: of shape (trajectories, times - 2), with a further axis if it is a vector.
+Target = Callable[[Orbits], Array]
+
+
+@dataclass(frozen=True)
+class LongStepSettings(Settings):
+    """Settings whose positions lie `GATED_STEP` apart, so that the force moves a planet by several bins in a step.
+
+    They have their own backbones, of both encodings, and their own `Data`. `with_long_step` makes them.
+    """
+
+
+def with_long_step(settings: Settings) -> Settings:
+    """`settings` for the backbones that pass the gate.
+
+    The paper's own model and a checkpoint have fine bins already, so their settings come back unchanged.
+    """
+    if settings.profile == "paper" or type(settings) is not Settings:
+        return settings
+    return LongStepSettings(**vars(settings))
+
+
+def time_step(settings: Settings) -> float:
+    """The years between two positions, for the backbones and the data of these settings."""
+    return GATED_STEP if isinstance(settings, LongStepSettings) else STEP
+
+
+def draw(population: Population, count: int, purpose: str, *seeds: int, step: float = STEP) -> Orbits:
+    """Orbits that no draw for another purpose shares."""
+    return population.sample(count, seed=(STREAMS[purpose], *seeds), step=step)
+
+
+def search_orbits(settings: Settings) -> int:
+    """How many orbits the grid-searched probe is fitted on."""
+    return settings.pick(smoke=40, laptop=1500)
+
+
+@dataclass(frozen=True)
+class Data:
+    """The orbits of one run.
+
+    Attributes:
+        train: Broad orbits for the probes: 450, with about 10,000 labels.
+        validation: Broad orbits on which every choice is made.
+        test: Broad orbits for scores in distribution.
+        ood: The 50 sets, one after the other and of equal size.
+        narrow: The paper's eight fine-tuning orbits.
+    """
+
+    train: Orbits
+    validation: Orbits
+    test: Orbits
+    ood: Orbits
+    narrow: Orbits
+
+    @classmethod
+    def draw(cls, settings: Settings) -> Self:
+        """The orbits for this profile, seed and step."""
+        train, other, each = settings.pick(smoke=(40, 20, 2), laptop=(450, 200, 16), paper=(450, 1000, 100))
+        sample = partial(draw, step=time_step(settings))
+        ood = [sample(population, each, "ood", settings.seed, index) for index, population in enumerate(OOD.values())]
+        return cls(
+            train=sample(BROAD, train, "train", settings.seed),
+            validation=sample(BROAD, other, "validation", settings.seed),
+            test=sample(BROAD, other, "test", settings.seed),
+            ood=Orbits.join(ood),
+            narrow=sample(NARROW, PAPER_ORBITS, "narrow", settings.seed),
+        )
+
+
+def ending_on_shell(population: Population, count: int, seed: int, step: float = STEP) -> Orbits:
+    """Those of `count` orbits that cross the distance `SHELL`, each timed so that its last position lies exactly on it.
+
+    The labels at that position all have the same distance, so they do not show the force law's exponent.
+    """
+    rng = np.random.default_rng((STREAMS["shell"], seed))
+    drawn = population.elements(count, seed=int(rng.integers(2**32)))
+    gm, size, eccentricity, periapsis, _ = (field.ravel() for field in drawn.arrays())
+    crosses = np.abs(size - SHELL) < size * eccentricity
+    gm, size, eccentricity, periapsis = (field[crosses] for field in (gm, size, eccentricity, periapsis))
+    anomaly = np.arccos((1 - SHELL / size) / eccentricity) * rng.choice([-1, 1], len(size))
+    phase = anomaly - eccentricity * np.sin(anomaly)
+    leaving = population.follow(Elements(gm, size, eccentricity, periapsis, phase), step=step)
+    # Played backwards in a mirror, an orbit that leaves the shell is an anticlockwise orbit that arrives on it.
+    mirror = np.array([1, -1])
+    return replace(
+        leaving,
+        position=leaving.position[:, ::-1] * mirror,
+        velocity=-leaving.velocity[:, ::-1] * mirror,
+        acceleration=leaving.acceleration[:, ::-1] * mirror,
+    )
+
+
+def seen(orbits: Orbits) -> torch.Tensor:
+    """What a model is given: every position but the last."""
+    return torch.tensor(orbits.position[:, :-1], dtype=torch.float32)
+
+
+def at_next_step(values: Array) -> Array:
+    """From values at every time, such as `orbits.velocity`, those that a probe is asked for.
+
+    They are the ones at the step after each position seen, from the end of the warm-up on.
+    """
+    return values[:, WARM_UP + 1 :]
+
+
+def force(orbits: Orbits) -> Array:
+    """The target: force per unit planet mass at the next step, in units of the Sun's pull at 1 AU.
+
+    It starts after the warm-up, so its shape is (trajectories, times - 2, 2).
+    """
+    return at_next_step(orbits.acceleration) / G
+
+
+def radius(orbits: Orbits) -> Array:
+    """The distance from the star at each of `force`'s samples."""
+    return np.linalg.norm(at_next_step(orbits.position), axis=-1)
+
+
+def present_force(orbits: Orbits) -> Array:
+    """A target like `force`, one step earlier: at each position seen, which is the force that a forecast needs."""
+    return orbits.acceleration[:, WARM_UP:-1] / G
+
+
+def variables(orbits: Orbits) -> dict[str, Array]:
+    """What a formula for the force may use: the distance `r` and the star's mass `M`, at each of `force`'s samples."""
+    distance = radius(orbits)
+    return {"r": distance, "M": np.broadcast_to(orbits.mass[:, None], distance.shape)}
+
+
+def labels_of(orbits: Orbits, target: Target = force) -> Array:
+    """A target's values, once their shape is checked. One that is constant along an orbit may have one for each."""
+    values = np.asarray(target(orbits))
+    samples = at_next_step(orbits.position).shape[:2]
+    if values.shape == samples[:1]:
+        return spread(values, samples)
+    if values.shape[:2] != samples or values.ndim > 3:
+        raise InputError(
+            f"A target must have the shape {samples}, with one more axis for a vector, but it has {values.shape}. "
+            "Cut values for every time with `orbits.at_next_step`."
+        )
+    return values
+
+
+def over_peak(orbits: Orbits) -> Orbits:
+    """The orbits with each one's force divided by its largest value, at periapsis, much as Vafa et al. do."""
+    peak = orbits.mass / (orbits.size * (1 - orbits.eccentricity)) ** 2
+    return replace(orbits, acceleration=orbits.acceleration / peak[:, None, None])
+
+
+def relative_weights(target: Array) -> Array:
+    """Weights that turn the squared error into the squared relative error. Their mean is 1."""
+    weights = 1 / (target**2).sum(-1)
+    return weights / weights.mean()
+
+
+def few_labels(orbits: Orbits, seed: int) -> Array:
+    """Weights for `force`'s samples that keep ten of each trajectory."""
+    rng = np.random.default_rng((STREAMS["labels"], seed))
+    ranks = rng.random(radius(orbits).shape).argsort(1)
+    return (ranks < PAPER_LABELS).astype(float)
+
+
+def batches(
+    orbits: Orbits, size: int, weights: Array | None = None, *, target: Target | Mapping[str, Target] = force
+) -> list[Batch]:
+    """The task as batches for `phyip.audit` and `phyip.adapt`, for one target or several. The warm-up is masked."""
+    # A target leaves out the warm-up. Given that many more times at the start, it has a value for every input.
+    padding = [(0, 0), (WARM_UP, 0), (0, 0)]
+    series = {name: np.pad(each, padding, "edge") for name, each in vars(orbits).items() if each.ndim == 3}
+    padded = replace(orbits, **series)
+    named = target if isinstance(target, Mapping) else {"": target}
+    values = {name: labels_of(padded, each) for name, each in named.items()}
+    if weights is None:
+        weights = np.ones(radius(orbits).shape)
+    counts = np.pad(weights, padding[:2])
+
+    def batch(rows: slice) -> Batch:
+        labels = {name: each[rows] for name, each in values.items()}
+        return Batch(seen(orbits[rows]), labels.get("", labels), mask=counts[rows] > 0, weights=counts[rows])
+
+    return [batch(slice(first, first + size)) for first in range(0, len(orbits), size)]
+
+
+def state_batches(orbits: Orbits, quantities: Mapping[str, Callable[[Orbits], Array]]) -> list[Batch]:
+    """Batches for `phyip.compare`. A quantity has a value for each orbit, or for each orbit and time."""
+
+    def batch(part: Orbits) -> Batch:
+        inputs = seen(part)
+        rows, times, _ = inputs.shape
+        values = {name: measure(part) for name, measure in quantities.items()}
+        at_inputs = {name: each[:, :times] if each.ndim > 1 else each for name, each in values.items()}
+        return Batch(inputs, at_inputs, mask=np.broadcast_to(np.arange(times) >= WARM_UP, (rows, times)))
+
+    return [batch(orbits[first : first + ROWS_AT_ONCE]) for first in range(0, len(orbits), ROWS_AT_ONCE)]
+
+
+def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:
+    """`phyip.score` of a prediction of the target."""
+    values = labels_of(orbits, target)
+    if prediction.shape == (*values.shape, 1):  # a fine-tuned head gives a scalar an axis
+        prediction = prediction[..., 0]
+    return probing.score(prediction, values, vector=values.ndim == 3)
+
+
+def squared_error(prediction: Array, orbits: Orbits, *, relative: bool = False, target: Target = force) -> float:
+    """The validation loss: the mean squared error, or the mean squared relative error."""
+    values = np.atleast_3d(labels_of(orbits, target))
+    errors = ((np.atleast_3d(prediction) - values) ** 2).sum(-1)
+    return float(np.average(errors, weights=relative_weights(values) if relative else None))
+
+
+def powers(force: Array, *, within: bool = False, **variables: Array) -> dict[str, Estimate]:
+    """The power pᵢ of each variable xᵢ in the least-squares fit log|F| = c + Σ pᵢ log xᵢ.
+
+    The intervals come from a bootstrap over trajectories.
+
+    Args:
+        force: Of shape (trajectories, times, 2).
+        within: Give each trajectory its own c, so that only the changes along a trajectory count.
+        variables: Each broadcasts against (trajectories, times).
+    """
+    size = np.linalg.norm(force, axis=-1) + 1e-12
+    logs = [np.log(each) for each in (*variables.values(), size)]
+    columns = np.stack(np.broadcast_arrays(1.0, *logs), -1)
+    if within:
+        columns[..., 1:] -= columns[..., 1:].mean(1, keepdims=True)
+    # The normal equations add up over trajectories, so each replicate is a weighted sum of theirs.
+    sums = np.tensordot(resampling(len(force), 0), columns.swapaxes(1, 2) @ columns, 1)
+    fitted = np.linalg.solve(sums[:, :-1, :-1], sums[:, :-1, -1:])[..., 0]
+    return {name: Estimate.from_samples(fitted[:, index]) for index, name in enumerate(variables, start=1)}
+
+
+def exponents(prediction: Array, orbits: Orbits) -> tuple[Estimate, Estimate]:
+    """The fitted powers of the distance and of the star's mass. Newton's are -2 and 1."""
+    fitted = powers(prediction, **variables(orbits), within=False)
+    return fitted["r"], fitted["M"]
