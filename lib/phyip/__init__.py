@@ -10,14 +10,13 @@ if TYPE_CHECKING:
     from phyip.errors import InputError
     from phyip.estimate import Estimate
     from phyip.examining import Examination, examine
-    from phyip.probing.auditing.audit import audit, audit_each
-    from phyip.probing.data.batches import Batch
-    from phyip.probing.features.capture import capture, editing, list_layers
+    from phyip.probing.auditing import audit, audit_each
+    from phyip.probing.batches import Batch
+    from phyip.probing.capturing import capture, editing, list_layers
+    from phyip.probing.estimator import ProbeRegressor
     from phyip.probing.fitting import fit_probe
-    from phyip.probing.probes.estimator import ProbeRegressor
-    from phyip.probing.probes.ridge import Moments, Probe
-    from phyip.probing.reporting.report import Report
-    from phyip.probing.reporting.reports import Reports
+    from phyip.probing.report import Report, Reports
+    from phyip.probing.ridge import Moments, Probe
     from phyip.probing.scores import Scores, score
     from phyip.symbolic import Law, discover, discover_probe
 

@@ -5,8 +5,8 @@ from torch import nn
 
 import phyip
 from phyip import Batch
-from phyip.probing.data.grids import regrid
-from phyip.probing.data.keys import of_content
+from phyip.probing.layout import regrid
+from phyip.probing.samples import of_content
 
 ECHO = nn.Sequential(nn.Identity())
 

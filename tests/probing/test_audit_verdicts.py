@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,9 +8,9 @@ from sklearn.linear_model import Ridge
 from torch import nn
 
 import phyip
-from phyip.probing.auditing.evaluation import Result
-from phyip.probing.auditing.verdict import judge
-from phyip.probing.features.random_weights import permuted, random_models, reinitialised
+from phyip.probing import questions
+from phyip.probing.passes import Result
+from phyip.probing.random_weights import permuted, random_models, reinitialised
 from phyip.probing.scores import REPLICATES, Scores
 from phyip.training import seeded
 
@@ -111,6 +113,11 @@ def result(method, r2, kind=""):
     return Result(method, "layer", Scores({"r2": np.full(1 + REPLICATES, r2)}), kind=kind)
 
 
+def verdict_of(results, missing=()):
+    case = SimpleNamespace(probe=results[0], results=results, missing=missing)
+    return questions.verdict({question.name: question.ask(case) for question in questions.ladder()[:2]})
+
+
 @pytest.mark.parametrize(
     ("draws", "verdict"),
     [
@@ -121,13 +128,11 @@ def result(method, r2, kind=""):
 )
 def test_the_spread_between_draws_enters_the_verdict(draws, verdict):
     results = [result("probe", 0.9), *(result("random_weights", r2, "permuted") for r2 in draws)]
-    assert judge(results, 0.05).verdict == verdict
+    assert verdict_of(results) == verdict
 
 
 def test_a_failed_random_control_withholds_learned():
-    assert (
-        judge([result("probe", 0.9), result("constant", 0)], 0.05, missing=["random_weights"]).verdict == "inconclusive"
-    )
+    assert verdict_of([result("probe", 0.9), result("constant", 0)], missing=["random_weights"]) == "inconclusive"
 
 
 def test_random_copies_keep_no_trained_parameter():

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from phyip import InputError, removing
-from phyip.probing.features.axes import feature_axes
+from phyip.probing.axes import feature_axes
 
 N = 4
 X = torch.linspace(-1, 1, N**3).reshape(N, N, N)

@@ -12,9 +12,9 @@ from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.nn import GCNConv
 
 from phyip import InputError, capture, editing, list_layers
-from phyip.probing.features.calling import call, is_graph, map_tensors, tensors_in
-from phyip.probing.features.capture import find_layers
-from phyip.probing.features.random_weights import random_models
+from phyip.probing.calling import call, is_graph, map_tensors, tensors_in
+from phyip.probing.capturing import find_layers
+from phyip.probing.random_weights import random_models
 
 X = torch.linspace(-1, 1, 12).reshape(4, 3)
 

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from phyip import InputError, capture, list_layers
-from phyip.probing.features.capture import editing, find_layers
+from phyip.probing.capturing import editing, find_layers
 
 
 class Restless(nn.Module):

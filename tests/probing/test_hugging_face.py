@@ -9,7 +9,7 @@ import transformers as hf
 
 import phyip
 from phyip.adaptation import weight_change
-from phyip.probing.features.random_weights import permuted, reinitialised
+from phyip.probing.random_weights import permuted, reinitialised
 from phyip.runs import seeded
 from phyip.vision import import_torchvision
 

@@ -6,9 +6,8 @@ import torch
 from sklearn.metrics import r2_score
 
 from phyip import Moments
-from phyip.probing.auditing.extra_readouts import Reservoir
-from phyip.probing.probes.readouts import TimeDependent
-from phyip.probing.probes.ridge import BLOCK_ROWS
+from phyip.probing.readouts import Reservoir, TimeDependent
+from phyip.probing.ridge import BLOCK_ROWS
 from phyip.probing.scores import Tally
 
 

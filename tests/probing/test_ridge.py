@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from phyip import InputError, fit_probe
-from phyip.probing.probes.ridge import Moments
+from phyip.probing.ridge import Moments
 
 
 def problem(seed=0, rows=5000, width=7, components=2):

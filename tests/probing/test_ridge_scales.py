@@ -176,7 +176,7 @@ def test_tensors_are_summed_in_float64_without_passing_through_numpy(dtype, monk
     x, y = problem(rows=2500)
     features, moments = torch.tensor(3 * x).relu().to(dtype), Moments(WIDTH, 1)
     with monkeypatch.context() as patch:
-        patch.setattr("phyip.probing.probes.summary.to_numpy", lambda v: v if type(v) is np.ndarray else 1 / 0)
+        patch.setattr("phyip.probing.ridge.to_numpy", lambda v: v if type(v) is np.ndarray else 1 / 0)
         with torch.inference_mode():
             moments.add(features[:100], y[:100, None])
         moments.add(features[100:], torch.tensor(y[100:, None], requires_grad=True), torch.ones(2400))

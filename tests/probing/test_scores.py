@@ -6,7 +6,8 @@ from scipy.stats import pearsonr
 from sklearn.metrics import mean_absolute_percentage_error, r2_score
 
 from phyip import InputError, score
-from phyip.probing.scores import REPLICATES, Tally, estimate, over_runs
+from phyip.estimate import over_runs
+from phyip.probing.scores import REPLICATES, Tally, estimate
 
 
 def pair(seed=0, shape=(30, 12)):

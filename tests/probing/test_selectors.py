@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from phyip import InputError, capture, editing, list_layers, removing
-from phyip.probing.features.capture import activations, find_layers, module_of, shared_modules, with_keys
+from phyip.probing.capturing import activations, find_layers, module_of, shared_modules, with_keys
 
 Pair = namedtuple("Pair", ["aux", "hidden"])
 

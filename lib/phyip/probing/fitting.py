@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from functools import reduce
 from numbers import Real
 from operator import add
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.probing.columns import names_of
-from phyip.probing.masks import visible_weights, without_masked
-from phyip.probing.probes.ridge import Moments, Probe
+from phyip.probing.arguments import names_of, visible_weights, without_masked
+from phyip.probing.ridge import Moments, Probe
 
 FOLDS = 5
 
+Key = TypeVar("Key")
 Alpha = float | Literal["auto"]
 # (features, targets) or (features, targets, weights), shaped as for `fit_probe`.
 Rows = tuple[Any, ...]
@@ -37,6 +37,10 @@ class Folds:
 
     parts: list[Moments]
     rotate: bool = True
+
+    def select(self, features: Any) -> "Folds":
+        """The folds of some feature columns, given as indices or a slice."""
+        return Folds([part.select(features) for part in self.parts], self.rotate)
 
     def splits(self) -> Iterator[tuple[Moments, Moments]]:
         """Each pair of rows to fit and rows held out."""
@@ -82,7 +86,7 @@ class Choice:
         return self.fits[self.layer].error
 
 
-def tune(folds: Folds, groups: Mapping[str, slice], alpha: Alpha, standardise: bool) -> dict[str, Fit]:
+def tune(folds: Folds, groups: Mapping[Key, slice], alpha: Alpha, standardise: bool) -> dict[Key, Fit]:
     """For each group of target columns, choose the strength on held-out rows, and refit on all rows.
 
     The groups share the factorisations. A strength that is given is only scored.
@@ -134,12 +138,12 @@ def choose_probe(
     require_alpha(alpha)
     if not train or (validation is not None and not train.keys() <= validation.keys()):
         raise InputError("Give at least one layer, and validation rows for every layer or for none.")
-    folded = alpha == "auto" or (validation is None and len(train) > 1)
     fits = {}
+    needs_folds = alpha == "auto" or (validation is None and len(train) > 1)
     for layer, rows in train.items():
         if not isinstance(rows, Moments):
-            fit = _fit_rows(*rows, alpha=alpha, standardise=standardise, folded=folded)
-        elif folded:
+            fit = _fit_rows(*rows, alpha=alpha, standardise=standardise, folded=needs_folds)
+        elif needs_folds:
             raise InputError("Moments cannot be cut into folds. Give a number for alpha, and validation rows.")
         else:
             fit = tune(Folds([rows]), {layer: slice(None)}, alpha, standardise)[layer]
@@ -187,7 +191,8 @@ def fit_probe(
 
 def require_alpha(alpha: object) -> None:
     """Refuse anything but `"auto"` or a finite strength of at least 0."""
-    if not (alpha == "auto" if isinstance(alpha, str) else isinstance(alpha, Real) and 0 <= float(alpha) < np.inf):
+    is_strength = isinstance(alpha, Real) and 0 <= float(alpha) < np.inf
+    if not is_strength and not (isinstance(alpha, str) and alpha == "auto"):
         raise InputError(f'alpha must be "auto" or a finite number of at least 0, not {alpha!r}.')
 
 
@@ -204,7 +209,8 @@ def _fit_rows(
     """Check rows that are in memory, cut them into folds if asked, and tune a probe on them."""
     h, y, w, problem = _checked(features, targets, weights)
     columns = names_of(features)
-    before, trajectories = 0, len(h)
+    before = 0
+    trajectories = len(h)
     if distributed:
         before, trajectories = _agree(problem, h, y, (alpha, standardise, columns))
     elif problem:
@@ -220,7 +226,7 @@ def _fit_rows(
     # The folds are cut from all trajectories. Each process holds a stretch of them, which starts at `before`.
     sizes = [len(fold) for fold in np.array_split(np.arange(trajectories), FOLDS if folded else 1)]
     cuts = np.clip(np.cumsum(sizes)[:-1] - before, 0, len(h))
-    parts = list(map(_moments, np.split(h, cuts), np.split(y, cuts), np.split(w, cuts)))
+    parts = list(map(moments_of, np.split(h, cuts), np.split(y, cuts), np.split(w, cuts)))
     if distributed:
         parts = [part.across_ranks() for part in parts]
     fit = tune(Folds(parts), {"": slice(None)}, alpha, standardise)[""]
@@ -292,7 +298,8 @@ def _agree(problem: str, h: Array, y: Array, options: object) -> tuple[int, int]
     return sum(counts[: team.rank]), sum(counts)
 
 
-def _moments(features: Array, targets: Array, weights: Array) -> Moments:
+def moments_of(features: Array, targets: Array, weights: Array) -> Moments:
+    """The moments of features (..., width) and targets (..., components), with weights of shape (...)."""
     width, components = features.shape[-1], targets.shape[-1]
     moments = Moments(width, components)
     moments.add(features.reshape(weights.size, width), targets.reshape(weights.size, components), weights.ravel())

@@ -1,7 +1,12 @@
 """The one definition of each score, with bootstrap intervals over trajectories.
 
-Every score is a function of sums over trajectories. So predictions can be streamed, and a
-bootstrap replicate is one matrix product.
+Every score is a function of sums over trajectories. So predictions can be streamed into a `Tally`, and the bootstrap is
+one matrix product: (replicates, units) counts times (units, sums). A unit is one trajectory or, past 1,000 of them, a
+fixed bundle of several.
+
+The second half of the file keeps those sums. A group of samples is one row: the `SUMS`, the relative range of the
+target and of the prediction, and their two mean vectors. Scatters are taken about the row's own means and merged by
+the formula of Chan, Golub and LeVeque, so that a large offset costs no digits.
 """
 
 import warnings
@@ -15,11 +20,10 @@ import numpy as np
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate, over_runs
-from phyip.probing.columns import aligned
-from phyip.probing.masks import visible_weights, without_masked
-from phyip.probing.tallying.sums import CHUNK, by_trajectory, correlation, ratio, resampled
-from phyip.probing.tallying.trajectories import MOST_UNITS, OpenTrajectories, WholeTrajectories
+from phyip.probing.arguments import aligned, visible_weights, without_masked
 
+# Errors below this share of the target's variance are rounding, and their ratios mean nothing.
+LEAST_ERROR = 1e-6
 REPLICATES = 1000
 # Two readings of a target's last axis disagree if R² or ρ differs by more than this.
 DISAGREEMENT = 0.01
@@ -33,6 +37,22 @@ RANGES = {
     "angle": (0, 180),
     "rmse": (0, np.inf),
 }
+
+# Past this many, trajectories are resampled in this many fixed bundles, which bounds the memory.
+MOST_UNITS = 1000
+_OVERHEAD = 8192
+
+SUMS = (
+    *("weight", "yy", "pp", "yp", "error", "relative", "nonzero", "angles", "pointed"),
+    # These four belong to finished trajectories. Until then, the first two count values that float32 cannot hold.
+    *("scatter_within", "error_within", "correlations", "varying"),
+)
+SCATTERS, DOUBLE, WITHIN = slice(1, 4), slice(9, 11), slice(9, 13)
+MOVES, MEANS = slice(13, 15), slice(15, None)
+# A quantity whose range is below this share of its size is constant up to rounding.
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 16 * 2.0**-23, 64 * 2.0**-52
+# The most numbers in one temporary table.
+CHUNK = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +88,13 @@ def estimate(samples: Array) -> Estimate:
     return Estimate.from_samples(samples)
 
 
+def error_of(r2: Array) -> Array:
+    """1 - R², no lower than rounding and no higher than a constant's."""
+    return np.clip(1 - r2, LEAST_ERROR, 1)
+
+
 def average(runs: Sequence[Scores], *, new_run: bool = False) -> Scores:
-    """`over_runs` for every score."""
+    """The mean of each score over independent runs, with the interval of `over_runs`."""
     return Scores({name: over_runs([run.samples[name] for run in runs], new_run=new_run) for name in runs[0]})
 
 
@@ -114,13 +139,12 @@ class Tally:
     @staticmethod
     def working_nbytes(components: int) -> int:
         """What `add` or `scores` takes while it runs, with the resampling that all tallies share."""
-        return 8 * (3 * (REPLICATES + 1) * MOST_UNITS + 12 * CHUNK) + 3 * WholeTrajectories.nbytes(
-            MOST_UNITS, components
-        )
+        counts = 3 * (REPLICATES + 1) * MOST_UNITS
+        return 8 * (counts + 12 * CHUNK) + 3 * WholeTrajectories.nbytes(MOST_UNITS, components)
 
     def add(self, prediction: Array, target: Array, ids: Array, weights: Array) -> None:
         """Take in samples of shape (n, components), with each one's trajectory id and weight."""
-        for distinct, rows in by_trajectory(prediction, target, ids, weights):
+        for distinct, rows in _by_trajectory(prediction, target, ids, weights):
             self._sums.add(distinct, rows)
 
     def scores(self, seed: int = 0) -> Scores:
@@ -128,16 +152,16 @@ class Tally:
         units = self._sums.units()
         if not len(units):
             raise InputError("There is nothing to score: give at least one sample with a weight above 0.")
-        total = resampled(units, resampling(len(units), seed))
+        total = _resampled(units, resampling(len(units), seed))
         return Scores(
             {
-                "r2": 1 - ratio(total["error"], total["yy"]),
-                "pearson": correlation(total["yy"], total["pp"], total["yp"]),
-                "r2_within": 1 - ratio(total["error_within"], total["scatter_within"]),
-                "pearson_within": ratio(total["correlations"], total["varying"]),
-                "mape": 100 * ratio(total["relative"], total["nonzero"]),
-                "angle": ratio(total["angles"], total["pointed"]),
-                "rmse": np.sqrt(ratio(total["error"], total["weight"])),
+                "r2": 1 - _ratio(total["error"], total["yy"]),
+                "pearson": _correlation(total["yy"], total["pp"], total["yp"]),
+                "r2_within": 1 - _ratio(total["error_within"], total["scatter_within"]),
+                "pearson_within": _ratio(total["correlations"], total["varying"]),
+                "mape": 100 * _ratio(total["relative"], total["nonzero"]),
+                "angle": _ratio(total["angles"], total["pointed"]),
+                "rmse": np.sqrt(_ratio(total["error"], total["weight"])),
             }
         )
 
@@ -174,7 +198,8 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     # A weight for each entry of the last axis already says that they are samples.
     components = y.shape[-1] if vector is None and y.ndim > w.ndim else 1
     w = without_masked(w, samples, prediction, target)
-    if not (kept := w > 0).any():
+    kept = w > 0
+    if not kept.any():
         raise InputError("Every sample is masked or has a weight of 0, so there is nothing to score.")
     rows = [values[kept].reshape(kept.sum(), -1) for values in (p, y)]
     if not all(np.isfinite(values).all() for values in rows):
@@ -189,15 +214,15 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
 
 
 def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, weights: Array) -> None:
-    """As vectors, the errors stay the same, and each component is centred on its own mean."""
+    """Warn if R² or ρ would change were the last axis a vector, whose components are each centred on their own mean."""
     kept = weights > 0
     prediction, target = (np.where(kept, values, 0.0).astype(float) for values in (prediction, target))
-    # Taking a row's own value off leaves exact zeros of a constant.
+    # Subtracting one of the values first makes a constant column exactly 0.
     p, y = (v - v[kept.argmax(0), np.arange(v.shape[1])] for v in (prediction, target))
-    p, y = (v - np.nan_to_num(ratio((weights * v).sum(0), weights.sum(0))) for v in (p, y))
+    p, y = (v - np.nan_to_num(_ratio((weights * v).sum(0), weights.sum(0))) for v in (p, y))
     error, yy, pp, yp = ((weights * v).sum() for v in ((prediction - target) ** 2, y * y, p * p, y * p))
     read = np.array([scores.samples[name][0] for name in ("r2", "pearson")])
-    other = np.array([1 - ratio(error, yy), correlation(yy, pp, yp)])
+    other = np.array([1 - _ratio(error, yy), _correlation(yy, pp, yp)])
     if (np.abs(read - other) > DISAGREEMENT * np.maximum(1, np.abs(read))).any():
         warnings.warn(
             f"The target's last axis was read as {y.shape[1]} samples of one quantity, such as time steps, which gives "
@@ -205,3 +230,237 @@ def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, we
             f"ρ {other[1]:z.3f}. Say which you mean with vector=False or vector=True.",
             stacklevel=3,
         )
+
+
+class WholeTrajectories:
+    """Sums for trajectories that each arrive in one piece. Their ids are known, so each joins its unit at once."""
+
+    def __init__(self, ids: Array) -> None:
+        self._ids = np.unique(ids)
+        self._arrived = np.zeros(len(self._ids), bool)
+        self._units = np.zeros((0, 0))
+
+    @staticmethod
+    def nbytes(trajectories: int, components: int) -> int:
+        """The most that is held, for ids of 8 bytes."""
+        return 8 * min(trajectories, MOST_UNITS) * _row_length(components) + 9 * trajectories + _OVERHEAD
+
+    def add(self, ids: Array, rows: Array) -> None:
+        """Take in one row for each of some distinct ids."""
+        ranks = np.searchsorted(self._ids, ids)
+        if ranks.max() == len(self._ids) or (self._ids[ranks] != ids).any() or self._arrived[ranks].any():
+            raise InputError("A trajectory came twice, or was not announced. Give the same data on every pass.")
+        self._arrived[ranks] = True
+        if not len(self._units):
+            self._units = np.zeros((min(len(self._ids), MOST_UNITS), rows.shape[1]))
+        _merge_into(self._units, ranks % MOST_UNITS, _finished(rows))
+
+    def units(self) -> Array:
+        """A row of sums for each unit."""
+        return self._units
+
+
+class OpenTrajectories:
+    """Sums for trajectories that may arrive in several pieces. Each keeps its own row until `units` is called."""
+
+    def __init__(self) -> None:
+        self._table = np.zeros((0, 0))
+        self._count = 0
+        # Runs of sorted ids with their places in the table. Each is under half as long as the one before.
+        self._index: list[tuple[Array, Array]] = []
+
+    @staticmethod
+    def nbytes(trajectories: int, components: int) -> int:
+        """The most that is held, for ids of 8 bytes."""
+        return 8 * (trajectories + trajectories // 16) * _row_length(components) + 16 * trajectories + _OVERHEAD
+
+    def add(self, ids: Array, rows: Array) -> None:
+        """Take in one row for each of some sorted, distinct ids."""
+        places = np.full(len(ids), -1)
+        for known, where in self._index:
+            nearest = np.searchsorted(known, ids).clip(max=len(known) - 1)
+            places = np.where(known[nearest] == ids, where[nearest], places)
+        new = places < 0
+        if new.any():
+            places[new] = self._count + np.arange(new.sum())
+            self._count += int(new.sum())
+            self._index.append((ids[new], places[new]))
+            while len(self._index) > 1 and 2 * len(self._index[-1][0]) >= len(self._index[-2][0]):
+                self._index[-2:] = [_joined(self._index[-2:])]
+            if self._count > len(self._table):
+                # In place, so that the table is never held twice. No view of it outlives a call.
+                self._table.resize((self._count + self._count // 16, rows.shape[1]), refcheck=False)
+        _merge_into(self._table, places, rows)
+
+    def units(self) -> Array:
+        """A row of sums for each unit."""
+        if not self._index:
+            return self._table
+        ids, places = _joined(self._index)
+        whole = WholeTrajectories(ids)
+        for chunk in _chunks(len(ids), self._table.shape[1]):
+            whole.add(ids[chunk], self._table[places[chunk]])
+        return whole.units()
+
+
+def _joined(runs: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    ids, places = (np.concatenate(parts) for parts in zip(*runs, strict=True))
+    order = np.argsort(ids, kind="stable")
+    return ids[order], places[order]
+
+
+def _row_length(components: int) -> int:
+    """The numbers in one row."""
+    return MEANS.start + 2 * components
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    """NaN where `below` is not positive."""
+    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
+
+
+def _correlation(yy: Array, pp: Array, yp: Array) -> Array:
+    """A constant prediction scores 0, and a constant target has no correlation."""
+    return _ratio(np.where(pp > 0, yp, 0), np.sqrt(yy) * np.sqrt(np.where(pp > 0, pp, 1)))
+
+
+def _chunks(rows: int, length: int) -> Iterator[slice]:
+    """Slices of a table with rows of `length`, each small enough for a temporary."""
+    step = max(1, CHUNK // length)
+    return (slice(first, first + step) for first in range(0, rows, step))
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("ij,ij->i", a, b)
+
+
+def _products(means: Array) -> Array:
+    """y·y, p·p and y·p, for rows that hold a target y and a prediction p side by side."""
+    y, p = np.split(means, 2, axis=1)
+    return np.column_stack([_dot(y, y), _dot(p, p), _dot(y, p)])
+
+
+def _of_samples(prediction: Array, target: Array, weights: Array) -> Array:
+    """A row for each sample."""
+    rows = np.zeros((len(target), _row_length(target.shape[1])))
+    y, p = np.split(rows[:, MEANS], 2, axis=1)
+    y[:] = target
+    p[:] = prediction
+    miss = p - y
+    error = _dot(miss, miss)
+    size = np.sqrt(_dot(y, y))
+    nonzero = weights * (size > 0)
+    sums = {"weight": weights, "error": weights * error, "nonzero": nonzero}
+    sums["relative"] = nonzero * np.sqrt(error) / np.where(size > 0, size, 1)
+    if y.shape[1] > 1:
+        cosine = np.nan_to_num(_ratio(_dot(p, y), size * np.sqrt(_dot(p, p)))).clip(-1, 1)
+        sums |= {"angles": nonzero * np.degrees(np.arccos(cosine)), "pointed": nonzero}
+    for name, values in sums.items():
+        rows[:, SUMS.index(name)] = values
+    # Precision is read from the values, since float32 data is often widened on its way here. Integers are exact.
+    with np.errstate(over="ignore"):
+        for column, values in enumerate((target, prediction), DOUBLE.start):
+            rows[:, column] = values.dtype.kind != "f" or (values.astype(np.float32) != values).any(1)
+    return rows
+
+
+def _merged(keys: Array, rows: Array) -> tuple[Array, Array]:
+    """The distinct values of the sorted `keys`, and one row for each. All weights are above 0."""
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    if len(starts) == len(keys):
+        return keys, rows
+    lengths = np.diff(starts, append=len(keys))
+    weights = rows[:, :1]
+    groups = rows[starts]
+    groups[:, : len(SUMS)] = np.add.reduceat(rows[:, : len(SUMS)], starts)
+    # Subtracting the group's first mean makes a constant exactly 0.
+    first = np.repeat(groups[:, MEANS], lengths, axis=0)
+    gaps = rows[:, MEANS] - first
+    moves = np.abs(gaps) / (np.abs(first) + np.abs(gaps) + np.finfo(float).tiny)
+    moves = np.maximum(moves.reshape(len(rows), 2, -1).max(2), rows[:, MOVES])
+    groups[:, MOVES] = np.maximum.reduceat(moves, starts)
+    shift = np.add.reduceat(weights * gaps, starts) / groups[:, :1]
+    gaps -= np.repeat(shift, lengths, axis=0)
+    groups[:, SCATTERS] += np.add.reduceat(weights * _products(gaps), starts)
+    groups[:, MEANS] += shift
+    return keys[starts], groups
+
+
+def _by_trajectory(prediction: Array, target: Array, ids: Array, weights: Array) -> Iterator[tuple[Array, Array]]:
+    """Sorted ids with a row for each, a chunk at a time. No id comes twice, and samples of weight 0 are left out."""
+    order = np.argsort(ids, kind="stable")
+    order = order[weights[order] > 0]
+    length = _row_length(target.shape[1])
+    keys = ids[:0]
+    rows = np.empty((0, length))
+    for chunk in _chunks(len(order), length):
+        taken = order[chunk]
+        fresh = _of_samples(prediction[taken], target[taken], weights[taken])
+        keys, rows = _merged(np.concatenate([keys, ids[taken]]), np.concatenate([rows, fresh]))
+        # The last trajectory may go on in the next chunk.
+        done = len(keys) - (chunk.stop < len(order))
+        if done:
+            yield keys[:done], rows[:done]
+        keys, rows = keys[done:], rows[done:]
+
+
+def _merge_into(table: Array, places: Array, rows: Array) -> None:
+    """Merge each row into the table's row at its place, which may still be empty."""
+    occupied = np.unique(places[table[places, 0] > 0])
+    if len(occupied):
+        places = np.concatenate([occupied, places])
+        rows = np.concatenate([table[occupied], rows])
+    if (places[1:] < places[:-1]).any():
+        order = np.argsort(places, kind="stable")
+        places, rows = places[order], rows[order]
+    places, rows = _merged(places, rows)
+    table[places] = rows
+
+
+def _finished(rows: Array) -> Array:
+    """The rows of whole trajectories, with the sums for the scores within them."""
+    moving = rows[:, MOVES] > np.where(rows[:, DOUBLE] > 0, DOUBLE_ROUNDING, SINGLE_ROUNDING)
+    yy, pp, yp = (rows[:, SCATTERS] * np.column_stack([moving, moving.all(1)])).T
+    rows = rows.copy()
+    rows[:, WITHIN] = np.column_stack([yy, yy - 2 * yp + pp, np.nan_to_num(_correlation(yy, pp, yp)), yy > 0])
+    return rows
+
+
+def _resampled(units: Array, counts: Array) -> dict[str, Array]:
+    """Each of `SUMS` in each bootstrap replicate. `counts` is (replicates, units), and its first row is all ones.
+
+    A replicate's scatter is that within its units plus that between their means.
+    """
+    weights = units[:, :1]
+    [everything] = _all_merged(units)
+    # About the median, a replicate that misses one far unit keeps its digits.
+    gaps = units[:, MEANS] - np.median(units[weights[:, 0] > 0, MEANS], axis=0, overwrite_input=True)
+    squares = weights * _products(gaps)
+    gaps *= weights
+    # Reading `counts` takes longer than the arithmetic, so one product takes all that is narrow.
+    narrow = gaps.shape[1] * len(counts) <= CHUNK
+    table = _product(counts, np.hstack([units[:, : len(SUMS)], squares, gaps if narrow else gaps[:, :0]]))
+    sums, about_median, means = np.split(table, [len(SUMS), len(SUMS) + 3], axis=1)
+    parts = [means] if narrow else (counts[chunk] @ gaps for chunk in _chunks(len(counts), gaps.shape[1]))
+    between = about_median - _ratio(np.concatenate([_products(part) for part in parts]), sums[:, :1])
+    real = between[:, :2] > 1e-13 * about_median[:, :2]
+    sums[:, SCATTERS] += between * np.column_stack([real, real.all(1)])
+    sums[0, SCATTERS] = everything[SCATTERS]
+    sums[:, SCATTERS][:, :2] *= everything[MOVES] > DOUBLE_ROUNDING
+    return dict(zip(SUMS, sums.T, strict=True))
+
+
+def _product(counts: Array, columns: Array) -> Array:
+    """`counts @ columns`, sparing the columns of zeros, which are half of them for a scalar with no time axis."""
+    product = np.zeros((len(counts), columns.shape[1]))
+    used = columns.any(0)
+    product[:, used] = counts @ columns[:, used]
+    return product
+
+
+def _all_merged(units: Array) -> Array:
+    everything = np.zeros((1, units.shape[1]))
+    for chunk in _chunks(*units.shape):
+        if len(rows := units[chunk][units[chunk, 0] > 0]):
+            _merge_into(everything, np.zeros(len(rows), int), rows)
+    return everything

@@ -1,1 +1,0 @@
-"""A user's batches, and the samples in them."""

@@ -1,1 +1,0 @@
-"""What a probe is fitted to: a model's activations, or a control's."""

@@ -1,1 +1,0 @@
-"""The ridge probe, and the two larger readouts."""

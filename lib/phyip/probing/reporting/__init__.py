@@ -1,1 +1,0 @@
-"""An audit's report, with its tables and its figure."""

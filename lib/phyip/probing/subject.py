@@ -1,0 +1,298 @@
+"""The model under audit: how it is run, and what a single batch shows of it.
+
+One batch tells which layers fit the target, which inputs the model reads, whether it is causal, and whether a layer
+affects the output.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from phyip.arrays import Array
+from phyip.errors import InputError, listed
+from phyip.probing.axes import feature_axes, unknown_axis
+from phyip.probing.batches import Batch, MisfitError, Patched
+from phyip.probing.calling import Forward, call, is_graph, map_tensors, tensors_in, uncompiled
+from phyip.probing.capturing import Calls, activations, editing, editing_each, find_layers, recording, select, with_keys
+from phyip.probing.layout import Layout, precise
+from phyip.probing.samples import Samples
+from phyip.training import seeded
+
+MOST_DIRECTIONS = 8  # a layer any wider is taken as a hidden state, which the output cannot be reading whole
+# The Jacobian is estimated from the gradients of this many samples, or from this many backward passes.
+GRADIENTS = 512
+MOST_BACKWARD_PASSES = 16
+
+
+def taken(values: Tensor, part: Array) -> Tensor:
+    """The features where `part` is True, as (samples, width)."""
+    return values.reshape(-1, values.shape[-1]) if part.all() else values[torch.tensor(part, device=values.device)]
+
+
+def _real_outputs(output: Any) -> list[Tensor]:
+    """The floating tensors of a model's output, with a complex one as pairs."""
+    tensors = [torch.as_tensor(values) for _, values in tensors_in(output)]
+    return [
+        torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+        for x in tensors
+        if x.is_floating_point() or x.is_complex()
+    ]
+
+
+def _deviation(output: Tensor) -> Tensor:
+    """The standard deviation of each component on the last axis, by which outputs in different units are weighed."""
+    rows = output.reshape(-1, output.shape[-1] if output.ndim > 1 else 1).nan_to_num().double()
+    deviation = rows.std(0, correction=0)
+    return torch.where(deviation > 1e-6 * rows.abs().amax(0), deviation, rows.abs().amax(0).clamp(min=1)).to(output)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model with the layers to probe and the way to run it: the audited model, a reference, or a random draw.
+
+    Attributes:
+        hidden: The widths of its hidden layers. An output tensor of such a width is taken as a hidden state.
+    """
+
+    model: nn.Module
+    layers: list[str]
+    calls: Calls
+    forward: Forward
+    hidden: frozenset[int] = frozenset()
+
+    def results(self, output: Any) -> list[Tensor]:
+        """The real tensors of an output, less any hidden states that the model returns too."""
+        tensors = _real_outputs(output)
+        return [x for x in tensors if x.ndim < 2 or not self.hidden & {x.shape[1], x.shape[-1]}] or tensors[:1]
+
+    def features(self, samples: Samples) -> dict[str, Tensor]:
+        """Each layer's features, lined up with the batch's target, from one forward pass."""
+        outputs = activations(self.model, samples.batch.inputs, self.layers, self.calls, self.forward)
+        return {name: samples.features(name, samples.layout.arrange(name, x)) for name, x in outputs.items()}
+
+    def run(self, samples: Samples, layers: Iterable[str] = ()) -> tuple[Any, dict[str, list[Tensor]]]:
+        """The output, and every call of `layers`. A model that draws random numbers draws the same each time."""
+        with seeded(0), recording(self.model, list(layers), "stack") as outputs:
+            return call(self.model, samples.batch.inputs, self.forward), outputs
+
+    def run_shifted(self, samples: Samples, shifts: dict[str, Tensor], counts: dict[str, int]) -> Any:
+        """The output when each shift is added to the probed call of its layer, which runs `counts` times."""
+        done: Counter[str] = Counter()
+
+        def change(layer: str, output: Tensor) -> Tensor:
+            number = done[layer]
+            done[layer] += 1
+            if self.calls == "stack":
+                shift = shifts[layer][:, number] if number < counts[layer] else None
+            else:
+                shift = shifts[layer] if number == self.calls % counts[layer] else None
+            return output if shift is None else output + shift.to(output)
+
+        with editing_each(self.model, {layer: partial(change, layer) for layer in shifts}):
+            return self.run(samples)[0]
+
+    def rows(self, samples: Samples, layer: str, output: Tensor) -> Tensor:
+        """A layer's output as (kept samples, width). The map is affine, and passes gradients."""
+        return taken(samples.features(layer, samples.layout.arrange(layer, output)), samples.kept)
+
+    def sensitivity(self, batches: Iterable[Samples]) -> dict[str, Array]:
+        """For each layer, Jᵀ J summed over samples, where J is the Jacobian of the output with respect to it.
+
+        It is estimated from the gradients of random sums of the outputs. A layer that no gradient reaches is left out.
+        """
+        grams: dict[str, Array] = {}
+        gradients = passes = 0
+        for samples in batches:
+            if not samples.kept.any():
+                continue
+            # The gradient with respect to a shift of 0 is that with respect to the layer.
+            outputs = self.run(samples, self.layers)[1]
+            zeros = {name: torch.zeros_like(select(name, outputs[name], self.calls)) for name in self.layers}
+            shifts = {name: x.requires_grad_() for name, x in zeros.items() if x.is_floating_point() or x.is_complex()}
+            with torch.enable_grad():
+                output = self.run_shifted(samples, shifts, {name: len(calls) for name, calls in outputs.items()})
+                results = [values for values in self.results(output) if values.requires_grad]
+            if not results:
+                break
+            for _ in range(2 if samples.kept.sum() < GRADIENTS else 1):
+                with seeded(passes):
+                    mixes = [torch.randn_like(values) / _deviation(values.detach()).squeeze() for values in results]
+                found = torch.autograd.grad(results, list(shifts.values()), mixes, retain_graph=True, allow_unused=True)
+                for name, gradient in zip(shifts, found, strict=True):
+                    if gradient is not None:
+                        rows = self.rows(samples, name, gradient) - self.rows(samples, name, zeros[name].detach())
+                        rows = precise(rows).nan_to_num(0, 0, 0)
+                        grams[name] = grams.get(name, 0) + (rows.T @ rows).numpy(force=True)
+                gradients += samples.kept.sum()
+                passes += 1
+            if gradients >= GRADIENTS or passes >= MOST_BACKWARD_PASSES:
+                break
+        return {name: gram for name, gram in grams.items() if np.trace(gram) > 0}
+
+
+def on_inputs_device(output: Any, samples: Samples) -> Any:
+    """The model's output where the batch's inputs are, so that a user's function can combine the two."""
+    device = next((x.device for _, x in tensors_in(samples.batch.inputs) if isinstance(x, Tensor)), torch.device("cpu"))
+    return map_tensors(lambda x: x.detach().to(device) if isinstance(x, Tensor) else x, output)
+
+
+def _default_layers(model: nn.Module, prefix: str = "") -> list[str]:
+    """The model's children, with containers opened."""
+    layers = []
+    for name, child in uncompiled(model).named_children():
+        if isinstance(uncompiled(child), nn.ModuleList | nn.ModuleDict | nn.Sequential):
+            layers += _default_layers(child, f"{prefix}{name}.")
+        else:
+            layers.append(prefix + name)
+    return layers
+
+
+def fitting_layers(
+    model: nn.Module,
+    patterns: str | Sequence[str] | None,
+    calls: Calls,
+    layout: Layout,
+    where: str,
+    batch: Batch,
+    *,
+    forward: Forward = None,
+    find_axes: bool = False,
+) -> tuple[Samples, dict[str, int], list[str]]:
+    """Find the layers whose shape fits the target of one batch.
+
+    A layer that was named in full must fit. One that a glob matched may be passed over, and so may each of a layer's
+    keys. With `find_axes`, each layer's feature axis comes from the model and not from `layout`.
+
+    Returns:
+        The batch under the settled layout, the width of each layer that fits, and the names of those that do not.
+    """
+    named = listed(patterns)
+    layers = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
+    layers = with_keys(model, batch.inputs, layers, forward)
+    axes = feature_axes(model, batch.inputs, layers, calls, forward) if find_axes and not layout.batch_axis else {}
+    unknown = [layer for layer, axis in axes.items() if axis is None]
+    if unknown and (patterns is None or len(unknown) == len(layers) or set(unknown) & set(named)):
+        raise unknown_axis(next((layer for layer in unknown if layer in named), unknown[0]))
+    layers = [layer for layer in layers if layer not in unknown]
+    layout = replace(layout, axes=tuple((layer, axis) for layer, axis in axes.items() if axis is not None))
+    with recording(model, layers, calls) as outputs:
+        call(model, batch.inputs, forward)
+    errors: dict[str, InputError] = {}
+    laid_out: dict[Layout, Samples] = {}
+
+    @contextmanager
+    def noting_misfit(layer: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if outputs[layer] and not isinstance(error, MisfitError):
+                raise
+            errors.setdefault(layer, error)
+
+    def width(layer: str, samples: Samples) -> int:
+        output = select(layer, outputs[layer], calls)
+        return samples.features(layer, layout.arrange(layer, output)).shape[-1]
+
+    # A layer can fit by a coincidence of sizes. So each proposes a layout, and the one that suits the most layers wins.
+    proposed: dict[Layout, Samples] = {}
+    for layer in layers:
+        with noting_misfit(layer):
+            settled = layout.settled(layer, select(layer, outputs[layer], calls), batch)
+            if settled not in laid_out:
+                laid_out[settled] = Samples(where, batch, settled)
+            width(layer, laid_out[settled])
+            proposed[settled] = laid_out[settled]
+    options = []
+    for samples in proposed.values():
+        widths = {}
+        for layer in layers:
+            with noting_misfit(layer):
+                widths[layer] = width(layer, samples)
+        options.append((samples, widths))
+    if not options:
+        raise next(errors[layer] for layer in [*named, *layers] if layer in errors)
+    samples, widths = max(options, key=lambda option: (len(option[1]), option[0].layout.positions))
+    misfits = [layer for layer in layers if layer not in widths]
+    for layer in misfits:
+        if layer in named:
+            raise errors[layer]
+    if samples.layout.level:
+        rows = {layer: len(layout.arrange(layer, select(layer, outputs[layer], calls))) for layer in widths}
+        levels = tuple((layer, samples.placement.level_of(layer, count)) for layer, count in rows.items())
+        unread = _unread(Subject(model, list(widths), calls, forward), samples)
+        samples = Samples(where, batch, replace(samples.layout, levels=levels, unread=unread))
+    return samples, widths, misfits + unknown
+
+
+def _unread(subject: Subject, samples: Samples) -> tuple[str, ...]:
+    """The entries of a graph object on which no activation depends, such as its labels. Each is perturbed in turn."""
+    graphs = samples.batch.inputs
+    found = []
+    if not is_graph(graphs):
+        return ()
+    before = subject.features(samples)
+    for key in [key for key in list(graphs.keys()) if f"[{key!r}]" in samples.inputs]:
+        changed = copy.copy(graphs)
+        values = torch.as_tensor(graphs[key])
+        changed[key] = 1.5 * values + torch.rand_like(values) if values.is_floating_point() else values.roll(1, 0)
+        after = subject.features(Samples(samples.where, replace(samples.batch, inputs=changed), samples.layout))
+        if all(_alike(before[name], after[name]) for name in before):
+            found.append(f"[{key!r}]")
+    return tuple(found)
+
+
+def _alike(before: torch.Tensor, after: torch.Tensor) -> bool:
+    """Equal up to rounding, in any units."""
+    size = float(before.nan_to_num().abs().max()) if before.numel() else 0.0
+    return before.shape == after.shape and torch.allclose(before, after, atol=1e-5 * size, equal_nan=True)
+
+
+def is_causal(subject: Subject, samples: Samples) -> bool:
+    """Whether the activations of the earlier times stay the same when the later inputs change."""
+    layout = samples.layout
+    rows, times = samples.grid[:2]
+    half = times // 2
+    cut = half
+    if isinstance(samples.batch, Patched):
+        patches = samples.batch.patches
+        times = patches.steps
+        cut = max(0, half * patches.size - patches.missing)
+
+    def with_other_future(values: Any) -> Any:
+        row_axis = int(layout.batch_axis == 1 and values.shape[1:2] == (rows,))
+        axes = [axis for axis, size in enumerate(values.shape) if size == times and axis != row_axis]
+        if not axes or values.shape[row_axis] != rows or "bool" in str(values.dtype):
+            return values
+        axis = axes[-1 if layout.feature_axis == 1 else 0]
+        steps = [*range(cut), *range(times - cut)]  # the later steps become a repeat of the first ones
+        return values[(slice(None),) * axis + (steps,)]
+
+    inputs = map_tensors(with_other_future, samples.batch.inputs)
+    changed = Samples(samples.where, replace(samples.batch, inputs=inputs), layout)
+    before, after = subject.features(samples), subject.features(changed)
+    return all(_alike(before[name][:, :half], after[name][:, :half]) for name in before)
+
+
+def affects_output(model: nn.Module, layer: str, inputs: object, forward: Forward = None) -> bool:
+    """Whether noise in the layer's output changes the model's. True if the model returns no tensor to compare."""
+    generator = torch.Generator().manual_seed(0)
+
+    def disturb(output: torch.Tensor) -> torch.Tensor:
+        return output + (1 + output.abs()) * torch.randn(output.shape, generator=generator).to(output)
+
+    def run() -> list[torch.Tensor]:
+        with seeded(0):
+            return [torch.as_tensor(tensor).nan_to_num() for _, tensor in tensors_in(call(model, inputs, forward))]
+
+    before = run()
+    with editing(model, layer, disturb):
+        after = run()
+    return not before or len(before) != len(after) or not all(map(torch.equal, before, after))

@@ -1,1 +1,0 @@
-"""The running sums behind the scores."""
