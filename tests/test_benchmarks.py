@@ -7,7 +7,7 @@ KERNEL = 'process 1:"python -m phyip book";process 2:"python -m ipykernel_launch
 def test_samples_go_to_their_chapter_and_to_the_first_kind_that_fits():
     table = book.tally(
         [
-            f"{KERNEL};adapt (/phyip/adaptation/tuning.py:35);train (/phyip/runs/training/loop.py:64) 8",
+            f"{KERNEL};adapt (/phyip/adaptation/tuning.py:35);train (/phyip/training.py:64) 8",
             f"{KERNEL};audit (/phyip/probing/auditing.py:41) 4",
             f"{KERNEL};audit (/phyip/probing/auditing.py:41);_find_and_load (<frozen importlib>:1) 2",
             f"{KERNEL};Parallel._retrieve (/joblib/parallel.py:1800) 40",
