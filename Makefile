@@ -15,7 +15,7 @@ $(READY): requirements.txt pyproject.toml
 	$(BIN)/python lib/install.py --torch $(TORCH)
 	$(BIN)/python -c "import pacmap" & \
 		$(BIN)/python -c "from phyip.book import assets; assets.fetch()" && \
-		$(BIN)/python -c "from phyip.fluids.system.solver import checks; checks.sod()" && wait $$!
+		$(BIN)/python -c "from phyip import fluids; fluids.sod()" && wait $$!
 	touch $@
 
 book: $(READY)

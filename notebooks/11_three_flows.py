@@ -30,7 +30,7 @@ import numpy as np
 import torch
 
 from phyip import fluids
-from phyip.fluids import figures
+from phyip.fluids import figures, tables
 from phyip.runs import chapter, page
 
 run = chapter.start(
@@ -127,7 +127,7 @@ figures.frame_slider(films)
 
 # %% tags=["remove-input"]
 page.table(
-    figures.parameter_table(cases),
+    tables.parameter_table(cases),
     "The test runs. Probes are fitted on other runs, with the parameters of the first group.",
 )
 
@@ -289,9 +289,9 @@ ratios = [
 
 # %% tags=["remove-input"]
 page.table(
-    figures.forecast_table(errors, cases),
+    tables.forecast_table(errors, cases),
     "The error ε one frame ahead. A ⚠ would mark a backbone that does not clearly beat persistence in distribution."
-    + figures.caveats(cases),
+    + tables.caveats(cases),
     formats=".3f",
 )
 ends = sorted(ratio.value for ratio in ratios)

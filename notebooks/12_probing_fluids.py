@@ -36,9 +36,9 @@ import torch
 import phyip
 from phyip import fluids
 from phyip.adaptation import adapt
-from phyip.fluids import claims, figures
+from phyip.fluids import claims, figures, tables
 from phyip.probing import MLP_SCHEDULE, TimeDependent, fit_mlp
-from phyip.runs import Results, Schedule, chapter, page
+from phyip.runs import Results, Schedule, chapter, page, plots
 from phyip.symbolic import available_engines
 
 run = chapter.start(
@@ -67,7 +67,7 @@ each_seed = each_flow | {"backbone": seeds}
 fluids.prepare(cases, [*RANDOM.values(), *STARTS.values(), None])
 
 # %% tags=["remove-input"]
-caveat = figures.caveats(cases)
+caveat = tables.caveats(cases)
 about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
 
 # %% [markdown]
@@ -90,17 +90,16 @@ def gate(case, network, backbone=0):
         seen(100 * abs(total / test["energy"] - 1))
         for total in (found["implied"], test["previous energy"])
     )
-    names = (check.quantity for check in fluids.POOR_FLUID_GATE.checks)
     measured = error, error / copied, seen(found["error"])
-    return dict(zip(names, measured, strict=True))
+    return dict(zip(claims.GATE_COLUMNS, measured, strict=True))
 
 
 gates = run.shipped(gate, network=BACKBONES, **each_seed)
 
 # %% tags=["remove-input"]
-passing = sum(not fluids.FLUID_GATE.failures(row) for row in gates)
+passing = sum(map(fluids.FLUID_GATE.passes, gates))
 page.table(
-    figures.gate_table(gates, cases),
+    tables.backbone_table(gates, cases),
     f"The total internal energy that each forecast implies, for the worst seed. {passing} of the {len(gates)} backbones "
     "pass. Each claim's card below says whether its own backbones did." + caveat,
 )
@@ -388,8 +387,8 @@ methods += baselines + tuned + energy
 for flow, case in cases.items():
     page.say(f"**{case.title}**")
     page.table(
-        figures.method_table(methods.where(case=flow)),
-        f"Total internal energy on {figures.describe_runs(case)}.",
+        tables.method_table(methods.where(case=flow)),
+        f"Total internal energy on {tables.describe_runs(case)}.",
         formats={
             "MAPE (%)": ".2f",
             "ρ": "z.2f",
@@ -408,7 +407,7 @@ def lower_than(method):
 
 
 page.measured(
-    f"The tables' probe rows average three seeds, but the controls use the first. On the first UNetConvNext alone, the probe has a MAPE of {figures.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
+    f"The tables' probe rows average three seeds, but the controls use the first. On the first UNetConvNext alone, the probe has a MAPE of {tables.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
     f"\n\nIgnoring the intervals, that is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
     f"raw input in {lower_than('raw_input')}. It is lower than persistence's in {lower_than('persistence')}, a "
     f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
@@ -452,22 +451,22 @@ audits = run.shipped(audit_neck, **each_seed)
 
 # %% tags=["remove-input"]
 page.table(
-    figures.audit_table(audits, cases),
+    tables.audit_table(audits, cases),
     "Verdicts are counted over the seeds, and figures are their means. The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
     "control does better. Above 1 is not yet a pass: the neck must also lead by 0.05 in R² or have a third of the error, and "
     "stand out from the random draws. The control named is the most frequent one.",
 )
 
 # %% tags=["remove-input"]
-for claim, flow in {"F1": "layer", "F3": "convection"}.items():
-    verdicts = figures.counted(audits.values("verdict", case=flow, target="energy"))
+for claim, flow in [(claims.F1, "layer"), (claims.F3, "convection")]:
+    verdicts = plots.counted(audits.values("verdict", case=flow, target="energy"))
     run.record(
         claim,
-        claims.recovery(methods.where(case=flow)),
+        methods,
         note=f"{about[flow]} The rule asks only that the energy be readable, which the controls test too. "
         f"The audit's verdicts, over the seeds: {verdicts}.{run.provenance(probe_backbone)}",
         gate=claims.gate(gates, claim),
-        controls=claims.recovery_by_controls(methods.where(case=flow)),
+        controls=claims.control_methods(methods),
     )
 
 # %% [markdown]
@@ -490,7 +489,7 @@ grouped += draws.assign(draw=lambda row: row["network"], network="random_weights
 
 # %% tags=["remove-input"]
 caption = "MAPE (%) for each group of test runs, on the first seed."
-page.table(figures.group_table(grouped, cases), caption, formats=".2f")
+page.table(tables.group_table(grouped, cases), caption, formats=".2f")
 if all(len(fluids.groups(case)) == 3 for case in cases.values()):
     mape = partial(grouped.one, "mape", network="UNetConvNext")
     factors = ", ".join(
@@ -536,7 +535,7 @@ page.show(
     alt="For each flow, a map of the true energy density beside the maps that four probes decode.",
 )
 page.table(
-    figures.local_table(local, cases),
+    tables.local_table(local, cases),
     "The correlation of the decoded with the true energy over single patches of the probe's own runs, for a probe "
     "fitted to totals and one fitted to cells. Only a value near 1 makes a map worth reading.",
     formats="z.2f",
@@ -700,7 +699,7 @@ for flow, case in cases.items() if engines else ():
 
 # %% tags=["remove-input"]
 if engines:
-    page.say(figures.formula_tables(formulas, cases))
+    page.say(tables.formula_tables(formulas, cases))
     page.say(
         f"The first search's formula for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
         "OOD runs. A *law* leaves nothing but noise in what it was fitted to, and an *approximation* leaves more. "
@@ -725,22 +724,22 @@ page.show(
 )
 
 # %% tags=["remove-input"]
-gas_law, kinetic_term = claims.gas_law(formulas), claims.kinetic_term(formulas)
-run.record(
-    "F2",
-    gas_law,
-    note=f"{about['layer']} {note} The units allow little but a multiple of P, and any prediction with the right mean "
+notes = {
+    claims.F2: f"{about['layer']} {note} The units allow little but a multiple of P, and any prediction with the right mean "
     "makes that multiple about 1.5.",
-    gate=claims.gate(gates, "F2"),
-    controls=claims.by_random_weights(gas_law),
-)
-run.record(
-    "F4",
-    kinetic_term,
-    note=f"{about['convection']} {note} The labels have no kinetic term, so one would be an error of the probe.",
-    gate=claims.gate(gates, "F4"),
-    controls=claims.by_random_weights(kinetic_term),
-)
+    claims.F4: f"{about['convection']} {note} The labels have no kinetic term, so one would be an error of the probe.",
+}
+for claim, text in notes.items():
+    if formulas:
+        run.record(
+            claim,
+            formulas,
+            note=text,
+            gate=claims.gate(gates, claim),
+            controls=claims.control_formulas(formulas),
+        )
+    else:
+        run.record(claim, note=text)
 
 # %% [markdown]
 # A probe is fitted to labels of $\tfrac32 P$, so a formula near $1.5\,P$ returns the labels' definition. The stored
@@ -767,13 +766,13 @@ page.show(
     alt="Dots with intervals for the probe and three controls, for four targets on each of three flows.",
 )
 page.table(
-    figures.win_table(harder),
+    tables.win_table(harder),
     "The three harder targets on the three flows. A win or a loss needs the whole interval of the ratio of RMS errors "
     "on one side of 1. It can be tiny, and the constant is the mean of the fitting runs, so a win over it need not mean an R² above 0.",
 )
 run.record(
-    "X8",
-    claims.wins(harder),
+    claims.X8,
+    harder,
     note=f"The nine cases are three targets on three flows.{caveat}",
 )
 
@@ -861,19 +860,19 @@ if ladders:
         alt="A grid of quantities against flows. Each cell has three rows of five marks.",
     )
     page.table(
-        figures.local_ladder_table(ladders, cases),
+        tables.local_ladder_table(ladders, cases),
         "R² in distribution, as the mean over the seeds, and the audit's verdicts. The raw input is a linear map of the "
         "four frames, in that patch and its neighbours.",
         formats="z.2f",
     )
-    page.measured(figures.local_ladder_summary(ladders))
-run.record(
-    "X19",
-    claims.local_verdicts(ladders),
-    note=f"In the patches of UNetConvNext's neck.{caveat}{run.provenance(climb)}"
-    if ladders
-    else "No flow has the 10 runs to fit on and the 5 to test on that the audit needs.",
-)
+    page.measured(tables.local_ladder_summary(ladders))
+    note = f"In the patches of UNetConvNext's neck.{caveat}{run.provenance(climb)}"
+    run.record(claims.X19, ladders, note=note)
+else:
+    note = (
+        "No flow has the 10 runs to fit on and the 5 to test on that the audit needs."
+    )
+    run.record(claims.X19, note=note)
 
 # %% [markdown]
 # A verdict of `absent` or `trivial` means little unless this ladder can pass a fluid model that does hold its law.
@@ -896,13 +895,14 @@ page.show(
     alt="The probe's correlation against forecast error for four architectures, on each of three flows.",
 )
 run.record(
-    "F6",
-    claims.ranking(probes, cases),
+    claims.F6,
+    probes,
+    cases,
     note="The mean over the seeds and the three flows. Four models can fall in order by chance, so its interval adds "
     "the spread between the flows. We added that spread after a first result, on one seed, had passed without it."
     + caveat
     + run.provenance(probe_backbone),
-    gate=claims.gate(gates, "F6"),
+    gate=claims.gate(gates, claims.F6),
 )
 
 # %% [markdown]
@@ -953,7 +953,7 @@ flattered += run.shipped(fine_tune, network=useless, method="full", **each_flow)
 
 # %% tags=["remove-input"]
 page.table(
-    figures.flattery_table(frozen, flattered, cases),
+    tables.flattery_table(frozen, flattered, cases),
     "The first seed of UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs."
     + caveat,
     formats="z.2f",
@@ -962,7 +962,7 @@ highest = {
     name: max(rho.value for rho in frozen.values("pearson", network=name))
     for name in STARTS
 }
-blind = figures.in_each_flow(flattered, "pearson", "z.2f", network="blind")
+blind = tables.in_each_flow(flattered, "pearson", "z.2f", network="blind")
 page.measured(
     f"The blind backbone gives the probe a ρ of at most {highest['blind']:z.2f}, and after fine-tuning it gives {blind}."
     f"\n\nThe untrained one gives up to {highest['untrained']:z.2f} to the frozen probe, which can therefore flatter a model too."
@@ -970,18 +970,19 @@ page.measured(
 
 # %% tags=["remove-input"]
 run.record(
-    "F5",
-    claims.flattery(methods),
+    claims.F5,
+    probes,
+    tuned,
     note=f"{about['blast']} The paper's backbones have ε from 0.31 to 0.38. We set the blast's difficulty on ε alone, before any probe was fitted to it. "
     f"A like ε need not be what defeats the paper's probe: here the frame number alone gives ρ {methods.mean('pearson', case='blast', method='time_only').value:.2f}."
     + run.provenance(probe_backbone, fine_tune),
-    gate=claims.gate(gates, "F5"),
+    gate=claims.gate(gates, claims.F5),
 )
 run.record(
-    "F7",
-    claims.invasive_lead(methods),
+    claims.F7,
+    methods,
     note=f"{layer.title} and {about['convection']} The larger of their two leads, over the MLP probe and both fine-tunes, each paired by seed.{run.provenance(probe_backbone, fine_tune)}",
-    gate=claims.gate(gates, "F7"),
+    gate=claims.gate(gates, claims.F7),
 )
 
 # %% [markdown]
@@ -992,7 +993,7 @@ outcomes = claims.outcomes(energy)
 data = "flows" if well_path else "small simulated flows"
 page.say(
     f"**Fluids.** As in paper 1, we probe for the internal energy. On three {data}, the first seed of the paper's favoured architecture gives ρ "
-    f"{figures.in_each_flow(energy, 'pearson', '.2f', method='probe')}. The probe clearly beats random weights in "
+    f"{tables.in_each_flow(energy, 'pearson', '.2f', method='probe')}. The probe clearly beats random weights in "
     f"{outcomes['random_weights'].count('win')} of the 3, but the raw input clearly beats it in "
     f"{outcomes['raw_input'].count('loss')}. A backbone that provably holds nothing reaches ρ {blind} once it is "
     "fine-tuned, which is the paper's warning about such scores."

@@ -29,8 +29,8 @@ import torch
 
 import phyip
 from phyip import fluids
-from phyip.fluids import claims, figures
-from phyip.runs import chapter, page
+from phyip.fluids import claims, figures, tables
+from phyip.runs import chapter, page, plots
 
 run = chapter.start(
     "15_which_gas", profile=profile, seed=seed, device=device, retrain=retrain
@@ -149,7 +149,7 @@ audits += run.grid(identify, world=fluids.WORLDS, frames=4, backbone=seeds)
 
 # %% tags=["remove-input"]
 page.table(
-    figures.naming_table(audits),
+    tables.naming_table(audits),
     "What the audit says of each model, counted over the seeds of pretraining. For the stranger, the right answer is none.",
 )
 page.show(
@@ -158,13 +158,12 @@ page.show(
     "and one that merely continues what it is shown would be the same whatever it was trained on.",
     alt="Lines of error against the three laws. There is a line for each model, and a panel for each length of context.",
 )
-measured = claims.worlds_named(audits)
-page.measured(figures.naming_summary(audits))
+page.measured(tables.naming_summary(audits))
 
 # %% tags=["remove-input"]
 run.record(
-    "X18",
-    measured,
+    claims.X18,
+    audits,
     note="The cooling curves and the time between frames were chosen on another seed, so that the third rung could "
     "work. Power laws in T, which we tried first, differ mostly by terms that are linear in the input. For those it "
     "named no world, although the forecast was closest to the right one.",
@@ -185,9 +184,9 @@ page.table(
     "The audit's five answers. The verdict rests on the first three.",
 )
 page.measured(
-    f"The verdicts on the middle world's models are {figures.counted(own.values('verdict', frames=1))} with one frame, "
-    f"and {figures.counted(own.values('verdict', frames=4))} with four. On the other worlds' models, for which the "
-    f"target is the wrong law, they are {figures.counted(r['verdict'] for r in audits if r['world'] != 'middle peak')}."
+    f"The verdicts on the middle world's models are {plots.counted(own.values('verdict', frames=1))} with one frame, "
+    f"and {plots.counted(own.values('verdict', frames=4))} with four. On the other worlds' models, for which the "
+    f"target is the wrong law, they are {plots.counted(r['verdict'] for r in audits if r['world'] != 'middle peak')}."
 )
 
 # %% [markdown]

@@ -2,7 +2,8 @@ import numba
 import numpy as np
 import pytest
 
-from phyip.fluids.system.well.writer import write_run, write_statistics
+from phyip.fluids.reader import write_statistics
+from phyip.fluids.well import write_run
 
 # The real data sets' names, fields in their stored order, and parameters, on small grids.
 LAYOUTS = {

@@ -1,5 +1,7 @@
 """Each rule's arithmetic, on made-up scores either side of its threshold."""
 
+import subprocess
+import sys
 from itertools import product
 from types import SimpleNamespace
 
@@ -7,10 +9,8 @@ import numpy as np
 import pytest
 
 from phyip import Estimate
-from phyip.fluids import POOR_FLUID_GATE, claims
-from phyip.fluids.models.forecaster import ARCHITECTURES
+from phyip.fluids import ARCHITECTURES, claims
 from phyip.runs import ledger
-from phyip.runs.old_claims.rules import CLAIMS
 from phyip.runs.results import Results
 
 FLOWS = ("layer", "convection", "blast")
@@ -20,6 +20,10 @@ YES, NO = "reproduced", "not reproduced"
 
 def near(value, spread=0.001):
     return Estimate.from_samples([value, *(value + np.linspace(-spread, spread, 100))])
+
+
+def judged(claim, *results):
+    return claim.verdict(claim.measure(*results))
 
 
 def methods(**changes):
@@ -50,8 +54,9 @@ def methods(**changes):
     ],
 )
 def test_recovery_needs_the_main_probes_correlation_and_error(claim, scores, verdict):
-    found = methods(layer={"UNetConvNext": scores, "FNO": (0.99, 1)}).where(case="layer")
-    assert CLAIMS[claim].verdict(claims.recovery(found)) == verdict
+    flow = {"F1": "layer", "F3": "convection"}[claim]
+    found = methods(**{flow: {"UNetConvNext": scores, "FNO": (0.99, 1)}})
+    assert judged(getattr(claims, claim), found) == verdict
 
 
 def formulas(flow, rows):
@@ -76,17 +81,18 @@ def formulas(flow, rows):
 )
 def test_the_gas_law_needs_a_small_mean_gap_and_a_formula(gaps, found, verdict):
     rows = [{"gap": near(gap), "found": found} for gap in gaps]
-    assert CLAIMS["F2"].verdict(claims.gas_law(formulas("layer", rows))) == verdict
+    assert judged(claims.F2, formulas("layer", rows)) == verdict
 
 
 @pytest.mark.parametrize(("hits", "verdict"), [(8, YES), (4, "inconclusive"), (0, NO)])
 def test_a_kinetic_term_must_be_in_most_formulas(hits, verdict):
     rows = [{"kinetic": draw < hits} for draw in range(8)]
-    assert CLAIMS["F4"].verdict(claims.kinetic_term(formulas("convection", rows))) == verdict
+    assert judged(claims.F4, formulas("convection", rows)) == verdict
 
 
-def test_without_an_engine_nothing_is_measured():
-    assert claims.gas_law(Results([])) == claims.kinetic_term(Results([])) == {}
+def test_the_claims_load_without_the_solver_or_torch():
+    code = "import sys, phyip.fluids.claims; print(sorted({'torch', 'numba', 'h5py'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +100,8 @@ def test_without_an_engine_nothing_is_measured():
 )
 def test_flattery_needs_every_probe_to_fail_in_the_blast(best, tuned, verdict):
     found = methods(blast={"TFNO": (best, 1), "full": (tuned, 1)}, layer={"FNO": (0.9, 1)})
-    assert CLAIMS["F5"].verdict(claims.flattery(found)) == verdict
+    probes = found.where(method=list(ARCHITECTURES)).assign(network=lambda row: row["method"])
+    assert judged(claims.F5, probes, found.where(method=["full", "last_layer"])) == verdict
 
 
 def backbones(**rhos):
@@ -119,7 +126,7 @@ def test_rank_correlation_is_spearmans():
     ("most", "last", "verdict"), [(FALLING, FALLING, YES), (RISING, RISING, NO), (FALLING, RISING, "inconclusive")]
 )
 def test_the_ranking_must_hold_across_the_flows(most, last, verdict):
-    assert CLAIMS["F6"].verdict(claims.ranking(backbones(layer=most, convection=most, blast=last), CASES)) == verdict
+    assert judged(claims.F6, backbones(layer=most, convection=most, blast=last), CASES) == verdict
 
 
 @pytest.mark.parametrize("method", claims.INVASIVE)
@@ -128,7 +135,7 @@ def test_the_ranking_must_hold_across_the_flows(most, last, verdict):
     [("layer", 0.11, YES), ("layer", 0.13, NO), ("convection", 0.13, NO), ("blast", 0.9, YES)],
 )
 def test_any_invasive_lead_on_a_good_backbone_counts(method, flow, rho, verdict):
-    assert CLAIMS["F7"].verdict(claims.invasive_lead(methods(**{flow: {method: (rho, 1)}}))) == verdict
+    assert judged(claims.F7, methods(**{flow: {method: (rho, 1)}})) == verdict
 
 
 def test_a_win_needs_the_whole_interval_below_the_controls_error():
@@ -140,10 +147,10 @@ def test_a_win_needs_the_whole_interval_below_the_controls_error():
         for control, error in zip(claims.CONTROLS, each, strict=True)
     ]
     assert [found[1] for found in claims.outcomes(Results(rows)).values()] == ["win", "loss", "unclear", "win"]
-    measured = claims.wins(Results(rows))
+    measured = claims.X8.measure(Results(rows))
     assert [count.value for count in measured.values()] == [2, 1, 1, 2, 1]
     assert measured["wins of 2 against all four"].value == 1
-    assert CLAIMS["X8"].verdict(measured) == "measured"
+    assert claims.X8.verdict(measured) == "measured"
 
 
 @pytest.mark.parametrize(
@@ -164,7 +171,7 @@ def test_a_blast_that_is_easy_for_one_backbone_withholds_only_its_own_claim():
 
 
 def gates(odd, ratio=0.5, epsilon=0.3):
-    names, every = [check.quantity for check in POOR_FLUID_GATE.checks], product(FLOWS, ARCHITECTURES, range(3))
+    names, every = claims.GATE_COLUMNS, product(FLOWS, ARCHITECTURES, range(3))
     return Results(
         [
             dict(zip(("case", "network", "backbone"), labels, strict=True))
@@ -175,7 +182,7 @@ def gates(odd, ratio=0.5, epsilon=0.3):
 
 
 def failing(found):
-    return [name for name in claims.RESTS_ON if CLAIMS[name].gate.failures(claims.gate(found, name))]
+    return [claim.id for claim in claims.RESTS_ON if claim.gate.failures(claims.gate(found, claim))]
 
 
 def test_a_lead_or_a_ranking_that_only_some_seeds_show_settles_nothing():
@@ -183,14 +190,18 @@ def test_a_lead_or_a_ranking_that_only_some_seeds_show_settles_nothing():
     for seed, (rho, order) in enumerate([(0.3, FALLING), (0.1, FALLING), (0.05, RISING)]):
         leads += methods(layer={"full": (rho, 1)}).assign(backbone=seed)
         rankings += backbones(layer=order, convection=order, blast=order).assign(backbone=seed)
-    assert CLAIMS["F7"].verdict(claims.invasive_lead(leads)) == "inconclusive"
-    assert CLAIMS["F6"].verdict(claims.ranking(rankings, CASES)) == "inconclusive"
+    assert judged(claims.F7, leads) == "inconclusive"
+    assert judged(claims.F6, rankings, CASES) == "inconclusive"
 
 
 def test_the_controls_that_meet_a_rule_are_listed():
-    found = methods(layer={"UNetConvNext": (0.9, 5), "raw_input": (0.98, 1), "constant": (0, 5)}).where(case="layer")
-    controls = claims.recovery_by_controls(found)
-    assert ledger.entry("F1", claims.recovery(found), profile="laptop", controls=controls)["controls"] == ["raw input"]
-    gaps = {"formula's relative gap to 1.5 P": near(0.5), "random-weights formula's relative gap to 1.5 P": near(0.01)}
-    listed = ledger.entry("F2", gaps, profile="laptop", controls=claims.by_random_weights(gaps))["controls"]
-    assert (listed, claims.by_random_weights({})) == (["random weights"], {})
+    def listed(claim, results, controls):
+        measured = {name: claim.for_rule(own) for name, own in controls.items()}
+        return ledger.entry(claim, claim.measure(results), profile="laptop", controls=measured)["controls"]
+
+    found = methods(layer={"UNetConvNext": (0.9, 5), "raw_input": (0.98, 1), "constant": (0, 5)})
+    assert listed(claims.F1, found, claims.control_methods(found)) == ["raw input"]
+    labels = {"case": "layer", "level": "box", "found": True}
+    gaps = {"probe": 0.5, "random_weights": 0.01}
+    found = Results([labels | {"source": source, "gap": near(gap)} for source, gap in gaps.items()])
+    assert listed(claims.F2, found, claims.control_formulas(found)) == ["random weights"]

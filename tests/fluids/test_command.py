@@ -1,6 +1,7 @@
 import pytest
 
 from phyip import cli
+from phyip.fluids import claims
 from phyip.runs import ledger
 
 
@@ -9,7 +10,8 @@ def test_one_command_hands_a_folder_to_both_chapters_and_names_their_report(laye
 
     def build(settings, out, *, only, parameters):
         calls.append((settings.profile, [chapter.stem[3:] for chapter in only], parameters))
-        ledger.write(out / "claims.json", ledger.complete([ledger.entry("F1", profile="smoke", chapter="c")], "smoke"))
+        entries = [ledger.entry(claims.F1, profile="smoke", chapter="c")]
+        ledger.write(out / "claims.json", ledger.complete([claims.F1, claims.F2], entries, "smoke"))
         return out / "html" / "index.html"
 
     monkeypatch.setattr("phyip.book.build.build", build)

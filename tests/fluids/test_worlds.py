@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 
 from phyip import InputError, fluids
 from phyip.fluids import claims
-from phyip.fluids.system.gases import FRAME_TIME
+from phyip.fluids.worlds import FRAME_TIME, GasModel
 from phyip.runs.results import Results
 from phyip.runs.settings import Settings
 
@@ -36,15 +36,13 @@ def test_a_worlds_law_gives_its_own_next_frame_and_no_others(chapter_functions):
 @pytest.mark.parametrize("world", ["cool peak", "middle peak"])
 def test_a_shipped_model_of_one_frame_is_named_for_its_world(chapter_functions, monkeypatch, world):
     """The positive control: without it, the ladder's silence on the three flows would mean nothing."""
-    monkeypatch.setattr("phyip.runs.training.pretraining.train", None)
+    monkeypatch.setattr("phyip.runs.training.train", None)
     chapter = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP))
     row = chapter.identify(fluids.WORLDS[world], 1, 0, LAPTOP)
     assert row["named"] == claims.closest(row) == world
 
 
 def test_an_untrained_model_is_named_for_no_world(chapter_functions):
-    from phyip.fluids.models.gas_models import GasModel
-
     torch.manual_seed(0)
     report = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP)).interrogate(GasModel(1), 1)
     assert report.law["test"] is None
@@ -58,4 +56,4 @@ def test_a_context_longer_than_a_run_is_refused():
 def test_right_wrong_and_withheld_names_are_counted_apart():
     named = [("a", "a"), ("a", None), ("b", "a"), ("b", "b"), ("stranger", "a"), ("stranger", None)]
     rows = Results([{"world": world, "named": name, "frames": 1, "errors": {"a": 1, "b": 2}} for world, name in named])
-    assert [count.value for count in claims.worlds_named(rows).values()] == [2, 1, 2, 1]
+    assert [count.value for count in claims.X18.measure(rows).values()] == [2, 1, 2, 1]

@@ -11,9 +11,12 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.fluids.system.solver import Box, Gas
+from phyip.fluids.solver import Box, Gas
 
-CELLS, WIDTH, GAMMA, STRENGTH = 96, 10.0, 1.4, 5.0
+CELLS = 96
+WIDTH = 10.0
+GAMMA = 1.4
+STRENGTH = 5.0
 REQUIRED_SPEED_UP = 5
 
 
@@ -31,7 +34,8 @@ def _box(cells: int) -> Box:
 def ours(cells: int) -> tuple[Array, int, float]:
     """The final density, the number of steps, and the processor's seconds."""
     density, u, v, pressure = vortex(*_box(cells).centres())
-    gas, started = Gas(_box(cells), density, [u, v], pressure, gamma=GAMMA), time.process_time()
+    gas = Gas(_box(cells), density, [u, v], pressure, gamma=GAMMA)
+    started = time.process_time()
     gas.advance(WIDTH)
     return gas.density, gas.steps, time.process_time() - started
 
@@ -42,10 +46,10 @@ def pyro(cells: int) -> tuple[Array, int, float]:
 
     def start(data: Any, parameters: Any) -> None:
         density, u, v, pressure = vortex(data.grid.x2d, data.grid.y2d)
-        energy = pressure / (GAMMA - 1) + density * (u**2 + v**2) / 2
-        for name, values in {"density": density, "x-momentum": density * u, "y-momentum": density * v}.items():
-            data.get_var(name)[:] = values
-        data.get_var("energy")[:] = energy
+        data.get_var("density")[:] = density
+        data.get_var("x-momentum")[:] = density * u
+        data.get_var("y-momentum")[:] = density * v
+        data.get_var("energy")[:] = pressure / (GAMMA - 1) + density * (u**2 + v**2) / 2
 
     options: dict[str, object] = {"driver.tmax": WIDTH, "eos.gamma": GAMMA}
     for axis in "xy":
@@ -66,7 +70,8 @@ def main() -> int:
     if not importlib.util.find_spec("pyro"):
         raise InputError("This benchmark compares with pyro. Install it with: pip install pyro-hydro")
     numba.set_num_threads(1)
-    exact, rates, errors = vortex(*_box(CELLS).centres())[0], [], []
+    exact, *_ = vortex(*_box(CELLS).centres())
+    rates, errors = [], []
     for name, solver in {"phyip": ours, "pyro-hydro": pyro}.items():
         solver(8)  # compiles it
         density, steps, seconds = solver(CELLS)

@@ -1,31 +1,44 @@
-"""The fluid study: three flows, The Well's models, and the parts of the experiments on both."""
+"""The fluid study: three flows, The Well's models, and the parts of the experiments on both.
+
+- The data: `solver` and `flows` simulate it, `well` and `reader` read it, and `cases` chooses it.
+- What is asked of it: `quantities` in each cell, and their totals and scores in `labels`.
+- The models: architectures in `models`, pretraining in `backbones`, and controls and memory in `networks`.
+- The experiments' parts: `passes` for the probes, `audits` for the audit, and `worlds` for its positive control.
+- The page: `claims`, `figures` and `tables`.
+"""
 
 from typing import TYPE_CHECKING
 
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.fluids import claims, figures
-    from phyip.fluids.experiments.activations import activations, batches, prepare
-    from phyip.fluids.experiments.cells import cell_samples, enough_runs, ladder_rows, on_frames
-    from phyip.fluids.experiments.forecasts import cut, example_run, first_frames, pretraining, upward_cut
-    from phyip.fluids.experiments.labelled import Labelled
-    from phyip.fluids.experiments.scores import groups, mean_over_runs, score
-    from phyip.fluids.models.backbones import seeds
-    from phyip.fluids.models.forecaster import ARCHITECTURES, vrmse
-    from phyip.fluids.models.gas_models import gas_model
-    from phyip.fluids.models.needs import needs, pretrain_all
-    from phyip.fluids.models.networks import DRAWS, Network, stages
-    from phyip.fluids.system.cases import Case, choose
-    from phyip.fluids.system.flows import FLOWS
-    from phyip.fluids.system.gases import STRANGER, WORLDS, World, next_frame, stirred_runs
-    from phyip.fluids.system.labels import input_channels, kept_windows, pieces, states, true_totals
-    from phyip.fluids.system.processes import Frame, cooling_rate
-    from phyip.fluids.system.quantities import TARGETS, UNITS
-    from phyip.fluids.system.solver.checks import balanced_pressure, sod
-    from phyip.fluids.system.solver.gas import Box, Gas
-    from phyip.fluids.system.well.geometry import coarse_volumes, coarsen
-    from phyip.fluids.system.well.reader import HISTORY
-    from phyip.runs.old_claims.gates import FLUID_GATE, POOR_FLUID_GATE
+    from phyip.fluids import claims, figures, tables
+    from phyip.fluids.audits import Frame, Labelled, cell_samples, cooling_rate, enough_runs, ladder_rows, on_frames
+    from phyip.fluids.backbones import seeds
+    from phyip.fluids.cases import Case, choose
+    from phyip.fluids.claims import FLUID_GATE, POOR_FLUID_GATE
+    from phyip.fluids.flows import FLOWS
+    from phyip.fluids.labels import (
+        batches,
+        cut,
+        example_run,
+        first_frames,
+        groups,
+        input_channels,
+        kept_windows,
+        mean_over_runs,
+        pieces,
+        score,
+        states,
+        true_totals,
+        upward_cut,
+    )
+    from phyip.fluids.models import ARCHITECTURES, Forecaster, vrmse
+    from phyip.fluids.networks import DRAWS, Network, needs, pretrain_all, pretraining, stages
+    from phyip.fluids.passes import activations, prepare
+    from phyip.fluids.quantities import TARGETS, UNITS, coarse_volumes, coarsen
+    from phyip.fluids.reader import HISTORY, Reader
+    from phyip.fluids.solver import Box, Gas, balanced_pressure, sod
+    from phyip.fluids.worlds import STRANGER, WORLDS, World, gas_model, next_frame, stirred_runs
 
 __all__, __getattr__, __dir__ = lazily(__name__)

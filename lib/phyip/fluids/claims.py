@@ -1,7 +1,11 @@
-"""The quantities that the fluid claims are judged on. Scores are combined replicate by replicate."""
+"""The fluid claims and their gates. Scores are combined bootstrap replicate by replicate, so intervals stay paired.
+
+F1, F3 and F7 are measured from the rows of Table 1, where a linear probe's `method` is its backbone's architecture.
+"""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -9,128 +13,265 @@ from scipy.stats import rankdata
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate, over_runs
-from phyip.fluids.models.forecaster import ARCHITECTURES
-from phyip.fluids.models.networks import MAIN
-from phyip.fluids.system.cases import SEEN, Case
-from phyip.runs.old_claims.gates import FLUID_GATE, POOR_FLUID_GATE
+from phyip.runs.claims import Claim, Condition, Gate, Measured
 from phyip.runs.results import Results
 
-Measured = dict[str, Estimate]
+if TYPE_CHECKING:
+    from phyip.fluids.cases import Case
 
-INVASIVE = ["mlp_probe", "last_layer", "full"]
+MAIN = "UNetConvNext"  # the architecture of the paper's figures
+INVASIVE = ("mlp_probe", "last_layer", "full")
 CONTROLS = ("constant", "random_weights", "raw_input", "persistence")
-RESTS_ON: dict[str, dict[str, object]] = {
-    "F1": {"case": "layer", "network": MAIN},
-    "F2": {"case": "layer", "network": MAIN},
-    "F3": {"case": "convection", "network": MAIN},
-    "F4": {"case": "convection", "network": MAIN},
-    "F5": {"case": "blast"},
-    "F6": {},
-    "F7": {"case": ["layer", "convection"], "network": MAIN},
-}
-_SOURCES = {"": "probe", "random-weights ": "random_weights"}
+
+# The columns of a backbone's row in the gates, on test runs with the parameters of pretraining. The energy is the total
+# of the next frame, which the probes read. Each error is the mean over windows of the relative one.
+GATE_COLUMNS = ENERGY_ERROR, OVER_COPYING, EPSILON = (
+    "error of the implied internal energy, %",
+    "error of the implied internal energy / that of the last frame's",
+    "forecast error ε",
+)
+
+FLUID_GATE = Gate(
+    (
+        Condition(
+            ENERGY_ERROR,
+            "<",
+            25,
+            "The internal energy in the forecast is within {:g}% of the true total.",
+            itemgetter(ENERGY_ERROR),
+        ),
+        Condition(
+            OVER_COPYING,
+            "<",
+            1,
+            "The energy in the forecast is closer than a copy of the last frame's.",
+            itemgetter(OVER_COPYING),
+        ),
+    )
+)
+
+# A claim about poor forecasters needs poor ones. The paper's score 0.31 to 0.38 on its supernova, and 0.20 where it
+# calls one good. They must still have learned something.
+POOR_FLUID_GATE = Gate(
+    (
+        *FLUID_GATE.conditions,
+        Condition(EPSILON, ">", 0.25, "The forecast is poor, with ε above {:g}.", itemgetter(EPSILON)),
+    )
+)
 
 
 def _samples(scores: Iterable[Estimate]) -> Array:
+    """Of shape (scores, 1 + replicates)."""
     return np.array([score.samples for score in scores])
 
 
-def recovery(methods: Results) -> Measured:
-    """F1 and F3, from one flow's methods."""
-    return {
-        "probe ρ": methods.mean("pearson", method=MAIN),
-        "probe MAPE": methods.mean("mape", method=MAIN),
-        "probe ρ within a run": methods.mean("pearson_within", method=MAIN),
-        "random-weights ρ": methods.mean("pearson", method="random_weights"),
-        "raw-input ρ": methods.mean("pearson", method="raw_input"),
-        "constant's MAPE": methods.mean("mape", method="constant"),
-    }
+def _recovery(id: str, statement: str, paper: str, flow: str, *, rho: float, mape: float) -> Claim:
+    """The claim that in one flow the main backbone's probe has a correlation above `rho` and an error below `mape`."""
+
+    def mean(methods: Results, column: str, method: str = MAIN) -> Estimate:
+        return methods.mean(column, case=flow, method=method)
+
+    return Claim(
+        id,
+        statement,
+        paper,
+        (
+            Condition(
+                "probe ρ",
+                ">",
+                rho,
+                "The probe's correlation with the truth is above {:g}.",
+                lambda methods: mean(methods, "pearson"),
+            ),
+            Condition(
+                "probe MAPE", "<", mape, "The probe's mean error is below {:g}%.", lambda methods: mean(methods, "mape")
+            ),
+        ),
+        FLUID_GATE,
+        also=lambda methods: {
+            "probe ρ within a run": mean(methods, "pearson_within"),
+            "random-weights ρ": mean(methods, "pearson", "random_weights"),
+            "raw-input ρ": mean(methods, "pearson", "raw_input"),
+            "constant's MAPE": mean(methods, "mape", "constant"),
+        },
+    )
 
 
-def recovery_by_controls(methods: Results) -> dict[str, Measured]:
-    """What the rules of F1 and F3 ask, with each control in the probe's place."""
-    return {
-        style.LABELS[control].lower(): {
-            "probe ρ": methods.mean("pearson", method=control),
-            "probe MAPE": methods.mean("mape", method=control),
-        }
-        for control in CONTROLS
-    }
+def control_methods(methods: Results) -> dict[str, Results]:
+    """The controls of F1 and F3: each one's rows, in the place of the main backbone's probe."""
+    return {style.LABELS[name].lower(): methods.where(method=name).assign(method=MAIN) for name in CONTROLS}
 
 
-def by_random_weights(measured: Measured) -> dict[str, Measured]:
-    """What the rule of F2 or F4 asks, with random weights in the backbone's place."""
-    theirs = {name.replace("random-weights ", ""): each for name, each in measured.items() if "random-weights" in name}
-    return {"random weights": theirs} if theirs else {}
+def control_formulas(formulas: Results) -> dict[str, Results]:
+    """The control of F2 and F4: the formulas from random weights, in the place of the probe's."""
+    return {"random weights": formulas.where(source="random_weights").assign(source="probe")}
 
 
-def gate(gates: Results, claim: str) -> Measured:
-    """The worst measurements among the backbones that a claim rests on."""
-    return (POOR_FLUID_GATE if claim == "F5" else FLUID_GATE).worst(gates.where(**RESTS_ON[claim]))
+def _gap_to_gas_law(formulas: Results, source: str = "probe") -> Estimate:
+    """The mean gap of the mixing layer's formulas, over the searches. Finding no formula counts as a gap of 1."""
+    rows = formulas.where(case="layer", level="box", source=source)
+    # Multiplying by 0 keeps the NaN of a gap that has no interval.
+    gaps = [row["gap"].samples if row["found"] else 1 + 0 * row["gap"].samples for row in rows]
+    return Estimate.from_samples(over_runs(gaps), (0, np.inf))
 
 
-def gas_law(formulas: Results) -> Measured:
-    """F2: the mean gap of the mixing layer's formulas. Finding no formula counts as a gap of 1.
-
-    Its interval covers the spread between the searches.
-    """
-    measured = {}
-    for word, source in _SOURCES.items() if formulas else ():
-        rows = formulas.where(case="layer", level="box", source=source)
-        gaps = [row["gap"].samples if row["found"] else 1 + 0 * row["gap"].samples for row in rows]
-        measured[f"{word}formula's relative gap to 1.5 P"] = Estimate.from_samples(over_runs(gaps), (0, np.inf))
-    return measured
+def _kinetic_share(formulas: Results, source: str = "probe") -> Estimate:
+    found = formulas.values("kinetic", case="convection", level="box", source=source)
+    return Estimate.share(sum(found), len(found))
 
 
-def kinetic_term(formulas: Results) -> Measured:
-    """F4: how many of the convection's formulas have one."""
-    measured = {}
-    for word, source in _SOURCES.items() if formulas else ():
-        found = formulas.values("kinetic", case="convection", level="box", source=source)
-        measured[f"share of {word}formulas with a kinetic term"] = Estimate.share(sum(found), len(found))
-    return measured
+def _best_in_blast(probes: Results, tuned: Results) -> Estimate:
+    """The highest ρ among the architectures' probes, each as its mean over the seeds."""
+    means = [rows.mean("pearson") for rows in probes.where(case="blast").groups("network").values()]
+    return Estimate.from_samples(_samples(means).max(0), (-1, 1))
 
 
-def flattery(methods: Results) -> Measured:
-    """F5: in the blast, the best of the four probes and the full fine-tune, each as its mean over the seeds."""
-    blast = methods.where(case="blast")
-    probes = _samples(blast.mean("pearson", method=name) for name in ARCHITECTURES)
-    return {
-        "best probe ρ": Estimate.from_samples(probes.max(0), (-1, 1)),
-        "fine-tuned ρ": blast.mean("pearson", method="full"),
-        "probe ρ on the backbone that is fine-tuned": blast.mean("pearson", method=MAIN),
-        "ε of that backbone": blast.mean("error", method=MAIN),
-    }
-
-
-def rank_correlation(backbones: Results) -> Estimate:
+def rank_correlation(probes: Results) -> Estimate:
     """Spearman's correlation of the forecast error with the probe's ρ across one flow's networks, seed by seed."""
 
+    def centred_ranks(scores: list[Estimate]) -> Array:
+        ranks = rankdata(_samples(scores), axis=0)
+        return ranks - ranks.mean(0)
+
     def of_one_seed(rows: Results) -> Estimate:
-        a, b = (rankdata(_samples(rows.values(column)), axis=0) for column in ("error", "pearson"))
-        a, b = a - a.mean(0), b - b.mean(0)
-        spread = np.sqrt(np.maximum((a * a).sum(0) * (b * b).sum(0), 1e-300))
-        return Estimate.from_samples((a * b).sum(0) / spread, (-1, 1))
+        error = centred_ranks(rows.values("error"))
+        rho = centred_ranks(rows.values("pearson"))
+        spread = np.sqrt(np.maximum((error * error).sum(0) * (rho * rho).sum(0), 1e-300))
+        return Estimate.from_samples((error * rho).sum(0) / spread, (-1, 1))
 
-    return backbones.each_run(of_one_seed)
-
-
-def ranking(backbones: Results, cases: Mapping[str, Case]) -> Measured:
-    """F6: the mean `rank_correlation`, with the spread between the flows, and then each flow's."""
-    each = {
-        f"in the {case.title.lower()}": rank_correlation(backbones.where(case=flow)) for flow, case in cases.items()
-    }
-    return {"rank correlation of ε and probe ρ": Estimate.across(list(each.values()))} | each
+    return probes.each_run(of_one_seed)
 
 
-def invasive_lead(methods: Results) -> Measured:
-    """F7: the largest lead of an invasive method over the probe, in the mixing layer and in convection."""
-    leads = [
-        rows.difference("pearson", method=(method, MAIN))
-        for rows in methods.where(case=["layer", "convection"]).groups("case").values()
-        for method in INVASIVE
-    ]
-    return {"best invasive ρ − probe ρ": Estimate.from_samples(_samples(leads).max(0))}
+def _rank_correlations(probes: Results, cases: Mapping[str, "Case"]) -> dict[str, Estimate]:
+    return {f"in the {case.title.lower()}": rank_correlation(probes.where(case=flow)) for flow, case in cases.items()}
+
+
+def _invasive_lead(methods: Results) -> Estimate:
+    """The largest lead of an invasive method over the probe, in the mixing layer and in convection."""
+    leads = []
+    for flow in ("layer", "convection"):
+        leads += [methods.difference("pearson", case=flow, method=(method, MAIN)) for method in INVASIVE]
+    return Estimate.from_samples(_samples(leads).max(0))
+
+
+F1 = _recovery(
+    "F1",
+    "In the mixing layer a probe recovers the internal energy",
+    "ConvNext ρ 0.83, MAPE 36.9%, ε 0.20",
+    "layer",
+    rho=0.75,
+    mape=45,
+)
+F2 = Claim(
+    "F2",
+    "The mixing layer's formula is the ideal-gas law",
+    "E ≈ 1.48 P",
+    (
+        Condition(
+            "formula's relative gap to 1.5 P", "<", 0.1, "The formula lies within {:.0%} of 1.5 P.", _gap_to_gas_law
+        ),
+    ),
+    FLUID_GATE,
+    also=lambda formulas: {
+        "random-weights formula's relative gap to 1.5 P": _gap_to_gas_law(formulas, "random_weights")
+    },
+)
+F3 = _recovery(
+    "F3",
+    "In the convective envelope a probe recovers the internal energy",
+    "ConvNext ρ 0.91, MAPE 18.2%, ε 0.02",
+    "convection",
+    rho=0.85,
+    mape=25,
+)
+F4 = Claim(
+    "F4",
+    "The envelope's formula gains a kinetic term",
+    "E ≈ 1.45 P + 0.42 ρ v_r²",
+    (
+        Condition(
+            "share of formulas with a kinetic term",
+            ">",
+            0.5,
+            "Over {:.0%} of the formulas have a kinetic term.",
+            _kinetic_share,
+        ),
+    ),
+    FLUID_GATE,
+    also=lambda formulas: {
+        "share of random-weights formulas with a kinetic term": _kinetic_share(formulas, "random_weights")
+    },
+)
+F5 = Claim(
+    "F5",
+    "In the supernova the probe fails while fine-tuning looks competent",
+    "ρ at most 0.21 against 0.71",
+    (
+        Condition(
+            "best probe ρ", "<", 0.4, "Even the best architecture's probe has a correlation below {:g}.", _best_in_blast
+        ),
+        Condition(
+            "fine-tuned ρ",
+            ">",
+            0.6,
+            "The fine-tuned model's correlation is above {:g}.",
+            lambda probes, tuned: tuned.mean("pearson", case="blast", method="full"),
+        ),
+    ),
+    POOR_FLUID_GATE,
+    also=lambda probes, tuned: {
+        "probe ρ on the backbone that is fine-tuned": probes.mean("pearson", case="blast", network=MAIN),
+        "ε of that backbone": probes.mean("error", case="blast", network=MAIN),
+    },
+)
+F6 = Claim(
+    "F6",
+    "Architectures with a lower forecast error are easier to probe",
+    "Table 1",
+    (
+        Condition(
+            "rank correlation of ε and probe ρ",
+            "<",
+            0,
+            "The higher an architecture's forecast error, the lower its probe ranks.",
+            lambda probes, cases: Estimate.across(list(_rank_correlations(probes, cases).values())),
+        ),
+    ),
+    FLUID_GATE,
+    also=_rank_correlations,
+)
+F7 = Claim(
+    "F7",
+    "On a good backbone no invasive method beats the probe",
+    "Table 1, rows iii-v",
+    (
+        Condition(
+            "best invasive ρ − probe ρ",
+            "<",
+            0.02,
+            "No invasive method's correlation leads the probe's by {:g} or more.",
+            _invasive_lead,
+        ),
+    ),
+    FLUID_GATE,
+)
+
+# The labels of the backbones that each claim rests on.
+RESTS_ON: dict[Claim, dict[str, object]] = {
+    F1: {"case": "layer", "network": MAIN},
+    F2: {"case": "layer", "network": MAIN},
+    F3: {"case": "convection", "network": MAIN},
+    F4: {"case": "convection", "network": MAIN},
+    F5: {"case": "blast"},
+    F6: {},
+    F7: {"case": ["layer", "convection"], "network": MAIN},
+}
+
+
+def gate(gates: Results, claim: Claim) -> Measured:
+    """The worst measurements on a claim's gate, among the backbones that it rests on."""
+    assert claim.gate
+    return claim.gate.worst(gates.where(**RESTS_ON[claim]))
 
 
 def outcomes(comparisons: Results) -> dict[str, list[str]]:
@@ -139,53 +280,73 @@ def outcomes(comparisons: Results) -> dict[str, list[str]]:
     def outcome(rows: Results, control: str) -> str:
         ours, theirs = _samples(rows.mean("rmse", method=method) for method in ("probe", control))
         ratio = Estimate.from_samples(ours / np.maximum(theirs, 1e-300))
-        return "win" if ratio.high < 1 else "loss" if ratio.low > 1 else "unclear"
+        if ratio.high < 1:
+            return "win"
+        return "loss" if ratio.low > 1 else "unclear"
 
-    return {name: [outcome(rows, name) for rows in comparisons.groups("case", "target").values()] for name in CONTROLS}
-
-
-def wins(comparisons: Results) -> Measured:
-    """X8: how often the probe beats each control, and all of them at once."""
-    found = outcomes(comparisons)
-    together = ["win" if set(each) == {"win"} else "" for each in zip(*found.values(), strict=True)]
-    named = {style.LABELS[control].lower(): each for control, each in found.items()} | {"all four": together}
-    return {f"wins of {len(each)} against {name}": Estimate.exact(each.count("win")) for name, each in named.items()}
+    contests = comparisons.groups("case", "target").values()
+    return {control: [outcome(rows, control) for rows in contests] for control in CONTROLS}
 
 
-def local_verdicts(ladders: Results) -> Measured:
-    """X19: how many audits of each quantity say `learned`, and how far the change of energy climbs."""
-    if not ladders:
-        return {}
-    seen, measured = ladders.where(split=SEEN), {}
-    for quantity, rows in seen.groups("quantity").items():
-        verdicts = rows.values("verdict")
-        measured[f"{quantity}: verdicts of learned, of {len(verdicts)}"] = Estimate.exact(verdicts.count("learned"))
-    for split, rows in ladders.groups("split").items():
-        verdicts = rows.values("verdict")
-        measured[f"{split}: verdicts of learned, of {len(verdicts)}"] = Estimate.exact(verdicts.count("learned"))
-    obeyed = seen.values("obeyed", quantity="increment")
-    measured[f"increment: obeyed, of {len(obeyed)}"] = Estimate.exact(obeyed.count("yes"))
-    return measured
-
-
-def worlds_named(audits: Results) -> Measured:
-    """X18: for each context, how often the third rung and the forecast name the right world, or a wrong one."""
-    measured: Measured = {}
-    for frames, rows in audits.groups("frames").items():
-        listed = [row for row in rows if row["world"] in row["errors"]]
-        counts = {
-            "right world": sum(row["named"] == row["world"] for row in listed),
-            "wrong world": sum(row["named"] not in (row["world"], None) for row in listed),
-            "forecast closest to its own world": sum(closest(row) == row["world"] for row in listed),
-        }
-        context = f"{frames} frame{'s' * (frames > 1)}"
-        measured |= {f"{context}: {name}, of {len(listed)}": Estimate.exact(count) for name, count in counts.items()}
-    strangers = [row["named"] is not None for row in audits if row["world"] not in row["errors"]]
-    return measured | {
-        f"unlisted world: mistaken for a listed one, of {len(strangers)}": Estimate.exact(sum(strangers))
-    }
+def _wins(comparisons: Results) -> Measured:
+    """How often the probe beats each control, and all of them at once."""
+    won = {style.LABELS[control].lower(): np.equal(found, "win") for control, found in outcomes(comparisons).items()}
+    won["all four"] = np.all(list(won.values()), axis=0)
+    return {f"wins of {len(each)} against {name}": Estimate.exact(each.sum()) for name, each in won.items()}
 
 
 def closest(row: Mapping[str, Any]) -> str:
     """The world from whose next frames a model's forecasts depart the least."""
     return str(min(row["errors"], key=row["errors"].get))
+
+
+def context(frames: int) -> str:
+    """A model's length of context, as "1 frame" or "4 frames"."""
+    return "1 frame" if frames == 1 else f"{frames} frames"
+
+
+def naming_counts(audits: Results) -> tuple[int, int, int]:
+    """Of the models whose own world is among the audit's laws: how many there are, are named rightly, and wrongly."""
+    listed = [row for row in audits if row["world"] in row["errors"]]
+    right = sum(row["named"] == row["world"] for row in listed)
+    wrong = sum(row["named"] not in (row["world"], None) for row in listed)
+    return len(listed), right, wrong
+
+
+def strangers_named(audits: Results) -> list[str | None]:
+    """The world that the audit names, for each model whose own is not among its laws."""
+    return [row["named"] for row in audits if row["world"] not in row["errors"]]
+
+
+def _worlds_named(audits: Results) -> Measured:
+    """For each context, how often the third rung and the forecast name the right world, or a wrong one."""
+    counts = {}
+    for frames, rows in audits.groups("frames").items():
+        total, right, wrong = naming_counts(rows)
+        nearest = sum(closest(row) == row["world"] for row in rows)
+        counts[f"{context(frames)}: right world, of {total}"] = right
+        counts[f"{context(frames)}: wrong world, of {total}"] = wrong
+        counts[f"{context(frames)}: forecast closest to its own world, of {total}"] = nearest
+    strangers = strangers_named(audits)
+    counts[f"unlisted world: mistaken for a listed one, of {len(strangers)}"] = len(strangers) - strangers.count(None)
+    return {name: Estimate.exact(count) for name, count in counts.items()}
+
+
+def _local_verdicts(ladders: Results) -> Measured:
+    """How many audits of each quantity, and in each split, say `learned`, and how many forecasts obey the increment."""
+    seen = ladders.where(split="in distribution")
+    counts = {}
+    for name, rows in (seen.groups("quantity") | ladders.groups("split")).items():
+        counts[f"{name}: verdicts of learned, of {len(rows)}"] = rows.values("verdict").count("learned")
+    obeyed = seen.values("obeyed", quantity="increment")
+    counts[f"increment: obeyed, of {len(obeyed)}"] = obeyed.count("yes")
+    return {name: Estimate.exact(count) for name, count in counts.items()}
+
+
+X8 = Claim("X8", "On nonlinear targets, does the fluid probe beat a constant and three other controls?", also=_wins)
+X18 = Claim("X18", "Can the audit tell under which cooling law a fluid model was trained?", also=_worlds_named)
+X19 = Claim(
+    "X19",
+    "Do the fluid backbones hold the cooling, work, flux and change of energy in each patch?",
+    also=_local_verdicts,
+)

@@ -58,28 +58,27 @@ class Chapter:
         """
         points = None if points is None else list(points)
         path = shipping.place(self.name, experiment, self.settings, [points, axes])
-        if not path.exists() or shipping.remaking():
-            results = self.grid(experiment, points, **axes)
-            if not shipping.remaking():
-                return results
-            shipping.save(path, results)
+        if shipping.remaking():
+            shipping.save(path, self.grid(experiment, points, **axes))
+        elif not path.exists():
+            return self.grid(experiment, points, **axes)
         results, origin = shipping.load(path)
-        repeated = self._loaded[-1:] == [experiment.__name__]
-        self._loaded.append(experiment.__name__)
-        mark = (
-            f"<strong>Shipped, and not computed in this build:</strong> <code>{experiment.__name__}</code>, {origin}. "
-            "It is computed again with <code>--retrain</code>, with other parameters, or if you edit it."
+        name = experiment.__name__
+        banner = (
+            f'<p class="phyip-banner"><strong>Shipped, and not computed in this build:</strong> <code>{name}</code>, '
+            f"{origin}. It is computed again with <code>--retrain</code>, with other parameters, or if you edit it.</p>"
         )
-        display(
-            HTML("<span></span>" if repeated else f'<p class="phyip-banner">{mark}</p>'),
-            metadata={SHIPPED_KEY: path.name},
-        )
+        if self._loaded[-1:] == [name]:
+            banner = "<span></span>"  # an experiment in a loop is marked once, and each of its files is recorded
+        display(HTML(banner), metadata={SHIPPED_KEY: path.name})
+        self._loaded.append(name)
         return results
 
     def provenance(self, *experiments: Callable[..., Any]) -> str:
         """For a claim's note: a sentence after a space if any of these gave `shipped` results, and else nothing."""
-        used = any(experiment.__name__ in self._loaded for experiment in experiments)
-        return " It rests on results that ship with the backbones, which --retrain computes again." * used
+        if any(experiment.__name__ in self._loaded for experiment in experiments):
+            return " It rests on results that ship with the backbones, which --retrain computes again."
+        return ""
 
     def record(
         self,

@@ -1,1 +1,0 @@
-"""The parts that the fluid chapters make their experiments from."""

@@ -1,0 +1,195 @@
+"""The windows of a split in one fixed order, the true totals that label them, and the scores of a prediction.
+
+Every score resamples the same test runs, so any two are paired.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from phyip.arrays import Array
+from phyip.estimate import Estimate
+from phyip.fluids.cases import GROUPS, SEEN, Case
+from phyip.fluids.flows import simulate, sized
+from phyip.fluids.models import vrmse
+from phyip.fluids.quantities import densities, integral, patch_state, upward
+from phyip.fluids.reader import HISTORY, Piece
+from phyip.probing import REPLICATES, Tally, resampling
+from phyip.progress import progress
+from phyip.store import stored
+
+UNSEEN = "OOD"
+BATCH_CELLS = 20_000  # small batches keep an FNO's wide layers in the cache
+# Fine-tuning and the flattened regression hold their training windows in memory, up to these limits.
+MOST_KEPT = 512
+MOST_KEPT_BYTES = 8e9
+FILM_FRAMES = 28
+
+
+def input_channels(case: Case) -> list[str]:
+    """What our own models see. As in the paper, a stored energy field is left out."""
+    return [name for name in case.reader("test").channels if name != "energy"]
+
+
+def pieces(case: Case, split: str) -> Iterator[Piece]:
+    """Every piece of the runs in use, one at a time."""
+    reader = case.reader(split)
+    runs = case.runs(split)
+    count = sum(len(reader.starts(run)) for run in runs)
+    stream = chain.from_iterable(map(reader.pieces, runs))
+    for _ in progress(range(count), f"{case.title}, {split} runs"):
+        yield next(stream)
+
+
+def window_count(case: Case, split: str) -> int:
+    """How many windows `pieces` gives."""
+    return sum(case.reader(split).runs[run].frames - HISTORY for run in case.runs(split))
+
+
+def batches(case: Case, split: str, channels: list[str]) -> Iterator[tuple[torch.Tensor, Array]]:
+    """Windows of `channels` on the case's device, each with all channels of the frame that follows it."""
+    reader = case.reader(split)
+    columns = reader.require(channels)
+    size = max(1, BATCH_CELLS // reader.volumes.size)
+    for piece in pieces(case, split):
+        windows, following = piece.windows()
+        for first in range(0, len(windows), size):
+            rows = slice(first, first + size)
+            yield torch.from_numpy(windows[rows][:, :, columns]).to(case.settings.device), following[rows]
+
+
+def states(case: Case, split: str, grid: tuple[int, ...]) -> Iterator[dict[str, Array]]:
+    """Piece by piece, the `patch_state` on `grid` of the frame after each window."""
+    reader = case.reader(split)
+    for piece in pieces(case, split):
+        yield patch_state(piece.fields[HISTORY:], reader.channels, reader.volumes, grid)
+
+
+def kept_windows(case: Case, channels: list[str]) -> tuple[Array, Array]:
+    """As many evenly spaced `valid` windows as may be held in memory: their row numbers, and their frames."""
+    window_bytes = 4 * HISTORY * len(channels) * math.prod(case.grid)
+    most = min(MOST_KEPT, MOST_KEPT_BYTES / window_bytes)
+    stride = math.ceil(window_count(case, "valid") / most)
+    columns = case.reader("valid").require(channels)
+    windows = chain.from_iterable(piece.windows()[0] for piece in pieces(case, "valid"))
+    kept = [window[:, columns] for window in islice(windows, 0, None, stride)]
+    return stride * np.arange(len(kept)), np.stack(kept)
+
+
+def _test_frames(case: Case, run: int, count: int) -> Iterator[Array]:
+    """The first `count` frames of a test run."""
+    parts = case.reader("test").pieces(run)
+    fresh = (piece.fields[HISTORY:] if piece.start else piece.fields for piece in parts)
+    return islice(chain.from_iterable(fresh), count)
+
+
+def first_frames(case: Case, channels: list[str], *, runs: int, frames: int) -> torch.Tensor:
+    """The start of some in-distribution test runs, of shape (runs, frames, channels, cells...), or all there is."""
+    reader = case.reader("test")
+    chosen = [index for index, run in enumerate(reader.runs) if case.group(run) == SEEN][:runs]
+    length = min(frames, *(reader.runs[run].frames for run in chosen))
+    columns = reader.require(channels)
+    starts = []
+    for run in chosen:
+        starts.append([frame[columns] for frame in _test_frames(case, run, length)])
+    return torch.from_numpy(np.array(starts))
+
+
+def cut(field: Array, axes: int) -> Array:
+    """A picture of the last `axes` axes, with the last one upright. In 3-D it is the plane across the middle of y."""
+    plane = field if axes == 2 else field[..., field.shape[-2] // 2, :]
+    return plane.swapaxes(-1, -2).copy()
+
+
+def upward_cut(frame: torch.Tensor, channels: list[str]) -> Array:
+    """A `cut` through the upward velocity of one frame."""
+    return cut(frame[channels.index(upward(channels))].numpy(), frame.ndim - 1)
+
+
+@stored
+def example_run(case: Case) -> dict[str, Array]:
+    """Cuts through the density and the upward velocity of one run. An analogue is shown before it is averaged."""
+    axes = len(case.grid)
+    if case.path:
+        reader = case.reader("test")
+        shown = reader.require(["density", upward(reader.channels)])
+        density, velocity = np.stack([cut(frame[shown], axes) for frame in _test_frames(case, 0, FILM_FRAMES)], 1)
+        times = reader.runs[0].times[:FILM_FRAMES]
+    else:
+        flow = sized(case.flow, case.settings.profile)
+        seed = (case.settings.seed,)
+        run = simulate(flow, flow.seen[len(flow.seen) // 2], seed)
+        density = cut(run["density"], axes)
+        velocity = cut(run["velocity"][..., -1], axes)
+        times = flow.times_of(seed)
+    return {"density": density, "velocity": velocity, "times": np.array(times)}
+
+
+@stored
+def true_totals(case: Case, split: str) -> pd.DataFrame:
+    """A row for each window: each target's total at the next frame, its `previous` total, and persistence's error."""
+    reader = case.reader(split)
+    scored = reader.require(input_channels(case))
+    tables = []
+    for piece in pieces(case, split):
+        recent = piece.fields[HISTORY - 2 :]  # the previous increment needs one more frame
+        frames = torch.from_numpy(recent[1:, scored])
+        columns = {
+            "run": piece.run,
+            "group": case.group(reader.runs[piece.run]),
+            "frame": piece.start + np.arange(HISTORY, len(piece.fields)),
+            "time": piece.times[HISTORY:],
+            "persistence error": vrmse(frames[:-1], frames[1:]).mean(1).numpy(),
+        }
+        for name, density in densities(recent, reader.channels).items():
+            total = integral(density, reader.volumes)
+            columns[name] = total[2:]
+            columns[f"previous {name}"] = total[1:-1]
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
+
+
+def groups(case: Case) -> list[str]:
+    """Those of `GROUPS` that the test runs have."""
+    present = set(map(case.group, case.reader("test").runs))
+    return [group for group in GROUPS if group in present]
+
+
+def windows_of(case: Case, group: str) -> Array:
+    """A mask of one group's test windows. `OOD` means all unseen parameters, or every run if none is unseen."""
+    found = true_totals(case, "test")["group"].to_numpy()
+    if group != UNSEEN:
+        return found == group
+    if groups(case) == [SEEN]:
+        return np.ones(len(found), bool)
+    return found != SEEN
+
+
+def _valid_interval(case: Case, estimate: Estimate) -> Estimate:
+    """Cuts of one trajectory are not independent, so resampling them gives no interval."""
+    if not case.one_trajectory:
+        return estimate
+    return Estimate.from_samples([estimate.value, *[np.nan] * REPLICATES], estimate.limits)
+
+
+def score(case: Case, prediction: Array, target: str = "energy", group: str = UNSEEN) -> dict[str, Any]:
+    """A row with the `prediction`, which is a total for every test window, and its `phyip.Scores` on one group."""
+    rows = windows_of(case, group)
+    test = true_totals(case, "test")[rows]
+    tally = Tally()
+    tally.add(prediction[rows, None], test[[target]].to_numpy(), test["run"].to_numpy(), np.ones(len(test)))
+    scores = tally.scores(case.settings.seed)
+    return {"prediction": prediction} | {name: _valid_interval(case, each) for name, each in scores.items()}
+
+
+def mean_over_runs(case: Case, values: Array, group: str = UNSEEN) -> Estimate:
+    """The mean, over one group's runs, of a number for every test window. Its interval resamples the runs."""
+    test = true_totals(case, "test").assign(value=values)[windows_of(case, group)]
+    by_run = test.groupby("run")["value"].mean().to_numpy()
+    samples = resampling(len(by_run), case.settings.seed) @ by_run / len(by_run)
+    return _valid_interval(case, Estimate.from_samples(samples))

@@ -1,1 +1,0 @@
-"""Reading and writing data sets in The Well's format."""
