@@ -58,7 +58,7 @@ def examine(
         baseline: A step that holds all but the law in question, such as free flight. It joins the controls, and errors
             are measured against what the truth adds to it.
         grid: The axes of the output that run over a grid. Errors are pooled over these, and kept apart over the others.
-            By default they are the axes longer than 16, unless the output is a table (rows, columns).
+            By default they are the axes of 16 or more, unless the output is a table (rows, columns).
 
     Raises:
         InputError: An argument is unusable, or a function returned the wrong shape.
@@ -343,6 +343,8 @@ def _draw_curves(panel: Any, found: Finding) -> None:
     if in_time and not math.isnan(found.tolerance):
         panel.axhline(found.tolerance, color=style.GREY, linewidth=0.8, label="tolerance")
         panel.set_yscale("log", nonpositive="mask")
+        # A curve at the level of rounding would squeeze the others.
+        panel.set_ylim(bottom=max(panel.get_ylim()[0], found.tolerance / 1e5))
     panel.set_xlabel(found.axes[0], parse_math=False)
     panel.set_ylabel(found.axes[1], parse_math=False)
     panel.legend()
@@ -358,7 +360,7 @@ def _draw_values(panel: Any, found: Finding) -> None:
         panel.plot(value.value, place, "o", color=colour, clip_on=False)
     if found.measure != "success" and not math.isnan(found.tolerance):
         panel.axvline(found.tolerance, color=style.GREY, linewidth=0.8)
-        panel.set_xscale("symlog", linthresh=found.tolerance / 100, linscale=0.5)
+        panel.set_xscale("symlog", linthresh=found.tolerance / 100, linscale=1.5)
     panel.set_yticks(range(len(values)), [textwrap.fill(name, 14) for name in values], parse_math=False)
     panel.set(xlim=(0, None), ylim=(len(values) - 0.5, -0.5))
     panel.set_xlabel(found.measure, parse_math=False)

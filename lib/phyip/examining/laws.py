@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -18,6 +18,7 @@ from phyip.examining.findings import REPLICATES, Check, Finding, at_least, media
 from phyip.examining.trial import Step, Trial, Yardstick, floored, quantile, shares, worst
 
 SCATTER_POINTS = 150
+ROUGH = "It may hold another law. If it is known to be rough, raise `tolerance`."
 FROM_HISTORY = (
     "so it may be continuing what it is shown and hold no law of its own. Examine it with a shorter context, or use "
     "`Responds`."
@@ -44,17 +45,35 @@ def _way(miss: Array, gap: Array) -> Array:
     return np.asarray(np.einsum("rc,rc->r", miss, gap) / np.einsum("rc,rc->r", gap, gap))
 
 
-def _against(check: Check, trial: Trial, law: Step, yardstick: Yardstick) -> Finding:
-    """Whether the model follows one law. It is no excuse that the truth does not."""
-    errors = {
-        name: yardstick.errors(step.output - law.output, step.slack + law.slack)
-        for name, step in trial.subjects.items()
-    }
-    return check.judge(trial, errors, excuse=False)
+@dataclass(kw_only=True)
+class LawCheck(Check):
+    """A check that the model follows a law. A few states may be rough, provided that most are close.
+
+    Attributes:
+        typical: The largest median misfit, as a share of the tolerance.
+    """
+
+    tolerance: float = 0.2
+    typical: float = 0.5
+
+    measure: ClassVar[str] = "misfit"
+    untested: ClassVar[str] = "Give states on which the law and the model are finite."
+
+    def against(self, trial: Trial, law: Step, yardstick: Yardstick) -> Finding:
+        """Whether the model follows one law. It is no excuse that the truth does not."""
+        errors = {
+            name: yardstick.errors(step.output - law.output, step.slack + law.slack)
+            for name, step in trial.subjects.items()
+        }
+        finding = self.judge(trial, errors, excuse=False)
+        if finding.answer == "yes" and finding.value.value > self.typical * self.tolerance:
+            reason = f"Most states miss the law by over {percent(self.typical * self.tolerance)}. {ROUGH}"
+            return finding.overruled("unclear", reason)
+        return finding
 
 
 @dataclass
-class WhichLaw(Check):
+class WhichLaw(LawCheck):
     """Which of several laws the model obeys. The answer is yes if one is named, and no if it obeys none of them.
 
     The model must follow the nearest law within the tolerance, and lie at that law and not on the way to another. With
@@ -70,9 +89,6 @@ class WhichLaw(Check):
     _: KW_ONLY
     between: float = 0.1
 
-    measure: ClassVar[str] = "misfit"
-    untested: ClassVar[str] = "Give states on which the laws are defined."
-
     def run(self, trial: Trial) -> Finding:
         if not isinstance(self.laws, Mapping) or len(self.laws) < 2:
             raise InputError("WhichLaw needs a dict of two or more step functions. For one, use Predicts with `truth`.")
@@ -83,7 +99,7 @@ class WhichLaw(Check):
         distance = {name: _lengths(_flat(trial.model.output - law.output, common)) for name, law in laws.items()}
         nearest = min(laws, key=lambda name: np.fmin(distance[name], 10.0).mean())
         law, yardstick = laws[nearest], yardsticks[nearest]
-        finding = _against(self, trial, law, yardstick)
+        finding = self.against(trial, law, yardstick)
 
         miss = _flat(trial.model.output - law.output, common)
         slack = _lengths(_flat(trial.model.slack + law.slack, common))
@@ -95,7 +111,9 @@ class WhichLaw(Check):
                 objections += [objection] if objection else []
         if finding.answer == "no":
             objections = [found for found in objections if found[0] == "no"]
-            objections.append(("no", f"The model obeys none of these laws. The nearest is {nearest}."))
+            objections.append(
+                ("no", f"The model follows none of these laws closely. The nearest is {nearest}. {ROUGH}")
+            )
         if finding.answer == "yes" and not objections and (trial.context or 0) > 1:
             objections = [
                 ("unclear", f"On histories that {name} made, the model leaves {nearest}, {FROM_HISTORY}")
@@ -160,7 +178,7 @@ def _keeps(trial: Trial, law: Step, rival: Step) -> bool:
 
 
 @dataclass(init=False)
-class Fit(Check):
+class Fit(LawCheck):
     """The constants with which a law best matches the model, as in `Fit(power_law_step, p=-1.0)`.
 
     The answer is yes if the fitted law follows the model within the tolerance and the states determine every constant.
@@ -175,15 +193,11 @@ class Fit(Check):
     law: Callable[..., Any]
     start: dict[str, float] = field(default_factory=dict)
 
-    measure: ClassVar[str] = "misfit"
-    untested: ClassVar[str] = "Give states on which the law and the model are finite."
-
-    def __init__(
-        self, law: Callable[..., Any], /, *, tolerance: float = 0.1, coverage: float = 0.9, **start: float
-    ) -> None:
+    def __init__(self, law: Callable[..., Any], /, **start: float) -> None:
+        thresholds = {name: start.pop(name) for name in ("tolerance", "coverage", "typical") if name in start}
         if not start or not all(isinstance(guess, Real) and math.isfinite(guess) for guess in start.values()):
             raise InputError(f"Fit needs a number to start each constant from, as in Fit(law, p=-1.0), not {start}.")
-        super().__init__(tolerance=tolerance, coverage=coverage)
+        super().__init__(**thresholds)
         self.law = law
         self.start = start
 
@@ -191,15 +205,16 @@ class Fit(Check):
         function = trial.wrap(self.law, "The law")
         family = trial.adopt(partial(function, **self.start))
         family.precision = function.precision
-        constants = self._fit(trial, family, trial.model, trial.states)
+        constants = self._fit(trial, family, trial.model, np.array(list(self.start.values())))
         if constants is None:
             return Finding("unclear", f"There is nothing to fit. The model must move the states. {self.untested}")
         law = self._law(trial, family, constants)
-        finding = _against(self, trial, law, Yardstick(trial, trial.states, law.output, family.precision))
-        true = self._fit(trial, family, trial.truth, trial.states) if trial.truth else None
+        finding = self.against(trial, law, Yardstick(trial, trial.states, law.output, family.precision))
+        fitted = np.array([constant.value for constant in constants.values()])
+        true = self._fit(trial, family, trial.truth, fitted) if trial.truth else None
         reason = f"The best fit has {_listed(constants)}" + (f", and for the truth {_listed(true)}." if true else ".")
         if finding.answer == "no":
-            reason = f"The law does not describe the model, so its constants mean little. {reason}"
+            reason = f"No constants make the law follow the model within the tolerance. {ROUGH} {reason}"
         finding = finding.overruled(finding.answer, reason)
 
         loose = [name for name, constant in constants.items() if not math.isfinite(constant.high)]
@@ -228,35 +243,45 @@ class Fit(Check):
         law.precision = family.precision
         return law
 
-    def _fit(self, trial: Trial, family: Step, step: Step, states: Array) -> dict[str, Estimate] | None:
-        scale = Yardstick(trial, states, step.output, step.precision).scale
+    def _fit(self, trial: Trial, family: Step, step: Step, start: Array) -> dict[str, Estimate] | None:
+        """The constants that match `step`. A law may be slow, so no point is evaluated twice."""
+        scale = Yardstick(trial, trial.states, step.output, step.precision).scale
         rows = np.isfinite(worst(abs(step.output) + abs(family.output))) & (worst(scale) > 1e-200)
         if not rows.any():
             return None
         units = np.array([self._size(name, 0.0) for name in self.start])
 
-        def misses(point: Array) -> Array:
-            output = family.draw(states, **dict(zip(self.start, (point * units).tolist(), strict=True)))
+        @lru_cache(maxsize=2 * len(units) + 2)
+        def evaluate(*point: float) -> Array:
+            output = family.draw(trial.states, **dict(zip(self.start, (point * units).tolist(), strict=True)))
             return np.nan_to_num(_flat(output - step.output, scale)[rows], nan=1e6).clip(-1e6, 1e6).ravel()
 
+        def misses(point: Array) -> Array:
+            return evaluate(*point).copy()
+
         def slopes(point: Array) -> Array:
-            nudges = np.diag(family.precision ** (1 / 3) * np.maximum(abs(point), 1.0))
-            return np.stack([(misses(point + h) - misses(point - h)) / (2 * h.sum()) for h in nudges], axis=1)
+            nudges = np.diag(family.precision**0.4 * np.maximum(abs(point), 1.0))
+            return np.stack([(misses(point + h) - misses(point)) / h.sum() for h in nudges], axis=1)
 
-        first = np.array(list(self.start.values())) / units
-        fits = []
-        # Further starts are tried only if the first ends in a poor fit, which may be a local minimum.
-        for start in (first, first / 3 + (first == 0), 3 * first - (first == 0)):
-            fits.append(least_squares(misses, start, slopes, loss="soft_l1", f_scale=0.05, max_nfev=40, ftol=1e-6))
-            if np.quantile(abs(fits[-1].fun), self.coverage) < self.tolerance:
-                break
-        best = min(fits, key=lambda fit: fit.cost)
-        slack = max(float(np.median(_flat(step.slack + family.slack, scale)[rows])), family.precision**0.5)
-        return self._estimates(best.x * units, best.fun, slopes(best.x) / units, int(rows.sum()), slack)
+        def solve(point: Array, knee: float) -> Any:
+            return least_squares(misses, point, slopes, loss="soft_l1", f_scale=knee, max_nfev=30, ftol=1e-4, xtol=1e-5)
 
-    def _estimates(self, values: Array, misses: Array, slopes: Array, rows: int, slack: float) -> dict[str, Estimate]:
+        first = start / units
+        best = solve(first, 1.0)
+        # A poor fit may be a local minimum.
+        for other in (first / 3 + (first == 0), 3 * first - (first == 0)):
+            if np.median(abs(best.fun)) > self.tolerance:
+                best = min(best, solve(other, 1.0), key=lambda fit: fit.cost)
+        # Now that the typical miss is known, larger ones are given less weight.
+        knee = max(3 * float(np.median(abs(best.fun))), 0.01)
+        best = solve(best.x, knee)
+        slack = max(float(np.median(_flat(step.slack + family.slack, scale)[rows])), family.precision**0.4)
+        return self._estimates(best.x * units, best.fun.reshape(rows.sum(), -1), slopes(best.x) / units, knee, slack)
+
+    def _estimates(self, values: Array, misses: Array, slopes: Array, knee: float, slack: float) -> dict[str, Estimate]:
         """The sandwich intervals, with the states as clusters."""
-        weights = (1 + np.square(misses / 0.05)) ** -0.5
+        rows, misses = len(misses), misses.ravel()
+        weights = (1 + np.square(misses / knee)) ** -0.5
         misfit = max(math.sqrt(np.average(np.square(misses), weights=weights**2)), slack)
         draws = stdtrit(max(rows - len(values), 1), (np.arange(REPLICATES) + 0.5) / REPLICATES)
         estimates = {}

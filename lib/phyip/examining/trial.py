@@ -16,7 +16,7 @@ from phyip.progress import progress
 
 DRAWS = 16  # of a stochastic step, whose mean is examined
 ROUNDINGS = 4  # units in the last place that a step may lose
-SHORTEST_GRID = 17  # a shorter axis is taken to list components
+SHORTEST_GRID = 16  # a shorter axis is taken to list components
 BLOW_UP = 1e6  # times the largest starting value
 VALID = 0.1  # of the motion's size
 CURVE_POINTS = 40
@@ -65,9 +65,9 @@ class Step:
     def __init__(self, function: Callable[..., Array], trial: "Trial", *, may_vary: bool = False) -> None:
         self.function = function
         self.trial = trial
-        self.noise: Array | float = 0.0
         self.stochastic = False
         self.output = self.draw(trial.states)
+        self.noise = np.zeros(self.output.shape)
         self.precision = getattr(function, "precision", DOUBLE)
         if not may_vary:
             return
@@ -92,17 +92,13 @@ class Step:
     def __call__(self, states: Array) -> Array:
         if states is self.trial.states:
             return self.output.copy()
-        return sum(self.draw(states) for _ in range(DRAWS)) / DRAWS if self.stochastic else self.draw(states)  # type: ignore[return-value]
-
-    @cached_property
-    def rounding(self) -> Array:
-        """How far each entry of `output` may be off through rounding."""
-        return np.asarray(ROUNDINGS * self.precision * np.nan_to_num(abs(self.output), posinf=0.0))
+        return np.mean([self.draw(states) for _ in range(DRAWS)], axis=0) if self.stochastic else self.draw(states)
 
     @cached_property
     def slack(self) -> Array:
         """How far each entry of `output` may be off through rounding and noise."""
-        return self.rounding + np.nan_to_num(self.noise)
+        slack = ROUNDINGS * self.precision * abs(self.output) + self.noise
+        return np.where(np.isfinite(slack), slack, 0.0)
 
 
 def _is_single(values: Array) -> bool:
@@ -122,7 +118,7 @@ class Yardstick:
 
     def __init__(self, trial: "Trial", states: Array, output: Array, precision: float) -> None:
         self.trial = trial
-        self.guesses = [trial.controls[name].draw for name in trial.simple_controls]
+        self.guesses: list[Callable[[Array], Array]] = [trial.controls[name].draw for name in trial.simple_controls]
         middle = quantile(output, 0.5) if trial.distinct > 2 else np.zeros(output.shape[1:])
         self.guesses.append(lambda states: np.broadcast_to(middle, (len(states), *middle.shape)))
         misses = [trial.sizes(output - guess(states)) for guess in self.guesses]
