@@ -38,6 +38,7 @@ parts:
     chapters:
       - file: book/guide/running
       - file: book/guide/experiments
+      - file: book/guide/examine
       - file: book/guide/audit
       - file: book/guide/ladder
       - file: book/guide/models

@@ -98,8 +98,11 @@ class Conserves(Check):
     tolerance: float = 0.05
 
     measure: ClassVar[str] = "drift"
-    untested: ClassVar[str] = "The rollouts must move, and the quantity must be finite at their start."
-    doubt: ClassVar[str] = "the motion exchanges too little of the quantity to tell. Take more steps, or give `scale`."
+    untested: ClassVar[str] = "The rollouts must move, and the quantity must be finite and vary with the state."
+    doubt: ClassVar[str] = (
+        "the motion exchanges too little of the quantity to tell. Take more steps, remove a constant offset from it, "
+        "or give `scale`."
+    )
 
     def run(self, trial: Trial) -> Following:
         quantity = trial.wrap(self.quantity, "The conserved quantity")
@@ -137,7 +140,10 @@ class Conserves(Check):
         minute = 0.0 if self.scale else 0.1 * self.tolerance * np.minimum(abs(start), np.where(spread, spread, np.inf))
         errors = {}
         for name in names:
-            found = shares(drift[name], scale, rounding * (drift[name] > 0))
+            # Such as a mass that is passed on. If it is the same in every state too, nothing could have changed it.
+            untouched = (scale == 0) & (drift[name] == 0)
+            found = shares(drift[name], scale, np.where(untouched, 0.0, rounding))
+            found.value[(untouched & (spread * self.tolerance <= rounding)).all(axis=1)] = np.nan
             least = shares(np.where(drift[name] <= minute, 0.0, drift[name]), scale, rounding).least
             errors[name] = found._replace(least=least)
         # A model that stands still conserves everything.

@@ -206,6 +206,8 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
     grid = _by_name((name, list(map(_value, texts))) for name, *texts in options.sweep)
     table, saved = sweep.sweep(notebook, grid, fixed, options.out, force=options.force)
     print(table.drop(columns=["notebook", "error"]).to_string(na_rep="", float_format="{:.4g}".format))
+    if row.examination:
+        print(row.examination)
     print(f"Wrote {saved}")
     if failed := table["error"].count():
         raise BuildError(f"{failed} of the points failed. The `error` column of {saved} says why.")
@@ -234,6 +236,8 @@ def _row(options: argparse.Namespace) -> int:
     for split, outcome in row.outcomes.items():
         answers = ", ".join(f"{question.replace('_', ' ')}: {answer}" for question, answer in outcome.answers.items())
         print(f"{split}: {outcome.verdict}, R² {outcome.r2():z.4f} ({answers})")
+    if row.examination:
+        print(row.examination)
     print(f"Wrote {saved}")
     return 0
 

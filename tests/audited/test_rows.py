@@ -90,7 +90,7 @@ def test_a_refused_command_names_the_remedy_and_changes_nothing(command, message
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"row_format": 1', '"row_format": 2', "Upgrade phyip"),
+        ('"row_format": 1', '"row_format": 3', "Upgrade phyip"),
         ('"decodable": "yes"', '"decodable": "<b>"', "Unknown answer"),
         ('"model": "net"', '"model": ["net"]', "must be text"),
         ('"probe": [', '"probe": ["x", ', "no whole row"),

@@ -300,7 +300,7 @@ def test_a_fit_of_the_wrong_law_fails_even_if_the_truth_shares_the_fault(pendulu
     spring = pendulum.laws["spring"]
     found = find(spring, pendulum.states, checks.Fit(pendulum.family, g=1.0), truth=spring)
     assert found.answer == "no"
-    assert found.true_constants["g"].value == found.constants["g"].value
+    assert found.true_constants["g"].value == pytest.approx(found.constants["g"].value)
 
 
 def test_a_task_gets_the_step_with_its_further_inputs(pendulum):
@@ -364,3 +364,40 @@ def test_a_user_can_write_a_check(pendulum):
     assert find(pendulum.step, pendulum.states, Small()).answer == "yes"
     assert find(pendulum.step, pendulum.states, Small(tolerance=0.1)).answer == "no"
     assert find(lambda s: np.where(s > 0, np.nan, pendulum.step(s)), pendulum.states, Small()).answer == "no"
+
+
+def test_a_quantity_that_cannot_change_is_not_tested(pendulum):
+    def drowned(states):
+        return pendulum.energy(states) + np.float32(1e9)
+
+    states, damped = pendulum.states.astype(np.float32), pendulum.swing(drag=0.3)
+    for quantity in (lambda s: 0 * s[:, 0], drowned):
+        assert find(damped, states, checks.Conserves(quantity)).answer == "unclear"
+
+
+def test_a_constant_output_passes_nothing(pendulum):
+    for check in (checks.Symmetric(lambda s: -s), checks.Avoids(lambda s: abs(s[:, 0]) > 2.5)):
+        assert "cannot be told from a constant" in find(lambda s: 0 * s, pendulum.states, check).reason
+
+
+def test_a_stochastic_truth_does_not_fail_beside_itself(pendulum):
+    rng = np.random.default_rng(0)
+
+    def kicked(states):
+        return pendulum.step(states) + 0.01 * rng.normal(size=states.shape)
+
+    for check in (checks.Conserves(pendulum.energy), checks.Tracks()):
+        assert find(kicked, pendulum.states, check, truth=kicked).answer == "unclear"
+
+
+def test_a_law_is_judged_where_it_is_defined(pendulum):
+    laws = pendulum.laws | {"sine": lambda s: np.where(s[:, :1] > 0.5, np.nan, pendulum.step(s))}
+    assert find(pendulum.step, pendulum.states, checks.WhichLaw(laws)).law == "sine"
+
+
+def test_a_fit_escapes_a_local_minimum(pendulum):
+    def law(states, k):
+        return pendulum.swing(lambda angle: np.sin(k * angle))(states)
+
+    found = find(lambda s: law(s, 3.0), pendulum.states, checks.Fit(law, k=0.5))
+    assert found.constants["k"].value == pytest.approx(3)

@@ -38,14 +38,11 @@ MEANINGS = {
 def html(rows: Iterable[Row], title: str = "Audited models") -> str:
     """The page: a table with a column for each rung, and then each row's reasons, controls and origin."""
     numbered = list(enumerate(rows, start=1))
-    head = "".join(_tag("th", name) for name in ["Model", "System", "Quantity", "Test split", *MEANINGS])
-    body = "".join(_table_lines(number, row) for number, row in numbered)
+    audited = [(number, row) for number, row in numbered if row.outcomes]
     parts = [
         f"{START}<head>{HEAD}{_tag('title', title)}</head><body>{_tag('h1', title)}",
-        "<p>Does a model hold a physical quantity? phyip asks five questions, explained below the table. "
-        "A model's name leads to the reasons.</p>",
-        f'<div class="wide"><table><thead><tr>{head}</tr></thead>{body}</table></div>',
-        f"<h2>How to read it</h2>{_definitions(MEANINGS)}",
+        *(_audits(audited) if audited else []),
+        *_examinations(numbered),
         *(_section(number, row) for number, row in numbered),
         "</body></html>\n",
     ]
@@ -71,11 +68,53 @@ def _definitions(terms: dict[str, str]) -> str:
     return f"<dl>{items}</dl>"
 
 
+def _table(columns: Iterable[str], body: Iterable[str]) -> str:
+    head = "".join(_tag("th", name) for name in columns)
+    return f'<div class="wide"><table><thead><tr>{head}</tr></thead>{"".join(body)}</table></div>'
+
+
+def _audits(numbered: Sequence[tuple[int, Row]]) -> list[str]:
+    body = (_table_lines(number, row) for number, row in numbered)
+    return [
+        "<p>Does a model hold a physical quantity? phyip asks five questions, explained below the table. "
+        "A model's name leads to the reasons.</p>",
+        _table(["Model", "System", "Quantity", "Test split", *MEANINGS], body),
+        f"<h2>How to read it</h2>{_definitions(MEANINGS)}",
+    ]
+
+
+def _examinations(numbered: Sequence[tuple[int, Row]]) -> list[str]:
+    """A table with a line for each check of each examined model, if there are any."""
+    body = []
+    for number, row in numbered:
+        if exam := row.examination:
+            lines = []
+            for key, found in exam.findings.items():
+                # An answer is one of three fixed words.
+                answer = f'<td class="answer {found.answer}">{found.answer}</td>'
+                lines.append(_tag("td", exam.title(*key)) + answer + _tag("td", found.gist))
+            body.append(_spanned([_link(number, row), escape(row.system)], lines))
+    if not body:
+        return []
+    return [
+        "<h2>Experiments from the outside</h2><p>Does the model's output obey the law? Each figure is a median over "
+        "starting states, or a rate. A model's name leads to the reasons, the floors and the controls.</p>",
+        _table(["Model", "System", "Check", "Answer", "Found"], body),
+    ]
+
+
+def _link(number: int, row: Row) -> str:
+    return f'<a href="#row-{number}">{escape(row.model) or "unnamed"}</a>'
+
+
 def _table_lines(number: int, row: Row) -> str:
     """A line of the table for each split. The row's names span them all, and the model's links to its section."""
-    link = f'<a href="#row-{number}">{escape(row.model) or "unnamed"}</a>'
-    names = [link, escape(row.system), escape(row.quantity)]
-    lines = [_outcome_cells(split, outcome) for split, outcome in row.outcomes.items()]
+    names = [_link(number, row), escape(row.system), escape(row.quantity)]
+    return _spanned(names, [_outcome_cells(split, outcome) for split, outcome in row.outcomes.items()])
+
+
+def _spanned(names: list[str], lines: list[str]) -> str:
+    """Lines of a table, after cells that span them all."""
     spanning = "".join(f'<td rowspan="{len(lines)}">{name}</td>' for name in names)
     lines[0] = spanning + lines[0]
     body = "".join(f"<tr>{line}</tr>" for line in lines)
@@ -103,6 +142,9 @@ def _section(number: int, row: Row) -> str:
         parts.append(_tag("h3", f"{split}: {outcome.verdict}"))
         parts.append(_reasons(outcome))
         parts.append(f"<details><summary>R² of the probe and the controls</summary>{_definitions(scores)}</details>")
+    if row.examination:
+        items = "".join(_tag("li", sentence) for sentence in row.examination.sentences())
+        parts.append(f"<h3>Experiments from the outside</h3><ul>{items}</ul>")
     parts += [f"<p>{_tag('small', note)}</p>" for note in row.notes]
     if row.recipe:
         parts.append(f"<details><summary>The recipe</summary>{_tag('pre', row.recipe)}</details>")

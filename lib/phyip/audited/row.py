@@ -1,4 +1,4 @@
-"""One row of the table: an audit's answers, what was audited, and how the row was made. Its file is JSON."""
+"""One row of the table: an audit or an examination, its model, and how the row was made. Its file is JSON."""
 
 import json
 from collections.abc import Iterator
@@ -13,10 +13,11 @@ from torch import nn
 
 from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
+from phyip.examining import Examination
 from phyip.files import atomic, require_format
 from phyip.probing import QUESTIONS, Report
 
-ROW_FORMAT = 1
+ROW_FORMAT = 2  # adds the examination to format 1, in which a row without one is still written
 SHIPPED = Path(__file__).with_name("rows")
 ANSWERS = ("yes", "no", "unclear", "not asked")
 VERDICTS = ("learned", "trivial", "absent", "inconclusive")
@@ -61,7 +62,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Row:
-    """An audit without its predictions or its probe. `Row.of` makes one from a report.
+    """An audit without its predictions or its probe, an examination, or both. `Row.of` makes one.
 
     Attributes:
         model: The model's name.
@@ -74,6 +75,7 @@ class Row:
         notes: The report's warnings, and the controls that could not run.
         made: When, on what kind of machine and by which command. `phyip row` fills it in.
         recipe: The recipe's text. It is shown, and never run.
+        examination: What `phyip.examine` found, or None. Its curves and errors by state are not saved.
     """
 
     model: str
@@ -86,57 +88,75 @@ class Row:
     notes: list[str]
     made: dict[str, str] = field(default_factory=dict)
     recipe: str = ""
+    examination: Examination | None = None
 
     def __post_init__(self) -> None:
         _require_text(self.model, self.system, self.quantity, self.credit, self.layer, self.recipe, *self.notes)
         _require_text(*self.made, *self.made.values(), *self.outcomes)
-        if not (self.outcomes and isinstance(self.weights, int | None)):
+        if not isinstance(self.examination, Examination | None):
+            raise InputError(f"examination must come from phyip.examine, not be a {type(self.examination).__name__}.")
+        if not ((self.outcomes or self.examination) and isinstance(self.weights, int | None)):
             raise InputError("A row needs at least one split, and `weights` as a whole number or as the model itself.")
 
     @classmethod
     def of(
         cls,
-        report: Report,
+        report: Report | Examination,
         model: str,
         system: str = "",
         quantity: str = "",
         *,
         credit: str = "",
         weights: nn.Module | int | None = None,
+        examination: Examination | None = None,
     ) -> Self:
-        """The row of a report, under these names. `weights` may be the model itself, whose weights are then counted."""
+        """The row of a report or an examination, under these names.
+
+        `weights` may be the model itself, whose weights are then counted. `examination` adds one to a report's row.
+        """
+        if isinstance(weights, nn.Module):
+            weights = sum(parameter.numel() for parameter in weights.parameters())
+        if isinstance(report, Examination):
+            return cls(model, system, quantity, credit, weights, "", {}, [], examination=report)
         if not isinstance(report, Report):
             raise InputError(
                 f"A row is made of what phyip.audit returns for one target, not of a {type(report).__name__}. "
                 "Of several reports, pick one, as in reports['energy']."
             )
-        if isinstance(weights, nn.Module):
-            weights = sum(parameter.numel() for parameter in weights.parameters())
         outcomes = {split: _outcome(report, split) for split in report.verdict}
         notes = [f"Not applied: {name}. {reason}" for name, reason in report.skipped.items()]
         notes += [f"Warning: {warning}" for warning in report.warnings]
-        return cls(model, system, quantity, credit, weights, report.layer, outcomes, notes)
+        return cls(model, system, quantity, credit, weights, report.layer, outcomes, notes, examination=examination)
 
     def save(self, path: str | Path) -> None:
         """Write the row as JSON."""
+        content = {"row_format": 1, **asdict(self)}
+        del content["examination"]
+        if self.examination:
+            content |= {"row_format": ROW_FORMAT, "examination": self.examination.to_json(whole=False)}
         with atomic(Path(path)) as scratch:
-            scratch.write_text(json.dumps({"row_format": ROW_FORMAT, **asdict(self)}) + "\n", encoding="utf-8")
+            scratch.write_text(json.dumps(content) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a saved row, or a saved report, whose model is then named after its file. No code is run."""
+        """Read a saved row. A saved report or examination becomes a row named after its file. No code is run."""
         path = Path(path)
         if not path.is_file():
             raise InputError(f"{path} is not a file. Name one that `phyip row` or Report.save wrote.")
         with _refusing(path):
             content = json.loads(path.read_bytes())
             is_report = "verdict" in content
-            version = None if is_report else content.pop("row_format")
+            is_examination = "examination_format" in content
+            version = None if is_report or is_examination else content.pop("row_format")
+        if is_examination:
+            return cls.of(Examination.from_json(content, path), path.stem)
         if is_report:
             report = Report.load(path)
             with _refusing(path):
                 return cls.of(report, path.stem)
-        require_format(path, version, ROW_FORMAT)
+        if version != 1:
+            require_format(path, version, ROW_FORMAT)
+            content["examination"] = Examination.from_json(content.get("examination"), path)
         with _refusing(path):
             outcomes = {split: Outcome(**fields) for split, fields in content.pop("outcomes").items()}
             return cls(**content, outcomes=outcomes)

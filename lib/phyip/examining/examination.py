@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from html import escape
 from numbers import Integral
 from pathlib import Path
@@ -180,15 +180,19 @@ class Examination:
             raise InputError(f"Name one of the sets {', '.join(self.sets)} too, as in exam[{name!r}, {label!r}].")
         return self.findings[name, label]
 
-    def _title(self, name: str, label: str) -> str:
+    def title(self, name: str, label: str) -> str:
+        """A check's name, with that of the set if the sets have names."""
         return name if self.sets == [ONLY_SET] else f"{name} ({label})"
 
     def _rollout_lines(self) -> list[str]:
-        return [f"{self._title('Rollouts', label)}: {rollout}" for label, rollout in self.rollouts.items()]
+        return [f"{self.title('Rollouts', label)}: {rollout}" for label, rollout in self.rollouts.items()]
+
+    def sentences(self) -> list[str]:
+        """What each finding and each rollout says."""
+        return [f"{self.title(*key)}: {finding}" for key, finding in self.findings.items()] + self._rollout_lines()
 
     def __repr__(self) -> str:
-        lines = [f"{self._title(*key)}: {finding}" for key, finding in self.findings.items()] + self._rollout_lines()
-        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in self.sentences())
 
     def _repr_html_(self) -> str:
         def row(tag: str, *cells: str) -> str:
@@ -196,7 +200,7 @@ class Examination:
             return f"<tr>{''.join(tagged)}</tr>"
 
         head = row("th", "Check", "Answer", "Why")
-        body = "".join(row("td", self._title(*key), found.answer, found.reason) for key, found in self.findings.items())
+        body = "".join(row("td", self.title(*key), found.answer, found.reason) for key, found in self.findings.items())
         notes = "".join(f"<p>{escape(line)}</p>" for line in self._rollout_lines())
         return f'<div class="tex2jax_ignore mathjax_ignore"><table>{head}{body}</table>{notes}</div>'
 
@@ -228,15 +232,11 @@ class Examination:
         """A few words for each check and set, and for each rollout."""
         cells = {}
         for key, found in self.findings.items():
-            figure = "" if math.isnan(found.value.value) else f"{found.measure} {percent(found.value.value)}"
-            if found.answer == "yes" and not found.law and found.constants:
-                figure = ", ".join(f"{name} = {value.value:z.3g}" for name, value in found.constants.items())
-            detail = found.law or figure
-            cells[self._title(*key)] = f"{found.answer}: {detail}" if detail else found.answer
+            cells[self.title(*key)] = f"{found.answer}: {found.gist}" if found.gist else found.answer
         for label, rollout in self.rollouts.items():
             if rollout.valid:
-                cells[self._title("valid steps", label)] = f"{rollout.valid.value:.0f} of {rollout.steps}"
-            cells[self._title("blown up", label)] = percent(rollout.blown_up.value)
+                cells[self.title("valid steps", label)] = f"{rollout.valid.value:.0f} of {rollout.steps}"
+            cells[self.title("blown up", label)] = percent(rollout.blown_up.value)
         return cells
 
     def plot(self) -> "Figure":
@@ -252,7 +252,7 @@ class Examination:
             size = (min(style.WIDTH, 3.8 * columns), 2.5 * rows)
             figure, panels = pyplot.subplots(rows, columns, figsize=size, squeeze=False)
             for panel, (key, found) in zip(panels.flat, self.findings.items(), strict=False):
-                panel.set_title(textwrap.fill(f"{self._title(*key)}: {found.answer}", 32), parse_math=False)
+                panel.set_title(textwrap.fill(f"{self.title(*key)}: {found.answer}", 32), parse_math=False)
                 (_draw_curves if found.curves else _draw_values)(panel, found)
             for panel in panels.flat[len(self.findings) :]:
                 panel.remove()
@@ -260,10 +260,14 @@ class Examination:
         pyplot.close(figure)
         return figure
 
-    def to_json(self) -> dict[str, Any]:
-        """Everything, as plain data with a format version."""
-        findings = [[name, label, _encode(found)] for (name, label), found in self.findings.items()]
-        return {"examination_format": EXAMINATION_FORMAT, "findings": findings, "rollouts": _encode(self.rollouts)}
+    def to_json(self, *, whole: bool = True) -> dict[str, Any]:
+        """Plain data with a format version. Unless `whole`, it has no curves, replicates or errors by state."""
+        findings = []
+        for (name, label), found in self.findings.items():
+            kept = found if whole else replace(found, errors=np.empty(0), curves={})
+            findings.append([name, label, _encode(kept, whole)])
+        rollouts = _encode(self.rollouts, whole)
+        return {"examination_format": EXAMINATION_FORMAT, "findings": findings, "rollouts": rollouts}
 
     @classmethod
     def from_json(cls, content: Any, path: Path) -> Self:
@@ -273,6 +277,8 @@ class Examination:
         try:
             findings = {(str(name), str(label)): _finding(found) for name, label, found in content["findings"]}
             rollouts = {label: Rollout(**_decode(rollout)) for label, rollout in content["rollouts"].items()}
+            if not findings:
+                raise ValueError("it has no findings")
             examination = cls(findings, rollouts)
             # Showing it finds any field of the wrong type.
             examination.summary()
@@ -299,14 +305,15 @@ class Examination:
         return cls.from_json(content, path)
 
 
-def _encode(value: Any) -> Any:
+def _encode(value: Any, replicates: bool) -> Any:
     """Plain data. An estimate is its three numbers, or its value followed by its replicates."""
     if isinstance(value, Estimate):
-        return [value.value, value.low, value.high] if value.samples is None else value.samples.tolist()
+        numbers = [value.value, value.low, value.high]
+        return value.samples.tolist() if replicates and value.samples is not None else numbers
     if is_dataclass(value):
-        return {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: _encode(getattr(value, field.name), replicates) for field in fields(value)}
     if isinstance(value, dict):
-        return {str(key): _encode(item) for key, item in value.items()}
+        return {str(key): _encode(item, replicates) for key, item in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 

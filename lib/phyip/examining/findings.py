@@ -77,6 +77,15 @@ class Finding:
         """The value of the best control, or None if none applies."""
         return next(iter(self.controls.values()), None)
 
+    @property
+    def gist(self) -> str:
+        """What was found, in a few words: the law, the constants, or else the value."""
+        if self.law:
+            return self.law
+        if self.answer == "yes" and self.constants:
+            return ", ".join(f"{name} = {found.value:z.3g}" for name, found in self.constants.items())
+        return "" if math.isnan(self.value.value) else f"{self.measure} {percent(self.value.value)}"
+
     def overruled(self, answer: str, reason: str) -> Self:
         """The same figures under another answer, whose reason goes first."""
         return replace(self, answer=answer, reason=f"{reason} {self.reason}", law=None)
@@ -246,14 +255,16 @@ class Check:
         passes, failures = int((within | as_truth).sum()), int(failed.sum())
         gross = int((model.least > GROSS * self.tolerance + allowance).sum())
         states = f"of the {count} states" if count == rows else f"of the {count} states that test it"
-        if at_least(failures, count) > allowed:
+        # Where the truth fails by chance, the model must be the worse of the two more often than not: the sign test.
+        better = int((allowance > self.tolerance + model.most).sum())
+        if at_least(failures, count) > allowed and at_least(failures, failures + better) > 0.5:
             return "no", f"The {self.measure} is over {limit} on {failures} {states}.", passes
         tally = f"The {self.measure} is within {limit} on {passes} {states}."
         if as_truth.mean() > allowed:
             tally = f"The truth itself fails this check, and the model matches it within {limit} on {passes} {states}."
         if np.mean(~within & ~as_truth & (model.least <= self.tolerance)) > allowed:
             return "unclear", f"{tally} On others, {self.doubt}", passes
-        if np.mean(~within & ~as_truth & ~failed) > allowed:
+        if np.mean(~within & ~as_truth & (allowance > self.tolerance)) > allowed:
             return "unclear", f"{tally} The truth fails on others too, so give a more exact `truth`.", passes
         if gross > GROSS_SHARE * count:
             remedy = "See which in `errors`, and examine such states as a set of their own."

@@ -18,7 +18,8 @@ from phyip.examining.findings import REPLICATES, Check, Finding, at_least, media
 from phyip.examining.trial import Step, Trial, Yardstick, floored, quantile, shares, worst
 
 SCATTER_POINTS = 150
-ROUGH = "It may hold another law. If it is known to be rough, raise `tolerance`."
+SCAN = np.geomspace(0.1, 10, 17)  # times a constant's first guess
+ROUGH = "If the model is only rough, raise `tolerance`."
 FROM_HISTORY = (
     "so it may be continuing what it is shown and hold no law of its own. Examine it with a shorter context, or use "
     "`Responds`."
@@ -97,7 +98,8 @@ class WhichLaw(LawCheck):
         # One scale for all, or a law that changes much would look nearer than it is.
         common = np.fmax.reduce([yardstick.scale for yardstick in yardsticks.values()])
         distance = {name: _lengths(_flat(trial.model.output - law.output, common)) for name, law in laws.items()}
-        nearest = min(laws, key=lambda name: np.fmin(distance[name], 10.0).mean())
+        defined = np.isfinite(sum(distance.values()))
+        nearest = min(laws, key=lambda name: np.minimum(distance[name][defined], 10.0).sum())
         law, yardstick = laws[nearest], yardsticks[nearest]
         finding = self.against(trial, law, yardstick)
 
@@ -111,9 +113,7 @@ class WhichLaw(LawCheck):
                 objections += [objection] if objection else []
         if finding.answer == "no":
             objections = [found for found in objections if found[0] == "no"]
-            objections.append(
-                ("no", f"The model follows none of these laws closely. The nearest is {nearest}. {ROUGH}")
-            )
+            objections.append(("no", f"The model is close to none of these laws. The nearest is {nearest}. {ROUGH}"))
         if finding.answer == "yes" and not objections and (trial.context or 0) > 1:
             objections = [
                 ("unclear", f"On histories that {name} made, the model leaves {nearest}, {FROM_HISTORY}")
@@ -146,7 +146,8 @@ class WhichLaw(LawCheck):
         remedy = "Give states on which they differ more."
         if telling.sum() < 6:
             return way, ("unclear", f"Too few of these states tell {nearest} from {rival}. {remedy}")
-        scatter = float(np.median((_lengths(miss - way.value * gap) / width)[telling]))
+        # How far the rest of the miss could move that share, if it all pointed one way.
+        scatter = float(np.median(_way(abs(miss - way.value * gap), abs(gap))[telling]))
         if max(way.low, -way.high) - scatter > self.between:
             place = f"{percent(way.value)} of the way from {nearest} to {rival}"
             place = place if way.value > 0 else f"beyond {nearest}, by {percent(-way.value)} of the way from {rival}"
@@ -214,7 +215,7 @@ class Fit(LawCheck):
         true = self._fit(trial, family, trial.truth, fitted) if trial.truth else None
         reason = f"The best fit has {_listed(constants)}" + (f", and for the truth {_listed(true)}." if true else ".")
         if finding.answer == "no":
-            reason = f"No constants make the law follow the model within the tolerance. {ROUGH} {reason}"
+            reason = f"The fit found no constants with which the law follows the model. {ROUGH} {reason}"
         finding = finding.overruled(finding.answer, reason)
 
         loose = [name for name, constant in constants.items() if not math.isfinite(constant.high)]
@@ -268,12 +269,15 @@ class Fit(LawCheck):
 
         first = start / units
         best = solve(first, 1.0)
-        # A poor fit may be a local minimum.
-        for other in (first / 3 + (first == 0), 3 * first - (first == 0)):
-            if np.median(abs(best.fun)) > self.tolerance:
-                best = min(best, solve(other, 1.0), key=lambda fit: fit.cost)
+        if np.quantile(abs(best.fun), 0.8) > self.tolerance:
+            # A poor fit may be a local minimum, so scan each constant in turn, and start again from the best point.
+            point = first
+            for moved in np.eye(len(first), dtype=bool):
+                points = [np.where(moved, np.copysign(size, first), point) for size in SCAN]
+                point = min(points, key=lambda each: np.minimum(abs(misses(each)), 1.0).sum())
+            best = min(best, solve(point, 1.0), key=lambda fit: fit.cost)
         # Now that the typical miss is known, larger ones are given less weight.
-        knee = max(3 * float(np.median(abs(best.fun))), 0.01)
+        knee = max(1.5 * float(np.quantile(abs(best.fun), 0.8)), 0.01)
         best = solve(best.x, knee)
         slack = max(float(np.median(_flat(step.slack + family.slack, scale)[rows])), family.precision**0.4)
         return self._estimates(best.x * units, best.fun.reshape(rows.sum(), -1), slopes(best.x) / units, knee, slack)

@@ -318,6 +318,9 @@ class Trial:
     @cached_property
     def imitated(self) -> str | None:
         """The control that the model cannot be told from, if there is one that the truth differs from."""
+        constant = [bool((step.output == step.output[0]).all()) for step in (self.model, self.reference)]
+        if self.distinct > 1 and constant[0] and not (self.truth and constant[1]):
+            return "a constant"
         for name, control in self.controls.items():
             near = self.yardstick.errors(self.model.output - control.output, self.model.slack + control.slack)
             far = self.yardstick.errors(self.reference.output - control.output, self.reference.slack + control.slack)
