@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from phyip.benchmarks.gpu import agreement, cost, models, record
+from phyip.benchmarks import _gpu_parts as parts
+from phyip.benchmarks import gpu
 
 # What a machine with only the scientific Python stack and pytest lacks.
 ABSENT = (
@@ -31,7 +32,7 @@ def test_the_check_runs_on_a_bare_machine_and_writes_one_record(tmp_path):
     [file] = (tmp_path / "out").iterdir()
     found = json.loads(file.read_bytes())
     rows = {name: part["rows"] for name, part in found["parts"].items()}
-    assert (found["format"], list(rows), rows["machine"]["this one"]["device"]) == (1, list(record.PARTS), "cpu")
+    assert (found["format"], list(rows), rows["machine"]["this one"]["device"]) == (1, list(gpu.PARTS), "cpu")
     assert (rows["tests"]["pytest"]["status"], rows["tests"]["pytest"]["skipped"] > 10) == ("not run", True)
     # phyip never reads a record, so what must last is its layout.
     released = json.loads((Path(__file__).parent / "release/files/gpu-format-1.json").read_bytes())
@@ -41,15 +42,15 @@ def test_the_check_runs_on_a_bare_machine_and_writes_one_record(tmp_path):
         released["parts"].keys(),
     )
     for name, part in released["parts"].items():
-        assert all(row.keys() == part["rows"][what].keys() for what, row in rows[name].items() if row != models.NO_WELL)
+        assert all(row.keys() == part["rows"][what].keys() for what, row in rows[name].items() if row != parts.NO_WELL)
     passed = {name.partition(",")[0] for name, row in rows["step agreement"].items() if row["status"] == "passed"}
     assert passed == {"orbits", "bound", "calibration", "plant", "fluids"}
-    assert rows["fluid steps"] == {"The Well's models": models.NO_WELL}
+    assert rows["fluid steps"] == {"The Well's models": parts.NO_WELL}
     assert set(rows["audit agreement"]["the ladder"]["answers"].values()) == {"yes"}
 
 
 def test_the_limits_of_its_parts_add_up_to_less_than_nine_minutes():
-    assert sum(limit for _, limit in record.PARTS.values()) <= 530
+    assert sum(limit for _, limit in gpu.PARTS.values()) <= 530
 
 
 def test_a_part_that_fails_or_hangs_is_recorded_and_the_next_still_runs(tmp_path, monkeypatch):
@@ -58,8 +59,8 @@ def test_a_part_that_fails_or_hangs_is_recorded_and_the_next_still_runs(tmp_path
         "work = lambda device: {device: {'status': 'passed'}}"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(record, "PARTS", {"a": ("parts:hang", 0.1), "b": ("parts:fail", 60), "c": ("parts:work", 60)})
-    assert record.main(["--out", str(tmp_path / "record.json")]) == 1
+    monkeypatch.setattr(gpu, "PARTS", {"a": ("parts:hang", 0.1), "b": ("parts:fail", 60), "c": ("parts:work", 60)})
+    assert gpu.main(["--out", str(tmp_path / "record.json")]) == 1
     a, b, c = (part["rows"] for part in json.loads((tmp_path / "record.json").read_bytes())["parts"].values())
     assert ("No result" in a["a"]["error"], "ZeroDivisionError" in b["b"]["error"]) == (True, True)
     assert c == {"auto": {"status": "passed"}}
@@ -73,10 +74,10 @@ def test_a_device_that_gives_the_same_loss_and_another_gradient_is_caught(shift,
         slope = torch.tensor([0.1, next(shifts)])
         return lambda _: 1 + (slope * (model.weight - model.weight.detach())).sum()
 
-    assert agreement.compare_step(torch.nn.Linear(2, 1), losses, "cpu")["status"] == status
+    assert parts.compare_step(torch.nn.Linear(2, 1), losses, "cpu")["status"] == status
 
 
 def test_the_wells_models_take_their_steps_where_it_is_installed():
-    rows = cost.fluid_steps("cpu")
+    rows = parts.fluid_steps("cpu")
     assert len(rows) == 4
     assert all(row["seconds a step"] > 0 and row["planned gigabytes"] > 1 for row in rows.values())

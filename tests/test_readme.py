@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from phyip import Estimate
+from phyip.book import pages
 from phyip.runs import ledger
-from phyip.runs.old_claims.rules import CLAIMS
-from phyip.runs.old_claims.verdicts import VERDICTS
+from phyip.runs.claims import VERDICTS
 
+CLAIMS = {claim.id: claim for claim in pages.all_claims()}
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
 JUPYTER = ("IPython", "ipykernel", "ipywidgets", "anywidget", "jupyter_book", "papermill", "nbformat", "yaml")
 THE_WELL = ("the_well", "neuralop", "timm", "h5py", "numba")
@@ -59,7 +60,7 @@ def test_the_finding_agrees_with_the_ledger(typed, claim, name, built_book):
 
 
 def test_a_stale_finding_is_caught():
-    entry = ledger.entry("X1", {"share": Estimate(0.954, 0.9, 1), "change": Estimate.exact(-0.41)}, profile="laptop")
+    entry = ledger.entry(CLAIMS["X1"], {"share": Estimate(0.954, 0.9, 1), "change": Estimate.exact(-0.41)}, profile="laptop")
     cases = [
         ("95%", "share"),
         ("93%", "share"),

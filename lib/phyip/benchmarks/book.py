@@ -28,7 +28,7 @@ KINDS = {
     "Formula search": r"/phyip/symbolic/",
     "Training": r"/phyip/training|/phyip/plant/(models|training)",
     "Probes and audits": r"/phyip/probing/|/phyip/adaptation/",
-    "Simulating": r"/phyip/\w+/system[./]",
+    "Simulating": r"/phyip/\w+/(system|simulation|dynamics|tasks|solver|flows|cases)\.py",
     "Other": r"",
 }
 

@@ -1,10 +1,14 @@
-"""Runs the check's parts in a child process, each against a time limit, and keeps their record up to date."""
+"""The GPU check: one command, nine minutes at most, and one record. Without a GPU it runs at small sizes.
+
+Its parts run in a child process, each against a time limit. `python -m phyip.benchmarks.gpu` needs no install.
+"""
 
 import argparse
 import json
 import multiprocessing
 import os
 import pkgutil
+import sys
 import tempfile
 import time
 import traceback
@@ -17,13 +21,13 @@ RECORD_FORMAT = 1
 
 # Each part's function and its limit in seconds. One takes the device's name, and returns a row for each thing checked.
 PARTS = {
-    "machine": ("phyip.benchmarks.gpu.suite:machine", 50),
-    "tests": ("phyip.benchmarks.gpu.suite:gpu_tests", 150),
-    "audit agreement": ("phyip.benchmarks.gpu.agreement:audits", 50),
-    "step agreement": ("phyip.benchmarks.gpu.agreement:steps", 60),
-    "audit speed": ("phyip.benchmarks.gpu.cost:audit_speed", 50),
-    "orbit step": ("phyip.benchmarks.gpu.cost:orbit_step", 80),
-    "fluid steps": ("phyip.benchmarks.gpu.cost:fluid_steps", 85),
+    "machine": ("phyip.benchmarks._gpu_parts:machine", 50),
+    "tests": ("phyip.benchmarks._gpu_parts:gpu_tests", 150),
+    "audit agreement": ("phyip.benchmarks._gpu_parts:audits", 50),
+    "step agreement": ("phyip.benchmarks._gpu_parts:steps", 60),
+    "audit speed": ("phyip.benchmarks._gpu_parts:audit_speed", 50),
+    "orbit step": ("phyip.benchmarks._gpu_parts:orbit_step", 80),
+    "fluid steps": ("phyip.benchmarks._gpu_parts:fluid_steps", 85),
 }
 
 # A row's `status` is passed, failed, measured or not run.
@@ -59,7 +63,8 @@ def main(arguments: Sequence[str] = ()) -> int:
     parser = argparse.ArgumentParser(prog="python -m phyip.benchmarks.gpu", description="Check phyip on a GPU.")
     parser.add_argument("--device", default="auto", choices=("auto", "cpu", "cuda"), help="cpu runs at small sizes")
     parser.add_argument("--out", type=Path, default=Path("_build/gpu-check.json"), metavar="FILE", help="the record")
-    options, failed = parser.parse_args(arguments), False
+    options = parser.parse_args(arguments)
+    failed = False
     record: dict[str, Any] = {"format": RECORD_FORMAT, "date": f"{datetime.now(UTC):%Y-%m-%d}", "parts": {}}
     options.out.parent.mkdir(parents=True, exist_ok=True)
     for name, part in run(PARTS, options.device):
@@ -75,3 +80,7 @@ def main(arguments: Sequence[str] = ()) -> int:
             failed |= row["status"] == "failed"
     print(f"Wrote {options.out}")
     return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,1 +1,0 @@
-"""The rules that have yet to move to their studies."""
