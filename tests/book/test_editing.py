@@ -7,9 +7,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from phyip.book.kernel import SharedKernel
 
 from phyip.book import chapters
+from phyip.book.execution import SharedKernel, Steps, execute
 
 pytestmark = pytest.mark.large
 
@@ -28,7 +28,8 @@ def rerun(tmp_path):
             cell.source = cell.source.replace(old, new)
         nbformat.write(edited, copy)
         before = set(results.glob("*.npz"))
-        chapters.execute(copy, out, parameters, kernel)
+        with closing(Steps(1)) as steps:
+            execute(copy, out, parameters, steps, kernel)
         outputs = [output for cell in nbformat.read(out, as_version=4).cells for output in cell.get("outputs", [])]
         html = [output.get("data", {}).get("text/html", "") for output in outputs]
         return (
