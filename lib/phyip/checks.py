@@ -208,7 +208,7 @@ class Symmetric(Check):
                 "in Symmetric(rotate, lambda y: y) for an output that should not change."
             )
         outputs = {name: step(moved) for name, step in trial.subjects.items()}
-        yardstick = Yardstick(trial, moved, outputs.get("truth", outputs["model"]), trial.reference.precision)
+        yardstick = Yardstick(trial, moved, outputs.get("truth", outputs["model"]), trial.reference)
         frames = trial.newest(trial.states)
         # A millionth of the state's size, so that a component which holds only rounding errors counts for nothing.
         spread = np.maximum(trial.spread, 1e-6 * by_row(worst(abs(frames)), frames) + 1e-300)

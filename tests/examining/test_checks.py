@@ -401,3 +401,12 @@ def test_a_fit_escapes_a_local_minimum(pendulum):
 
     found = find(lambda s: law(s, 3.0), pendulum.states, checks.Fit(law, k=0.5))
     assert found.constants["k"].value == pytest.approx(3)
+
+
+def test_a_window_of_whole_states_is_measured_as_a_single_state_is(pendulum):
+    rough = pendulum.swing(drag=0.02)
+    windows = np.stack([pendulum.states, pendulum.step(pendulum.states)], axis=1)
+    alone = find(rough, windows[:, -1], checks.Predicts(), truth=pendulum.step)
+    check = checks.Predicts()
+    in_context = find(lambda w: rough(w[:, -1]), windows, check, truth=lambda w: pendulum.step(w[:, -1]), context=2)
+    assert in_context.value == alone.value

@@ -94,7 +94,7 @@ class WhichLaw(LawCheck):
         if not isinstance(self.laws, Mapping) or len(self.laws) < 2:
             raise InputError("WhichLaw needs a dict of two or more step functions. For one, use Predicts with `truth`.")
         laws = {str(name): trial.adopt(trial.wrap(law, f"The law {name!r}")) for name, law in self.laws.items()}
-        yardsticks = {name: Yardstick(trial, trial.states, law.output, law.precision) for name, law in laws.items()}
+        yardsticks = {name: Yardstick(trial, trial.states, law.output, law) for name, law in laws.items()}
         # One scale for all, or a law that changes much would look nearer than it is.
         common = np.fmax.reduce([yardstick.scale for yardstick in yardsticks.values()])
         distance = {name: _lengths(_flat(trial.model.output - law.output, common)) for name, law in laws.items()}
@@ -172,7 +172,7 @@ def _keeps(trial: Trial, law: Step, rival: Step) -> bool:
     if not len(windows):
         return False
     own = law.draw(windows)
-    scale = Yardstick(trial, windows, own, law.precision).scale
+    scale = Yardstick(trial, windows, own, law).scale
     miss, gap = _flat(trial.model(windows) - own, scale), _flat(rival.draw(windows) - own, scale)
     width = _lengths(gap)
     return abs(median_of(_way(miss, gap)[width >= quantile(width, 0.5, width > 0)]).value) < 0.25
@@ -210,7 +210,7 @@ class Fit(LawCheck):
         if constants is None:
             return Finding("unclear", f"There is nothing to fit. The model must move the states. {self.untested}")
         law = self._law(trial, family, constants)
-        finding = self.against(trial, law, Yardstick(trial, trial.states, law.output, family.precision))
+        finding = self.against(trial, law, Yardstick(trial, trial.states, law.output, family))
         fitted = np.array([constant.value for constant in constants.values()])
         true = self._fit(trial, family, trial.truth, fitted) if trial.truth else None
         reason = f"The best fit has {_listed(constants)}" + (f", and for the truth {_listed(true)}." if true else ".")
@@ -246,7 +246,7 @@ class Fit(LawCheck):
 
     def _fit(self, trial: Trial, family: Step, step: Step, start: Array) -> dict[str, Estimate] | None:
         """The constants that match `step`. A law may be slow, so no point is evaluated twice."""
-        scale = Yardstick(trial, trial.states, step.output, step.precision).scale
+        scale = Yardstick(trial, trial.states, step.output, family).scale
         rows = np.isfinite(worst(abs(step.output) + abs(family.output))) & (worst(scale) > 1e-200)
         if not rows.any():
             return None

@@ -100,6 +100,18 @@ class Step:
         slack = ROUNDINGS * self.precision * abs(self.output) + self.noise
         return np.where(np.isfinite(slack), slack, 0.0)
 
+    @cached_property
+    def has_inertia(self) -> Array:
+        """For each component, whether the step carries on the motion of the last two frames.
+
+        It does with windows of positions, and does not if the last frame holds the velocities too.
+        """
+        trial = self.trial
+        last = trial.states[:, -1]
+        slower = 0.9 * trial.states + 0.1 * last[:, None]
+        effect = np.nan_to_num(trial.sizes(self(slower) - self.output), nan=np.inf) / 0.1
+        return np.asarray(np.mean(effect > trial.sizes(last - trial.states[:, -2]) / 2, axis=0) > 0.25)
+
 
 def _is_single(values: Array) -> bool:
     return bool((values.astype(np.float32) == values).all())
@@ -108,25 +120,29 @@ def _is_single(values: Array) -> bool:
 class Yardstick:
     """What a step adds to a guess with no law in it, for each state and component. Errors are shares of this.
 
-    For each component the guess is the best of persistence, linear extrapolation, the median output and the user's
-    baseline. So inertia is no part of the scale.
+    For each component the guess is the best of persistence, the median output, the user's baseline and, if the step
+    has inertia, linear extrapolation. So inertia is no part of the scale.
 
     Attributes:
         typical: The median size of the change, for each component.
         scale: Its size at each state, with the floor of `floored`.
     """
 
-    def __init__(self, trial: "Trial", states: Array, output: Array, precision: float) -> None:
+    def __init__(self, trial: "Trial", states: Array, output: Array, step: Step) -> None:
         self.trial = trial
         self.guesses: list[Callable[[Array], Array]] = [trial.controls[name].draw for name in trial.simple_controls]
         middle = quantile(output, 0.5) if trial.distinct > 2 else np.zeros(output.shape[1:])
         self.guesses.append(lambda states: np.broadcast_to(middle, (len(states), *middle.shape)))
         misses = [trial.sizes(output - guess(states)) for guess in self.guesses]
         # The upper quartile, since a guess that is exact on the states at rest may be poor on the others.
-        self.choice = np.argmin([quantile(miss, 0.75) for miss in misses], axis=0)
+        scores = [quantile(miss, 0.75) for miss in misses]
+        if "linear extrapolation" in trial.simple_controls:
+            linear = trial.simple_controls.index("linear extrapolation")
+            scores[linear] = np.where(step.has_inertia, scores[linear], np.inf)
+        self.choice = np.argmin(scores, axis=0)
         change = np.choose(self.choice, misses)
         level = trial.sizes(output)
-        moving = change > ROUNDINGS * precision * level
+        moving = change > ROUNDINGS * step.precision * level
         self.typical = quantile(change, 0.5, moving)
         self.scale = floored(change, moving)
         still = self.typical == 0
@@ -274,13 +290,18 @@ class Trial:
         if self.grid is not None and values.shape[1:] == self.model.output.shape[1:]:
             if not all(axis and -values.ndim < axis < values.ndim for axis in self.grid):
                 raise InputError(f"grid={self.grid} must name axes of the output {values.shape}, other than its rows.")
-            return tuple(self.grid)
+            return tuple({axis % values.ndim for axis in self.grid})
         return tuple(axis for axis in range(1, values.ndim) if values.ndim > 2 and values.shape[axis] >= SHORTEST_GRID)
 
     def sizes(self, values: Array) -> Array:
         """The size of each component of each row: its absolute value, or its root mean square over the grid."""
         axes = self.grid_axes(values)
-        return np.asarray(np.sqrt(np.square(values).mean(axis=axes, keepdims=True)) if axes else abs(values))
+        if not axes:
+            return np.abs(values)
+        # einsum makes no array of squares.
+        every = list(range(values.ndim))
+        squares = np.einsum(values, every, values, every, [axis for axis in every if axis not in axes])
+        return np.expand_dims(np.sqrt(squares * (squares.size / values.size)), axes)
 
     def partial_moves(self, start: Array, end: Array) -> Iterator[Array]:
         """Masks for moving only part of the way from `start` to `end`: the entries that rise, then each component."""
@@ -306,7 +327,7 @@ class Trial:
     @cached_property
     def yardstick(self) -> Yardstick:
         """Of the truth's step, or of the model's own if there is no truth."""
-        return Yardstick(self, self.states, self.reference.output, self.reference.precision)
+        return Yardstick(self, self.states, self.reference.output, self.reference)
 
     @cached_property
     def spread(self) -> Array:
@@ -365,9 +386,11 @@ class Trial:
                     states[name], alive[name] = self._move(step, before[name], alive[name], limit)
             if self.truth:
                 true = self.newest(states["truth"])
-                size = np.maximum(size, self.sizes(true - start))
+                travelled = self.sizes(true - start)
+                size = np.maximum(size, travelled)
             for name in followers:
-                gap = np.where(alive[name], worst(self.sizes(self.newest(states[name]) - true) / size), np.inf)
+                apart = travelled if name == "persistence" else self.sizes(self.newest(states[name]) - true)
+                gap = np.where(alive[name], worst(apart / size), np.inf)
                 self.departure[name] = np.maximum(self.departure[name], np.where(alive["truth"], gap, 0.0))
                 valid[name] += self.departure[name] <= VALID
                 if time in self.times:
