@@ -6,7 +6,7 @@ import pytest
 
 from phyip.errors import InputError
 from phyip.symbolic import discover
-from phyip.symbolic.inputs import read_table
+from phyip.symbolic.discovery import read_table
 
 X = np.arange(1.0, 41.0)
 

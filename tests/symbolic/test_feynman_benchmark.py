@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 import sympy
 
-from phyip.benchmarks.feynman import baselines
-from phyip.benchmarks.feynman.equations import equations, half, others
-from phyip.benchmarks.feynman.recovery import is_recovered
+from phyip.benchmarks import feynman
+from phyip.benchmarks.feynman.equations import by_name, half, is_recovered, other_laws
 
 STALLING = """
 import time
@@ -28,13 +27,14 @@ class PySRRegressor:
 def test_the_halves_share_nothing_and_every_equation_is_finite_in_all_its_variables():
     tuned, reported = ({equation.name for equation in half(side)} for side in (False, True))
     assert (len(tuned), len(reported), len(tuned | reported)) == (50, 50, 100)
-    for equation in equations().values():
+    assert len({equation.name for equation in other_laws()} - tuned - reported) == 20
+    for equation in by_name().values():
         assert equation.truth.free_symbols == set(equation.symbols)
         assert np.isfinite(equation.observe(0.01)[1]).all()
 
 
 def test_the_truth_with_rounded_constants_is_recovered():
-    cases = equations() | others()
+    cases = by_name()
     assert len(cases) == 120
     assert [name for name, each in cases.items() if not is_recovered(each.truth.evalf(5), each)] == []
 
@@ -56,18 +56,18 @@ def test_the_truth_with_rounded_constants_is_recovered():
     ],
 )
 def test_another_spelling_is_right_and_a_close_fit_is_wrong(name, text, right):
-    equation = (equations() | others())[name]
+    equation = by_name()[name]
     assert is_recovered(sympy.parse_expr(text, {s.name: s for s in equation.symbols}), equation) == right
 
 
 def test_a_plain_engine_is_forgiven_a_small_term():
-    equation = equations()["I.12.1"]
+    equation = by_name()["I.12.1"]
     assert is_recovered(equation.truth + 0.001, equation, negligible=0.01)
 
 
 @pytest.mark.parametrize(("phase", "right"), [(0.0002, True), (0.04, False)])
 def test_a_plain_engine_is_forgiven_a_small_term_inside_a_function(phase, right):
-    equation = equations()["I.18.12"]
+    equation = by_name()["I.18.12"]
     r, force, angle = equation.symbols
     assert is_recovered(r * force * sympy.sin(angle + phase), equation, negligible=0.01) == right
     assert not is_recovered(r * force * sympy.sin(angle + phase), equation)
@@ -76,6 +76,6 @@ def test_a_plain_engine_is_forgiven_a_small_term_inside_a_function(phase, right)
 def test_a_stalled_pysr_search_is_a_miss_and_the_next_starts_afresh(tmp_path, monkeypatch):
     (tmp_path / "pysr.py").write_text(STALLING)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(baselines, "STALLED", 0.2)
-    assert baselines.pysr(np.ones((1, 3)), np.ones(3), 2.0, python=sys.executable) == ([], 2.0)
-    assert baselines._warm_worker.cache_info().currsize == 0
+    monkeypatch.setattr(feynman, "STALLED", 0.2)
+    assert feynman.plain_pysr(np.ones((1, 3)), np.ones(3), 2.0, python=sys.executable) == ([], 2.0)
+    assert feynman._warm_worker.cache_info().currsize == 0

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 import sympy
 
-from phyip.symbolic import discover
-from phyip.symbolic.engines import pysr_engine
-from phyip.symbolic.engines.task import Task
+from phyip.symbolic import discover, engines
+from phyip.symbolic.engines import Task
 
 pytestmark = [
     pytest.mark.pysr,
@@ -47,14 +46,14 @@ def test_gravity_twice_in_one_process_gives_one_answer():
     m1, m2, r = map(sympy.Symbol, data)
     assert coefficients(first) == pytest.approx({m1 * m2 / r**2: 6.674e-11}, rel=0.01, abs=0)
     assert list(first.front.formula) == list(second.front.formula)
-    assert len(pysr_engine._workers) == 1
+    assert len(engines._workers) == 1
 
 
 def test_powers_and_functions_reach_the_engine_and_come_back():
     rng = np.random.default_rng(4)
     points = rng.uniform(0.5, 3, (1, 200))
     task = Task(points, points[0] ** 1.37, ("exp", "log", "sqrt"), None, None, 1, 0)
-    formulas = pysr_engine.search(task, python=os.environ["PHYIP_PYSR_PYTHON"])
+    formulas = engines.pysr_search(task, python=os.environ["PHYIP_PYSR_PYTHON"])
     assert any(term.powers[0] == pytest.approx(1.37, abs=1e-3) for formula in formulas for term in formula)
 
 

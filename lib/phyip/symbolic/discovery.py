@@ -1,33 +1,32 @@
-"""From a table of numbers to a formula."""
+"""From a table of numbers to a formula: check the input, search, and score the answer on held-out rows."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.stats import binom
 
 from phyip.arrays import Array
-from phyip.errors import InputError
+from phyip.errors import InputError, listed, require_choice
 from phyip.estimate import Estimate
-from phyip.symbolic.engines import choose_engine
-from phyip.symbolic.engines.task import Task
-from phyip.symbolic.exponents import exponent_table
-from phyip.symbolic.fitting import Fit
-from phyip.symbolic.formula import constant, is_constant
-from phyip.symbolic.inputs import Variables, read_functions, read_table, read_units, require_whole
-from phyip.symbolic.law import Law
-from phyip.symbolic.printing import as_latex, as_text, digits_needed
-from phyip.symbolic.problem import Problem
-from phyip.symbolic.scaling import Scaling
-from phyip.symbolic.scoring import is_mostly_closer, left_out_in_turn, r_squared_estimate
-from phyip.symbolic.selection import front_through
+from phyip.symbolic.engines import Task, choose_engine
+from phyip.symbolic.expressions import Scaling, as_latex, as_text, digits_needed
+from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants, pareto_front
+from phyip.symbolic.formula import FUNCTIONS, constant, is_constant
+from phyip.symbolic.law import Law, Variables, as_array, names_of, r_squared
+from phyip.symbolic.search import Pool, Problem
+from phyip.symbolic.snapping import exponent_table
 from phyip.symbolic.trust import Status, judge
-from phyip.symbolic.units import format_unit
+from phyip.symbolic.units import Dimension, format_unit, parse_unit
 
+MIN_ROWS = 3
 SMALL_TABLE = 30
-HELD_OUT_SHARE = 0.2
 MAX_ROWS = 2500
+HELD_OUT_SHARE = 0.2
+SIGN_TEST_LEVEL = 1e-3
 
 
 def discover(
@@ -77,67 +76,154 @@ def discover(
         3.0*m/r**2
     """
     names, points, values = read_table(variables, target)
-    dimensions, target_dimension = read_units(names, units, target_unit)
-    functions = read_functions(functions)
-    require_whole("effort", effort, 1)
-    require_whole("seed", seed, 0)
-    engine, search = choose_engine(engine, pysr_python)
+    dimensions, target_dimension = _read_units(names, units, target_unit)
+    functions = _read_functions(functions)
+    _require_whole("effort", effort, 1)
+    _require_whole("seed", seed, 0)
+    engine, engine_search = choose_engine(engine, pysr_python)
 
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(values))[:MAX_ROWS]
-    held_out, fitted = np.split(order, [round(HELD_OUT_SHARE * len(order)) if len(order) >= SMALL_TABLE else 0])
+    held_out_count = round(HELD_OUT_SHARE * len(order)) if len(order) >= SMALL_TABLE else 0
+    held_out, fitted = np.split(order, [held_out_count])
     varying = _varying(points[:, fitted])
     points = points[varying]
     dimensions = dimensions and [dimensions[index] for index in varying]
     scaling = Scaling.of(tuple(names[index] for index in varying), points[:, fitted], values[fitted])
-    rows, scaled = scaling.rows(points[:, fitted]), values[fitted] / scaling.target
+    rows = scaling.rows(points[:, fitted])
+    scaled = values[fitted] / scaling.target
 
     task = Task(rows.points, scaled, functions, dimensions, target_dimension, int(effort), int(rng.integers(2**31)))
-    problem, variables = Problem(task, scaling), scaling.variables_of(rows)
-    pool, chosen = problem.solve(search)
+    problem = Problem(task, scaling)
+    pool, chosen = problem.solve(engine_search)
+    validation = Validation(pool, scaling, points[:, held_out], values[held_out])
 
-    def tested(fit: Fit) -> tuple[Array, Array]:
-        if len(held_out):
-            return scaling.predict(fit.formula, points[:, held_out]), values[held_out]
-        return left_out_in_turn(fit, rows, scaled, pool.weights), scaled
-
-    def score(fit: Fit) -> Estimate:
-        return r_squared_estimate(*tested(fit))
-
-    answer, r2, notes = chosen, score(chosen), []
-    found = not is_constant(chosen.formula) and (r2.low > 0 or (r2.value > 0 and is_mostly_closer(*tested(chosen))))
-    status: Status = "none"
-    if found:
-        status, reason = judge(problem, pool, chosen)
-    else:
-        reason = (
-            "No formula fits enough better than a constant to earn its length."
-            if is_constant(chosen.formula)
-            else f"The selected formula does not clearly beat a constant on held-out rows (R² {r2:.2f})."
-        )
+    notes = []
+    status: Status
+    if failure := validation.failure(chosen):
         answer = Fit(constant(float(scaled.mean()), len(varying)), pool.spread)
-        r2, notes = score(answer), [reason]
-    if (unchecked := pool.ranked(everything=True)[0]).error < chosen.error / 2 and not problem.allows(
-        unchecked.formula
-    ):
+        status, reason = "none", failure
+        notes.append(failure)
+    else:
+        answer = chosen
+        status, reason = judge(problem, pool, chosen)
+    unchecked = pool.ranked(everything=True)[0]
+    if unchecked.error < chosen.error / 2 and not problem.allows(unchecked.formula):
         notes.append(f"The units rule out {problem.quote(unchecked)}, which fits far better.")
 
-    expression, factor = scaling.expression(answer.formula, answer.pinned), problem.factor_dimension(answer.formula)
+    expression = scaling.expression(answer.formula, answer.pinned)
+    factor = problem.factor_dimension(answer.formula)
     return Law(
-        expression,
-        found,
-        engine,
-        r2,
-        _table(front_through(chosen, pool.ranked()), chosen, scaling, variables, score),
-        format_unit(factor) if found and factor else None,
-        " ".join(notes),
-        status,
-        reason,
-        exponent_table(answer, rows, scaled, pool.weights, scaling),
-        _digits=digits_needed(expression, variables),
+        expression=expression,
+        found=not failure,
+        engine=engine,
+        r2=validation.r2(answer),
+        front=_front(chosen, pool, scaling, validation),
+        factor_unit=format_unit(factor) if factor and not failure else None,
+        note=" ".join(notes),
+        status=status,
+        reason=reason,
+        exponents=exponent_table(answer, rows, scaled, pool.weights, scaling),
+        _digits=digits_needed(expression, scaling.variables_of(rows)),
         _formula=answer.formula,
         _scaling=scaling,
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Scores fits on held-out rows in the user's units. With none, it leaves out each of the pool's rows in turn."""
+
+    pool: Pool
+    scaling: Scaling
+    points: Array
+    target: Array
+
+    def r2(self, fit: Fit) -> Estimate:
+        """R² with its interval."""
+        return r_squared(*self._prediction_and_target(fit))
+
+    def failure(self, fit: Fit) -> str | None:
+        """Why the fit counts as no formula at all, or None if it clearly beats a constant."""
+        if is_constant(fit.formula):
+            return "No formula fits enough better than a constant to earn its length."
+        prediction, target = self._prediction_and_target(fit)
+        r2 = r_squared(prediction, target)
+        if r2.low > 0 or (r2.value > 0 and is_mostly_closer(prediction, target)):
+            return None
+        return f"The selected formula does not clearly beat a constant on held-out rows (R² {r2:.2f})."
+
+    def _prediction_and_target(self, fit: Fit) -> tuple[Array, Array]:
+        if len(self.target):
+            return self.scaling.predict(fit.formula, self.points), self.target
+        pool = self.pool
+        prediction = np.zeros(len(pool.target))
+        for row, others in enumerate(~np.eye(len(pool.target), dtype=bool)):
+            rows = Rows(pool.rows.points[:, others])
+            refit = fit_constants(fit.formula, rows, pool.target[others], pool.weights[others], fit.pinned)
+            prediction[row] = evaluate(refit.formula, pool.rows)[row] if refit else np.inf
+        return prediction, pool.target
+
+
+def is_mostly_closer(prediction: Array, target: Array) -> bool:
+    """A sign test against the target's median, which no prediction that is unrelated to it beats in most rows.
+
+    It has power where a few huge targets leave R² uncertain.
+    """
+    closer = np.sum(np.abs(prediction - target) < np.abs(np.median(target) - target))
+    return bool(binom.sf(closer - 1, len(target), 0.5) < SIGN_TEST_LEVEL)
+
+
+def _front(chosen: Fit, pool: Pool, scaling: Scaling, validation: Validation) -> pd.DataFrame:
+    """The Pareto front that holds `chosen`. A fit that beats it only by having more free constants is left off."""
+    others = [fit for fit in pool.ranked() if fit.complexity > chosen.complexity or fit.error > chosen.error]
+    variables = scaling.variables_of(pool.rows)
+    table = []
+    for fit in pareto_front([chosen, *others]):
+        expression = scaling.expression(fit.formula, fit.pinned)
+        digits = digits_needed(expression, variables)
+        table.append(
+            {
+                "complexity": fit.complexity,
+                "error": fit.error * scaling.target,
+                "r2": validation.r2(fit).value,
+                "selected": fit is chosen,
+                "formula": as_text(expression, digits),
+                "latex": as_latex(expression, digits),
+                "expression": expression,
+            }
+        )
+    return pd.DataFrame(table)
+
+
+def read_table(variables: Variables, target: ArrayLike) -> tuple[tuple[str, ...], Array, Array]:
+    """The names, the points of shape (variables, rows), and the target."""
+    names = names_of(variables)
+    values = _column(target, "The target")
+    columns = [_column(variables[name], f"Variable {name!r}") for name in names]
+    for name, column in zip(names, columns, strict=True):
+        if len(column) != len(values):
+            raise InputError(
+                f"Variable {name!r} has {len(column)} rows and the target has {len(values)}. Give both the same rows."
+            )
+    if len(values) < MIN_ROWS:
+        raise InputError(f"{len(values)} rows are too few to fit a formula and test it. Pass at least {MIN_ROWS}.")
+    return names, np.array(columns), values
+
+
+def _column(values: object, label: str) -> Array:
+    if isinstance(values, str):
+        raise InputError(f"{label} is the text {values!r}. Pass the column itself, as in table[{values!r}].")
+    column = as_array(values, label)
+    if column.ndim == 0:
+        raise InputError(f"{label} is a single number. Pass one for each row, and leave out what never changes.")
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise InputError(f"{label} has shape {column.shape}. Pass one number for each row, for instance with .ravel().")
+    if len(bad := np.flatnonzero(~np.isfinite(column))):
+        raise InputError(f"{label} has {len(bad)} NaN or infinite values, the first in row {bad[0]}. Drop those rows.")
+    return column
 
 
 def _varying(points: Array) -> Array:
@@ -153,19 +239,34 @@ def _varying(points: Array) -> Array:
     return varying
 
 
-def _table(
-    front: list[Fit], chosen: Fit, scaling: Scaling, variables: Mapping[str, Array], score: Callable[[Fit], Estimate]
-) -> pd.DataFrame:
-    expressions = [scaling.expression(fit.formula, fit.pinned) for fit in front]
-    digits = [digits_needed(expression, variables) for expression in expressions]
-    return pd.DataFrame(
-        {
-            "complexity": [fit.complexity for fit in front],
-            "error": [fit.error * scaling.target for fit in front],
-            "r2": [score(fit).value for fit in front],
-            "selected": [fit is chosen for fit in front],
-            "formula": list(map(as_text, expressions, digits)),
-            "latex": list(map(as_latex, expressions, digits)),
-            "expression": pd.Series(expressions, dtype=object),
-        }
-    )
+def _read_units(
+    names: tuple[str, ...], units: Mapping[str, str] | None, target_unit: str | None
+) -> tuple[list[Dimension] | None, Dimension | None]:
+    """The dimensions of the variables and of the target, each None if not given."""
+    if units is None:
+        if target_unit is not None:
+            raise InputError("`target_unit` needs `units` as well. Give the unit of each variable.")
+        return None, None
+    if not isinstance(units, Mapping):
+        raise InputError('Pass `units` by name, as in {"r": "m", "m": "kg"}.')
+    if extra := [name for name in units if name not in names]:
+        raise InputError(
+            f"`units` names {extra}, but the variables are {list(names)}. Use `target_unit` for the target."
+        )
+    if missing := [name for name in names if name not in units]:
+        raise InputError(f"`units` lacks {missing}. Give every variable a unit, with '1' for a pure number.")
+    return [parse_unit(units[name]) for name in names], None if target_unit is None else parse_unit(target_unit)
+
+
+def _read_functions(functions: Iterable[str] | None) -> tuple[str, ...]:
+    """The chosen functions, in a fixed order, or all of them if none is named."""
+    known = (*FUNCTIONS, "sqrt")
+    chosen = listed(functions) or known
+    for name in chosen:
+        require_choice("function", name, known)
+    return tuple(name for name in known if name in chosen)
+
+
+def _require_whole(label: str, value: object, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"`{label}` is {value!r}. Pass a whole number of at least {least}.")

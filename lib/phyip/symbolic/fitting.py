@@ -1,5 +1,6 @@
-"""Evaluate a formula, and fit its constants by weighted least squares."""
+"""Evaluate a formula, fit its constants by weighted least squares, and rank fits by description length."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,36 +8,50 @@ import numpy as np
 from scipy.optimize import leastsq
 
 from phyip.arrays import Array
-from phyip.symbolic.formula import Formula, Powers, complexity
-from phyip.symbolic.functions import KINDS
-from phyip.symbolic.slots import normal_or_zero, slots, with_numbers
+from phyip.symbolic.formula import (
+    KINDS,
+    Formula,
+    Powers,
+    complexity,
+    normal_or_zero,
+    numbers_of,
+    slots,
+    used_variables,
+    with_numbers,
+)
 
 MAX_EVALUATIONS = 20
 RESOLUTION = 1e-10
 """Errors below this share of the target are rounding, and count as equal."""
+PRICE_OF_A_SYMBOL = 0.01
+PIN_CREDIT = 3.0
+"""In nats, for a constant inside a factor that turns out to be a simple number."""
+NOISE_FLOORS = 10.0 ** np.arange(3, -6.5, -0.5)
+"""The candidates for s in `noise_weights`, in units of the target's root mean square. The first means fixed noise."""
 
 
 class Rows:
-    """Points, of shape (variables, rows), with a cache of the products of their powers."""
+    """Points, of shape (variables, rows), with a cache of the products of their whole powers."""
 
     def __init__(self, points: Array) -> None:
         self.points = points
-        self.logs = log_size(points)
+        self.logs = log_abs(points)
         self._products: dict[Powers, Array] = {}
         self._positive = bool((points > 0).all())
 
     def product(self, powers: Powers) -> Array:
         """Each variable to its power, multiplied together."""
-        if (product := self._products.get(powers)) is None:
-            whole = not any(power % 1 for power in powers)
-            if self._positive and not whole:
-                return np.exp(np.dot(powers, self.logs))
-            product = np.ones(self.points.shape[1])
-            for column, power in zip(self.points, powers, strict=True):
-                if power:
-                    product = product * column**power
-            if whole:
-                self._products[powers] = product
+        if (product := self._products.get(powers)) is not None:
+            return product
+        whole = not any(power % 1 for power in powers)
+        if self._positive and not whole:
+            return np.exp(np.dot(powers, self.logs))
+        product = np.ones(self.points.shape[1])
+        for column, power in zip(self.points, powers, strict=True):
+            if power:
+                product = product * column**power
+        if whole:
+            self._products[powers] = product
         return product
 
 
@@ -58,14 +73,44 @@ class Fit(NamedTuple):
         return [index for index, slot in enumerate(slots(self.formula)) if slot.fitted and index not in held]
 
     @property
+    def constants(self) -> int:
+        """How many numbers were taken from the data, whether or not they were pinned afterwards."""
+        return len(self.free) + len(self.pinned)
+
+    @property
+    def pinned_ones(self) -> int:
+        """How many coefficients are pinned at ±1."""
+        return sum(abs(value) == 1 for _, value in self.pinned)
+
+    @property
     def complexity(self) -> int:
         """That of the formula, less each pinned factor of 1, which nobody writes."""
-        return complexity(self.formula) - sum(abs(value) == 1 for _, value in self.pinned)
+        return complexity(self.formula) - self.pinned_ones
+
+    @property
+    def is_too_flexible(self) -> bool:
+        """Whether it has so many constants for its variables that it could follow any smooth curve."""
+        return self.constants > 4 + 2 * len(used_variables(self.formula))
 
 
-def log_size(values: Array) -> Array:
+def log_abs(values: Array) -> Array:
     """The logarithm of the absolute value, and 0 for 0."""
     return np.log(np.abs(np.where(values == 0, 1.0, values)))
+
+
+def orthonormal(vectors: Array) -> Array:
+    """Orthonormal rows that span the same space as the rows of `vectors`."""
+    norms = np.linalg.norm(vectors, axis=1)
+    usable = np.isfinite(norms) & (norms > 0)
+    if not usable.any():
+        return vectors[:0]
+    _, singular, basis = np.linalg.svd(vectors[usable] / norms[usable, None], full_matrices=False)
+    return basis[singular > 1e-10]
+
+
+def project_out(vectors: Array, basis: Array) -> Array:
+    """The part of each row of `vectors` that is orthogonal to the orthonormal rows of `basis`."""
+    return vectors - (vectors @ basis.T) @ basis
 
 
 def evaluate(formula: Formula, rows: Rows) -> Array:
@@ -81,60 +126,96 @@ def evaluate(formula: Formula, rows: Rows) -> Array:
 
 
 def linearise(formula: Formula, rows: Rows, wanted: Sequence[int]) -> tuple[Array, Array]:
-    """The value, and its derivative with respect to each wanted slot, in rising order of slot."""
-    numbers = [slot.value for slot in slots(formula)]
+    """The value, and its Jacobian of shape (wanted slots, rows), in rising order of slot."""
     with np.errstate(all="ignore"):
-        value, slopes = _value_and_slopes(formula, rows, iter(enumerate(numbers)), set(wanted))
+        value, slopes = _value_and_slopes(formula, rows, enumerate(numbers_of(formula)), set(wanted))
     return value, np.array(slopes).reshape(len(wanted), len(value))
+
+
+def _value_and_slopes(
+    formula: Formula, rows: Rows, numbers: Iterator[tuple[int, float]], wanted: set[int]
+) -> tuple[Array, list[Array]]:
+    """Forward-mode differentiation. `numbers` gives each slot's position and value, in place of the formula's own."""
+    total = np.zeros(rows.points.shape[1])
+    slopes = []
+    for term in formula:
+        slot, coefficient = next(numbers)
+        value = rows.product(tuple([next(numbers)[1] for _ in term.powers]))
+        factor_slopes: list[Array] = []
+        for kind, inner, _ in term.factors:
+            power_slot, power = next(numbers)
+            argument, inner_slopes = _value_and_slopes(inner, rows, numbers, wanted)
+            base = KINDS[kind].value(argument)
+            factor = base if power == 1 else base**power
+            outside = coefficient * value
+            factor_slopes = [slope * factor for slope in factor_slopes]
+            if power_slot in wanted:
+                factor_slopes.append(outside * factor * log_abs(base))
+            if inner_slopes:
+                chain = outside * KINDS[kind].slope(argument, base)
+                if power != 1:
+                    chain = chain * power * base ** (power - 1)
+                factor_slopes += [slope * chain for slope in inner_slopes]
+            value = value * factor
+        whole = coefficient * value
+        total = total + whole
+        if slot in wanted:
+            slopes.append(value)
+        slopes += [whole * rows.logs[axis] for axis in range(len(term.powers)) if slot + 1 + axis in wanted]
+        slopes += factor_slopes
+    return total, slopes
 
 
 def fit_constants(
     formula: Formula, rows: Rows, target: Array, weights: Array, pinned: tuple[tuple[int, float], ...] = ()
 ) -> Fit | None:
-    """Minimise the weighted residuals from the present constants. None if the formula is not finite on the rows."""
-    numbers, free = [slot.value for slot in slots(formula)], Fit(formula, 0.0, pinned).free
+    """Levenberg-Marquardt from the present constants. None if the formula is not finite on the rows."""
+    numbers = np.array(numbers_of(formula), dtype=float)
+    free = Fit(formula, 0.0, pinned).free
     if not 0 < len(free) < len(target):
         return None
     wanted = set(free)
+    # MINPACK asks for the residuals and the Jacobian in turn, and one pass gives both.
     latest: dict[bytes, tuple[Array, Array]] = {}
 
-    def residuals(guess: Array) -> tuple[Array, Array]:
+    def residuals_and_jacobian(guess: Array) -> tuple[Array, Array]:
         if (key := guess.tobytes()) not in latest:
-            for index, number in zip(free, guess.tolist(), strict=True):
-                numbers[index] = number
-            value, slopes = _value_and_slopes(formula, rows, iter(enumerate(numbers)), wanted)
-            misses = (value - target) * weights
+            numbers[free] = guess
+            value, slopes = _value_and_slopes(formula, rows, enumerate(numbers.tolist()), wanted)
+            residuals = (value - target) * weights
+            if not np.isfinite(residuals.sum()):
+                # A step out of a function's domain must look bad, so that a shorter one is tried.
+                residuals = np.full(len(target), 1e100)
             latest.clear()
-            # A step out of a function's domain must look bad, so that a shorter one is tried.
-            latest[key] = (
-                misses if np.isfinite(misses.sum()) else np.full(len(target), 1e100),
-                np.array(slopes) * weights,
-            )
+            latest[key] = residuals, np.array(slopes) * weights
         return latest[key]
 
     with np.errstate(all="ignore"):
-        start = np.array([numbers[index] for index in free], dtype=float)
-        if not all(np.abs(part).max() < 1e100 for part in residuals(start)):
+        start = numbers[free]
+        if not all(np.abs(part).max() < 1e100 for part in residuals_and_jacobian(start)):
             return None
-        best = leastsq(
-            lambda guess: residuals(guess)[0],
+        numbers[free] = leastsq(
+            lambda guess: residuals_and_jacobian(guess)[0],
             start,
-            Dfun=lambda guess: residuals(guess)[1],
+            Dfun=lambda guess: residuals_and_jacobian(guess)[1],
             col_deriv=True,
             full_output=True,
             ftol=1e-5,
             xtol=1e-12,
             maxfev=MAX_EVALUATIONS,
         )[0]
-        if not np.isfinite(best).all():
+        if not np.isfinite(numbers[free]).all():
             return None
-        for index, number in zip(free, best.tolist(), strict=True):
-            numbers[index] = number
-        fitted = with_numbers(formula, iter(numbers))
-        # The normal form may reorder the slots, which would move the pins.
-        fitted = fitted if pinned else normal_or_zero(fitted)
-        error = float(np.sqrt(np.mean(((evaluate(fitted, rows) - target) * weights) ** 2)))
+        fitted = with_numbers(formula, numbers.tolist())
+        if not pinned:  # The normal form may reorder the slots, which would move the pins.
+            fitted = normal_or_zero(fitted)
+        error = root_mean_square((evaluate(fitted, rows) - target) * weights)
     return Fit(fitted, max(error, RESOLUTION), pinned) if np.isfinite(error) else None
+
+
+def root_mean_square(values: Array) -> float:
+    """Of all the values."""
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def covariance(fit: Fit, rows: Rows, weights: Array, wanted: Sequence[int]) -> Array:
@@ -143,50 +224,67 @@ def covariance(fit: Fit, rows: Rows, weights: Array, wanted: Sequence[int]) -> A
         slopes = linearise(fit.formula, rows, wanted)[1] * weights
         norms = np.nan_to_num(np.linalg.norm(slopes, axis=1)).clip(1e-100, 1e100)
         slopes = np.nan_to_num(slopes / norms[:, None], posinf=0.0, neginf=0.0).clip(-1, 1)
-    inverse = np.linalg.inv(slopes @ slopes.T + 1e-13 * np.eye(len(wanted)))
-    variance = fit.error**2 * len(weights) / max(len(weights) - len(wanted), 1)
-    with np.errstate(all="ignore"):
+        inverse = np.linalg.inv(slopes @ slopes.T + 1e-13 * np.eye(len(wanted)))
+        variance = fit.error**2 * len(weights) / max(len(weights) - len(wanted), 1)
         return variance * inverse / np.outer(norms, norms)
 
 
-def least_needed(formula: Formula, rows: Rows, weights: Array) -> list[int]:
-    """The slots of the fitted coefficients, first those whose removal should cost least once the rest are refitted.
+def price(rows: int) -> float:
+    """What a symbol costs, in nats. It must lower the error by 1%, and by more where chance alone could buy that."""
+    return max(PRICE_OF_A_SYMBOL * rows, math.log(rows) / 2, 2.0)
 
-    To second order that cost is c² / [(JᵀJ)⁻¹]_cc, Wald's statistic.
+
+def description_length(fit: Fit, rows: int, spread: float = 1.0) -> float:
+    """In nats: (n - k) log(s / spread) + price × complexity, for k constants and a residual deviation s.
+
+    A formula can pass through k rows whatever they hold, so only the other n - k earn it credit. That is what keeps
+    a small table from being fitted by a long formula. `spread` is the error of a constant.
     """
-    fit, numbers = Fit(formula, 1.0), slots(formula)
+    spare = rows - fit.constants
+    if spare < max(1, rows // 3):
+        return math.inf
+    misfit = spare * math.log(fit.error * math.sqrt(rows / spare) / spread)
+    return misfit + price(rows) * fit.complexity - PIN_CREDIT * len(fit.pinned)
+
+
+def pareto_front(fits: list[Fit]) -> list[Fit]:
+    """The fits that are more accurate than every fit as simple, from the simplest up."""
+    front: list[Fit] = []
+    for fit in sorted(fits, key=lambda fit: (fit.complexity, fit.error)):
+        if not front or fit.error < front[-1].error:
+            front.append(fit)
+    return front
+
+
+def noise_weights(formulas: list[Formula], rows: Rows, target: Array) -> Array:
+    """One over the size of each row's noise, with geometric mean 1, by iteratively reweighted least squares.
+
+    The noise is taken to be Gaussian with a variance proportional to f² + s², for a formula f and a floor s. The three
+    of `formulas` with the least description length get three passes each, and the best result gives f and s.
+    """
+    best_length = np.inf
+    best_weights = np.ones(len(target))
+    starts = [(*_likeliest_weights(formula, rows, target), formula) for formula in formulas]
+    for _, weights, formula in sorted(starts, key=lambda start: start[0])[:3]:
+        for _ in range(3):
+            if (fit := fit_constants(formula, rows, target, weights)) is None:
+                break
+            formula = fit.formula
+            length, weights = _likeliest_weights(formula, rows, target)
+            if length < best_length:
+                best_length = length
+                best_weights = weights
+    return best_weights
+
+
+def _likeliest_weights(formula: Formula, rows: Rows, target: Array) -> tuple[float, Array]:
+    """The description length and the weights at the likeliest floor, which is that with the least weighted error."""
+    prediction = evaluate(formula, rows)
     with np.errstate(all="ignore"):
-        costs = np.square([numbers[i].value for i in fit.free]) / np.diag(covariance(fit, rows, weights, fit.free))
-    return [index for _, index in sorted(zip(costs, fit.free, strict=True)) if numbers[index].base is None]
-
-
-def _value_and_slopes(
-    formula: Formula, rows: Rows, numbers: Iterator[tuple[int, float]], wanted: set[int]
-) -> tuple[Array, list[Array]]:
-    total: Array | float = 0.0
-    slopes = []
-    for term in formula:
-        slot, coefficient = next(numbers)
-        value = rows.product(tuple([next(numbers)[1] for _ in term.powers]))
-        within: list[Array] = []
-        for kind, inner, _ in term.factors:
-            place, power = next(numbers)
-            argument, inner_slopes = _value_and_slopes(inner, rows, numbers, wanted)
-            base = KINDS[kind].value(argument)
-            factor = base if power == 1 else base**power
-            outside = coefficient * value
-            within = [slope * factor for slope in within]
-            if place in wanted:
-                within.append(outside * factor * log_size(base))
-            if inner_slopes:
-                chain = outside * KINDS[kind].slope(argument, base)
-                chain = chain if power == 1 else chain * power * base ** (power - 1)
-                within += [slope * chain for slope in inner_slopes]
-            value = value * factor
-        whole = coefficient * value
-        total = total + whole
-        if slot in wanted:
-            slopes.append(value)
-        slopes += [whole * rows.logs[axis] for axis in range(len(term.powers)) if slot + 1 + axis in wanted]
-        slopes += within
-    return np.zeros(rows.points.shape[1]) if not formula else np.asarray(total), slopes
+        logs = -0.5 * np.log(prediction**2 + NOISE_FLOORS[:, None] ** 2)
+        weights = np.exp(logs - logs.mean(axis=1, keepdims=True))
+        errors = np.sqrt(np.mean(((prediction - target) * weights) ** 2, axis=1)).clip(RESOLUTION)
+    if not np.isfinite(errors).all():
+        return np.inf, np.ones(len(target))
+    best = errors.argmin()
+    return description_length(Fit(formula, float(errors[best])), len(target)), weights[best]

@@ -1,21 +1,24 @@
-"""The result of a search."""
+"""The result of a search: a formula that can be printed, evaluated and scored on other data."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import sympy
 from numpy.typing import ArrayLike
 
-from phyip.arrays import Array
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
+from phyip.probing import score
+from phyip.symbolic.expressions import Scaling, as_code, as_latex, as_text, is_plain
 from phyip.symbolic.formula import Formula
-from phyip.symbolic.inputs import Variables, as_array, names_of
-from phyip.symbolic.printing import DIGITS, as_code, as_latex, as_text, is_plain
-from phyip.symbolic.scaling import Scaling
-from phyip.symbolic.scoring import r_squared_estimate
 from phyip.symbolic.trust import Status
+
+Variables: TypeAlias = Mapping[str, ArrayLike] | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,12 +51,12 @@ class Law:
     front: pd.DataFrame
     factor_unit: str | None
     note: str
-    status: Status = "approximation"
-    reason: str = ""
-    exponents: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _digits: int = field(default=DIGITS, kw_only=True)
-    _formula: Formula = field(kw_only=True)
-    _scaling: Scaling = field(kw_only=True)
+    status: Status
+    reason: str
+    exponents: pd.DataFrame
+    _digits: int
+    _formula: Formula
+    _scaling: Scaling
 
     @property
     def text(self) -> str:
@@ -89,7 +92,7 @@ class Law:
             raise InputError(
                 f"The variables have shape {prediction.shape} and the target {values.shape}. Give both the same rows."
             )
-        return r_squared_estimate(prediction.ravel(), values.ravel())
+        return r_squared(prediction.ravel(), values.ravel())
 
     def __repr__(self) -> str:
         return self._display(self.text)
@@ -104,3 +107,34 @@ class Law:
         verdict = "A law." if self.status == "law" else "An approximation."
         heading = f"{formula}  (found by {self.engine}; held-out R² {self.r2:.4f})"
         return f"{heading}{line_break}{verdict} {self.reason} {self.note}".strip()
+
+
+def r_squared(prediction: Array, target: Array) -> Estimate:
+    """R² with a bootstrap interval over rows. It is nan for a constant target, and -inf if a square would overflow."""
+    unit = float(np.abs(target).max()) or 1.0
+    if not (np.abs(prediction) < 1e100 * unit).all():
+        return Estimate(-math.inf, math.nan, math.nan)
+    return score(prediction / unit, target / unit, vector=False)["r2"]
+
+
+def as_array(values: object, label: str) -> Array:
+    """Real numbers in float64, from an array, a list, a series or a tensor. Dates and durations become seconds."""
+    try:
+        array = to_numpy(values)
+        if array.dtype.kind in "mM":
+            return (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
+        if not np.iscomplexobj(array):
+            return np.asarray(array, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{label} is not an array of numbers ({error}). Pass one number for each row.") from None
+    raise InputError(f"{label} is complex. Pass its real part or its modulus.")
+
+
+def names_of(variables: Variables) -> tuple[str, ...]:
+    """The variables' names, in order."""
+    if not isinstance(variables, Mapping | pd.DataFrame) or not list(variables):
+        raise InputError('Pass the variables by name, as in {"r": r, "m": m}, or as a DataFrame.')
+    names = [name for name in variables if isinstance(name, str) and name.strip()]
+    if len(set(names)) < len(list(variables)):
+        raise InputError(f"The variables are named {list(variables)}. Give each its own non-empty string as a name.")
+    return tuple(names)

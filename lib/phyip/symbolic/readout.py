@@ -8,8 +8,8 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.symbolic.discovery import discover
-from phyip.symbolic.inputs import Variables, as_array, names_of
-from phyip.symbolic.law import Law
+from phyip.symbolic.fitting import root_mean_square
+from phyip.symbolic.law import Law, Variables, as_array, names_of
 
 if TYPE_CHECKING:
     from phyip.probing import Report
@@ -56,9 +56,8 @@ class Readout:
         return "\n".join([self.summary, *(f"{title}: {law!r}" for title, law in self._laws().items())])
 
     def _repr_markdown_(self) -> str:
-        return "\n".join(
-            [self.summary, "", *(f"- **{k}:** {law._repr_markdown_()}" for k, law in self._laws().items())]
-        )
+        items = [f"- **{title}:** {law._repr_markdown_()}" for title, law in self._laws().items()]
+        return "\n".join([self.summary, "", *items])
 
 
 def discover_probe(
@@ -96,18 +95,20 @@ def discover_probe(
     sources = [predictions, report.predicted(split, method="random_weights"), report.targets[split]]
     sources = [_one_component(values, component, component_axis) for values in sources]
     kept = np.isfinite(sources).all(axis=0)
-    columns = {name: _spread(variables[name], name, kept.shape)[kept] for name in names_of(variables)}
+    columns = {name: _broadcast(variables[name], name, kept.shape)[kept] for name in names_of(variables)}
     probe, control, target = (discover(columns, values[kept], **options) for values in sources)
     return Readout(probe, control, target, _alike(probe, control, columns), _alike(probe, target, columns))
 
 
 def _alike(one: Law, other: Law, variables: Variables) -> bool:
-    """By their values, since two searches may spell nearly one function differently."""
+    """Whether their values are nearly proportional, since two searches may spell nearly one function differently."""
     if not (one.found and other.found):
         return False
-    a, b = one.predict(variables), other.predict(variables)
+    values = one.predict(variables)
+    others = other.predict(variables)
     with np.errstate(all="ignore"):
-        return bool(np.sqrt(np.mean((a - b * (a @ b) / (b @ b)) ** 2)) < AGREEMENT * a.std())
+        best_multiple = others * (values @ others) / (others @ others)
+        return bool(root_mean_square(values - best_multiple) < AGREEMENT * values.std())
 
 
 def _one_component(values: Array, component: int | str | None, axis: int) -> Array:
@@ -124,7 +125,7 @@ def _one_component(values: Array, component: int | str | None, axis: int) -> Arr
     return values.take(component, axis)
 
 
-def _spread(values: object, name: str, wanted: tuple[int, ...]) -> Array:
+def _broadcast(values: object, name: str, wanted: tuple[int, ...]) -> Array:
     array = as_array(values, f"Variable {name!r}")
     if wanted[1:] == (1,) and array.ndim == 1:
         array = array[:, None]

@@ -1,4 +1,4 @@
-"""Whether a formula that fits is a law: by its residuals, by the edge of the data, and by other searches."""
+"""Whether a formula that fits is a law: by its constants, its residuals, the edge of the data, and its rivals."""
 
 from typing import Literal, TypeAlias
 
@@ -8,19 +8,25 @@ from scipy.special import fdtrc
 from scipy.stats import rankdata
 
 from phyip.arrays import Array
-from phyip.symbolic.bending import bent
-from phyip.symbolic.fitting import RESOLUTION, Fit, Rows, covariance, evaluate, fit_constants, linearise
-from phyip.symbolic.formula import Formula, used_variables
-from phyip.symbolic.pool import Pool
-from phyip.symbolic.problem import Problem
-from phyip.symbolic.scans.table import basis_of, beyond
-from phyip.symbolic.selection import is_overgrown
-from phyip.symbolic.slots import slots
+from phyip.symbolic.fitting import (
+    RESOLUTION,
+    Fit,
+    Rows,
+    covariance,
+    evaluate,
+    fit_constants,
+    linearise,
+    orthonormal,
+    project_out,
+)
+from phyip.symbolic.formula import Formula, leading, numbers_of, slots, used_variables
+from phyip.symbolic.search import Pool, Problem
 
 Status: TypeAlias = Literal["law", "approximation", "none"]
 
 SIGNIFICANCE = 1e-3
 EDGE_SHARE = 0.2
+NEIGHBOURS = 4
 RIVAL_MARGIN = 6.0
 """In nats. A formula this close to the chosen one is a rival, if it says something else beyond the data."""
 LONGER_MARGIN = 38.0
@@ -30,26 +36,27 @@ SECOND_MARGIN = 20.0
 DISAGREEMENT = 0.05
 RIVAL_SHARE = 0.1
 BENT_SHARE = 0.02
-"""On what share of the points beyond the data a rival, or a bent formula, must disagree."""
-NEIGHBOURS = 4
-USUAL = (0, 0.5, 1, 2, 3, 4)
+"""On what share of the points beyond the data a rival, or a bent formula, must differ by `DISAGREEMENT`."""
+BEND = 1 / 8
+"""The multiple of w² that `bent` adds. It is what lies between exp(w) and (1 + w/4)⁴."""
+USUAL_EXPONENTS = (0, 0.5, 1, 2, 3, 4)
 
 
 def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
     """`"law"` or `"approximation"`, and the sentence that says why."""
-    if is_overgrown(chosen):
+    if chosen.is_too_flexible:
         return "approximation", "It has so many constants that it could follow any smooth curve."
     if _is_undetermined(chosen, pool):
         return "approximation", "The data do not determine all of its constants."
     if _has_too_few_settings(chosen, pool.rows):
         return "approximation", "Its variables take so few different values that many formulas pass through them."
-    further = _further(pool.rows, np.random.default_rng(problem.task.seed))
+    further = _wider_rows(pool.rows, np.random.default_rng(problem.task.seed))
     if chosen.error <= RESOLUTION:
         return _rivalled(problem, pool, chosen, further) or ("law", "It gives every row to within rounding.")
     if _has_pattern(chosen, pool):
         return "approximation", "Its residuals follow a pattern, so it misses something that is not noise."
 
-    edge = _edge(chosen.formula, pool.rows)
+    edge = _outermost(chosen.formula, pool.rows)
     inner = problem.on(~edge)
     refit = fit_constants(chosen.formula, inner.rows, inner.task.target, pool.weights[~edge], chosen.pinned)
     if refit is None or len(inner.task.target) < 3:
@@ -66,14 +73,84 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
         )
 
     _, other = inner.solve(None)
-    if _differ(refit.formula, other.formula, further):
-        whole = fit_constants(other.formula, pool.rows, pool.target, pool.weights, other.pinned)
-        if whole and pool.length(whole) < pool.length(chosen) + SECOND_MARGIN:
-            return "approximation", f"A second search, without the outermost rows, chose {problem.quote(other)}."
-        last = "a second search found nothing nearly as good"
-    else:
-        last = "a second search agrees"
-    return "law", f"Its residuals look like noise, it holds at the edge of the data, and {last}."
+    passed = "Its residuals look like noise, it holds at the edge of the data, and a second search"
+    if not _differ(refit.formula, other.formula, further):
+        return "law", f"{passed} agrees."
+    whole = fit_constants(other.formula, pool.rows, pool.target, pool.weights, other.pinned)
+    if whole and pool.length(whole) < pool.length(chosen) + SECOND_MARGIN:
+        return "approximation", f"A second search, without the outermost rows, chose {problem.quote(other)}."
+    return "law", f"{passed} found nothing nearly as good."
+
+
+def _is_undetermined(fit: Fit, pool: Pool) -> bool:
+    """Whether some coefficient is smaller than its own standard error."""
+    entries = slots(fit.formula)
+    free = [entries[index] for index in fit.free]
+    errors = np.sqrt(np.abs(np.diag(covariance(fit, pool.rows, pool.weights, fit.free))))
+    return any(not slot.is_exponent and error > abs(slot.value) for slot, error in zip(free, errors, strict=True))
+
+
+def _has_too_few_settings(fit: Fit, rows: Rows) -> bool:
+    """Rows that repeat a setting measure the noise, and say nothing more about the form."""
+    used = used_variables(fit.formula)
+    settings = np.unique(rows.points[used], axis=1).shape[1]
+    return settings <= max(len(used) + 1, fit.constants)
+
+
+def _has_pattern(fit: Fit, pool: Pool) -> bool:
+    """Whether the residuals follow a polynomial in a variable or in the value, or resemble their neighbours'."""
+    value, slopes = linearise(fit.formula, pool.rows, fit.free)
+    count = len(value)
+    with np.errstate(all="ignore"):
+        basis = orthonormal(slopes * pool.weights)
+    residuals = project_out((pool.target - value) * pool.weights, basis)
+    ranks = rankdata(np.vstack([pool.rows.points, value]), axis=1) / count * 2 - 1
+    # An F test for Legendre polynomials in each rank, with Bonferroni's correction.
+    for rank in ranks:
+        polynomials = np.polynomial.legendre.legvander(rank, min(6, count // 8)).T
+        extra = orthonormal(project_out(polynomials, basis))
+        explained = ((extra @ residuals) ** 2).sum()
+        degrees = count - len(basis) - len(extra)
+        ratio = explained * degrees / max(len(extra) * (residuals @ residuals - explained), 1e-300)
+        if len(extra) and degrees > 0 and fdtrc(len(extra), degrees, ratio) < SIGNIFICANCE / len(ranks):
+            return True
+    # Rows that repeat another share its noise, and count once.
+    distinct = np.unique(np.vstack([ranks, residuals]), axis=1)
+    if distinct.shape[1] <= 4 * NEIGHBOURS:
+        return False
+    scores = rankdata(distinct[-1]) - (distinct.shape[1] + 1) / 2
+    # Neighbours in all the variables at once, in each alone, and in the value.
+    spaces = (distinct[:-2], *distinct[:-1, None])
+    return any(_moran(scores, space.T) > 4 for space in spaces)
+
+
+def _moran(scores: Array, places: Array) -> float:
+    """Moran's I over pairs of nearest neighbours, in standard deviations under independence."""
+    nearest = KDTree(places).query(places, NEIGHBOURS + 1)[1]
+    own = np.repeat(np.arange(len(places)), NEIGHBOURS + 1)
+    pairs = np.sort(np.column_stack([own, nearest.ravel()]), axis=1)
+    one, other = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).T
+    return float(scores[one] @ scores[other] / max(np.mean(scores**2) * np.sqrt(len(one)), 1e-300))
+
+
+def _outermost(formula: Formula, rows: Rows) -> Array:
+    """A mask of the rows that are most extreme in any variable of the formula."""
+    count = rows.points.shape[1]
+    ranks = rankdata(rows.points[used_variables(formula)], axis=1)
+    outwards = np.abs(ranks - count / 2).max(axis=0)
+    edge = np.argsort(-outwards, kind="stable")[: max(1, round(EDGE_SHARE * count))]
+    return np.isin(np.arange(count), edge)
+
+
+def _fails_at_edge(whole: Fit, inner: Fit, pool: Pool, edge: Array) -> bool:
+    """Chow's test of prediction, which allows for the uncertainty of the constants."""
+    if not np.isfinite(evaluate(inner.formula, pool.rows)).all():
+        return True
+    kept = int((~edge).sum())
+    degrees = kept - len(inner.free)
+    inner_squares = kept * inner.error**2
+    ratio = (len(edge) * whole.error**2 - inner_squares) / edge.sum() / (inner_squares / degrees)
+    return bool(ratio > 2 and fdtrc(edge.sum(), degrees, ratio) < SIGNIFICANCE)
 
 
 def _rivalled(problem: Problem, pool: Pool, chosen: Fit, further: Rows) -> tuple[Status, str] | None:
@@ -83,6 +160,22 @@ def _rivalled(problem: Problem, pool: Pool, chosen: Fit, further: Rows) -> tuple
     return None
 
 
+def _is_close(rival: Fit, chosen: Fit, pool: Pool) -> bool:
+    """Whether the rival's description is hardly longer, or is longer only by the price of its symbols."""
+    gap = pool.length(rival) - pool.length(chosen)
+    misfit = len(pool.target) * np.log(rival.error / chosen.error)
+    extra = _adjustable(rival) - _adjustable(chosen)
+    as_few = extra <= 0 or extra <= rival.pinned_ones - chosen.pinned_ones
+    return bool(gap < RIVAL_MARGIN or (as_few and misfit < RIVAL_MARGIN and gap + 3 * misfit < LONGER_MARGIN))
+
+
+def _adjustable(fit: Fit) -> int:
+    """The number of constants, and of exponents so unusual that they were in effect fitted."""
+    return sum(
+        slot.fitted or (slot.is_exponent and abs(slot.value) not in USUAL_EXPONENTS) for slot in slots(fit.formula)
+    )
+
+
 def _bends_unseen(fit: Fit, pool: Pool, further: Rows) -> bool:
     """Whether some part could be bent so that the noise hides it, and yet it matters beyond the data."""
     signals, values = bent(fit, pool.rows, pool.weights, further)
@@ -90,91 +183,48 @@ def _bends_unseen(fit: Fit, pool: Pool, further: Rows) -> bool:
     return any(_share_apart(straight, each) > BENT_SHARE for each in values[signals < 2 * RIVAL_MARGIN])
 
 
-def _has_too_few_settings(fit: Fit, rows: Rows) -> bool:
-    """Rows that repeat a setting measure the noise, and say nothing more about the form."""
-    used = used_variables(fit.formula)
-    return np.unique(rows.points[used], axis=1).shape[1] <= max(len(used) + 1, len(fit.free) + len(fit.pinned))
+def bent(fit: Fit, rows: Rows, weights: Array, further: Rows) -> tuple[Array, Array]:
+    """Add a second-order term to the part that each constant governs, and refit all the constants to first order.
 
+    Where w is small, 1 + w, exp(w) and 1 / (1 - w) differ only by multiples of w², and a fitted constant inside w
+    hides much of that. A search returns whichever is shortest, whether or not the data can tell them apart.
 
-def _is_close(rival: Fit, chosen: Fit, pool: Pool) -> bool:
-    """Whether only a little stands between them, or only our price on symbols."""
-    gap = pool.length(rival) - pool.length(chosen)
-    misfit = len(pool.target) * np.log(rival.error / chosen.error)
-    as_few = any(_freedom(rival, ones) <= _freedom(chosen, ones) for ones in (True, False))
-    return bool(gap < RIVAL_MARGIN or (as_few and misfit < RIVAL_MARGIN and gap + 3 * misfit < LONGER_MARGIN))
-
-
-def _freedom(fit: Fit, ones: bool) -> int:
-    """The constants, with or without those pinned at 1, and the exponents unusual enough to have been fitted."""
-    count = sum(slot.fitted or (slot.base is not None and abs(slot.value) not in USUAL) for slot in slots(fit.formula))
-    return count if ones else count - sum(abs(value) == 1 for _, value in fit.pinned)
-
-
-def _is_undetermined(fit: Fit, pool: Pool) -> bool:
-    """Whether some coefficient is smaller than its own standard error."""
-    numbers, variances = slots(fit.formula), np.diag(covariance(fit, pool.rows, pool.weights, fit.free))
-    pairs = zip((numbers[index] for index in fit.free), variances, strict=True)
-    return any(slot.base is None and np.sqrt(abs(variance)) > abs(slot.value) for slot, variance in pairs)
-
-
-def _has_pattern(fit: Fit, pool: Pool) -> bool:
-    """Whether the residuals follow a polynomial in a variable or in the value, or resemble their neighbours'."""
-    value, slopes = linearise(fit.formula, pool.rows, fit.free)
-    rest, count = (pool.target - value) * pool.weights, len(value)
-    ranks = rankdata(np.vstack([pool.rows.points, value]), axis=1) / count * 2 - 1
+    Returns:
+        For each constant, the χ² by which `rows` would show the bend, and the bent formula's values at `further`.
+    """
     with np.errstate(all="ignore"):
-        basis = basis_of(slopes * pool.weights)
-    rest = beyond(rest, basis)
-    for rank in ranks:
-        extra = basis_of(beyond(np.polynomial.legendre.legvander(rank, min(6, count // 8)).T, basis))
-        explained, spare = ((extra @ rest) ** 2).sum(), count - len(basis) - len(extra)
-        ratio = explained * spare / max(len(extra) * (rest @ rest - explained), 1e-300)
-        if len(extra) and spare > 0 and fdtrc(len(extra), spare, ratio) < SIGNIFICANCE / len(ranks):
-            return True
-    # Rows that repeat another share its noise, and count once.
-    distinct = np.unique(np.vstack([ranks, rest]), axis=1)
-    if distinct.shape[1] <= 4 * NEIGHBOURS:
-        return False
-    scores = rankdata(distinct[-1]) - (distinct.shape[1] + 1) / 2
-    return any(_resemblance(scores, place.T) > 4 for place in (distinct[:-2], *distinct[:-1, None]))
+        _, slopes, bends = (np.nan_to_num(part * weights).clip(-1e100, 1e100) for part in _bends(fit, rows))
+        norms = np.linalg.norm(slopes, axis=1).clip(1e-100)
+        absorbed = np.linalg.lstsq(slopes.T / norms, bends.T, rcond=None)[0].T / norms
+        signals = ((bends - absorbed @ slopes) ** 2).sum(axis=1) / fit.error**2
+        value, slopes, bends = _bends(fit, further)
+        return signals, value + bends - absorbed @ slopes
 
 
-def _resemblance(scores: Array, places: Array) -> float:
-    """Moran's statistic over nearest neighbours, in standard deviations under independence."""
-    nearest = KDTree(places).query(places, NEIGHBOURS + 1)[1]
-    pairs = np.sort(np.column_stack([np.repeat(np.arange(len(places)), NEIGHBOURS + 1), nearest.ravel()]), axis=1)
-    one, other = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).T
-    return float(scores[one] @ scores[other] / max(np.mean(scores**2) * np.sqrt(len(one)), 1e-300))
+def _bends(fit: Fit, rows: Rows) -> tuple[Array, Array, Array]:
+    """The value f, its slopes, and BEND f w² for each constant c, where w = (c / f) ∂f/∂c."""
+    value, slopes = linearise(fit.formula, rows, fit.free)
+    constants = np.array(numbers_of(fit.formula))[fit.free]
+    terms = np.array([evaluate((term,), rows) for term in fit.formula])
+    # Terms that cancel do not make each other large corrections, so their sizes stand in for f.
+    size = np.copysign(np.abs(terms).sum(axis=0), terms[leading(fit.formula)])
+    return value, slopes, BEND * (constants[:, None] * slopes) ** 2 / size
 
 
-def _edge(formula: Formula, rows: Rows) -> Array:
-    """The rows that are most extreme in any variable of the formula."""
-    count = rows.points.shape[1]
-    outwards = np.abs(rankdata(rows.points[used_variables(formula)], axis=1) - count / 2).max(axis=0)
-    return np.isin(np.arange(count), np.argsort(-outwards, kind="stable")[: max(1, round(EDGE_SHARE * count))])
-
-
-def _fails_at_edge(whole: Fit, inner: Fit, pool: Pool, edge: Array) -> bool:
-    """Chow's test of prediction, which allows for the uncertainty of the constants."""
-    if not np.isfinite(evaluate(inner.formula, pool.rows)).all():
-        return True
-    kept = int((~edge).sum())
-    spare, inside = kept - len(inner.free), kept * inner.error**2
-    ratio = (len(edge) * whole.error**2 - inside) / edge.sum() / (inside / spare)
-    return bool(ratio > 2 and fdtrc(edge.sum(), spare, ratio) < SIGNIFICANCE)
-
-
-def _further(rows: Rows, rng: np.random.Generator) -> Rows:
+def _wider_rows(rows: Rows, rng: np.random.Generator, count: int = 400) -> Rows:
     """Points from ranges twice as wide, in the logarithm for a positive variable. A switch keeps its two values."""
     columns = []
     for column in rows.points:
         if len(levels := np.unique(column)) <= 2:
-            columns.append(rng.choice(levels, 400))
+            columns.append(rng.choice(levels, count))
             continue
-        positive = column.min() > 0
-        place = np.log(column) if positive else column
-        drawn = place.min() + np.ptp(place) * rng.uniform(-0.5, 1.5, 400)
-        columns.append(np.exp(drawn) if positive else np.abs(drawn) if column.min() == 0 else drawn)
+        shares = rng.uniform(-0.5, 1.5, count)
+        if column.min() > 0:
+            logs = np.log(column)
+            columns.append(np.exp(logs.min() + np.ptp(logs) * shares))
+        else:
+            drawn = column.min() + np.ptp(column) * shares
+            columns.append(np.abs(drawn) if column.min() == 0 else drawn)
     return Rows(np.array(columns))
 
 
@@ -182,8 +232,8 @@ def _differ(one: Formula, other: Formula, further: Rows) -> bool:
     return _share_apart(evaluate(one, further), evaluate(other, further)) > RIVAL_SHARE
 
 
-def _share_apart(a: Array, b: Array) -> float:
+def _share_apart(one: Array, other: Array) -> float:
     """The share of the points at which two formulas disagree. Where neither has a value, they agree."""
     with np.errstate(all="ignore"):
-        apart = ~(np.abs(a - b) <= DISAGREEMENT * (np.abs(a) + 0.1))
-    return float(np.mean(apart & (np.isfinite(a) | np.isfinite(b))))
+        close = np.abs(one - other) <= DISAGREEMENT * (np.abs(one) + 0.1)
+    return float(np.mean(~close & (np.isfinite(one) | np.isfinite(other))))

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from phyip.errors import InputError
+from phyip.symbolic.engines import parse_formula
 from phyip.symbolic.fitting import Rows, evaluate
-from phyip.symbolic.groups import Groups
-from phyip.symbolic.parsing import parse_formula
-from phyip.symbolic.units import dimension_of, format_unit, parse_unit
+from phyip.symbolic.units import Groups, dimension_of, format_unit, parse_unit
 
 
 @pytest.mark.parametrize(

@@ -8,19 +8,24 @@ import pandas as pd
 import pytest
 import sympy
 
-from phyip.benchmarks import discovery as benchmark
 from phyip.errors import InputError
 from phyip.symbolic import discover
+from phyip.symbolic.discovery import is_mostly_closer
 
 pytest.importorskip("pyoperon", reason="Operon has no wheel for this platform.")
 
-ENERGY = benchmark.LAWS["Energy density, 1.5 P + 0.5 rho v^2"]
 NAMES = ("E", "lambda", "I")
 
 
+def log_uniform(rng, low, high):
+    return np.exp(rng.uniform(np.log(low), np.log(high), 500))
+
+
 def energy_data():
-    points, target = benchmark.observe(ENERGY, np.random.default_rng(0))
-    return dict(zip(NAMES, points.values(), strict=True)), target
+    rng = np.random.default_rng(0)
+    pressure, density, speed = log_uniform(rng, 5e4, 2e5), log_uniform(rng, 0.5, 2), rng.uniform(-500, 500, 500)
+    target = (1.5 * pressure + 0.5 * density * speed**2) * rng.normal(1, 0.01, 500)
+    return dict(zip(NAMES, [pressure, density, speed], strict=True)), target
 
 
 def search_energy(data, target):
@@ -87,16 +92,10 @@ def test_predict_and_score_explain_bad_input(law):
         law.score(data, target[:10])
 
 
-def test_the_benchmark_accepts_the_true_law_only(law):
-    case = ENERGY._replace(ranges=dict(zip(NAMES, ENERGY.ranges.values(), strict=True)))
-    rng = np.random.default_rng(1)
-    assert benchmark.is_recovered(law, case, rng)
-    assert not benchmark.is_recovered(law, case._replace(terms={(1, 0, 0): 1.5, (0, 1, 2): 0.55}), rng)
-    assert not benchmark.is_recovered(law, case._replace(terms=case.terms | {(0, 0, 0): 1e-9}), rng)
-
-
 def test_gravity_in_si_units_leaves_its_dimension_to_the_constant():
-    data, target = benchmark.observe(benchmark.LAWS["Gravity, G m1 m2 / r^2"], np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    data = {"m1": log_uniform(rng, 1e23, 1e27), "m2": log_uniform(rng, 1e29, 1e31), "r": log_uniform(rng, 1e10, 1e12)}
+    target = 6.674e-11 * data["m1"] * data["m2"] / data["r"] ** 2 * rng.normal(1, 0.01, 500)
     data = {"fixed": np.zeros(500)} | data
     law = discover(data, target, units={"fixed": "K", "m1": "kg", "m2": "kg", "r": "m"}, target_unit="N")
     m1, m2, r = sympy.symbols("m1 m2 r")
@@ -104,8 +103,17 @@ def test_gravity_in_si_units_leaves_its_dimension_to_the_constant():
     assert law.factor_unit == "kg^-1*m^3*s^-2"
 
 
-def test_random_terms_at_random_scales_are_recovered():
-    assert benchmark.trial(benchmark.RANDOM, 0) == (True, "operon")
+@pytest.mark.parametrize("seed", range(2))
+def test_random_terms_at_random_scales_are_recovered(seed):
+    rng = np.random.default_rng(seed)
+    powers = np.array(np.unravel_index(rng.choice(125, 2, replace=False), (5, 5, 5))).T - 2
+    scales = 10.0 ** rng.uniform(-15, 15, 3)
+    sizes = rng.uniform(0.3, 1, 2) * rng.choice([-1, 1], 2) / np.prod(scales**powers, axis=1)
+    points = np.array([scale * log_uniform(rng, 5**-0.5, 5**0.5) for scale in scales])
+    target = sizes @ np.prod(points ** powers[..., None], axis=1) * rng.normal(1, 0.01, 500)
+    law = discover(dict(zip("abc", points, strict=True)), target)
+    terms = [sympy.Mul(*map(pow, sympy.symbols("a b c"), row)) for row in powers.tolist()]
+    assert coefficients(law) == pytest.approx(dict(zip(terms, sizes, strict=True)), rel=0.02, abs=0)
 
 
 def test_a_denominator_is_recovered_exactly_from_clean_data_with_zeros():
@@ -157,3 +165,19 @@ def test_a_constant_target_is_no_law(value):
 def test_variables_that_never_change_are_refused():
     with pytest.raises(InputError, match="No variable changes"):
         discover({"x": np.ones(40)}, np.arange(40))
+
+
+@pytest.mark.parametrize("rows", [8, 30, 100])
+def test_an_unrelated_prediction_is_not_mostly_closer(rows):
+    rng = np.random.default_rng(0)
+    assert not any(is_mostly_closer(*rng.lognormal(0, spread, (2, rows))) for spread in rng.uniform(0.01, 3, 300))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_huge_targets_do_not_hide_a_law(seed):
+    rng = np.random.default_rng(seed)
+    r, mass = rng.lognormal(0, 0.9, 500), rng.uniform(0.5, 2, 500)
+    law = discover({"r": r, "M": mass}, mass / r**2 * rng.lognormal(0, 0.5, 500), seed=seed)
+    assert law.found
+    near, far = law.predict({"r": np.array([0.5, 2]), "M": np.ones(2)})
+    assert near / far == pytest.approx(16, rel=0.2)

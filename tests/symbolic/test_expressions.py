@@ -3,7 +3,7 @@ import pytest
 import sympy
 from markdown_it import MarkdownIt
 
-from phyip.symbolic.printing import as_code, as_latex, as_text, digits_needed
+from phyip.symbolic.expressions import as_code, as_latex, as_text, digits_needed
 
 
 @pytest.mark.parametrize(

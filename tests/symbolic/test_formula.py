@@ -6,14 +6,11 @@ import sympy
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants, linearise
-from phyip.symbolic.formula import complexity, shape
-from phyip.symbolic.noise import noise_weights
-from phyip.symbolic.parsing import parse_formula
-from phyip.symbolic.pool import Pool
-from phyip.symbolic.scaling import Scaling
-from phyip.symbolic.selection import select
-from phyip.symbolic.slots import slots, with_numbers
+from phyip.symbolic.engines import parse_formula
+from phyip.symbolic.expressions import Scaling
+from phyip.symbolic.fitting import Fit, Rows, description_length, evaluate, fit_constants, linearise, noise_weights
+from phyip.symbolic.formula import complexity, shape, slots, with_numbers
+from phyip.symbolic.search import Pool
 from phyip.symbolic.snapping import snapped
 
 POINTS = np.random.default_rng(0).uniform(0.5, 2, (2, 200))
@@ -148,7 +145,7 @@ def test_pruning_invents_no_term():
 @pytest.mark.parametrize(("error", "rows", "longer_wins"), [(0.96, 400, True), (0.99, 400, False), (0.96, 30, False)])
 def test_two_more_symbols_must_earn_their_price(error, rows, longer_wins):
     short, long = Fit(parse("x0"), 1.0), Fit(parse("x0 + 1"), error)
-    assert (select([short, long], rows) is long) == longer_wins
+    assert (description_length(long, rows) < description_length(short, rows)) == longer_wins
 
 
 def test_weights_follow_the_kind_of_noise():

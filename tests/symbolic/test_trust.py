@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from phyip.symbolic.bending import bent
+from phyip.symbolic.engines import parse_formula
 from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants
-from phyip.symbolic.parsing import parse_formula
-from phyip.symbolic.pool import Pool
-from phyip.symbolic.trust import _bends_unseen
+from phyip.symbolic.search import Pool
+from phyip.symbolic.trust import _bends_unseen, bent
 
 ROWS, FURTHER = Rows(np.linspace(0.01, 1, 200)[None]), Rows(np.linspace(0.01, 5, 200)[None])
 ONES = np.ones(200)

@@ -9,7 +9,6 @@ import pytest
 
 from phyip.errors import InputError
 from phyip.symbolic import available_engines, discover, engines
-from phyip.symbolic.engines import pysr_engine
 
 SIGNATURES = json.loads(Path(__file__).with_name("pysr_signatures.json").read_text())
 """The parameter names of `PySRRegressor.__init__` and `.fit`, read from the source of each release."""
@@ -39,10 +38,10 @@ X = np.linspace(1, 2, 50)
 @pytest.fixture(autouse=True)
 def no_pysr(monkeypatch):
     monkeypatch.delenv("PHYIP_PYSR_PYTHON", raising=False)
-    monkeypatch.setattr(pysr_engine, "find_spec", lambda name: None)
-    monkeypatch.setattr(pysr_engine, "_workers", {})
+    monkeypatch.setattr(engines, "find_spec", lambda name: None)
+    monkeypatch.setattr(engines, "_workers", {})
     yield
-    pysr_engine.close_workers()
+    engines.close_workers()
 
 
 @pytest.fixture
