@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from timeit import timeit
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +17,12 @@ from phyip.benchmarks.memory import peak_bytes
 from phyip.probing import audit
 from phyip.training import seeded
 
-WIDTH, LAYERS, SAMPLES, TEST_SAMPLES, BATCH, INPUTS = 768, 4, 50_000, 5_000, 1_000, 32
+WIDTH = 768
+LAYERS = 4
+SAMPLES = 50_000
+TEST_SAMPLES = 5_000
+BATCH = 1_000
+INPUTS = 32
 REPEATS = 5
 
 Pairs = Iterable[tuple[Tensor, Tensor]]
@@ -48,25 +54,30 @@ def _audit(model: nn.Module, train: Pairs, test: Pairs) -> list[float]:
 
 @torch.no_grad()
 def _hooked(model: nn.Sequential, batches: Pairs) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each layer's output and the target on all batches, gathered with plain hooks."""
     outputs: list[Tensor] = []
     hooks = [layer.register_forward_hook(lambda module, arguments, output: outputs.append(output)) for layer in model]
     for x, _ in batches:
         model(x)
     for hook in hooks:
         hook.remove()
-    return [torch.cat(outputs[layer::LAYERS]).numpy() for layer in range(LAYERS)], np.concatenate(
-        [y for _, y in batches]
-    )
+    layers = [torch.cat(outputs[layer :: len(model)]).numpy() for layer in range(len(model))]
+    return layers, np.concatenate([y for _, y in batches])
 
 
-def _ridge_cv(model: nn.Sequential, train: Pairs, test: Pairs) -> list[float]:
+def ridge_cv(features: np.ndarray, target: np.ndarray) -> Any:
+    """scikit-learn's pipeline for the audit's probe, with the same 13 strengths, fitted."""
     from sklearn.linear_model import RidgeCV
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    (fitting, y), (testing, truth) = _hooked(model, train), _hooked(model, test)
-    pipeline = make_pipeline(StandardScaler(), RidgeCV(SAMPLES * np.logspace(-10, 2, 13)))
-    return [pipeline.fit(h, y).score(held_out, truth) for h, held_out in zip(fitting, testing, strict=True)]
+    return make_pipeline(StandardScaler(), RidgeCV(len(features) * np.logspace(-10, 2, 13))).fit(features, target)
+
+
+def _by_hand(model: nn.Sequential, train: Pairs, test: Pairs) -> list[float]:
+    fitting, y = _hooked(model, train)
+    testing, truth = _hooked(model, test)
+    return [ridge_cv(h, y).score(held_out, truth) for h, held_out in zip(fitting, testing, strict=True)]
 
 
 @torch.no_grad()
@@ -79,7 +90,8 @@ def _floor(model: nn.Module, batches: Pairs, features: np.ndarray) -> list[float
 def _timed(name: str, work: Callable[[], list[float]]) -> tuple[float, list[float]]:
     started = time.perf_counter()
     result = work()
-    print(f"  {name}: {(seconds := time.perf_counter() - started):.2f} s", flush=True)
+    seconds = time.perf_counter() - started
+    print(f"  {name}: {seconds:.2f} s", flush=True)
     return seconds, result
 
 
@@ -121,17 +133,16 @@ def main() -> int:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         small, large = pool.map(_peak_megabytes, (SAMPLES, 10 * SAMPLES))
     print(f"  peak memory: {small:.0f} MB, and {large:.0f} MB with ten times the samples", flush=True)
-    model, train, test = _model(), list(Stream(SAMPLES, 0)), list(Stream(TEST_SAMPLES, 1))
+    model = _model()
+    train, test = list(Stream(SAMPLES, 0)), list(Stream(TEST_SAMPLES, 1))
     features = _hooked(model, train)[0][0].astype(float)
-    rounds = [
-        (
-            _timed("floor", lambda: _floor(model, train + test, features)),
-            _timed("audit", lambda: _audit(model, train, test)),
-        )
-        for _ in range(REPEATS)
-    ]
-    (floor, _), (ours, our_scores) = map(min, zip(*rounds, strict=True))
-    theirs, their_scores = _timed("hooks + RidgeCV", lambda: _ridge_cv(model, train, test))
+    floors, audits = [], []
+    for _ in range(REPEATS):
+        floors.append(_timed("floor", lambda: _floor(model, train + test, features)))
+        audits.append(_timed("audit", lambda: _audit(model, train, test)))
+    floor, _ = min(floors)
+    ours, our_scores = min(audits)
+    theirs, their_scores = _timed("hooks + RidgeCV", lambda: _by_hand(model, train, test))
     gap = np.abs(np.subtract(our_scores, their_scores)).max()
     results = {
         f"hooks + RidgeCV / audit: {theirs / ours:.1f} (target: at least 10)": theirs / ours >= 10,

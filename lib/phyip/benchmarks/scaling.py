@@ -10,7 +10,7 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from phyip.benchmarks.audit import INPUTS, Pairs, Stream
+from phyip.benchmarks.audit import INPUTS, Pairs, Stream, ridge_cv
 from phyip.benchmarks.memory import peak_bytes
 from phyip.probing import audit
 from phyip.training import seeded
@@ -19,7 +19,7 @@ TEST_ROWS = 5_000
 
 
 class Size(NamedTuple):
-    """Of one case."""
+    """The size of one case."""
 
     rows: int = 20_000
     width: int = 128
@@ -60,14 +60,11 @@ def _hooked(model: nn.Sequential, inputs: Tensor) -> list[np.ndarray]:
 
 def by_hand(size: Size, train: Pairs, test: Pairs, draws: int) -> tuple[float, int]:
     """The same probes by `RidgeCV`: on the model, its random copies, the raw input and shuffled labels."""
-    from sklearn.linear_model import RidgeCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    (x, y), (new, truth) = (map(torch.cat, zip(*split, strict=True)) for split in (train, test))
+    x, y = map(torch.cat, zip(*train, strict=True))
+    new, truth = map(torch.cat, zip(*test, strict=True))
 
     def fitted(h: np.ndarray, held_out: np.ndarray, labels: Tensor = y) -> tuple[float, float]:
-        pipeline = make_pipeline(StandardScaler(), RidgeCV(len(h) * np.logspace(-10, 2, 13))).fit(h, labels.numpy())
+        pipeline = ridge_cv(h, labels.numpy())
         return pipeline[-1].best_score_, pipeline.score(held_out, truth.numpy())
 
     def best_layer(seed: int) -> float:
@@ -85,7 +82,8 @@ def by_hand(size: Size, train: Pairs, test: Pairs, draws: int) -> tuple[float, i
 def _measure(tool: str, size: Size, draws: int) -> tuple[float, float, float, int]:
     work = {"audit": by_audit, "by hand": by_hand}[tool]
     work(Size(1000, 8, 1), Stream(1000, 0), Stream(1000, 1), 1)  # loads the libraries
-    before, started = psutil.Process().memory_info().rss, time.perf_counter()
+    before = psutil.Process().memory_info().rss
+    started = time.perf_counter()
     r2, drawn = work(size, Stream(size.rows, 0), Stream(TEST_ROWS, 1), draws)
     return time.perf_counter() - started, (peak_bytes() - before) / 1e6, r2, drawn
 

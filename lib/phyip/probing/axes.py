@@ -111,7 +111,8 @@ def axis_of_width(model: nn.Module, layer: str, shape: Sequence[int], width: int
     if len(shape) <= 2 or not has_channels_first(model):
         return -1
     module, selector = resolve(model, layer)
-    if (axis := _axis_of_type(type(module))) and not (selector.steps and axis == 1):
+    axis = _axis_of_type(type(module))
+    if axis and not (selector.steps and axis == 1):
         return axis
     fitting = [axis for axis in (1, -1) if shape[axis] == width]
     if len(fitting) > 1:

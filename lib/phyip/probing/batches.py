@@ -174,7 +174,8 @@ class Patches:
 
     def require_tokens(self, layer: str, tokens: int) -> None:
         """Refuse a layer that has neither a token for each patch nor one for the whole series."""
-        if tokens not in (1, wanted := (self.steps + self.missing) // self.size):
+        wanted = (self.steps + self.missing) // self.size
+        if tokens not in (1, wanted):
             raise MisfitError(
                 f"Layer {layer!r} has {tokens} tokens, and {self.steps} steps make {wanted} patches of {self.size}. "
                 f"Check patch, and slice off any special token, as in '{layer.partition('[')[0]}[:, :-1]' for one "
@@ -253,7 +254,8 @@ def patched(batch: Batch, size: int) -> Patched:
 
 def token_mask(model: nn.Module, layer: str, inputs: Any) -> Array | None:
     """True at the layer's tokens that are neither padding nor special. None if the inputs do not say."""
-    if not (isinstance(inputs, Mapping) and (parts := hub_models(model))):
+    parts = hub_models(model)
+    if not (parts and isinstance(inputs, Mapping)):
         return None
     decoding = getattr(parts[0].config, "is_encoder_decoder", False) and not IN_ENCODER.search(layer)
     counting = {"decoder_attention_mask": True} if decoding else {"attention_mask": True, "special_tokens_mask": False}

@@ -186,7 +186,8 @@ def _surroundings(here: Array, sequence: bool, history: int, causal: bool) -> di
     """The inputs at each position, with the steps before it, and with its neighbours."""
     forms = {"current": here}
     # Whatever the model does at the edges, one of the paddings should match it.
-    if sequence and (steps := min(history, MOST_FEATURES // 4 // here.shape[-1])) > 1:
+    steps = min(history, MOST_FEATURES // 4 // here.shape[-1]) if sequence else 1
+    if steps > 1:
         forms |= {
             f"last {steps} steps": lagged(here, steps),
             f"last {steps}, 0 before": lagged(here, steps, "constant"),

@@ -141,11 +141,6 @@ class Report:
         skipped = [f"Not applied: {name}. {reason}" for name, reason in self.skipped.items()]
         return skipped + [f"Warning: {warning}" for warning in self.warnings]
 
-    # The names under which `audited` calls these three.
-    _rows = scores_of
-    _ladder = ladder
-    _footnotes = footnotes
-
     def __repr__(self) -> str:
         parts = []
         for split in self.verdict:

@@ -140,7 +140,8 @@ class Samples:
         if not self.layout.pool:
             scalar = axis is None or values.ndim != self.layout.positions + 2
             return values[..., None] if scalar or axis is None else np.moveaxis(values, axis, -1)
-        if (cells := self.placement.cells) is not None and self._is_density(values):
+        cells = self.placement.cells
+        if cells is not None and self._is_density(values):
             return (np.where(cells > 0, values, 0) * cells).reshape(len(values), -1).sum(1, keepdims=True)
         if values.ndim > 2:
             raise InputError(
@@ -183,7 +184,8 @@ class Samples:
     @cached_property
     def inputs(self) -> dict[str, Array]:
         """The inputs that have an entry for each row or, of graphs, for each node, edge or graph."""
-        if not (graph := self.placement.graph):
+        graph = self.placement.graph
+        if not graph:
             return {name: self._by_token(x) for name, x in per_row_inputs(self.batch.inputs, len(self.given)).items()}
         skipped = graph.structure.union(self.layout.unread)
         found = {name: to_numpy(x) for name, x in tensors_in(self.batch.inputs) if name not in skipped and x.ndim}

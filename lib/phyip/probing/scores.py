@@ -461,6 +461,7 @@ def _product(counts: Array, columns: Array) -> Array:
 def _all_merged(units: Array) -> Array:
     everything = np.zeros((1, units.shape[1]))
     for chunk in _chunks(*units.shape):
-        if len(rows := units[chunk][units[chunk, 0] > 0]):
+        rows = units[chunk][units[chunk, 0] > 0]
+        if len(rows):
             _merge_into(everything, np.zeros(len(rows), int), rows)
     return everything

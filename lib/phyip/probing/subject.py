@@ -26,7 +26,8 @@ from phyip.probing.layout import Layout, precise
 from phyip.probing.samples import Samples
 from phyip.training import seeded
 
-MOST_DIRECTIONS = 8  # a layer any wider is taken as a hidden state, which the output cannot be reading whole
+# Laws are compared on at most this many directions of a layer. A layer that is any wider counts as a hidden state.
+MOST_DIRECTIONS = 8
 # The Jacobian is estimated from the gradients of this many samples, or from this many backward passes.
 GRADIENTS = 512
 MOST_BACKWARD_PASSES = 16

@@ -191,7 +191,8 @@ def data_cautions(training: Survey, tests: dict[str, Survey]) -> list[str]:
     for name, test in tests.items():
         copies = np.unique(test.contents[0, np.isin(test.contents[1], training.contents[1])])
         namesakes = np.intersect1d(test.keys, training.keys) if test.has_ids and training.has_ids else ()
-        if count := len(copies) or len(namesakes):
+        count = len(copies) or len(namesakes)
+        if count:
             advice = (
                 "Test on trajectories of its own." if len(copies) else "If they only share their ids, renumber them."
             )
@@ -202,7 +203,8 @@ def data_cautions(training: Survey, tests: dict[str, Survey]) -> list[str]:
             f"The input {training.unused_mask} looks like a mask of padding, but the batches have no mask, so the "
             "padding is probed too. Give phyip.Batch(inputs, target, mask=...), True where a step counts."
         )
-    if restarting := [name for name, s in {"train": training, **tests}.items() if s.restarts == s.batches > 1]:
+    restarting = [name for name, seen in {"train": training, **tests}.items() if seen.restarts == seen.batches > 1]
+    if restarting:
         found.append(
             f"The ids of {restarting[0]!r} start from 0 in every batch, and rows with the same id were taken as one "
             "trajectory. If they are different ones, number them throughout."
