@@ -3,8 +3,9 @@ PYTHON ?= python3
 TORCH := auto
 BIN := .venv/bin
 READY := .venv/.installed
+RECOMPUTED := tests/fluids/test_recomputed.py
 
-.PHONY: install book lab test test-book test-installed test-large test-pysr lint pairs published shipped requirements
+.PHONY: install book lab test test-book test-installed test-large test-pysr test-shipped lint pairs published shipped requirements
 
 install: $(READY)
 
@@ -26,7 +27,11 @@ lab: $(READY)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
-		-m "not built and not installed and not large and not pysr" $(ARGS)
+		-m "not built and not installed and not large and not pysr" --ignore $(RECOMPUTED) $(ARGS)
+
+# Computes one point of each shipped experiment again, and compares it with what ships.
+test-shipped: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(RECOMPUTED) $(ARGS)
 
 test-large: $(READY)
 	$(BIN)/pytest -m large $(ARGS)

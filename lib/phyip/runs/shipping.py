@@ -1,7 +1,8 @@
 """Results of long experiments that ship with the package, as weights do.
 
 A result in the store follows every line of the library and the version of each numerical package. A shipped one must
-serve on any machine, so it follows only what the notebook says, the settings, and the shipped weights.
+serve on any machine, so it follows only what the notebook says, the settings, and the shipped weights. It can
+therefore go stale when the library changes, and `make test-shipped` looks for that.
 """
 
 import os
