@@ -14,10 +14,22 @@ import numpy as np
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.examining.calling import Function, seeded
+from phyip.examining.calling import Function, seeded_globally
 from phyip.examining.findings import Check, Errors, Finding, at_least, at_most, median_of, percent
 from phyip.examining.laws import Fit, Formula, WhichLaw, scatter
-from phyip.examining.trial import ROUNDINGS, Frame, Step, Trial, Yardstick, by_row, floored, quantile, shares, worst
+from phyip.examining.trial import (
+    ROUNDINGS,
+    TINY,
+    Frame,
+    Step,
+    Trial,
+    Yardstick,
+    by_row,
+    floored,
+    quantile,
+    shares,
+    worst,
+)
 
 __all__ = [
     "Avoids",
@@ -131,7 +143,7 @@ class Conserves(Check):
                 exchanges.append(self._exchange(trial, values, start, frame.after[guide]))
                 for name, far in travel.items():
                     moved = trial.sizes(trial.newest(frame.after[name]) - trial.newest(trial.states))
-                    travel[name] = np.maximum(far, worst(moved / np.maximum(trial.yardstick.typical, 1e-300)))
+                    travel[name] = np.maximum(far, worst(moved / np.maximum(trial.yardstick.typical, TINY)))
 
         spread = quantile(start, 0.75) - quantile(start, 0.25)
         scale = self._scale(trial, start, spread, quantile(np.array(exchanges), 0.5))
@@ -211,7 +223,7 @@ class Symmetric(Check):
         yardstick = Yardstick(trial, moved, outputs.get("truth", outputs["model"]), trial.reference)
         frames = trial.newest(trial.states)
         # A millionth of the state's size, so that a component which holds only rounding errors counts for nothing.
-        spread = np.maximum(trial.spread, 1e-6 * by_row(worst(abs(frames)), frames) + 1e-300)
+        spread = np.maximum(trial.spread, 1e-6 * by_row(worst(abs(frames)), frames) + TINY)
         reach = np.minimum(worst(trial.sizes(trial.newest(moved) - frames) / spread), 1.0)
         errors = {}
         for name, step in trial.subjects.items():
@@ -393,7 +405,7 @@ class Responds(Check):
             return Finding("unclear", NO_TRUTH)
         changed = _same_shape(trial.wrap(self.change, "The change"), trial.states)
         carried = trial.yardstick.guess(changed) - trial.yardstick.guess(trial.states)
-        unit = np.maximum(trial.yardstick.typical, 1e-300)
+        unit = np.maximum(trial.yardstick.typical, TINY)
         responses = {name: (step(changed) - step.output - carried) / unit for name, step in trial.subjects.items()}
         true = responses["truth"]
         size = worst(trial.sizes(true))
@@ -473,7 +485,7 @@ class Task(Check):
 
     def _episodes(self, trial: Trial, step: Step) -> Array:
         task = trial.wrap(self.attempt, "The task")
-        with seeded(trial.seed):
+        with seeded_globally(trial.seed):
             won = to_numpy(task.function(lambda *arrays: task.convert(step.draw(*map(to_numpy, arrays)))))
         if won.ndim != 1 or not len(won) or not np.isin(won, (0, 1)).all():
             raise InputError("The task must return True or False for each episode, as in `distance < 0.1`.")

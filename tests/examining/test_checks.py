@@ -410,3 +410,15 @@ def test_a_window_of_whole_states_is_measured_as_a_single_state_is(pendulum):
     check = checks.Predicts()
     in_context = find(lambda w: rough(w[:, -1]), windows, check, truth=lambda w: pendulum.step(w[:, -1]), context=2)
     assert in_context.value == alone.value
+
+
+def test_a_users_check_can_follow_the_shared_rollout(pendulum):
+    class Bounded(checks.Check):
+        def run(self, trial):
+            excess = dict.fromkeys(trial.subjects, 0.0)
+            while frame := (yield):
+                excess = {name: np.maximum(excess[name], abs(frame.after[name][:, 1]) - 2) for name in excess}
+            return self.judge(trial, excess)
+
+    assert find(pendulum.step, pendulum.states, Bounded(), steps=1000).answer == "yes"
+    assert find(pendulum.euler, pendulum.states, Bounded(), steps=1000).answer == "no"

@@ -189,7 +189,7 @@ class Network(nn.Module):
 
     def rate(self, states: Tensor) -> Tensor:
         if self.kind == "convolutional":
-            return self.body(states)  # type: ignore[no-any-return]
+            return self.body(states)
         if self.kind == "Hamiltonian":
             energy = self.body(states.requires_grad_().flatten(1)).sum()
             slope = torch.autograd.grad(energy, states, create_graph=self.training)[0]
@@ -200,11 +200,11 @@ class Network(nn.Module):
             rates = self.head(self.body(self.embed(states.flatten(2)) + self.places)[:, -1])
         else:
             rates = self.body(states.flatten(1))
-        return rates.unflatten(1, (2, -1))  # type: ignore[no-any-return]
+        return rates.unflatten(1, (2, -1))
 
     def forward(self, states: Tensor) -> Tensor:
         if self.kind == "Hamiltonian":
-            return runge_kutta(self.rate, states)  # type: ignore[no-any-return]
+            return runge_kutta(self.rate, states)
         return (states[:, -1] if self.context else states) + DT * self.rate(states)
 
 

@@ -28,7 +28,7 @@ def precision(values: Any) -> float:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded_globally(seed: int) -> Iterator[None]:
     """Seed the global generators that a stochastic model may draw from, and put them back afterwards."""
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())

@@ -16,7 +16,7 @@ import numpy as np
 from phyip.arrays import Array, is_tensor, to_numpy
 from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
-from phyip.examining.calling import Function, seeded
+from phyip.examining.calling import Function, seeded_globally
 from phyip.examining.findings import Check, Finding, percent
 from phyip.examining.trial import Options, Rollout, Trial
 from phyip.files import DamagedFileError, atomic, require_format
@@ -81,7 +81,7 @@ def examine(
     findings, rollouts = {}, {}
     for label, (values, like) in starts.items():
         # A blow-up is a finding, so numpy's warnings about it are noise.
-        with ExitStack() as stack, seeded(int(seed)), np.errstate(all="ignore"):
+        with ExitStack() as stack, seeded_globally(int(seed)), np.errstate(all="ignore"):
 
             def wrap(function: Any, name: str, like: Any = like, stack: ExitStack = stack) -> Function:
                 return Function(function, name, like, stack)
@@ -361,6 +361,9 @@ def _draw_values(panel: Any, found: Finding) -> None:
     from phyip import style
 
     values = {"model": found.value} | ({"truth": found.floor} if found.floor else {}) | found.controls
+    if found.passing:
+        # The answer rests on the worst states, which the median does not show.
+        panel.plot(found.errors, np.full(len(found.errors), 0.25), "|", color=style.SKY, alpha=0.5)
     for place, (name, value) in enumerate(values.items()):
         colour = {"model": style.BLUE, "truth": style.INK}.get(name, style.OLIVE)
         panel.plot([value.low, value.high], [place, place], color=colour)
@@ -370,4 +373,4 @@ def _draw_values(panel: Any, found: Finding) -> None:
         panel.set_xscale("symlog", linthresh=found.tolerance / 100, linscale=1.5)
     panel.set_yticks(range(len(values)), [textwrap.fill(name, 14) for name in values], parse_math=False)
     panel.set(xlim=(0, None), ylim=(len(values) - 0.5, -0.5))
-    panel.set_xlabel(found.measure, parse_math=False)
+    panel.set_xlabel(f"{found.measure} (ticks: each state)" if found.passing else found.measure, parse_math=False)

@@ -254,7 +254,7 @@ class Fit(LawCheck):
 
         @lru_cache(maxsize=2 * len(units) + 2)
         def evaluate(*point: float) -> Array:
-            output = family.draw(trial.states, **dict(zip(self.start, (point * units).tolist(), strict=True)))
+            output = family.draw(trial.states, **dict(zip(self.start, (units * point).tolist(), strict=True)))
             return np.nan_to_num(_flat(output - step.output, scale)[rows], nan=1e6).clip(-1e6, 1e6).ravel()
 
         def misses(point: Array) -> Array:
@@ -360,19 +360,20 @@ class Formula(Check):
             return Finding("unclear", f"There is nothing to search. {reason}")
         table = {name: column[searched] for name, column in columns.items()}
         front = discover(table, own[searched], **{"seed": trial.seed, **self.options}).front
-        # The formula must explain how the target varies, and not only its offset.
-        scale = floored(np.minimum(abs(own), 2 * quantile(abs(own - quantile(own, 0.5)), 0.75) or np.inf))
-        scale = np.where(np.isfinite(own), np.maximum(scale, floored(abs(own - quantile(own, 0.5))) / 2), 1.0)
+        # Under a large offset the formula must still explain how the target varies.
+        deviation = abs(own - quantile(own, 0.5))
+        variation = np.maximum(deviation, 2 * quantile(deviation, 0.75))
+        scale = floored(np.minimum(abs(own), np.where(variation > 0, variation, np.inf)))
         slack = abs(target(before, trial.model.output + trial.model.slack).squeeze() - own)
+        symbols = [sympy.Symbol(name) for name in columns]
         findings = []
         for text, expression in zip(front["formula"], front["expression"], strict=True):
-            predicted = sympy.lambdify([sympy.Symbol(name) for name in columns], expression, dummify=True)(
-                *columns.values()
-            )
+            formula = sympy.lambdify(symbols, expression, dummify=True)
+            predicted = np.broadcast_to(formula(*columns.values()), own.shape)
             errors = {name: shares(abs(values - predicted), scale, slack) for name, values in targets.items()}
             errors["model"].value[searched] = np.nan
             finding = self.judge(trial, errors, excuse=False)
-            curves = scatter(predicted + 0 * own, {"model": own, f"law: {text}": predicted + 0 * own}, own)
+            curves = scatter(predicted, {"model": own, f"law: {text}": predicted}, own)
             finding = replace(finding, curves=curves, axes=("the formula's value", "target"))
             if finding.answer == "yes":
                 reason = f"The simplest formula found within {percent(self.tolerance)} is {text}. {finding.reason}"
