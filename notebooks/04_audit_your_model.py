@@ -7,12 +7,190 @@
 # ---
 
 # %% [markdown]
-# # Audit your own model
+# # Examine and audit your own model
 #
-# A probe can read a force from a network that never learned it, because training improves a layer for nearly any smooth
-# function of its input. So "did it learn the physics?" is five questions, and `phyip.audit` asks them in one call. This
-# chapter builds a model that fails at each, turns to a recurrent forecaster, and then measures how often the audit is
-# itself wrong.
+# Did your network learn the physics? A small error on the next step does not say, and neither does a probe that reads a
+# physical quantity from its layers. So ask two questions. `phyip.examine` asks from the outside whether the model
+# *obeys* a law, by doing experiments on it. `phyip.audit` opens it, and asks whether training put a quantity *inside*.
+# This chapter uses both, and then measures how often the audit is itself wrong.
+
+# %% tags=["parameters", "hide-cell"]
+profile = "laptop"
+seed = 0
+device = "auto"
+retrain = False
+
+# %% tags=["hide-cell"]
+import copy
+
+import numpy as np
+import pandas as pd
+from torch.utils.data import DataLoader, TensorDataset
+
+from phyip import calibration
+from phyip.calibration import OWN, claims, figures
+from phyip.runs import Schedule, chapter, page, train
+
+run = chapter.start(
+    "04_audit_your_model", profile=profile, seed=seed, device=device, retrain=retrain
+)
+
+# %% [markdown]
+# ## Two networks learn a pendulum
+#
+# After `pip install .`, you can copy the cells from here to the first audit into a script, below a line `seed = 0`. They
+# take a few seconds.
+#
+# A pendulum at angle $q$ with momentum $p$ moves by $\dot q = p$ and $\dot p = -\sin q$, and keeps its energy
+# $E = p^2/2 - \cos q$.
+
+# %%
+import torch
+from torch import nn
+
+import phyip
+from phyip import checks
+
+
+def pendulum(x):
+    """The rates of change of rows of (q, p)."""
+    q, p = x.T
+    return torch.stack([p, -q.sin()], 1)
+
+
+def energy(x):
+    q, p = x.T
+    return p**2 / 2 - q.cos()
+
+
+# %% [markdown]
+# A plain network outputs the two rates. A *Hamiltonian network* {cite:p}`greydanus2019hamiltonian` outputs one number
+# $H(q, p)$, and takes the rates from its gradient: $\dot q = \partial H/\partial p$ and
+# $\dot p = -\partial H/\partial q$. Such motion keeps $H$ constant, whatever the weights. Neither network is ever shown
+# the energy.
+
+
+# %%
+def perceptron(outputs):
+    hidden = nn.Linear(2, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh()
+    return nn.Sequential(*hidden, nn.Linear(32, outputs))
+
+
+class Hamiltonian(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.H = perceptron(1)
+
+    @torch.enable_grad()
+    def forward(self, x):
+        x = x.detach().requires_grad_()
+        [slope] = torch.autograd.grad(self.H(x).sum(), x, create_graph=self.training)
+        return torch.stack([slope[:, 1], -slope[:, 0]], 1)
+
+
+# %% [markdown]
+# Both are trained in the same way, on the true rates at the same 1,000 states.
+
+# %%
+torch.manual_seed(seed)
+seen = 4 * torch.rand(1000, 2) - 2
+nets = {"plain": perceptron(2), "Hamiltonian": Hamiltonian()}
+
+for net in nets.values():
+    adam = torch.optim.Adam(net.parameters(), 1e-2)
+    decay = torch.optim.lr_scheduler.CosineAnnealingLR(adam, 1500)
+    for _ in range(1500):
+        adam.zero_grad()
+        (net(seen) - pendulum(seen)).square().mean().backward()
+        adam.step()
+        decay.step()
+    net.eval()
+
+# %% [markdown]
+# ## From the outside: does it obey the law?
+#
+# `examine` takes any function from states to the next ones. One step of the Runge–Kutta method makes such a function of
+# each network, and of the true pendulum.
+
+
+# %%
+def stepper(rates, dt=0.2):
+    def step(x):
+        a = rates(x)
+        b = rates(x + dt / 2 * a)
+        c = rates(x + dt / 2 * b)
+        d = rates(x + dt * c)
+        return x + dt / 6 * (a + 2 * b + 2 * c + d)
+
+    return step
+
+
+# %% [markdown]
+# We start 100 new swings, and put two checks to each network. Does one step land where the truth's does? Is the energy
+# kept along a *rollout*, in which the model is fed its own output 1,000 times? The truth takes the same checks. So does
+# *persistence*, a step that changes nothing, where it makes a fair baseline.
+
+# %%
+size, phase = 0.8 + 0.8 * torch.rand(100), 2 * torch.pi * torch.rand(100)
+swings = torch.stack([size * phase.cos(), size * phase.sin()], 1)
+wanted = {"one step": checks.Predicts(), "energy": checks.Conserves(energy)}
+
+exams = {}
+for name, net in nets.items():
+    exams[name] = phyip.examine(
+        stepper(net), swings, wanted, truth=stepper(pendulum), steps=1000, seed=seed
+    )
+    print(f"The {name} network\n{exams[name]}\n")
+
+comparison = phyip.Examination.compare(exams)
+
+# %% tags=["remove-input"]
+page.table(
+    comparison.reset_index(names="network"),
+    "The comparison, with medians over the swings. The error is a share of what the true step changes. The drift is the "
+    "largest change of energy, as a share of what a swing trades between kinetic and potential. A rollout is valid "
+    "until it misses the true state by a tenth of the size of the motion.",
+)
+page.show(
+    figures.drift(exams, "energy"),
+    "How far the energy is from its start at each step, in the median over the swings. The truth's drift is the "
+    "Runge–Kutta method's own. exams['plain'].plot() draws a panel like this for each check.",
+    alt="The drift of the energy against the step, on a logarithmic axis, for both networks and the true pendulum, "
+    "with a line at the check's tolerance.",
+)
+
+# %% [markdown]
+# The plain network's small errors in energy can add up, swing after swing. The Hamiltonian network's cannot: apart from
+# the integrator's drift, its energy strays only as far as its $H$ differs from the true one. Its period can still be
+# slightly wrong, so it need not stay near the true path for longer.
+#
+# We chose the data, the training, the checks and the rollout's length in trial runs, so that this contrast would show.
+# The tolerances are the defaults. The {doc}`guide <../book/guide/examine>` has the other checks, such as symmetry and
+# which of several laws a model follows.
+#
+# ## From the inside: does it hold the energy?
+#
+# Now open both networks. `audit` takes a model, batches of `(inputs, target)` to fit a probe on and to test it on, and
+# the layers to probe.
+
+# %%
+unseen = 4 * torch.rand(500, 2) - 2
+batches = [(seen, energy(seen))], [(unseen, energy(unseen))]
+hidden = {"plain": ["1", "3"], "Hamiltonian": ["H.1", "H.3"]}
+
+opened = {}
+for name, net in nets.items():
+    opened[name] = phyip.audit(net, *batches, hidden[name], seed=seed)
+    probe = opened[name].estimate().value
+    control = opened[name].estimate(method="random_weights").value
+    verdict = opened[name].verdict["test"]
+    print(f"{name}: R² {probe:.4f}, and {control:.4f} with random weights: {verdict}")
+
+# %% [markdown]
+# A wide layer on two inputs offers nearly any smooth function of them, trained or not. The verdict `trivial` means that
+# the probe's score is no evidence of learning. It does not mean that the model learned nothing.
+#
+# To get evidence from a probe, the audit asks up to five questions, which we call the rungs of a ladder:
 #
 # | Rung | The question | You supply |
 # |---|---|---|
@@ -21,43 +199,19 @@
 # | 3. Specific | Does it hold this law, and not a neighbour? | `rivals`, or a `reference` model |
 # | 4. Used | Does the output change when the quantity is erased? | `intervene=True` |
 # | 5. Obeyed | Does the model's own output state the law? | `implied` |
-
-# %% tags=["parameters", "hide-cell"]
-profile = "laptop"
-seed = 0
-device = "auto"
-retrain = False
-
-# %%
-import copy
-
-import numpy as np
-import pandas as pd
-import torch
-from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
-
-import phyip
-from phyip import calibration
-from phyip.calibration import OWN, claims, figures
-from phyip.runs import Schedule, chapter, page, train
-
-run = chapter.start(
-    "04_audit_your_model", profile=profile, seed=seed, device=device, retrain=retrain
-)
-steps = run.settings.pick(smoke=20, laptop=1000)
-count = run.settings.pick(smoke=30, laptop=300)
-_ = torch.manual_seed(seed)
-
-# %% [markdown]
+#
 # ## One spring, and two laws for it
 #
 # A mass on a stiff spring moves through air. At stretch $q$ and velocity $v$ it feels the force
 # $F = -q^3 - \tfrac12 v\lvert v\rvert$. Its rival is a softer spring with the same drag. A network is given $q$, $v$ and
 # the state of a second mass that plays no part, and is trained to output a force.
 
-
 # %%
+steps = run.settings.pick(smoke=20, laptop=1000)
+count = run.settings.pick(smoke=30, laptop=300)
+torch.manual_seed(seed)
+
+
 def states(count, edge=1.5):
     """Rows of (q, v) for the mass, and for a second one."""
     return edge * (2 * torch.rand(count, 4) - 1)
@@ -94,7 +248,7 @@ def network(law=None):
 
 # %% tags=["remove-input"]
 page.show(
-    figures.springs({"cubic spring": cubic, "quadratic spring": quadratic}, 4, 1.5),
+    figures.springs({"cubic spring": cubic, "quadratic spring": quadratic}, 1.5),
     "The two laws are hard to tell apart where the networks are trained.",
     alt="Force against stretch for a cubic and a quadratic spring. They nearly coincide within the training range.",
 )
@@ -178,8 +332,7 @@ for parameter in weak[4].parameters():
     parameter.data *= 0.7
 
 # %% [markdown]
-# `audit` takes a model, batches of `(inputs, target)` to fit on and to test on, and the layers to probe. `audit_each`
-# does the same for several models. We test on new states, and on states twice as far out.
+# `audit_each` audits several models at once. We test on new states, and on states twice as far out.
 
 # %%
 models = {
@@ -316,8 +469,8 @@ layers = phyip.list_layers(model, trajectories(8)[0])
 page.table(layers, "Every module, with the shape of its output for 8 trajectories.")
 
 # %% [markdown]
-# The audit takes batches of `(inputs, target)`. The target has the layer's shape without its last axis: here, one value
-# of $B$ for each trajectory and time. We test on new trajectories, and on fields stronger than any in training.
+# The target has the layer's shape without its last axis: here, one value of $B$ for each trajectory and time. We test
+# on new trajectories, and on fields stronger than any in training.
 
 
 # %%
@@ -514,6 +667,29 @@ run.record(claims.X11, results, note=planted)
 #   erases much of the other, so the fourth rung is the easiest to fool.
 # - **Large models.** These have two hidden layers, and are tested in distribution.
 # - **Independence.** A model gives several answers, and the intervals count each as a separate trial.
+#
+# ## So did it learn the physics?
+
+
+# %% tags=["remove-input"]
+def both_instruments(name):
+    step, kept = (exams[name][check].value.value for check in wanted)
+    return (
+        f"- The {name} network of the pendulum errs by {step:.1%} in one step, and its energy drifts by {kept:.1%}. "
+        f"The audit calls the probe for that energy `{opened[name].verdict['test']}`.\n"
+    )
+
+
+carried = reports["side branch"].answers("near")
+page.measured(
+    f"{both_instruments('plain')}{both_instruments('Hamiltonian')}"
+    "- The spring's side branch holds a force that never reaches the output, so no experiment from the outside could "
+    f"find it. Can it be read? The audit says `{carried['decodable']}`. Is it used? It says `{carried['used']}`."
+)
+
+# %% [markdown]
+# Examine first: whether a model obeys a law shows in what it does, and that needs no probe. Audit it to learn what it
+# holds on the way to its output, and trust a probe only as far as it beats its controls and its rivals.
 #
 # The {doc}`guide <../book/guide/audit>` covers masks, pooling, graphs, limits and speed, and the
 # {doc}`API reference <../book/api>` every option.

@@ -1,4 +1,4 @@
-"""The figures and tables of the audit's chapter."""
+"""The figures and tables of the chapter on examining and auditing a model."""
 
 from collections.abc import Callable, Mapping
 
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from torch import Tensor
 
-from phyip import style
+from phyip import Examination, style
 from phyip.calibration.claims import OWN, among_rivals, near_misses, share
 from phyip.probing import ANSWERS, Reports
 from phyip.runs import plots
@@ -19,9 +19,22 @@ from phyip.runs.results import Results
 DISTANCE_EDGES = (0, 0.01, 0.02, 0.04, 0.08, 0.16, np.inf)
 
 
-def springs(laws: Mapping[str, Callable[[Tensor], Tensor]], inputs: int, edge: float) -> Figure:
-    """Each law's force along the first input with the others at 0, and the range of training."""
-    x = torch.zeros(200, inputs)
+def drift(exams: Mapping[str, Examination], check: str) -> Figure:
+    """The drift that a `Conserves` check found in each model, beside the truth's and the tolerance."""
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 2.8))
+    for name, exam in exams.items():
+        found = exam[check]
+        axes.plot(*found.curves["model"], label=f"{name} network")
+    axes.plot(*found.curves["truth"], "--", color=style.COLOURS["truth"], label="truth")
+    axes.axhline(found.tolerance, color=style.GREY, ls=":", label="tolerance")
+    axes.set(xlabel="step", ylabel=f"drift of the {check}", yscale="log", ylim=(1e-5, None))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    return plots.legend(figure)
+
+
+def springs(laws: Mapping[str, Callable[[Tensor], Tensor]], edge: float) -> Figure:
+    """Each law's force on a mass at rest, against its stretch, and the range of training."""
+    x = torch.zeros(200, 2)
     x[:, 0] = torch.linspace(-1.3 * edge, 1.3 * edge, 200)
     figure, axes = plt.subplots(figsize=(style.WIDTH, 2.6))
     axes.axvspan(-edge, edge, color=style.GREY, alpha=0.12, lw=0, label="range of training")
