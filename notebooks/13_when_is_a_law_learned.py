@@ -428,7 +428,7 @@ def newton_or_kepler(context, backbone, settings):
     for name, part in {"force": slice(3), "ellipse": slice(3, None)}.items():
         mean = phyip.Estimate.from_samples(r2[part].mean(axis=0), limits=(-np.inf, 1))
         yield {"target": name, "r2": mean, "untrained": before[part].mean()}
-    yield orbits.check_forecast(model, test, 0.1, seed)
+    yield orbits.check_forecast(partial(orbits.forecast, model), test, 0.1, seed)
 
 
 liu = run.grid(newton_or_kepler, context=CONTEXTS, backbone=seeds)

@@ -9,25 +9,14 @@ import pytest
 import sympy
 import torch
 
-from phyip import Estimate, InputError, orbits
-from phyip.orbits import backbones, claims, figures, implied
-from phyip.orbits.claims import ORBIT_GATE
+from phyip import Estimate, InputError, keys, orbits
+from phyip.orbits import backbones, claims, figures, gates
+from phyip.orbits.gates import ORBIT_GATE
 from phyip.orbits.stream import StreamArchitecture
 from phyip.runs import Results, Settings
 
 SHORT = Settings(device="cpu")
 LONG = orbits.with_long_step(SHORT)
-
-
-class Scripted(torch.nn.Linear):
-    """A forecaster that gives the answers it was handed."""
-
-    def __init__(self, answers, bins):
-        super().__init__(1, 1)
-        self.answers, self.architecture = torch.tensor(answers), SimpleNamespace(bin_width=8 / bins)
-
-    def forecast(self, position):
-        return self.answers
 
 
 @pytest.mark.parametrize(
@@ -38,7 +27,7 @@ def test_the_gate_passes_the_true_forecast_and_no_lawless_one(kind, bins, failed
     x = sample.position
     now, before, earlier = (np.roll(x, lag, 1)[:, :-1] for lag in range(3))
     answers = {"true": x[:, 1:], "straight": 2 * now - before, "copy": 3 * now - 3 * before + earlier + 1e-9}[kind]
-    measured = implied.check_gate(Scripted(answers, bins), sample, 0.1)
+    measured = gates.check_gate(lambda _: answers, sample, 0.1, 8 / bins)
     footprint, error, ratio = (each.value for each in measured.values())
     turn = 2 * np.pi * 0.1 / 1.5**1.5
     assert footprint == pytest.approx(1.5 * turn**2 * bins / 8, rel=1e-4)
@@ -52,6 +41,20 @@ def test_the_gate_passes_the_true_forecast_and_no_lawless_one(kind, bins, failed
 def test_every_shipped_long_step_backbone_passes_and_the_coarse_ones_fail():
     assert not any(ORBIT_GATE.failures(orbits.gate_of(seed, LONG)) for seed in backbones.seeds(LONG, "tokens"))
     assert len(ORBIT_GATE.failures(orbits.gate_of(0, SHORT))) == 3
+
+
+@pytest.mark.parametrize(("share", "failed"), [(0.5, False), (1.2, True)])
+def test_the_weaker_gate_compares_with_constant_velocity_on_the_same_noisy_inputs(share, failed):
+    sample = orbits.one_star_orbits(orbits.ONE_STAR, 6, 300, "test", 0)
+    true = sample.position[:, -1]
+    measured = orbits.check_forecast(lambda x: true + share * (2 * x[:, -1] - x[:, -2] - true), sample, 0.1, 0)
+    assert [each.value for each in measured.values()] == pytest.approx([share])
+    assert bool(orbits.FORECAST_GATE.failures(measured)) == failed
+
+
+def test_no_stored_measurement_depends_on_the_wording_of_a_claim():
+    reached = keys._reach(keys.Key(orbits.gate_of, orbits.check_forecast, orbits.forecast, orbits.median_error).library)
+    assert {"gates.py", "claims.py"} & {file.name for file in reached if file.parent.name == "orbits"} == {"gates.py"}
 
 
 def test_the_long_step_changes_models_and_data_together_and_only_when_asked():
@@ -74,8 +77,8 @@ def test_a_planet_is_the_same_scaled_orbit_at_either_step(name):
 
 def test_the_median_and_its_replicates_match_numpy():
     values = np.random.default_rng(0).normal(size=(15, 7))
-    counts = implied.resampling(15, 0)[:4].astype(int)
-    assert implied.median(values).samples[:4] == pytest.approx([np.median(values.repeat(c, 0)) for c in counts])
+    counts = gates.resampling(15, 0)[:4].astype(int)
+    assert gates.median(values).samples[:4] == pytest.approx([np.median(values.repeat(c, 0)) for c in counts])
 
 
 def test_a_power_within_orbits_ignores_each_orbits_own_factor():

@@ -18,18 +18,8 @@ if TYPE_CHECKING:
         with_log,
     )
     from phyip.orbits.checkpoints import read_checkpoint, with_checkpoint
-    from phyip.orbits.claims import FORECAST_GATE, ORBIT_GATE
     from phyip.orbits.figures.parts import averaged, choose_models
-    from phyip.orbits.implied import (
-        check_forecast,
-        forecast,
-        gate,
-        gate_of,
-        implied_force,
-        median_error,
-        one_step,
-        star_mass,
-    )
+    from phyip.orbits.gates import FORECAST_GATE, ORBIT_GATE, check_forecast, median_error
     from phyip.orbits.planets import (
         PLANETS,
         Planet,
@@ -40,14 +30,17 @@ if TYPE_CHECKING:
         swept_steps,
     )
     from phyip.orbits.readouts import (
-        LayerProbe,
         block_features,
         blocks,
         choose_probe,
         fine_tune,
         fit_mlp_probe,
+        forecast,
+        gate,
+        gate_of,
         has_inverse_square,
         is_newton,
+        one_step,
         pacmap_points,
         positions,
         predict,
@@ -60,12 +53,15 @@ if TYPE_CHECKING:
         EXPONENTS,
         NARROW,
         OOD,
+        WARM_UP,
         Elements,
         G,
         Orbits,
         Population,
         gravity,
+        implied_force,
         propagate,
+        star_mass,
     )
     from phyip.orbits.small import (
         ONE_STAR,
@@ -80,7 +76,6 @@ if TYPE_CHECKING:
     )
     from phyip.orbits.task import (
         PAPER_ORBITS,
-        WARM_UP,
         Data,
         at_next_step,
         batches,

@@ -14,9 +14,9 @@ import torch
 from phyip.distributed import share
 from phyip.errors import InputError
 from phyip.orbits.checkpoints import CheckpointSettings
-from phyip.orbits.simulation import BROAD, CONTEXT, EXPONENTS, STEP, Population
+from phyip.orbits.simulation import BROAD, CONTEXT, EXPONENTS, STEP, WARM_UP, Population
 from phyip.orbits.stream import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer, Systems, sequences
-from phyip.orbits.task import GATED_STEP, ROWS_AT_ONCE, STREAMS, WARM_UP, Data, LongStepSettings, search_orbits
+from phyip.orbits.task import GATED_STEP, ROWS_AT_ONCE, STREAMS, Data, LongStepSettings, search_orbits
 from phyip.orbits.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.runs.grid import worker_count
 from phyip.runs.scale.plan import FLOAT, PROCESS, Need, on_gpu

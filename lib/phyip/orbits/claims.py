@@ -1,4 +1,4 @@
-"""The claims about orbits, each with its rule and its measurement, and the gates that their models must pass.
+"""The claims about orbits, each with its rule and its measurement.
 
 Verdicts are given on the tokenised models, since those are the paper's kind.
 """
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
 
 from phyip import style
 from phyip.estimate import Estimate
-from phyip.runs.claims import Claim, Condition, Gate, Measured
+from phyip.orbits.gates import FORECAST_GATE, ORBIT_GATE
+from phyip.runs.claims import Claim, Condition, Measured
 from phyip.runs.results import Results
 
 RHO = "pearson_within"
@@ -28,42 +28,6 @@ def _mean(column: str, **labels: Any) -> Measure:
 
 def _difference(column: str, **labels: Any) -> Measure:
     return lambda results: results.difference(column, **labels)
-
-
-def _gate_condition(quantity: str, relation: Literal[">", "<"], threshold: float, says: str) -> Condition:
-    """A condition on a backbone's row, which holds the quantity under its own name."""
-    return Condition(quantity, relation, threshold, says, itemgetter(quantity))
-
-
-# On orbits like those of pretraining. The footprint is how far the force moves a planet in one step.
-ORBIT_GATE = Gate(
-    (
-        _gate_condition(
-            "the force's footprint, in bins", ">", 3, "In one step, the force moves a planet by over {:g} bins."
-        ),
-        _gate_condition(
-            "error of the implied force, %",
-            "<",
-            25,
-            "The force that the forecast implies is within {:g}% of the true one.",
-        ),
-        _gate_condition(
-            "error of the implied force / that of the last acceleration",
-            "<",
-            1,
-            "The implied force is closer than a copy of the last acceleration.",
-        ),
-    )
-)
-
-# Noise on the inputs makes the best forecast shrink, so no model that is trained with it could pass the gate above.
-FORECAST_GATE = Gate(
-    (
-        _gate_condition(
-            "forecast error / that of constant velocity", "<", 1, "The forecast beats one of constant velocity."
-        ),
-    )
-)
 
 
 def _gated(id: str, statement: str, paper: str, *rule: Condition, also: Callable[..., Measured] | None = None) -> Claim:

@@ -1,33 +1,40 @@
-"""The ways to read the force out of an orbit model: probes on its blocks, fine-tuning, maps and formulas."""
+"""The ways to read the force out of an orbit model: its own forecast, probes, fine-tuning, maps and formulas."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import sympy
+import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
 from phyip import probing
 from phyip.adaptation import Adapted, adapt
 from phyip.arrays import Array
-from phyip.orbits.simulation import Orbits
+from phyip.estimate import Estimate
+from phyip.orbits import backbones
+from phyip.orbits.gates import ORBIT_GATE, check_gate
+from phyip.orbits.simulation import BROAD, WARM_UP, Orbits
 from phyip.orbits.task import (
     PAPER_ORBITS,
     ROWS_AT_ONCE,
-    WARM_UP,
     Data,
     Target,
     batches,
+    draw,
     force,
     labels_of,
     relative_weights,
     seen,
+    time_step,
 )
 from phyip.orbits.transformer import OrbitTransformer
-from phyip.probing import MLP_SCHEDULE, MLPProbe, Probe, capture, fit_mlp, lagged
+from phyip.probing import MLP_SCHEDULE, MLPProbe, Probe, Scores, capture, fit_mlp, lagged
+from phyip.runs.grid import run_grid
 from phyip.runs.settings import Settings
 
 PAPER_RATE = 1e-3  # of fine-tuning
@@ -36,6 +43,32 @@ NEIGHBOURS = 10  # on a map
 
 # The features that a probe may read, by name. Each has the shape (trajectories, times - 2, width).
 Features = dict[str, Array]
+
+
+@torch.no_grad()
+def forecast(model: Any, given: Orbits | Array) -> Array:
+    """The model's forecast of the next position, after each position `seen` of some orbits, or each in an array."""
+    position = seen(given) if isinstance(given, Orbits) else torch.tensor(given, dtype=torch.float32)
+    device = next(model.parameters()).device
+    return torch.cat([model.forecast(part.to(device)) for part in position.split(ROWS_AT_ONCE)]).numpy(force=True)
+
+
+def one_step(model: nn.Module, orbits: Orbits) -> Scores:
+    """The scores of every forecast from the second position on, where constant velocity is defined too."""
+    return probing.score(forecast(model, orbits)[:, 1:], orbits.position[:, 2:], vector=True)
+
+
+def gate_of(backbone: int, settings: Settings) -> dict[str, Estimate]:
+    """The quantities of `ORBIT_GATE` for one tokenised backbone, on broad orbits that nothing else uses."""
+    model = backbones.pretrained("tokens", backbone, settings)
+    step = time_step(settings)
+    orbits = draw(BROAD, settings.pick(smoke=20, laptop=400), "gate", settings.seed, step=step)
+    return check_gate(partial(forecast, model), orbits, step, model.architecture.bin_width)
+
+
+def gate(settings: Settings) -> dict[str, Estimate]:
+    """The worst that any tokenised backbone does on each condition of the gate, as `run.record` takes it."""
+    return ORBIT_GATE.worst(run_grid(gate_of, backbone=backbones.seeds(settings, "tokens"), settings=settings))
 
 
 def _block_outputs(model: nn.Module, parts: Iterable[Tensor], times: slice) -> Features:

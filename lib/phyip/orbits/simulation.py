@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv
 
-from phyip.arrays import Array
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 
 G = 4 * np.pi**2
 STEP = 0.04  # years between two positions
 SHORT_STEP, LONG_STEP = 0.0189, 0.486  # years: the two steps that Vafa et al. pretrain with
 CONTEXT = 24  # positions that a model sees
+WARM_UP = 2  # a trajectory shows its star's mass only from the third position on
 ECCENTRICITY_SHAPE = (0.867, 3.03)  # Kipping's (2013) Beta fit to exoplanets
 EXPONENTS = (-1.5, -2.0, -2.5)  # of the distance, in the force laws of the three worlds
 SUBSTEPS = 24  # of the integrator, between two positions
@@ -65,6 +66,29 @@ def gravity(position: Array, gm: ArrayLike, exponent: float = -2.0) -> Array:
     """The acceleration toward the origin, of size gm * r**exponent. `gm` broadcasts against r."""
     radius = np.linalg.norm(position, axis=-1)
     return -(np.asarray(gm) * radius ** (exponent - 1))[..., None] * position
+
+
+def implied_force(position: ArrayLike, forecast: ArrayLike, step: float = STEP) -> Array:
+    """The force that a forecast implies by its second difference, (x̂ₜ₊₁ − 2xₜ + xₜ₋₁) / (G step²).
+
+    Both arrays and the result have the shape (trajectories, times, 2). At the first time it is NaN.
+    """
+    now = to_numpy(position).astype(float)
+    before = np.pad(now[:, :-1], [(0, 0), (1, 0), (0, 0)], constant_values=np.nan)
+    return np.asarray((to_numpy(forecast) - 2 * now + before) / (G * step**2))
+
+
+def star_mass(position: ArrayLike, step: float = STEP) -> Array:
+    """Each Newtonian orbit's star mass, from its positions alone.
+
+    By Numerov's formula, a second difference is the mean of three accelerations with weights 1, 10 and 1. The median
+    over time passes over a close approach, where that is least exact.
+    """
+    x = to_numpy(position).astype(float)
+    pull = gravity(x, G) * step**2
+    expected = (pull[:, :-2] + 10 * pull[:, 1:-1] + pull[:, 2:]) / 12  # for one solar mass
+    masses = (np.diff(x, 2, 1) * expected).sum(-1) / (expected**2).sum(-1)
+    return np.median(masses, 1)
 
 
 def potential(radius: Array, gm: Array, exponent: float) -> Array:

@@ -15,11 +15,10 @@ from phyip import probing
 from phyip.arrays import Array, spread
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.orbits.simulation import BROAD, NARROW, OOD, STEP, Elements, G, Orbits, Population
+from phyip.orbits.simulation import BROAD, NARROW, OOD, STEP, WARM_UP, Elements, G, Orbits, Population
 from phyip.probing import Batch, Scores, resampling
 from phyip.runs.settings import Settings
 
-WARM_UP = 2  # a trajectory shows its star's mass only from the third position on
 PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from each of eight planets
 GATED_STEP = 0.1  # years
 SHELL = 1.5  # AU
