@@ -422,3 +422,13 @@ def test_a_users_check_can_follow_the_shared_rollout(pendulum):
 
     assert find(pendulum.step, pendulum.states, Bounded(), steps=1000).answer == "yes"
     assert find(pendulum.euler, pendulum.states, Bounded(), steps=1000).answer == "no"
+
+
+def test_a_misfit_where_a_constant_has_no_effect_leaves_it_determined():
+    def law(states, rate):
+        return states * [0.9, 0.9 - 0.01 * rate]
+
+    states = np.random.default_rng(0).uniform(1, 2, (100, 2))
+    found = find(lambda s: law(s, 1.0) * [1.005, 1], states, checks.Fit(law, rate=0.5))
+    assert found.answer == "yes"
+    assert found.constants["rate"].value == pytest.approx(1)

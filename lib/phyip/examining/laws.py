@@ -286,7 +286,7 @@ class Fit(LawCheck):
         """The sandwich intervals, with the states as clusters."""
         rows, misses = len(misses), misses.ravel()
         weights = (1 + np.square(misses / knee)) ** -0.5
-        misfit = max(math.sqrt(np.average(np.square(misses), weights=weights**2)), slack)
+        misfit = np.maximum(weights * abs(misses), slack)
         draws = stdtrit(max(rows - len(values), 1), (np.arange(REPLICATES) + 0.5) / REPLICATES)
         estimates = {}
         for index, (name, value) in enumerate(zip(self.start, values.tolist(), strict=True)):
@@ -294,8 +294,9 @@ class Fit(LawCheck):
             others = np.delete(slopes, index, axis=1)
             root = weights[:, None] ** 1.5
             own = slopes[:, index] - others @ np.linalg.lstsq(root * others, root[:, 0] * slopes[:, index])[0]
-            effect = math.sqrt(np.average(np.square(own), weights=weights**3)) * self._size(name, value)
-            if effect <= 4 * misfit:
+            # How far the misfit could move the constant, if it all pointed one way.
+            reach = (misfit @ abs(own)) / (weights @ own**2)
+            if not reach < self._size(name, value) / 4:
                 estimates[name] = Estimate(value, -math.inf, math.inf)
                 continue
             scores = (weights * misses * own).reshape(rows, -1).sum(axis=1)
