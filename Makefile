@@ -61,7 +61,7 @@ pairs: $(READY)
 	$(BIN)/jupytext --sync notebooks/*.py
 
 published: pairs
-	$(BIN)/python -m phyip.book.publish
+	$(BIN)/python -c "from phyip.book import chapters; chapters.publish()"
 
 # Computes the fluid results that ship with the package, from the shipped weights.
 shipped: published

@@ -60,7 +60,9 @@ def test_the_finding_agrees_with_the_ledger(typed, claim, name, built_book):
 
 
 def test_a_stale_finding_is_caught():
-    entry = ledger.entry(CLAIMS["X1"], {"share": Estimate(0.954, 0.9, 1), "change": Estimate.exact(-0.41)}, profile="laptop")
+    entry = ledger.entry(
+        CLAIMS["X1"], {"share": Estimate(0.954, 0.9, 1), "change": Estimate.exact(-0.41)}, profile="laptop"
+    )
     cases = [
         ("95%", "share"),
         ("93%", "share"),
