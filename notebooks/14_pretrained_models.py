@@ -11,8 +11,8 @@
 #
 # Every network so far was ours, small, and trained on the very system that we probed it for. Paper 1's argument is about
 # large pretrained models. So here we audit one that nobody trained for physics: Chronos-Bolt, a transformer of the
-# Chronos family {cite:p}`ansari2024chronos`, which forecasts any series of numbers. Shown a pendulum, does it work out
-# the energy and the force? And does fine-tuning erase what it has?
+# Chronos family {cite:p}`ansari2024chronos`, which forecasts any series of numbers. Shown a pendulum, does it follow
+# the law of motion? Does it work out the energy and the force? And does fine-tuning erase what it has?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -22,10 +22,12 @@ retrain = False
 chronos = "tiny"  # or mini, small or base
 
 # %%
+from functools import partial
+
 import torch
 
 import phyip
-from phyip import audited, foundation
+from phyip import audited, checks, foundation
 from phyip.foundation import TESTS, claims, figures
 from phyip.runs import chapter, page
 
@@ -45,25 +47,107 @@ if missing:
     )
 
 # %% [markdown]
-# ## First, can it forecast a pendulum?
+# ## Does it follow the law, or copy?
 #
-# The model is shown 128 steps of the angle, and we score the next 32. To a pendulum, one period is as good as another:
-# the period in steps only says how often we looked.
+# The model is shown 128 steps of a motion, and forecasts the next 32. A good forecast needs no physics if the motion
+# repeats: find the earlier stretch that looks most like the last few steps, and copy what came next.
+# {cite:t}`zhang2025parroting` call this *context parroting*, and report that it beats large pretrained forecasters.
+
+
+# %%
+def copying(past, match=16):
+    """What followed the earlier stretch that is nearest to the last one, repeated if it runs out."""
+    stretches = past[:, :-match].unfold(1, match, 1)
+    distance = (stretches - past[:, None, -match:]).square().sum(2)
+    start = distance.argmin(1, keepdim=True) + match
+    return past.gather(1, start + torch.arange(32) % (past.shape[1] - start))
+
+
+def forecasters(size):
+    model = partial(foundation.forecast, foundation.chronos(size, device))
+    return {"true motion": foundation.continued, "copying": copying, "Chronos": model}
+
+
+# %% [markdown]
+# To tell copying from the law, we add two motions whose future is not in their past: an oscillator that dies away, and
+# a pendulum too slow to have finished a period. [`phyip.examine`](../book/guide/examine.md) asks three things of each
+# forecaster. Does it predict the true motion? Does a mirrored past give the mirrored forecast? And is it the law, or
+# copying, or neither? The *true motion* is the equation of motion, with its constants fitted to the same 128 steps.
+
+# %%
+count = pick(smoke=10, laptop=100)
+damped = foundation.draw("oscillator", TESTS[0], count, seed).past
+MOTIONS = {
+    "pendulum": foundation.draw("pendulum", TESTS[0], count, seed).past,
+    "damped oscillator": damped / damped.std(1, keepdim=True),
+    "slow pendulum": foundation.draw(
+        "pendulum", TESTS[0], count, seed, period=160
+    ).past,
+}
+
+
+# %%
+def from_outside(size):
+    truth = foundation.continued
+    asked = {
+        "forecast": checks.Predicts(),
+        "mirror": checks.Symmetric(torch.neg, torch.neg),
+        "law": checks.WhichLaw({"the law": truth, "copying": copying}),
+    }
+    for name, forecast in forecasters(size).items():
+        exam = phyip.examine(forecast, MOTIONS, asked, truth=truth, grid=[1])
+        for (check, motion), found in exam.findings.items():
+            past = MOTIONS[motion][:1]
+            yield {
+                "forecaster": name,
+                "motion": motion,
+                "check": check,
+                "answer": found.answer,
+                "value": found.value,
+                "law": found.law,
+                "past": past[0].numpy(),
+                "future": forecast(past)[0].numpy(),
+            }
+
+
+exams = run.grid(from_outside, models)
+
+# %% tags=["remove-input"]
+if models:
+    page.measured(claims.law_or_copy(exams))
+    page.show(
+        figures.forecasts(exams),
+        "The first series of each motion, and the three forecasts. The pendulum and the oscillator have periods of 48 "
+        "to 60 steps, and the slow pendulum of 160.",
+        alt="Three panels, each with the past of one motion and three continuations: the true one, a copy, and Chronos's.",
+    )
+    page.table(
+        figures.forecast_table(exams),
+        f"Medians over {count} series, with 95% intervals. Errors are root mean squares, as shares of the size of the "
+        "true motion. A yes needs nine series in ten to be within 10%. To follow the law or copying, they must be within "
+        "20% of it, and the median within 10%. The true motion is the floor.",
+        formats=".0%",
+    )
+
+# %% [markdown]
+# To a pendulum, one period is as good as another: the period in steps only says how often we looked. Is it so for Chronos?
 
 
 # %%
 def scan(size):
-    """The forecast's error at each period, and one example of it."""
-    model = foundation.chronos(size, device)
-    for period in range(8, 73, 2):
-        series = foundation.draw("pendulum", "train", 24, seed, period=period)
-        forecast = foundation.forecast(model, series.past)
-        yield {
-            "period": period,
-            "error": foundation.forecast_error(forecast, series),
-            "truth": torch.cat([series.past[0], series.future[0]]).numpy(),
-            "forecast": forecast[0].numpy(),
-        }
+    swings = {
+        str(period): foundation.draw(
+            "pendulum", "train", 24, seed, period=period
+        ).past
+        for period in range(8, 73, 2)
+    }
+    forecast = forecasters(size)["Chronos"]
+    asked = {"forecast": checks.Predicts()}
+    exam = phyip.examine(
+        forecast, swings, asked, truth=foundation.continued, grid=[1]
+    )
+    for period in swings:
+        yield {"period": int(period), "error": exam["forecast", period].value}
 
 
 periods = run.grid(scan, models)
@@ -71,17 +155,15 @@ periods = run.grid(scan, models)
 # %% tags=["remove-input"]
 if models:
     page.show(
-        figures.calendar(periods, (24, 26)),
-        "Above: one pendulum at two periods. Below: the root mean square error over the series' own spread, for 24 "
-        "pendulums at each period, with its 95% interval. Forecasting the mean would score about 1. The shaded periods "
-        "are those that we fit probes at.",
-        alt="Two pendulum traces with their forecasts, and a jagged curve of forecast error against period.",
+        figures.calendar(periods),
+        "The median error on 24 pendulums at each period, with its 95% interval. Forecasting the mean would score about "
+        "100%. We fit probes at the shaded periods.",
+        alt="A jagged curve of forecast error against period.",
     )
-    error = {p: periods.one("error", period=p) for p in (24, 26)}
     best = sorted(periods, key=lambda row: row["error"].value)[:3]
     page.measured(
-        f"The error is {error[24]:.2f} at a period of 24 steps, and {error[26]:.2f} at 26. The three best periods are "
-        f"{', '.join(map(str, sorted(row['period'] for row in best)))}."
+        f"The error is {periods.one('error', period=24):.0%} at a period of 24 steps, and {periods.one('error', period=26):.0%} at 26. "
+        f"The three best periods are {', '.join(map(str, sorted(row['period'] for row in best)))}."
     )
 
 # %% [markdown]
@@ -286,7 +368,7 @@ for split in TESTS:
 # %%
 note = f"Chronos-Bolt {size}, at the seen periods unless another split is named."
 if models:
-    run.record(claims.X16, audits, stored, note=note)
+    run.record(claims.X16, exams, audits, stored, note=note)
 else:
     run.record(claims.X16, note=missing)
 
@@ -416,6 +498,22 @@ page.table(
 )
 
 # %% [markdown]
+# A row can also hold an examination. CHGNet is a physics model that others trained: it gives the energy of a crystal,
+# and the force on each atom. We displace one of the two atoms in a cell of silicon, in 40 ways. Do the forces turn with
+# the crystal? Are they minus the gradient of the energy? Do they sum to zero? Its makers built all three into the
+# architecture, so a yes says nothing of its accuracy. To show that the checks can fail, we also examine a copy in which
+# we scaled one atom's force along one axis. We left out a fourth check, Hooke's law, which CHGNet missed: with no true
+# forces as the floor, we cannot say whether silicon would pass it.
+
+# %% tags=["remove-input"]
+[credit] = {row.credit for row in stored if row.system == "silicon"}
+page.table(
+    figures.examined_table(stored),
+    "Stored medians, where 10% is allowed. The asymmetry is a share of the force, and a residual is a share of what a constant force would leave. "
+    f"CHGNet is by {credit}",
+)
+
+# %% [markdown]
 # `phyip table` writes these, with every reason and control, as one HTML page. {doc}`The guide <../book/guide/audited>`
 # shows how to add your own model.
 
@@ -426,7 +524,7 @@ page.table(
 )
 page.table(
     figures.credits(),
-    "The models that others made. A build downloads only the first, and the book holds none of their weights.",
+    "The models from the hub. A build downloads only the first. The book holds no weights that others trained.",
 )
 
 # %% [markdown]
@@ -434,6 +532,7 @@ page.table(
 
 # %% tags=["remove-input"]
 if models:
+    page.say(claims.law_or_copy(exams))
     page.say(
         f"At the seen periods, a probe reads all four quantities from Chronos-Bolt {size} at R² of "
         f"{min(row['probe'].value for row in real_seen):.2f} or more. It reads them from random weights at "
@@ -449,7 +548,7 @@ page.say(
 # %% [markdown]
 # - **A failed probe is not a proof.** We read linearly, from the mean of a block's tokens, with 500 labels. A pendulum's
 #   energy may be held in a form that this misses.
-# - **These are not physics models, nor large ones.** Chronos sees one coordinate, with its scale removed. A model trained
+# - **Chronos is no physics model, nor a large one.** It sees one coordinate, with its scale removed. A model trained
 #   on simulations may do better.
 # - **The band of periods matters.** The forecast changes sharply with the period, and so may every answer above. We
 #   first tried periods of 12 to 20, and left them because the model forecasts them erratically.
@@ -490,11 +589,11 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# This downloads 191 MB. Compare the spread of its errors with the first figure's.
+# This downloads 191 MB. Compare the spread of its errors with the tiny model's.
 #
 # ```python
 # for row in scan("small"):
-#     print(row["period"], f"{row['error']:.2f}")
+#     print(row["period"], f"{row['error']:.0%}")
 # ```
 # ````
 #

@@ -11,6 +11,7 @@ from torch import nn
 import phyip
 from phyip.audited import Row, html, shipped
 from phyip.cli import main
+from phyip.probing import QUESTIONS
 from phyip.training import seeded
 
 ROOT = Path(__file__).parents[2]
@@ -104,6 +105,22 @@ def test_a_damaged_row_is_refused(old, new, message, report):
         Row.load("a.row.json")
 
 
+def test_a_question_that_is_newer_than_a_row_is_not_asked(report, monkeypatch):
+    Row.of(report, "net").save("a.row.json")
+    report.save("report.json")
+    for module in ("row", "page"):
+        monkeypatch.setattr(f"phyip.audited.{module}.QUESTIONS", (*QUESTIONS, "added_later"))
+    for name in ("a.row.json", "report.json"):
+        row = Row.load(name)
+        assert row.outcomes["again"].answers == report.answers("again") | {"added_later": "not asked"}
+        page = html([row])
+        heads = re.findall("<th>(.*?)</th>", page)
+        cells = re.findall("<td.*?>(.*?)</td>", page)
+        shown = dict(zip(heads, cells, strict=False))
+        assert (shown["Added later"], shown["Verdict"]) == ("not asked", "<b>trivial</b>")
+        assert "<li>Added later: not asked." in page
+
+
 def test_a_table_takes_rows_and_reports_of_any_release_and_runs_no_recipe(report):
     replace(Row.of(report, "from a row"), recipe="open('ran', 'w')").save("a.row.json")
     files = ["a.row.json", str(ROOT / "tests/release/files/report-format-1.json")]
@@ -133,6 +150,11 @@ def test_every_shipped_row_comes_from_a_short_recipe_as_it_stands():
         assert len(row.recipe.splitlines()) <= 30
         assert row.credit
         assert "/" not in json.dumps(row.made)
+
+
+def test_every_check_that_chgnet_passes_fails_its_skewed_copy():
+    real, skewed = (row.examination.table()["answer"] for row in shipped() if row.system == "silicon")
+    assert (set(real), set(skewed)) == ({"yes"}, {"no"})
 
 
 def test_the_guides_recipe_passes_every_rung():

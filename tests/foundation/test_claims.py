@@ -6,6 +6,24 @@ from phyip.foundation import TESTS, claims
 from phyip.runs import Results
 
 
+def exams(*laws):
+    """Three motions, on which Chronos's error is below that of copying, above it, and within its interval."""
+    rows = []
+    for motion, error, law in zip("abc", (0.1, 0.9, 0.55), laws, strict=True):
+        for name, value in {"Chronos": error, "copying": 0.5}.items():
+            labels = {"motion": motion, "forecaster": name}
+            rows.append(labels | {"check": "forecast", "value": Estimate(value, value - 0.1, value + 0.1)})
+            rows.append(labels | {"check": "law", "law": law if name == "Chronos" else "copying"})
+    return Results(rows)
+
+
+def test_the_answer_in_words_follows_the_examination():
+    assert claims.law_or_copy(exams("the law", None, "the law")) == (
+        "Chronos follows the law on 2 of the 3 motions, and merely copies on none. "
+        "Compared with copying, its forecast is better on the a, and worse on the b, and about as good on the c."
+    )
+
+
 def test_the_negative_control_is_not_counted_among_the_verdicts():
     verdicts = {"energy": ("learned", "absent"), "log amplitude": ("learned", "learned")}
     scores = {"probe": Estimate.exact(0.9), "random_weights": Estimate.exact(0.5)}
@@ -14,7 +32,8 @@ def test_the_negative_control_is_not_counted_among_the_verdicts():
         for quantity, both in verdicts.items()
         for split, verdict in zip(TESTS, both, strict=True)
     ]
-    found = claims.X16.measure(Results(rows), shipped())
+    found = claims.X16.measure(exams(None, "copying", None), Results(rows), shipped())
+    assert (found["motions on which it follows the law"].value, found["motions on which it copies"].value) == (0, 1)
     assert (found["verdicts of learned"].value, found["verdicts in all"].value) == (1, 2)
     assert list(claims.of_chronos(shipped(), "damping rate"))[:3] == ["tiny", "mini", "small"]
 

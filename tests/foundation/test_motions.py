@@ -67,3 +67,13 @@ def test_a_forecasts_error_is_in_units_of_the_spread():
 def test_text_keeps_the_last_step_and_not_the_size():
     past = torch.tensor([[9.0, -2, 9, 1, 9, 2]])
     assert foundation.as_text(past, 2) == foundation.as_text(7 * past, 2) == ["10,70,90"]
+
+
+@pytest.mark.parametrize(
+    ("system", "period", "error"),
+    [("oscillator", None, 1e-4), ("pendulum", None, 1e-4), ("pendulum", 160, 1e-4), ("pendulum", 24, 1e-2)],
+)
+def test_the_law_that_is_fitted_to_the_past_gives_the_true_future(system, period, error):
+    series = foundation.draw(system, "train", 50, period=period)
+    missed = (foundation.continued(series.past) - series.future).norm(dim=1) / series.future.norm(dim=1)
+    assert missed.max() < error

@@ -62,6 +62,15 @@ def _tag(name: str, text: object) -> str:
     return f"<{name}>{escape(str(text))}</{name}>"
 
 
+def _heading(question: str) -> str:
+    return question.replace("_", " ").capitalize()
+
+
+def _answer(answer: str) -> str:
+    """A coloured cell. An answer is one of a few fixed words, so it needs no escaping."""
+    return f'<td class="answer {answer.replace(" ", "-")}">{answer}</td>'
+
+
 def _definitions(terms: dict[str, str]) -> str:
     """A definition list of the terms that have a text."""
     items = "".join(_tag("dt", term) + _tag("dd", text) for term, text in terms.items() if text)
@@ -76,9 +85,9 @@ def _table(columns: Iterable[str], body: Iterable[str]) -> str:
 def _audits(numbered: Sequence[tuple[int, Row]]) -> list[str]:
     body = (_table_lines(number, row) for number, row in numbered)
     return [
-        "<p>Does a model hold a physical quantity? phyip asks five questions, explained below the table. "
+        "<p>Does a model hold a physical quantity? phyip's questions are explained below the table. "
         "A model's name leads to the reasons.</p>",
-        _table(["Model", "System", "Quantity", "Test split", *MEANINGS], body),
+        _table(["Model", "System", "Quantity", "Test split", *map(_heading, QUESTIONS), "Verdict", "R²"], body),
         f"<h2>How to read it</h2>{_definitions(MEANINGS)}",
     ]
 
@@ -88,11 +97,10 @@ def _examinations(numbered: Sequence[tuple[int, Row]]) -> list[str]:
     body = []
     for number, row in numbered:
         if exam := row.examination:
-            lines = []
-            for key, found in exam.findings.items():
-                # An answer is one of three fixed words.
-                answer = f'<td class="answer {found.answer}">{found.answer}</td>'
-                lines.append(_tag("td", exam.title(*key)) + answer + _tag("td", found.gist))
+            lines = [
+                _tag("td", exam.title(*key)) + _answer(found.answer) + _tag("td", found.gist)
+                for key, found in exam.findings.items()
+            ]
             body.append(_spanned([_link(number, row), escape(row.system)], lines))
     if not body:
         return []
@@ -123,9 +131,7 @@ def _spanned(names: list[str], lines: list[str]) -> str:
 
 def _outcome_cells(split: str, outcome: Outcome) -> str:
     cells = [_tag("td", split)]
-    for question in QUESTIONS:
-        answer = outcome.answers[question]  # one of four fixed words, so it needs no escaping
-        cells.append(f'<td class="answer {answer.replace(" ", "-")}">{answer}</td>')
+    cells += [_answer(outcome.answers[question]) for question in QUESTIONS]
     cells.append(f"<td>{_tag('b', outcome.verdict)}</td>")
     value, _, interval = f"{outcome.r2():z.4f}".partition(" ")
     cells.append(f"<td>{value} <small>{interval}</small></td>")
@@ -157,5 +163,5 @@ def _reasons(outcome: Outcome) -> str:
     for question in QUESTIONS:
         answer = outcome.answers[question]
         reason = "" if answer == "not asked" else outcome.reasons[question]
-        items.append(_tag("li", f"{question.replace('_', ' ').capitalize()}: {answer}. {reason}"))
+        items.append(_tag("li", f"{_heading(question)}: {answer}. {reason}"))
     return f"<ol>{''.join(items)}</ol>"

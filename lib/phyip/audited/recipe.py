@@ -21,7 +21,8 @@ from phyip.errors import InputError
 from phyip.files import require_writable
 
 SUFFIX = ".row.json"
-PACKAGES = ("phyip", "torch", "transformers", "chronos")  # whose versions a row notes, if its recipe imported them
+# A row notes the versions of these, if its recipe imported them.
+PACKAGES = ("phyip", "torch", "transformers", "chronos", "chgnet")
 
 
 def make(recipe: Path, parameters: Mapping[str, object], out: Path | None = None) -> tuple[Row, Path]:

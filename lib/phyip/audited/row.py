@@ -29,7 +29,7 @@ class Outcome:
 
     Attributes:
         verdict: One of `VERDICTS`.
-        answers: For each question of the ladder, one of `ANSWERS`.
+        answers: For each question of the ladder, one of `ANSWERS`. One that is newer than the row is `not asked`.
         reasons: The sentence behind each answer.
         layers: The probe's R² on each layer, as the value and the ends of its interval.
         methods: The same for the probe at its chosen layer, and for each control.
@@ -44,8 +44,8 @@ class Outcome:
     def __post_init__(self) -> None:
         require_choice("verdict", self.verdict, VERDICTS)
         for question in QUESTIONS:
-            require_choice("answer", self.answers[question], ANSWERS)
-        _require_text(*(self.reasons[question] for question in QUESTIONS))
+            require_choice("answer", self.answers.setdefault(question, "not asked"), ANSWERS)
+            _require_text(self.reasons.setdefault(question, ""))
         # A damaged file must fail now, and not when its page is written.
         for ends in (self.methods["probe"], *self.methods.values(), *self.layers.values()):
             _estimate(ends)
@@ -124,8 +124,7 @@ class Row:
                 "Of several reports, pick one, as in reports['energy']."
             )
         outcomes = {split: _outcome(report, split) for split in report.verdict}
-        notes = [f"Not applied: {name}. {reason}" for name, reason in report.skipped.items()]
-        notes += [f"Warning: {warning}" for warning in report.warnings]
+        notes = report.footnotes()
         return cls(model, system, quantity, credit, weights, report.layer, outcomes, notes, examination=examination)
 
     def save(self, path: str | Path) -> None:
@@ -165,7 +164,7 @@ class Row:
 def shipped() -> list[Row]:
     """The book's own rows, by system and quantity, and then by size."""
     rows = map(Row.load, sorted(SHIPPED.glob("*.row.json")))
-    return sorted(rows, key=lambda row: (row.system, row.quantity, row.weights or 0))
+    return sorted(rows, key=lambda row: (row.system, row.quantity, row.weights or 0, row.model))
 
 
 @contextmanager
@@ -189,12 +188,11 @@ def _estimate(ends: list[float | None]) -> Estimate:
 
 
 def _outcome(report: Report, split: str) -> Outcome:
-    scores = report.scores[report.scores["split"] == split]
-    rungs = report.evidence[report.evidence["split"] == split]
+    scores = report.scores_of(split)
     return Outcome(
         verdict=report.verdict[split],
         answers=report.answers(split),
-        reasons=dict(zip(rungs["question"], rungs["reason"], strict=True)),
+        reasons={question: reason for question, _, reason in report.ladder(split)},
         layers=_r2_by("layer", scores[scores["method"] == "probe"]),
         methods=_r2_by("method", scores[scores["chosen"]]),
     )

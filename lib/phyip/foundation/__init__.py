@@ -17,6 +17,6 @@ if TYPE_CHECKING:
         stated_force,
         unavailable,
     )
-    from phyip.foundation.motions import TESTS, as_text, draw
+    from phyip.foundation.motions import TESTS, as_text, continued, draw
 
 __all__, __getattr__, __dir__ = lazily(__name__)

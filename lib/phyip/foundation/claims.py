@@ -19,12 +19,41 @@ def of_chronos(rows: Iterable[Row], quantity: str) -> dict[str, Row]:
     return {size: named[source.name] for size, source in CHRONOS.items() if source.name in named}
 
 
+def law_or_copy(exams: Results) -> str:
+    """What the examination found, in two sentences. One error is lower than another if their intervals are apart."""
+    laws = exams.values("law", forecaster="Chronos", check="law")
+    sides: dict[str, list[str]] = {}
+    for motion, rows in exams.where(check="forecast").groups("motion").items():
+        [(model, copy)] = rows.pairs("value", forecaster=("Chronos", "copying"))
+        side = "better" if model.high < copy.low else "worse" if model.low > copy.high else "about as good"
+        sides.setdefault(side, []).append(f"the {motion}")
+    compared = ", and ".join(f"{side} on {' and '.join(motions)}" for side, motions in sides.items())
+    return (
+        f"Chronos follows the law on {laws.count('the law') or 'none'} of the {len(laws)} motions, and merely copies "
+        f"on {laws.count('copying') or 'none'}. Compared with copying, its forecast is {compared}."
+    )
+
+
 def verdicts(audits: Results) -> Results:
     """The rows that hold a verdict, without those of the negative control."""
     return Results([row for row in audits if "verdict" in row and row["quantity"] != NEGATIVE_CONTROL])
 
 
-def _held(audits: Results, stored: Iterable[Row]) -> dict[str, Estimate]:
+def _examined(exams: Results) -> dict[str, Estimate]:
+    """On how many motions Chronos follows the law or copies, and its error on each beside that of copying."""
+    laws = exams.values("law", forecaster="Chronos", check="law")
+    found = {
+        "motions on which it follows the law": Estimate.exact(laws.count("the law")),
+        "motions on which it copies": Estimate.exact(laws.count("copying")),
+        "motions in all": Estimate.exact(len(laws)),
+    }
+    for motion, rows in exams.where(check="forecast").groups("motion").items():
+        for name in ("Chronos", "copying"):
+            found[f"{motion}: forecast error of {name}"] = rows.one("value", forecaster=name)
+    return found
+
+
+def _held(exams: Results, audits: Results, stored: Iterable[Row]) -> dict[str, Estimate]:
     """How many verdicts are `learned`, what the probe and random weights read, and the damping rate's R² by size."""
     seen, longer = TESTS
     real = verdicts(audits)
@@ -40,7 +69,7 @@ def _held(audits: Results, stored: Iterable[Row]) -> dict[str, Estimate]:
         learned = sum(outcome.verdict == "learned" for outcome in kept.outcomes.values())
         found[f"stored, {size}: verdicts of learned for the damping rate"] = Estimate.exact(learned)
         found[f"stored, {size}: its probe R² at {longer}"] = kept.outcomes[longer].r2()
-    return found
+    return found | _examined(exams)
 
 
 class Change(NamedTuple):

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from phyip import style
 from phyip.audited.row import Row
 from phyip.estimate import Estimate
+from phyip.examining import Examination
 from phyip.foundation.claims import NEGATIVE_CONTROL
 from phyip.foundation.models import SOURCES
 from phyip.foundation.motions import AHEAD, PERIODS, STEPS, SYSTEMS, TESTS, draw
@@ -21,6 +23,11 @@ from phyip.runs.results import Results
 
 ERROR = "error, 1 − R²"
 SHOWN = {"oscillator": "damping rate", "pendulum": "energy", "orbit": "eccentricity"}  # for each motion's panel
+FORECASTERS: dict[str, dict[str, Any]] = {
+    "true motion": {"color": style.INK, "lw": 1},
+    "copying": {"color": style.OLIVE, "ls": ":"},
+    "Chronos": {"color": style.GREEN, "ls": "--"},
+}
 
 
 def _errors(r2: Iterable[Estimate]) -> list[Estimate]:
@@ -29,20 +36,48 @@ def _errors(r2: Iterable[Estimate]) -> list[Estimate]:
     return [Estimate(*ends) for ends in zip(values, lows, highs, strict=True)]
 
 
-def calendar(scan: Results, shown: Sequence[int]) -> Figure:
-    """The first pendulum of two periods with its forecast, above the forecast's error at every period."""
-    figure, panels = plt.subplot_mosaic([["0", "1"], ["all", "all"]], figsize=(style.WIDTH, 4.4))
-    for axes, period in zip((panels["0"], panels["1"]), shown, strict=True):
-        axes.plot(np.arange(-STEPS, AHEAD) + 1, scan.one("truth", period=period), color=style.INK, lw=1, label="Truth")
-        axes.plot(np.arange(AHEAD) + 1, scan.one("forecast", period=period), "--", color=style.GREEN, label="Forecast")
-        axes.axvline(0, color=style.GREY, lw=0.8)
-        axes.set(xlim=(-64, AHEAD), xlabel="step", ylabel="angle (rad)", title=f"A period of {period} steps")
-    axes = panels["all"]
+def forecasts(exams: Results) -> Figure:
+    """The first series of each motion, and what each forecaster says will follow."""
+    examples = exams.where(check="forecast").groups("motion")
+    figure, panels = plt.subplots(1, len(examples), figsize=(style.WIDTH, 2.6))
+    for axes, (motion, rows) in zip(panels, examples.items(), strict=True):
+        axes.plot(np.arange(-STEPS, 0) + 1, rows.values("past")[0], color=style.GREY, label="the past")
+        for row in rows:
+            name = row["forecaster"]
+            axes.plot(np.arange(AHEAD) + 1, row["future"], label=name, **FORECASTERS[name])
+        axes.set(xlim=(-96, AHEAD), xlabel="step", title=plots.heading(motion))
+    panels[0].set_ylabel("angle (rad), or position")
+    return plots.legend(figure, above=True)
+
+
+def forecast_table(exams: Results) -> pd.DataFrame:
+    """A line for each motion and forecaster, with each check's answer."""
+    lines = []
+    for motion in exams.levels("motion"):
+        for name, rows in exams.where(motion=motion).groups("forecaster").items():
+            forecast, mirror, law = rows
+            lines.append(
+                {
+                    "Motion": motion,
+                    "Forecaster": name,
+                    "Predicts": forecast["answer"],
+                    "Error": forecast["value"],
+                    "Symmetric": mirror["answer"],
+                    "Asymmetry": mirror["value"].value,
+                    "Follows": law["law"] or {"no": "neither"}.get(law["answer"], "unclear"),
+                }
+            )
+    return pd.DataFrame(lines)
+
+
+def calendar(scan: Results) -> Figure:
+    """Chronos's error against the pendulum's period."""
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 2.6))
     axes.axvspan(*PERIODS["train"], color=style.GREY, alpha=0.15, lw=0)
-    axes.axhline(1, color=style.GREY, lw=0.8, ls=":")
     plots.band(axes, scan.levels("period"), scan.values("error"), color=style.GREEN, marker="o", ms=3)
-    axes.set(xlabel="period (steps)", ylabel="forecast error / spread", ylim=(0, None), xticks=range(12, 73, 12))
-    return plots.legend(figure, 2, above=True)
+    axes.set(xlabel="period (steps)", ylabel="forecast error", ylim=(0, None), xticks=range(12, 73, 12))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return figure
 
 
 def motions(seed: int) -> Figure:
@@ -203,14 +238,22 @@ def head_table(results: Results) -> pd.DataFrame:
 
 
 def audited_table(rows: Iterable[Row]) -> pd.DataFrame:
-    """A line for each row: its ladder on its first split, and its verdict on each."""
+    """A line for each row that holds an audit: its ladder on its first split, and its verdict on each."""
     lines = []
     for row in rows:
+        if not row.outcomes:
+            continue
         outcomes = list(row.outcomes.values())
         names = {"Model (system, quantity)": f"{row.model} ({row.system}, {row.quantity})"}
         verdicts = {"Verdicts": ", ".join(outcome.verdict for outcome in outcomes)}
         lines.append(names | _answers(outcomes[0].answers) | verdicts)
     return pd.DataFrame(lines)
+
+
+def examined_table(rows: Iterable[Row]) -> pd.DataFrame:
+    """A line for each row that holds an examination, with a column for each check."""
+    exams = {f"{row.model} ({row.system})": row.examination for row in rows if row.examination}
+    return Examination.compare(exams).rename(columns=plots.heading).reset_index(names="Model (system)")
 
 
 def origins(rows: Iterable[Row]) -> pd.DataFrame:

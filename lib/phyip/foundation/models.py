@@ -216,6 +216,6 @@ def rows_of(report: Report) -> Iterator[dict[str, Any]]:
         for name, question in {"gain": "beyond_controls", "effect": "used", "stated error": "obeyed"}.items():
             row[name] = Estimate(*rungs[["value", "low", "high"]].loc[question])
         yield row
-        probes = report.scores[(report.scores["split"] == split) & (report.scores["method"] == "probe")]
+        probes = report.scores_of(split).query("method == 'probe'")
         for layer, *ends in probes[["layer", "r2", "r2_low", "r2_high"]].itertuples(index=False):
             yield {"split": split, "layer": layer, "r2": Estimate(*ends)}

@@ -99,6 +99,25 @@ def draw(system: str, split: str, count: int, seed: int = 0, *, period: float | 
     return Series(past, future, {name: torch.tensor(column[:, 0]) for name, column in quantities.items()})
 
 
+def continued(past: Tensor) -> Tensor:
+    """The true next `AHEAD` steps of pendulums or oscillators, from their past alone.
+
+    The law x(t + 1) = a x(t) + b x(t − 1) + c sin x(t) + d sin 2x(t) is exact for the oscillator, and of fourth order
+    in the time step for the pendulum. Each series gets its own constants, by least squares.
+    """
+
+    def terms(x: Tensor) -> Tensor:
+        now = x[:, 1:]
+        return torch.stack([now, x[:, :-1], now.sin(), (2 * now).sin()], 2)
+
+    x = past.double()
+    constants = torch.linalg.lstsq(terms(x[:, :-1]), x[:, 2:, None], driver="gelsd").solution
+    for _ in range(AHEAD):
+        following = terms(x[:, -2:]) @ constants
+        x = torch.cat([x, following[:, 0]], 1)
+    return x[:, -AHEAD:].to(past)
+
+
 def as_text(past: Tensor, every: int = 8) -> list[str]:
     """Each series as whole numbers from 10 to 90, such as `90,71,33`, for a language model.
 
