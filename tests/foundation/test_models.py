@@ -6,7 +6,7 @@ import torch
 
 import phyip
 from phyip import foundation
-from phyip.book import chapters, reuse
+from phyip.book import chapters, execution, reuse
 from phyip.foundation import models
 
 
@@ -61,12 +61,13 @@ def test_with_no_network_the_chapter_says_not_run_and_is_tried_again(tmp_path, m
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
     notebook, executed = chapters.find("14"), tmp_path / "14.ipynb"
-    reuse.update(notebook, executed, {"profile": "laptop"})
+    reuse.update(notebook, executed, {"profile": "laptop"}, execution.Steps(1))
     entries = chapters.recorded_claims(executed)
     assert [(entry["id"], entry["verdict"]) for entry in entries] == [("X16", "not run"), ("X17", "not run")]
     assert all("could not be downloaded" in entry["note"] for entry in entries)
-    assert "chronos-bolt-small (oscillator, damping rate)" in executed.read_text(encoding="utf-8")
+    for stored in ("chronos-bolt-small (oscillator, damping rate)", "CHGNet 0.3.0 (silicon)"):
+        assert stored in executed.read_text(encoding="utf-8")
 
-    monkeypatch.setattr(chapters, "execute", lambda *_: 1 / 0)
+    monkeypatch.setattr(execution, "execute", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        reuse.update(notebook, executed, {"profile": "laptop"})
+        reuse.update(notebook, executed, {"profile": "laptop"}, execution.Steps(1))
