@@ -97,3 +97,16 @@ def test_boolean_and_nullable_columns_are_numbers():
         fit_probe(frame, Y)
     with pytest.raises(InputError, match="not real numbers"):
         fit_probe(FRAME.assign(name="x"), Y)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [(np.ones(49), "do not fit"), (["1"] * 50, "real number"), (-np.ones(50), "negative"), (X[:, 0] * np.nan, "NaN")],
+)
+def test_probes_moments_and_scores_refuse_the_same_weights(weights, message):
+    with pytest.raises(InputError, match=message):
+        fit_probe(X, Y, weights=weights)
+    with pytest.raises(InputError, match=message):
+        Moments(3, 2).add(X, Y, weights)
+    with pytest.raises(InputError, match=message):
+        score(Y, Y, vector=True, weights=weights)

@@ -10,19 +10,22 @@ from phyip.arrays import Array, spread, to_numpy, unmasked
 from phyip.errors import InputError
 
 
-def visible_weights(weights: Any) -> Array:
-    """The weights as an array, with 0 for each masked one."""
-    visible = unmasked(weights)
-    return to_numpy(weights) if visible is None else np.where(visible, to_numpy(weights), 0)
+def sample_weights(weights: Any, samples: tuple[int, ...], *arrays: Any) -> Array:
+    """A checked weight for each sample. It is 0 where it is masked, or where one of `arrays` has a masked entry.
 
-
-def without_masked(weights: Array, samples: tuple[int, ...], *arrays: Any) -> Array:
-    """A weight for every sample, with 0 where one of `arrays`, of shape (*samples, ...), has a masked entry."""
-    weights = spread(weights, samples)
-    for visible in map(unmasked, arrays):
+    The weights have the shape `samples` or its leading axes, and the arrays have the shape (*samples, ...).
+    """
+    found = np.ones(samples[0]) if weights is None else to_numpy(weights)
+    if found.dtype.kind not in "biuf" or found.shape != samples[: found.ndim]:
+        raise InputError(f"Weights of shape {found.shape} do not fit {samples} samples. Give a real number for each.")
+    found = spread(found.astype(float), samples)
+    for visible in map(unmasked, (weights, *arrays)):
         if visible is not None:
-            weights = np.where(visible.reshape(*samples, -1).all(-1), weights, 0)
-    return weights
+            whole = np.asarray(visible.all(tuple(range(len(samples), visible.ndim))))
+            found = np.where(spread(whole, samples), found, 0)
+    if not (np.isfinite(found) & (found >= 0)).all():
+        raise InputError("Some weights are negative, NaN or infinite. Give finite weights of at least 0.")
+    return found
 
 
 def names_of(values: Any) -> tuple[Any, ...] | None:

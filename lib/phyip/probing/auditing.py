@@ -21,7 +21,7 @@ from phyip.files import plain
 from phyip.probing import questions
 from phyip.probing.batches import Split, preparing
 from phyip.probing.calling import Forward, frozen
-from phyip.probing.capturing import Calls, find_layers, shared_modules
+from phyip.probing.capturing import Calls, shared_modules
 from phyip.probing.fitting import Alpha
 from phyip.probing.layout import Layout
 from phyip.probing.passes import Passes, Result, score_tables
@@ -44,7 +44,7 @@ from phyip.probing.raw import MOST_FEATURES, RawInputs, ragged_inputs
 from phyip.probing.report import EVIDENCE, Report, Reports, ScalarProbe
 from phyip.probing.samples import Samples
 from phyip.probing.sources import Context, Rivals, Source, Subsample, rival_values, subsample_rows
-from phyip.probing.subject import MOST_DIRECTIONS, Subject, affects_output, fitting_layers, is_causal
+from phyip.probing.subject import Subject, affects_output, fitting_layers, is_causal
 from phyip.probing.survey import data_cautions, survey
 from phyip.progress import progress
 from phyip.training import seeded
@@ -55,6 +55,7 @@ _WHY_NOT = {
     "random_weights": "No draw gave finite activations of the model's width. Check or pass random_model.",
 }
 
+RECORDED_OPTIONS = ("controls", "history", "seed", "alpha", "standardise", "margin")
 FEWEST_TRAINING = 10
 FEWEST_TEST = 5
 
@@ -175,41 +176,34 @@ def audit(
             first, widths, misfits = fitting_layers(
                 model, layers, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
             )
-        subject = Subject(model, list(widths), calls, forward, _hidden_widths(widths, first))
+        subject = Subject(model, widths, calls, forward, summed=first.layout.pool == "sum")
         _try_arguments(subject, first, options)
         options, skipped = _applicable(options, first, [] if layers is None else misfits)
 
         # 2. Check all the data without the model, and hold out a fifth of the training trajectories.
         surveys = {training: survey(training, first, fewest=FEWEST_TRAINING, seed=seed)}
         surveys |= {split: survey(split, first, fewest=FEWEST_TEST, seed=seed) for split in tests}
-        passes = Passes(first, training, tests, surveys, options)
-        raw = _raw_input(subject, passes) if "raw_input" in options.controls else None
+        passes = Passes(subject, first, training, tests, surveys, options)
+        raw = _raw_input(passes) if "raw_input" in options.controls else None
 
         # 3. Stop here if the rest would not fit in memory.
-        raw_widths = raw.widths if raw else {}
-        plan = planned_bytes(model, widths, raw_widths, list(outputs.values()), first, list(surveys.values()), options)
+        plan = planned_bytes(passes, raw.widths if raw else {}, list(outputs.values()))
         settings = {"planned_gb": require_memory(plan, widths, memory_gb)} | ({"patch": patch} if patch else {})
 
         # 4. Fit probes to the raw input, the model, the reference and two random draws, and score them.
-        sources = _fit_and_score(subject, widths, raw, passes)
-        cases = _cases(subject, sources, passes)
+        _fit_and_score(passes, raw)
+        cases = {target: [Case(target, split, passes) for split in tests] for target in first.columns}
 
         # 5. Draw more random-weights models while a lucky one could still change a verdict.
-        draws = _draw_while_in_doubt(subject, widths, cases, passes)
+        draws = _draw_while_in_doubt(passes, list(chain(*cases.values())))
 
         # 6. Ask the questions of each target on each test split, and write down the answers.
-        settings = _settings(subject, passes, draws) | settings
-        cautions = cache(partial(_cautions, subject, passes))  # targets that choose one layer share its check
+        settings = _settings(passes, draws) | settings
+        cautions = cache(partial(_cautions, passes))  # targets that choose one layer share its check
         reports = {target: _report(of_target, skipped, settings, cautions) for target, of_target in cases.items()}
     for caution in dict.fromkeys(caution for report in reports.values() for caution in report.warnings):
         warnings.warn(caution, stacklevel=2)
     return reports[""] if "" in reports else Reports(reports)
-
-
-def _hidden_widths(widths: dict[str, int], first: Samples) -> frozenset[int]:
-    """The widths by which a hidden state is known among the model's outputs."""
-    added = 1 if first.layout.pool == "sum" else 0  # a sum over positions has one more feature than its layer
-    return frozenset(width - added for width in widths.values() if width > MOST_DIRECTIONS)
 
 
 def _try_arguments(subject: Subject, first: Samples, options: Options) -> None:
@@ -221,8 +215,7 @@ def _try_arguments(subject: Subject, first: Samples, options: Options) -> None:
         implied_values(subject, options.implied, first)
     if options.reference is not None:
         try:
-            layers = find_layers(options.reference, subject.layers)
-            replace(subject, model=options.reference, layers=layers).features(first)
+            replace(subject, model=options.reference).features(first)
         except InputError as error:
             raise InputError(f"The reference needs the model's layers. {error}") from None
 
@@ -238,19 +231,19 @@ def _applicable(options: Options, first: Samples, misfits: list[str]) -> tuple[O
     return options, skipped
 
 
-def _raw_input(subject: Subject, passes: Passes) -> Source:
+def _raw_input(passes: Passes) -> Source:
     """The raw-input control. It may look ahead in time only if the model does."""
     first = passes.first
-    causal = not first.layout.sequence or is_causal(subject, first)
+    causal = not first.layout.sequence or is_causal(passes.subject, first)
     one_target_a_row = (first.layout.pool or len(first.grid) == 1) and not first.layout.level
     ragged = ragged_inputs(list(passes.surveys.values()), first) if one_target_a_row else {}
     forms = RawInputs(passes.surveys[passes.training].inputs, passes.options.history, causal, ragged)
     return Source.of("raw_input", forms, first)
 
 
-def _fit_and_score(subject: Subject, widths: dict[str, int], raw: Source | None, passes: Passes) -> list[Source]:
-    """The first round of passes. Returns the sources of the model, the reference and the first random draws."""
-    options, first = passes.options, passes.first
+def _fit_and_score(passes: Passes, raw: Source | None) -> None:
+    """The first round of passes, for the raw input, the model, the reference and the first random draws."""
+    subject, options, first = passes.subject, passes.options, passes.first
     # The raw input comes first, since the conditional probes read its best form.
     if raw and raw.widths:
         passes.fit([raw])
@@ -258,46 +251,34 @@ def _fit_and_score(subject: Subject, widths: dict[str, int], raw: Source | None,
     passes.context = Context(raw)
     if options.needs_subsample:
         for split, seen in passes.surveys.items():
-            share = subsample_rows(widths) * first.target.shape[-1] / seen.values
+            share = subsample_rows(subject.widths) * first.target.shape[-1] / seen.values
             passes.subsamples[split] = Subsample(share, options.rivals)
 
-    model = Source("probe", subject.features, widths)
+    model = Source("probe", subject.features, subject.widths)
     others = []
     if options.reference is not None:
         others.append(Source.of("reference", replace(subject, model=options.reference).features, first))
-    others += _random_draws(subject, widths, options.rounds[0], options)
+    others += _random_draws(passes, options.rounds[0])
     shuffled = model if "shuffled" in options.controls else None
     passes.fit([model, *others], shuffled=shuffled, keep=passes.subsamples.get(passes.training))
     others = [source for source in others if source.widths]
+    passes.sources = [model, *others]
     if options.readouts:
         for target in first.columns:
             passes.fit_readouts(target, model, raw)
     for split in passes.tests:
         passes.score(split, [model, raw, *others] if raw else [model, *others], first_round=True)
-    return [model, *others]
 
 
-def _random_draws(subject: Subject, widths: dict[str, int], numbers: Sequence[int], options: Options) -> list[Source]:
+def _random_draws(passes: Passes, numbers: Sequence[int]) -> list[Source]:
     if not numbers:
         return []
+    subject, options = passes.subject, passes.options
     models = random_models(subject.model, options.draws or MOST_DRAWS, options.seed, options.random_model, numbers)
-    return [Source("random_weights", replace(subject, model=model).features, widths, kind) for kind, model in models]
+    return [Source("random_weights", replace(subject, model=m).features, subject.widths, kind) for kind, m in models]
 
 
-def _cases(subject: Subject, sources: list[Source], passes: Passes) -> dict[str, list[Case]]:
-    """For each target, a case for each test split. They share one estimate of each model's Jacobian."""
-
-    @cache
-    def sensitivity(method: str) -> dict[str, Array]:
-        reference = passes.options.reference
-        traced = subject if method == "probe" or reference is None else replace(subject, model=reference)
-        return traced.sensitivity(passes.read(passes.training, "tracing"))
-
-    case = partial(Case, subject=subject, sources=sources, passes=passes, sensitivity=sensitivity)
-    return {target: [case(target, split) for split in passes.tests] for target in passes.first.columns}
-
-
-def _draw_while_in_doubt(subject: Subject, widths: dict[str, int], cases: dict[str, list[Case]], passes: Passes) -> int:
+def _draw_while_in_doubt(passes: Passes, cases: list[Case]) -> int:
     """Fit and score the later rounds of random draws. Returns the number of draws in all rounds."""
     options = passes.options
     first_two = questions.ladder(options.margin, options.tolerance)[:2]
@@ -308,29 +289,31 @@ def _draw_while_in_doubt(subject: Subject, widths: dict[str, int], cases: dict[s
 
     count = len(options.rounds[0])
     for numbers in options.rounds[1:]:
-        if options.draws is None and not any(map(in_doubt, chain(*cases.values()))):
+        if options.draws is None and not any(map(in_doubt, cases)):
             break
         for at in range(0, len(numbers), DRAWS_AT_ONCE):
-            _fit_and_score_draws(_random_draws(subject, widths, numbers[at : at + DRAWS_AT_ONCE], options), passes)
+            _fit_and_score_draws(passes, numbers[at : at + DRAWS_AT_ONCE])
         count += len(numbers)
     return count
 
 
-def _fit_and_score_draws(draws: list[Source], passes: Passes) -> None:
+def _fit_and_score_draws(passes: Passes, numbers: Sequence[int]) -> None:
+    draws = _random_draws(passes, numbers)
     passes.fit(draws)
     for split in passes.tests:
         passes.score(split, [draw for draw in draws if draw.widths])
 
 
-def _settings(subject: Subject, passes: Passes, draws: int) -> dict[str, Any]:
+def _settings(passes: Passes, draws: int) -> dict[str, Any]:
     """What a report records of the layout, the options and the data."""
     layout = {name: value for name, value in asdict(passes.first.layout).items() if not isinstance(value, tuple)}
     tests = {split.name: passes.surveys[split] for split in passes.tests}
     return {
         **layout,
-        "calls": subject.calls,
+        "calls": passes.subject.calls,
         "draws": draws,
-        **passes.options.settings(),
+        **{name: getattr(passes.options, name) for name in RECORDED_OPTIONS},
+        "rivals": list(passes.options.rivals),
         "training_trajectories": len(passes.surveys[passes.training].keys),
         "test_trajectories": {name: len(seen.keys) for name, seen in tests.items()},
         "test_digests": {name: seen.digest() for name, seen in tests.items()},
@@ -384,12 +367,11 @@ def _report(
     )
 
 
-def _cautions(subject: Subject, passes: Passes, layer: str) -> list[str]:
+def _cautions(passes: Passes, layer: str) -> list[str]:
     """What may undermine a verdict on this layer."""
-    tests = {split.name: passes.surveys[split] for split in passes.tests}
-    found = data_cautions(passes.surveys[passes.training], tests) + shared_modules(
-        subject.model, [layer], subject.calls
-    )
+    subject = passes.subject
+    found = data_cautions(passes.surveys[passes.training], {test.name: passes.surveys[test] for test in passes.tests})
+    found += shared_modules(subject.model, [layer], subject.calls)
     if not affects_output(subject.model, layer, passes.first.batch.inputs, subject.forward):
         found.append(f"Layer {layer!r} does not affect the model's output. Of a tuple, another item may.")
     return found

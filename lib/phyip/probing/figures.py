@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -116,7 +116,7 @@ def overlay(axes: Axes, scores: pd.DataFrame, label: str | None) -> Figure:
         _log_axis(axes, "x")
         if label is not None:
             axes.legend()
-    return _figure_of(axes)
+    return cast(Figure, axes.get_figure(root=True))
 
 
 def along(axes: Axes | None, labels: Sequence[Any], scores: Sequence[pd.DataFrame], xlabel: str) -> Figure:
@@ -138,10 +138,4 @@ def along(axes: Axes | None, labels: Sequence[Any], scores: Sequence[pd.DataFram
         axes.set_xlabel(xlabel)
         _log_axis(axes, "y")
         axes.legend()
-    return _figure_of(axes)
-
-
-def _figure_of(axes: Axes) -> Figure:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return figure
+    return cast(Figure, axes.get_figure(root=True))

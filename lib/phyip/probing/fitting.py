@@ -4,7 +4,7 @@ Both are chosen by the squared error on held-out trajectories. `tune` picks the 
 `fit_probe`, `choose_probe` and the audit all go through them, and differ only in which trajectories they hold out.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Real
@@ -15,7 +15,7 @@ import numpy as np
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.probing.arguments import names_of, visible_weights, without_masked
+from phyip.probing.arguments import names_of, sample_weights
 from phyip.probing.ridge import Moments, Probe
 
 FOLDS = 5
@@ -24,36 +24,6 @@ Key = TypeVar("Key")
 Alpha = float | Literal["auto"]
 # (features, targets) or (features, targets, weights), shaped as for `fit_probe`.
 Rows = tuple[Any, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Folds:
-    """The moments of some training rows, in parts that share no trajectory.
-
-    Attributes:
-        parts: With only one, nothing can be held out.
-        rotate: Hold out each part in turn, which is cross-validation. Otherwise only the last is held out.
-    """
-
-    parts: list[Moments]
-    rotate: bool = True
-
-    def select(self, features: Any) -> "Folds":
-        """The folds of some feature columns, given as indices or a slice."""
-        return Folds([part.select(features) for part in self.parts], self.rotate)
-
-    def splits(self) -> Iterator[tuple[Moments, Moments]]:
-        """Each pair of rows to fit and rows held out."""
-        if not self.rotate:
-            yield reduce(add, self.parts[:-1]), self.parts[-1]
-        elif len(self.parts) > 1:
-            filled = [part for part in self.parts if part.statistics()[0] > 0]
-            if len(filled) < 2:
-                raise InputError(
-                    'alpha="auto" needs weights above zero in more than one fifth of axis 0. Give a number.'
-                )
-            for held_out in filled:
-                yield reduce(add, (part for part in filled if part is not held_out)), held_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +56,18 @@ class Choice:
         return self.fits[self.layer].error
 
 
-def tune(folds: Folds, groups: Mapping[Key, slice], alpha: Alpha, standardise: bool) -> dict[Key, Fit]:
+def tune(parts: Sequence[Moments], groups: Mapping[Key, slice], alpha: Alpha, standardise: bool) -> dict[Key, Fit]:
     """For each group of target columns, choose the strength on held-out rows, and refit on all rows.
 
-    The groups share the factorisations. A strength that is given is only scored.
+    The `parts` share no trajectory. Of two, the second is held out. Of more, each is in turn, which is
+    cross-validation. The groups share the factorisations. A strength that is given is only scored.
     """
-    everything = reduce(add, folds.parts)
-    typical = everything if folds.rotate else folds.parts[0]
+    everything = reduce(add, parts)
+    typical = parts[0] if len(parts) == 2 else everything
     alphas = typical.strengths(standardise=standardise) if isinstance(alpha, str) else [alpha]
     errors = {key: np.zeros(len(alphas)) for key in groups}
     held_weight = 0.0
-    for fitting, held_out in folds.splits():
+    for fitting, held_out in _splits(parts):
         probes = fitting.solve(alphas, standardise=standardise)
         by_column = np.array([held_out.squared_error(probe) for probe in probes])
         held_weight += held_out.statistics()[0]
@@ -114,6 +85,18 @@ def tune(folds: Folds, groups: Mapping[Key, slice], alpha: Alpha, standardise: b
         error = errors[key].min() / (spread[columns].sum() or np.inf)
         fits[key] = Fit(Probe(probe.weight[columns], probe.bias[columns], probe.alpha), float(error))
     return fits
+
+
+def _splits(parts: Sequence[Moments]) -> Iterator[tuple[Moments, Moments]]:
+    """Each pair of rows to fit and rows held out."""
+    if len(parts) == 2:
+        yield parts[0], parts[1]
+    elif len(parts) > 2:
+        filled = [part for part in parts if part.statistics()[0] > 0]
+        if len(filled) < 2:
+            raise InputError('alpha="auto" needs weights above zero in more than one fifth of axis 0. Give a number.')
+        for held_out in filled:
+            yield reduce(add, (part for part in filled if part is not held_out)), held_out
 
 
 def choose_probe(
@@ -142,11 +125,11 @@ def choose_probe(
     needs_folds = alpha == "auto" or (validation is None and len(train) > 1)
     for layer, rows in train.items():
         if not isinstance(rows, Moments):
-            fit = _fit_rows(*rows, alpha=alpha, standardise=standardise, folded=needs_folds)
+            fit = _fit_rows(rows, alpha, standardise, folded=needs_folds)
         elif needs_folds:
             raise InputError("Moments cannot be cut into folds. Give a number for alpha, and validation rows.")
         else:
-            fit = tune(Folds([rows]), {layer: slice(None)}, alpha, standardise)[layer]
+            fit = tune([rows], {layer: slice(None)}, alpha, standardise)[layer]
         fits[layer] = fit if validation is None else _validated(fit.probe, *validation[layer])
     return Choice(fits)
 
@@ -177,16 +160,8 @@ def fit_probe(
         The probe, with `weight`, `bias`, `alpha` and `predict`.
     """
     require_alpha(alpha)
-    fit = _fit_rows(
-        features,
-        targets,
-        weights,
-        alpha=alpha,
-        standardise=standardise,
-        folded=alpha == "auto",
-        distributed=distributed,
-    )
-    return fit.probe
+    rows = (features, targets, weights)
+    return _fit_rows(rows, alpha, standardise, folded=alpha == "auto", distributed=distributed).probe
 
 
 def require_alpha(alpha: object) -> None:
@@ -196,25 +171,12 @@ def require_alpha(alpha: object) -> None:
         raise InputError(f'alpha must be "auto" or a finite number of at least 0, not {alpha!r}.')
 
 
-def _fit_rows(
-    features: Any,
-    targets: Any,
-    weights: Any = None,
-    *,
-    alpha: Alpha,
-    standardise: bool,
-    folded: bool,
-    distributed: bool = False,
-) -> Fit:
+def _fit_rows(rows: Rows, alpha: Alpha, standardise: bool, *, folded: bool, distributed: bool = False) -> Fit:
     """Check rows that are in memory, cut them into folds if asked, and tune a probe on them."""
-    h, y, w, problem = _checked(features, targets, weights)
-    columns = names_of(features)
-    before = 0
-    trajectories = len(h)
-    if distributed:
-        before, trajectories = _agree(problem, h, y, (alpha, standardise, columns))
-    elif problem:
-        raise InputError(problem)
+    columns = names_of(rows[0])
+    stretch = _agree(rows, (alpha, standardise, columns)) if distributed else None
+    h, y, w = _checked(*rows)
+    before, trajectories = stretch or (0, len(h))
     if folded and trajectories < FOLDS:
         if alpha == "auto":
             raise InputError(f'alpha="auto" needs {FOLDS} trajectories, and axis 0 has {trajectories}. Give a number.')
@@ -229,72 +191,59 @@ def _fit_rows(
     parts = list(map(moments_of, np.split(h, cuts), np.split(y, cuts), np.split(w, cuts)))
     if distributed:
         parts = [part.across_ranks() for part in parts]
-    fit = tune(Folds(parts), {"": slice(None)}, alpha, standardise)[""]
+    fit = tune(parts, {"": slice(None)}, alpha, standardise)[""]
     component = 0 if scalar else slice(None)
     return Fit(Probe(fit.probe.weight[component], fit.probe.bias[component], fit.probe.alpha, columns), fit.error)
 
 
 def _validated(probe: Probe, features: Any, targets: Any, weights: Any = None) -> Fit:
     """The probe, with its error on these rows."""
-    _, y, w, problem = _checked(features, targets, weights)
-    if problem or not w.any():
-        raise InputError(f"In the validation rows: {problem or 'Every weight is 0. Give some rows that count.'}")
+    try:
+        _, y, w = _checked(features, targets, weights)
+    except InputError as error:
+        raise InputError(f"In the validation rows: {error}") from None
+    if not w.any():
+        raise InputError("In the validation rows: Every weight is 0. Give some rows that count.")
     kept = w > 0
     target = y[kept].reshape(kept.sum(), -1)
     prediction = probe.predict(features)[kept].reshape(target.shape)
-    error = w[kept] @ ((prediction - target) ** 2).sum(1)
+    missed = w[kept] @ ((prediction - target) ** 2).sum(1)
     spread = w[kept] @ ((target - np.average(target, 0, w[kept])) ** 2).sum(1)
-    return Fit(probe, float(error / (spread or 1.0)))
+    return Fit(probe, float(missed / (spread or 1.0)))
 
 
-def _checked(features: Any, targets: Any, weights: Any) -> tuple[Array, Array, Array, str]:
-    """Features, targets and a weight for each sample as arrays, and what is wrong with them, if anything."""
+def _checked(features: Any, targets: Any, weights: Any = None) -> tuple[Array, Array, Array]:
+    """Features, targets and a weight for each sample, as arrays that are finite wherever that weight is above 0."""
     h, y = to_numpy(features), to_numpy(targets)
-    w = np.ones(h.shape[:1]) if weights is None else visible_weights(weights)
-    if problem := _shape_problem(h, y, w):
-        return h, y, w, problem
-    w = without_masked(w, h.shape[:-1], features, targets)
-    return h, y, w, _value_problem(h, y, w)
-
-
-def _shape_problem(h: Array, y: Array, w: Array) -> str:
-    """What is wrong with the shapes of these features, targets and weights, or nothing."""
-    samples = h.shape[:-1]
-    if h.ndim < 2 or 0 in h.shape[1:] or samples not in (y.shape, y.shape[:-1]):
-        return (
+    if h.ndim < 2 or 0 in h.shape[1:] or h.shape[:-1] not in (y.shape, y.shape[:-1]):
+        raise InputError(
             f"Features of shape {h.shape} do not fit targets of shape {y.shape}. "
             "Give features as (samples..., width) and targets as (samples...) or (samples..., components)."
         )
-    if w.shape != samples[: w.ndim]:
-        return f"Weights of shape {w.shape} do not fit {samples} samples. Give one for each sample."
-    return ""
-
-
-def _value_problem(h: Array, y: Array, w: Array) -> str:
-    """What is wrong with the values of the samples that count, or nothing."""
-    for name, values in {"weights": w, "features": h, "targets": y}.items():
+    w = sample_weights(weights, h.shape[:-1], features, targets)
+    for name, values in {"features": h, "targets": y}.items():
         if values.dtype.kind not in "biuf":
-            return f"The {name} hold values that are not real numbers. Convert them, or leave those columns out."
+            raise InputError(f"The {name} hold values that are not real numbers. Convert them, or leave them out.")
         if not np.isfinite(values)[w != 0].all():
-            return f"The {name} hold NaN or infinity. Remove those samples, mask them, or give them a weight of 0."
-    return "Some weights are negative. Give weights of at least 0." if (w < 0).any() else ""
+            raise InputError(f"The {name} hold NaN or infinity. Remove or mask those samples, or weight them by 0.")
+    return h, y, w
 
 
-def _agree(problem: str, h: Array, y: Array, options: object) -> tuple[int, int]:
+def _agree(rows: Rows, options: object) -> tuple[int, int]:
     """The number of trajectories in lower ranks, and in all. Bad input in one process is an error in each."""
     from phyip.distributed import Team  # here, so that a probe is fitted without torch
 
     team = Team.current()
-    mine = (problem, h.shape[:1], (h.shape[-1:], y.shape[h.ndim - 1 :], options))
-    problems, lengths, kinds = zip(*team.gathered(mine), strict=True)
-    for rank, found in enumerate(problems):
-        if found:
-            raise InputError(f"Rank {rank}: {found}")
+    try:
+        h, y, _ = _checked(*rows)
+        mine: tuple[str, int, object] = ("", len(h), (h.shape[-1:], y.shape[h.ndim - 1 :], options))
+    except InputError as error:
+        mine = (f"Rank {team.rank}: {error}", 0, None)
+    problems, counts, kinds = zip(*team.gathered(mine), strict=True)
+    if any(problems):
+        raise InputError(next(filter(None, problems)))
     if len(set(kinds)) > 1:
-        raise InputError(
-            f"The ranks differ in width, components, options or column names: {kinds}. Give the same in all."
-        )
-    counts = [length for (length,) in lengths]
+        raise InputError(f"The ranks differ in width, components, options or column names: {kinds}. Make them agree.")
     return sum(counts[: team.rank]), sum(counts)
 
 

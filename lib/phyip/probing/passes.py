@@ -20,14 +20,14 @@ from torch import Tensor
 from phyip.arrays import Array, to_numpy
 from phyip.estimate import over_runs
 from phyip.probing.batches import Split
-from phyip.probing.fitting import Choice, Fit, Folds, tune
+from phyip.probing.fitting import Choice, Fit, tune
 from phyip.probing.planning import MLP_ROWS, MOST_PREDICTIONS, Options
 from phyip.probing.readouts import Reservoir, TimeDependent, fit_mlp
 from phyip.probing.ridge import Moments, Probe
 from phyip.probing.samples import Samples
 from phyip.probing.scores import LEAST_ERROR, RANGES, Scores, Tally, average
 from phyip.probing.sources import Context, Readout, Source, Subsample, beside, predicted
-from phyip.probing.subject import taken
+from phyip.probing.subject import Subject
 from phyip.probing.survey import Survey
 
 # Forms of the input whose held-out errors are within this ratio cannot be told apart by the training data.
@@ -76,35 +76,46 @@ class Predictor:
     alpha: float = np.nan
     conditional: bool = False
     values: list[Array] | None = None
-    failed: bool = False
 
 
 @dataclass(eq=False)
 class Passes:
-    """The checked data of an audit, and what its passes have found so far.
+    """The model and the checked data of an audit, and what its passes have found so far.
 
     Attributes:
         first: The first training batch, whose layout and targets all others have.
         surveys: What a pass without the model found in the training data and in each test split.
+        sources: The model's, then the reference's if there is one, then those of the first random draws.
         context: The raw input that conditional probes read. It is empty until the raw input has been fitted.
         subsamples: For each split, the samples that are kept for the questions.
         results: For each target and test split, the scores of every method.
         truth: For each test split that is small enough and each target, its values in each batch.
     """
 
+    subject: Subject
     first: Samples
     training: Split
     tests: list[Split]
     surveys: dict[Split, Survey]
     options: Options
+    sources: list[Source] = field(default_factory=list)
     context: Context = field(default_factory=Context)
     subsamples: dict[Split, Subsample] = field(default_factory=dict)
     results: dict[tuple[str, Split], list[Result]] = field(default_factory=lambda: defaultdict(list))
     truth: dict[Split, dict[str, list[Array]]] = field(default_factory=dict)
+    _jacobians: dict[str, dict[str, Array]] = field(default_factory=dict)
 
     def read(self, split: Split, doing: str) -> Iterator[Samples]:
         """Each batch, laid out. `doing` labels the progress bar."""
         return (Samples(where, batch, self.first.layout) for where, batch in split.read(doing))
+
+    def sensitivity(self, method: str) -> dict[str, Array]:
+        """`Subject.sensitivity` on the training data, for the method `probe` or `reference`. It is estimated once."""
+        if method not in self._jacobians:
+            reference = self.options.reference
+            traced = self.subject if method == "probe" or reference is None else replace(self.subject, model=reference)
+            self._jacobians[method] = traced.sensitivity(self.read(self.training, "tracing"))
+        return self._jacobians[method]
 
     def fit(self, sources: list[Source], *, shuffled: Source | None = None, keep: Subsample | None = None) -> None:
         """Fit a probe for each target on every candidate of every source.
@@ -112,22 +123,21 @@ class Passes:
         The source `shuffled` is also fitted to other trajectories' targets, as further columns of the same regression.
         """
         survey = self.surveys[self.training]
-        folds: dict[tuple[Source, str], Folds] = {}
+        # For each candidate, the moments of the rows to fit and of those held out.
+        moments: dict[tuple[Source, str], list[Moments]] = {}
 
-        def add(source: Source, context: Tensor, target: Array, weights: Array, held: Array, item: Any) -> None:
-            layer, rows = item
+        def add(source: Source, context: Tensor, target: Array, weights: list[Array], layer: str, rows: Tensor) -> None:
             features = beside(rows, context)
-            if (source, layer) not in folds:
-                parts = [Moments(features.shape[1], target.shape[1]) for _ in range(2)]
-                folds[source, layer] = Folds(parts, rotate=False)
-            for moments, part in zip(folds[source, layer].parts, (~held, held), strict=True):
-                moments.add(taken(features, part), target[part], weights[part])
+            if (source, layer) not in moments:
+                moments[source, layer] = [Moments(features.shape[1], target.shape[1]) for _ in weights]
+            for part, weight in zip(moments[source, layer], weights, strict=True):
+                part.add(features, target, weight)
 
         with _across_layers(len(sources[0].widths)) as for_each:
             for samples in self.read(self.training, "fitting on"):
-                kept = samples.kept
-                target, weights = samples.target[kept], samples.weights[kept]
-                held = survey.held_out(samples)[kept]
+                target, weights = samples.labels()
+                held = survey.held_out(samples)
+                by_part = [weights * ~held, weights * held]
                 context = self.context.rows(samples, self.context.forms(samples))
                 assert context is not None
                 if keep:
@@ -135,39 +145,35 @@ class Passes:
                 for source in sources:
                     rows = source.read(samples)
                     source.widths = {layer: source.widths[layer] for layer in rows}
-                    labels = (
-                        np.hstack([target, survey.shuffled_target(samples)[kept]]) if source is shuffled else target
-                    )
-                    list(for_each(partial(add, source, context, labels, weights, held), rows.items()))
+                    labels = np.hstack([target, survey.shuffled_target(samples)]) if source is shuffled else target
+                    list(for_each(partial(add, source, context, labels, by_part), rows, rows.values()))
                     if keep:
                         keep.add(source, rows)
             for source in sources:
-                tuned = for_each(partial(self._tune, folds, source, source is shuffled), source.widths)
+                choices = {"plain": source.plain, "shuffled": source.shuffled, "conditional": source.conditional}
+                parts = (moments.pop((source, layer)) for layer in source.widths)  # each is released once it is solved
+                tuned = for_each(partial(self._tune, source is shuffled), parts, source.widths.values())
                 for layer, fits in zip(source.widths, tuned, strict=True):
-                    choices = {"plain": source.plain, "shuffled": source.shuffled, "conditional": source.conditional}
                     for (kind, name), fit in fits.items():
                         choices[kind].setdefault(name, Choice({})).fits[layer] = fit
 
-    def _tune(
-        self, all_folds: dict[tuple[Source, str], Folds], source: Source, shuffled: bool, layer: str
-    ) -> dict[tuple[str, str], Fit]:
-        """One candidate's probes, by their kind and target. Its moments are released."""
-        folds = all_folds.pop((source, layer))
-        width = source.widths[layer]
+    def _tune(self, shuffled: bool, parts: list[Moments], width: int) -> dict[tuple[str, str], Fit]:
+        """One candidate's probes, by their kind and target."""
         targets = self.first.columns
         groups = {("plain", name): columns for name, columns in targets.items()}
         if shuffled:
             offset = self.first.target.shape[-1]
             groups |= {("shuffled", name): slice(c.start + offset, c.stop + offset) for name, c in targets.items()}
-        fits = tune(folds.select(slice(width)), groups, self.options.alpha, self.options.standardise)
+        fits = tune([part.select(slice(width)) for part in parts], groups, self.options.alpha, self.options.standardise)
 
         # Targets that share a form of the input share the factorisations.
         sharing: dict[tuple[int, int], dict[tuple[str, str], slice]] = defaultdict(dict)
         for name, context in self.context.columns.items():
             sharing[context.start, context.stop]["conditional", name] = targets[name]
         for (start, stop), groups in sharing.items():
+            joined = [part.select(np.r_[:width, width + start : width + stop]) for part in parts]
             # Inputs and activations have different units, so a shared penalty must be a standardised one.
-            fits |= tune(folds.select(np.r_[:width, width + start : width + stop]), groups, "auto", True)
+            fits |= tune(joined, groups, "auto", True)
         return fits
 
     def fit_readouts(self, target: str, model: Source, raw: Source | None) -> None:
@@ -177,10 +183,9 @@ class Passes:
         reservoirs = {method: Reservoir(MLP_ROWS, options.seed) for method in readers if "mlp" in options.readouts}
         timed, clock = TimeDependent(), TimeDependent()
         for samples in self.read(self.training, "refitting on"):
-            kept = samples.kept
-            values = samples.target[kept][:, samples.columns[target]]
-            weights = samples.weights[kept]
-            held = self.surveys[self.training].held_out(samples)[kept]
+            values, weights = samples.labels()
+            values = values[:, samples.columns[target]]
+            held = self.surveys[self.training].held_out(samples)
             rows = {method: to_numpy(s.read(samples)[s.plain[target].layer]) for method, s in readers.items()}
             for method, reservoir in reservoirs.items():
                 reservoir.add(rows[method], values, weights, held)
@@ -206,14 +211,9 @@ class Passes:
         columns = self.first.columns
         new_tally = partial(Tally, seen.keys if seen.whole else None)
         predictors = {(s, name): self._predictors(s, name, new_tally) for s in sources for name in columns}
-        baselines: dict[tuple[str, str], Tally] = {}
-        keep = None
-        if first_round:
-            methods = [
-                m for m in self.options.controls if m == "constant" or (m == "persistence" and seen.has_previous)
-            ]
-            baselines = {(name, method): new_tally() for name in columns for method in methods}
-            keep = self.subsamples.get(split)
+        methods = [m for m in self.options.controls if m == "constant" or (m == "persistence" and seen.has_previous)]
+        baselines = {(name, method): new_tally() for name in columns for method in methods if first_round}
+        keep = self.subsamples.get(split) if first_round else None
         keeps_values = first_round and seen.values <= MOST_PREDICTIONS
         if keeps_values:
             self.truth[split] = {name: [] for name in columns}
@@ -221,9 +221,8 @@ class Passes:
                 _keep_predictions(name, {source: predictors[source, name] for source in sources})
 
         for samples in self.read(split, "scoring"):
-            kept = samples.kept
-            target, weights = samples.target[kept], samples.weights[kept]
-            ids = samples.each(samples.keys)[kept]
+            target, weights = samples.labels()
+            ids = samples.each(samples.keys)
             forms = self.context.forms(samples)
             context = self.context.rows(samples, forms)
             if keep:
@@ -234,24 +233,24 @@ class Passes:
             for (name, method), tally in baselines.items():
                 guess = np.broadcast_to(self.surveys[self.training].mean, target.shape)
                 if method == "persistence" and samples.previous is not None:
-                    guess = samples.previous[kept]
+                    guess = samples.previous[samples.kept]
                 tally.add(guess[:, columns[name]], target[:, columns[name]], ids, weights)
             for source in sources:
                 rows = forms if source.method == "raw_input" else source.read(samples)
                 if keep and source.method != "raw_input":
                     keep.add(source, rows)
                 for name, part in columns.items():
-                    for each in predictors[source, name]:
-                        each.failed |= each.layer not in rows or (each.conditional and context is None)
-                        if each.failed:
-                            continue
+                    # A control whose features fail in one batch is dropped.
+                    found = predictors[source, name]
+                    found[:] = [p for p in found if p.layer in rows and not (p.conditional and context is None)]
+                    for each in found:
                         prediction = each.predict(samples, rows[each.layer], context)
                         each.tally.add(prediction, target[:, part], ids, weights)
                         if each.values is not None:
                             each.values.append(samples.as_given(name, prediction))
 
         for (source, name), found in predictors.items():
-            self.results[name, split] += self._results(source, name, [each for each in found if not each.failed])
+            self.results[name, split] += self._results(source, name, found)
         for (name, method), tally in baselines.items():
             self.results[name, split].append(Result(method, "", tally.scores(self.options.seed)))
 
@@ -262,9 +261,7 @@ class Passes:
             return Predictor(method, layer, lambda _, rows, __: predicted(probe, rows), new_tally(), probe.alpha)
 
         def larger(method: str, layer: str, readout: Readout) -> Predictor:
-            return Predictor(
-                method, layer, lambda samples, rows, _: readout(to_numpy(rows), _times(samples)), new_tally()
-            )
+            return Predictor(method, layer, lambda batch, rows, _: readout(to_numpy(rows), _times(batch)), new_tally())
 
         def conditional(samples: Samples, rows: Tensor, context: Tensor) -> Array:
             return predicted(strongest.probe, beside(rows, context[:, self.context.columns[target]]))

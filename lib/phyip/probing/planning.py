@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from math import ceil, prod
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
@@ -15,10 +15,12 @@ from phyip.machine import GIGABYTE, free_memory
 from phyip.probing.calling import tensors_in
 from phyip.probing.fitting import Alpha, require_alpha
 from phyip.probing.ridge import Moments
-from phyip.probing.samples import Samples
 from phyip.probing.scores import Tally
 from phyip.probing.sources import WIDEST_CONTEXT, Rivals, subsample_rows
-from phyip.probing.survey import MOST_DONOR_VALUES, Survey
+from phyip.probing.survey import MOST_DONOR_VALUES
+
+if TYPE_CHECKING:
+    from phyip.probing.passes import Passes
 
 # A function (inputs, output) that a user gives: the loss, or the target as the output implies it.
 OfOutput = Callable[[Any, Any], Any]
@@ -101,18 +103,6 @@ class Options:
         """Whether any question may fit probes of its own."""
         return bool(self.controls or self.rivals or self.intervene) or self.reference is not None
 
-    def settings(self) -> dict[str, Any]:
-        """The options that a report records."""
-        return {
-            "controls": self.controls,
-            "history": int(self.history),
-            "seed": int(self.seed),
-            "alpha": self.alpha if self.alpha == "auto" else float(self.alpha),
-            "standardise": self.standardise,
-            "margin": float(self.margin),
-            "rivals": list(self.rivals),
-        }
-
 
 def _require_whole(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or value < least:
@@ -142,26 +132,13 @@ def _dense(value: Any) -> list[Any]:
     return [x for _, x in tensors_in(value) if not getattr(x, "is_sparse", False)]
 
 
-def planned_bytes(
-    model: nn.Module,
-    widths: dict[str, int],
-    raw_widths: dict[str, int],
-    outputs: list[int],
-    first: Samples,
-    surveys: list[Survey],
-    options: Options,
-) -> dict[str, float]:
+def planned_bytes(passes: "Passes", raw_widths: dict[str, int], outputs: list[int]) -> dict[str, float]:
     """The most that each part of the audit holds at once, beyond the model and the data.
 
-    Args:
-        model: The audited model.
-        widths: Of its probed layers.
-        raw_widths: Of the forms of the raw input.
-        outputs: The bytes of each module's output on the first batch.
-        first: That batch.
-        surveys: Of the training data, and then of each test split.
-        options: The audit's.
+    `raw_widths` are those of the forms of the raw input, and `outputs` the bytes of each module's on the first batch.
     """
+    first, options, widths = passes.first, passes.options, passes.subject.widths
+    surveys = list(passes.surveys.values())
     components = first.target.shape[-1]
     targets = len(first.columns)
     tests = surveys[1:]
@@ -203,7 +180,7 @@ def planned_bytes(
     subsamples = 8 * sampled_width * (sum(sampled_rows) + 3 * max(sampled_rows))
     return {
         "statistics": statistics,
-        "model copies": copies * sum(p.nbytes for p in model.parameters() if p.is_cpu),
+        "model copies": copies * sum(p.nbytes for p in passes.subject.model.parameters() if p.is_cpu),
         "one batch": forward + features,
         "scores": tallies * tally + Tally.working_nbytes(components),
         "predictions": 24 * (sum(kept) + max(kept, default=0)),

@@ -5,7 +5,7 @@ The file is JSON. Format 2 adds the ladder, the predictions and the bootstrap re
 
 import base64
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from html import escape
 from pathlib import Path
@@ -177,7 +177,15 @@ class Report:
 
     def save(self, path: str | Path) -> None:
         """Write the report as JSON. Numbers that are undefined become null."""
-        _write(Path(path), {part.name: getattr(self, part.name) for part in fields(self)})
+        content = {part.name: getattr(self, part.name) for part in fields(self)}
+        for name in TABLES:
+            content[name] = content[name].astype(object).where(content[name].notna(), None).to_dict("list")
+        content["lead"] = {split: [lead.value, lead.low, lead.high] for split, lead in self.lead.items()}
+        probe = {name: np.asarray(getattr(self.probe, name)).tolist() for name in ("weight", "bias", "alpha")}
+        content["probe"] = probe | {"scalar": isinstance(self.probe, ScalarProbe)}
+        text = json.dumps({"format": REPORT_FORMAT, **content}, indent=1, default=_packed)
+        with atomic(Path(path)) as scratch:
+            scratch.write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -235,13 +243,8 @@ class Reports(Mapping[Any, Report]):
                     own, other = self._paired(label, against, split)
                     figures["difference"] = Estimate.from_samples(own - other)
                     figures["error_ratio"] = Estimate.from_samples(error_of(own) / error_of(other))
-                row = {
-                    "label": label,
-                    "split": split,
-                    "verdict": verdict,
-                    "law": report.law.get(split),
-                    "layer": report.layer,
-                }
+                row: dict[str, Any] = {"label": label, "split": split, "verdict": verdict}
+                row |= {"law": report.law.get(split), "layer": report.layer}
                 for name, figure in figures.items():
                     row |= {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
                 rows.append(row | report.answers(split))
@@ -276,22 +279,7 @@ class Reports(Mapping[Any, Report]):
         return figures.along(ax, list(self), [report.scores_of(split) for report in self.values()], xlabel)
 
 
-def _write(path: Path, content: dict[str, Any]) -> None:
-    """Save a report's fields."""
-    for name in TABLES:
-        content[name] = content[name].astype(object).where(content[name].notna(), None).to_dict("list")
-    content["lead"] = {split: [lead.value, lead.low, lead.high] for split, lead in content["lead"].items()}
-    probe = content["probe"]
-    content["probe"] = {name: np.asarray(getattr(probe, name)).tolist() for name in ("weight", "bias", "alpha")}
-    content["probe"]["scalar"] = isinstance(probe, ScalarProbe)
-    content["values"] = {split: _each(_packed, values) for split, values in content["values"].items()}
-    content["replicates"] = _each(_packed, content["replicates"])
-    with atomic(path) as scratch:
-        scratch.write_text(json.dumps({"format": REPORT_FORMAT, **content}, indent=1), encoding="utf-8")
-
-
 def _read(path: Path) -> dict[str, Any]:
-    """A saved report's fields."""
     content: dict[str, Any] = json.loads(path.read_bytes())
     if content["format"] == 1:
         content = _from_format_1(content)
@@ -303,8 +291,8 @@ def _read(path: Path) -> dict[str, Any]:
     probe = content["probe"]
     kind = ScalarProbe if probe["scalar"] else Probe
     content["probe"] = kind(np.array(probe["weight"]), np.array(probe["bias"]), probe["alpha"])
-    content["values"] = {split: _each(_unpacked, values) for split, values in content["values"].items()}
-    content["replicates"] = _each(_unpacked, content["replicates"])
+    content["values"] = {split: _unpacked(values) for split, values in content["values"].items()}
+    content["replicates"] = _unpacked(content["replicates"])
     return content
 
 
@@ -334,15 +322,12 @@ class ScalarProbe(Probe):
         return super().predict(features)[..., 0]
 
 
-def _each(convert: Callable[[Any], Any], named: dict[str, Any]) -> dict[str, Any]:
-    return {name: convert(value) for name, value in named.items()}
-
-
 def _packed(values: Array) -> dict[str, Any]:
     """An array for JSON: its shape, and its little-endian doubles in Base64."""
     return {"shape": values.shape, "doubles": base64.b64encode(values.astype("<f8").tobytes()).decode()}
 
 
-def _unpacked(content: dict[str, Any]) -> Array:
-    """The array that `_packed` was given."""
-    return np.frombuffer(base64.b64decode(content["doubles"], validate=True), "<f8").reshape(content["shape"]).copy()
+def _unpacked(named: dict[str, Any]) -> dict[str, Array]:
+    """By name, the arrays that `_packed` was given."""
+    flat = {name: np.frombuffer(base64.b64decode(x["doubles"], validate=True), "<f8") for name, x in named.items()}
+    return {name: values.reshape(named[name]["shape"]).copy() for name, values in flat.items()}

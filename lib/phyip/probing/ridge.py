@@ -7,13 +7,15 @@ the interface. Beneath it, `Stream` sums rows into a `Summary`, `live` picks the
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any, Self
 
 import numpy as np
 
 from phyip.arrays import Array, is_tensor, to_numpy
 from phyip.errors import InputError
-from phyip.probing.arguments import in_order, visible_weights, without_masked
+from phyip.probing.arguments import in_order, sample_weights
 
 # Rows are gathered into blocks, since small matrix products are slow.
 BLOCK_ROWS = 1024
@@ -70,11 +72,6 @@ class Summary:
         square = np.broadcast_to(0.0, (columns, columns))
         return Summary(0.0, 0, False, zeros, zeros, square, zeros + np.inf, zeros - np.inf)
 
-    @property
-    def mean(self) -> Array:
-        """The weighted mean of the rows."""
-        return self.origin + self.offset
-
     def converted(self, convert: Callable[[Any], Any]) -> "Summary":
         """This summary with each array moved to another library or device."""
         return replace(self, **{name: convert(getattr(self, name)) for name in _ARRAYS})
@@ -99,24 +96,6 @@ class Summary:
         rows = self.rows + other.rows
         single = self.single or other.single
         return Summary(total, rows, single, self.origin, self.offset + share * gap, scatter, low, high)
-
-    def across(self, team: Any) -> "Summary":
-        """The summary of the rows of all processes in a `Team`."""
-        # Without its scatter, a summary is small enough to send to everyone.
-        parts = [part for part in team.gathered(replace(self, scatter=None)) if part.total]
-        if not parts:
-            return self
-        origin = parts[0].origin
-        total = sum(part.total for part in parts)
-        offset = sum(part.total / total * (part.origin - origin + part.offset) for part in parts)
-        # Scatters add up once they are all taken about the common mean.
-        gap = self.origin - origin + self.offset - offset
-        scatter = team.summed_array(self.scatter + self.total * np.outer(gap, gap))
-        low = np.min([part.low for part in parts], 0)
-        high = np.max([part.high for part in parts], 0)
-        rows = sum(part.rows for part in parts)
-        single = any(part.single for part in parts)
-        return Summary(total, rows, single, origin, offset, scatter, low, high)
 
 
 class Stream:
@@ -397,15 +376,12 @@ class Moments:
         """
         shapes = [tuple(np.shape(values)) for values in (features, targets)]
         rows = len(features)
-        weights = np.ones(rows) if weights is None else visible_weights(weights)
-        if [*shapes, weights.shape] != [(rows, self.width), (rows, self._columns - self.width), (rows,)]:
+        if shapes != [(rows, self.width), (rows, self._columns - self.width)]:
             raise InputError(
-                f"Give features of shape (n, {self.width}), targets of shape (n, {self._columns - self.width}) and "
-                f"weights of shape (n,). Got {shapes[0]}, {shapes[1]} and {weights.shape}."
+                f"Give features of shape (n, {self.width}) and targets of shape (n, {self._columns - self.width}). "
+                f"Got {shapes[0]} and {shapes[1]}."
             )
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError("Some weights are negative, NaN or infinite. Give finite weights of at least 0.")
-        weights = without_masked(weights, (rows,), features, targets)
+        weights = sample_weights(weights, (rows,), features, targets)
         if weights.any():
             if isinstance(self._state, Summary):
                 self._state = Stream(self._state, like=features)
@@ -414,7 +390,7 @@ class Moments:
     def statistics(self) -> tuple[float, Array, Array]:
         """The total weight, the mean and the scatter matrix. Rows that are added later do not change them."""
         summary = self._summary()
-        return summary.total, summary.mean, summary.scatter
+        return summary.total, summary.origin + summary.offset, summary.scatter
 
     def select(self, features: Any = slice(None), targets: Any = slice(None)) -> Self:
         """The moments of some feature columns and some target columns, each given as indices or a slice."""
@@ -438,7 +414,11 @@ class Moments:
         sizes = team.gathered((self.width, self._columns - self.width))
         if len(set(sizes)) > 1:
             raise InputError(f"The ranks' (width, components) differ: {sizes}. Probe the same layer and target in all.")
-        return self._holding(self._summary().across(team), self.width)
+        own = self._summary()
+        # Without their scatters, the summaries are small enough to send, and merge into the scatter between the means.
+        merged = reduce(add, team.gathered(replace(own, scatter=0.0)))
+        within = team.summed_array(own.scatter.copy())
+        return self._holding(replace(merged, scatter=merged.scatter + within), self.width)
 
     def _summary(self) -> Summary:
         if isinstance(self._state, Stream):

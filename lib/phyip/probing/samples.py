@@ -44,6 +44,7 @@ class Samples:
         columns: The components of each named target. A target without a name is "".
         previous: The persistence control's prediction, of the same shape as `target`, or None.
         weights: Of shape (rows, positions...). They are 0 where the mask is off.
+        kept: True for each sample whose weight is above 0.
         valid: Which steps on axis 1 the mask keeps, of shape (rows, steps). None if it does not say.
     """
 
@@ -197,8 +198,7 @@ class Samples:
     @cached_property
     def identity(self) -> "Identity":
         """What tells each row's trajectory from the others."""
-        target = np.where(self.kept[..., None], self.target, 0)
-        return identify(self.placement, self.inputs, target, self.kept, self.valid)
+        return identify(self)
 
     @property
     def keys(self) -> Array:
@@ -206,8 +206,12 @@ class Samples:
         return self.identity.keys
 
     def each(self, per_row: Array) -> Array:
-        """A value for each row, repeated for every sample of that row."""
-        return spread(per_row, self.kept.shape)
+        """A value for each row, repeated for every kept sample of that row."""
+        return np.asarray(spread(per_row, self.kept.shape)[self.kept])
+
+    def labels(self) -> tuple[Array, Array]:
+        """The target and the weight of each kept sample."""
+        return self.target[self.kept], self.weights[self.kept]
 
     def copied_inputs(self) -> Any:
         """The inputs for a user's function, which may change them in place."""
@@ -283,10 +287,10 @@ class Identity:
     ids: Array | None
 
 
-def identify(
-    placement: Placement, inputs: dict[str, Array], target: Array, kept: Array, valid: Array | None
-) -> Identity:
-    """Hash one batch, whose `target` is 0 where it is not `kept`."""
+def identify(samples: Samples) -> Identity:
+    """Hash one batch."""
+    placement, inputs, valid = samples.placement, samples.inputs, samples.valid
+    target = np.where(samples.kept[..., None], samples.target, 0)
     graph = placement.graph
     level = placement.layout.level
     rows = len(target)
@@ -301,7 +305,7 @@ def identify(
         if valid is not None and not valid.all():
             parts = _left_aligned(parts, valid, placement.layout.feature_axis == 1)
             if target.ndim > 2:
-                start, stop = ends(steps_in(kept))
+                start, stop = ends(steps_in(samples.kept))
                 target = window(target, start[:, None] + np.arange(target.shape[1]), start, stop)
         of_target = of_content([target])
         own = of_content(parts) if parts else of_target

@@ -20,7 +20,7 @@ import numpy as np
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate, over_runs
-from phyip.probing.arguments import aligned, visible_weights, without_masked
+from phyip.probing.arguments import aligned, sample_weights
 
 # Errors below this share of the target's variance are rounding, and their ratios mean nothing.
 LEAST_ERROR = 1e-6
@@ -40,7 +40,6 @@ RANGES = {
 
 # Past this many, trajectories are resampled in this many fixed bundles, which bounds the memory.
 MOST_UNITS = 1000
-_OVERHEAD = 8192
 
 SUMS = (
     *("weight", "yy", "pp", "yp", "error", "relative", "nonzero", "angles", "pointed"),
@@ -106,17 +105,10 @@ def resampling(units: int, seed: int) -> Array:
     return np.vstack([np.ones(units), counts if units > 1 else counts * np.nan])
 
 
-def sum_by(keys: Array, rows: Array) -> tuple[Array, Array]:
-    """The distinct keys, and the sum of the rows of each."""
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return distinct, np.add.reduceat(rows[order], starts)
-
-
 def resampled_sums(keys: Array, rows: Array, seed: int) -> Array:
     """The sum of each column, followed by its sums over the resampled trajectories that a `Tally` draws."""
-    trajectories = sum_by(keys, rows)[1]
-    units = sum_by(np.arange(len(trajectories)) % MOST_UNITS, trajectories)[1]
+    ranks = np.unique(keys, return_inverse=True)[1]
+    units = np.column_stack([np.bincount(ranks % MOST_UNITS, column) for column in rows.T])
     return np.asarray(resampling(len(units), seed) @ units).T
 
 
@@ -129,29 +121,74 @@ class Tally:
     """
 
     def __init__(self, whole: Array | None = None) -> None:
-        self._sums = OpenTrajectories() if whole is None else WholeTrajectories(whole)
+        self._whole = None if whole is None else np.unique(whole)
+        self._arrived = np.zeros(0 if self._whole is None else len(self._whole), bool)
+        self._table = np.zeros((0, 0))  # a row for each unit if trajectories come whole, and else for each of them
+        # Runs of sorted ids with their places in the table. Each is under half as long as the one before.
+        self._index: list[tuple[Array, Array]] = []
 
     @staticmethod
     def nbytes(trajectories: int, components: int, *, whole: bool = False) -> int:
-        """The most that one tally holds between calls."""
-        return (WholeTrajectories if whole else OpenTrajectories).nbytes(trajectories, components)
+        """The most that one tally holds between calls, for ids of 8 bytes."""
+        rows = min(trajectories, MOST_UNITS) if whole else trajectories + trajectories // 16
+        return 8 * rows * _row_length(components) + (9 if whole else 16) * trajectories + 8192
 
     @staticmethod
     def working_nbytes(components: int) -> int:
         """What `add` or `scores` takes while it runs, with the resampling that all tallies share."""
         counts = 3 * (REPLICATES + 1) * MOST_UNITS
-        return 8 * (counts + 12 * CHUNK) + 3 * WholeTrajectories.nbytes(MOST_UNITS, components)
+        return 8 * (counts + 12 * CHUNK) + 3 * Tally.nbytes(MOST_UNITS, components, whole=True)
 
     def add(self, prediction: Array, target: Array, ids: Array, weights: Array) -> None:
         """Take in samples of shape (n, components), with each one's trajectory id and weight."""
         for distinct, rows in _by_trajectory(prediction, target, ids, weights):
-            self._sums.add(distinct, rows)
+            if self._whole is None:
+                self._add_pieces(distinct, rows)
+            else:
+                self._add_whole(self._whole, distinct, rows)
+
+    def _add_pieces(self, ids: Array, rows: Array) -> None:
+        places = np.full(len(ids), -1)
+        for known, where in self._index:
+            nearest = np.searchsorted(known, ids).clip(max=len(known) - 1)
+            places = np.where(known[nearest] == ids, where[nearest], places)
+        new = places < 0
+        before = sum(len(known) for known, _ in self._index)
+        count = before + int(new.sum())
+        if new.any():
+            places[new] = np.arange(before, count)
+            self._index.append((ids[new], places[new]))
+        while len(self._index) > 1 and 2 * len(self._index[-1][0]) >= len(self._index[-2][0]):
+            self._index[-2:] = [_joined(self._index[-2:])]
+        if count > len(self._table):
+            # In place, so that the table is never held twice. No view of it outlives a call.
+            self._table.resize((count + count // 16, rows.shape[1]), refcheck=False)
+        _merge_into(self._table, places, rows)
+
+    def _add_whole(self, known: Array, ids: Array, rows: Array) -> None:
+        ranks = np.searchsorted(known, ids)
+        if ranks.max() == len(known) or (known[ranks] != ids).any() or self._arrived[ranks].any():
+            raise InputError("A trajectory came twice, or was not announced. Give the same data on every pass.")
+        self._arrived[ranks] = True
+        if not len(self._table):
+            self._table = np.zeros((min(len(known), MOST_UNITS), rows.shape[1]))
+        _merge_into(self._table, ranks % MOST_UNITS, _finished(rows))
+
+    def _units(self) -> Array:
+        if self._whole is not None:
+            return self._table
+        places = _joined(self._index)[1]
+        units = np.zeros((min(len(places), MOST_UNITS), self._table.shape[1]))
+        bundles = np.arange(len(places)) % MOST_UNITS
+        for chunk in _chunks(len(places), units.shape[1]):
+            _merge_into(units, bundles[chunk], _finished(self._table[places[chunk]]))
+        return units
 
     def scores(self, seed: int = 0) -> Scores:
         """Every score, on all that was added."""
-        units = self._sums.units()
-        if not len(units):
+        if not len(self._table):
             raise InputError("There is nothing to score: give at least one sample with a weight above 0.")
+        units = self._units()
         total = _resampled(units, resampling(len(units), seed))
         return Scores(
             {
@@ -190,14 +227,7 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     if not {p.dtype.kind, y.dtype.kind} <= set("biuf"):
         raise InputError("Scores need real numbers. Give a complex value as a vector of two components.")
     samples = y.shape[:-1] if vector else y.shape
-    w = np.ones(len(y)) if weights is None else visible_weights(weights).astype(float)
-    if w.shape != samples[: w.ndim] or not (np.isfinite(w).all() and (w >= 0).all() and w.any()):
-        raise InputError(
-            f"Give finite weights of at least 0, not all 0, for the {samples} samples. Got shape {w.shape}."
-        )
-    # A weight for each entry of the last axis already says that they are samples.
-    components = y.shape[-1] if vector is None and y.ndim > w.ndim else 1
-    w = without_masked(w, samples, prediction, target)
+    w = sample_weights(weights, samples, prediction, target)
     kept = w > 0
     if not kept.any():
         raise InputError("Every sample is masked or has a weight of 0, so there is nothing to score.")
@@ -208,8 +238,9 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     tally = Tally(whole=ids)
     tally.add(rows[0], rows[1], ids, w[kept])
     scores = tally.scores(seed)
-    if components > 1:
-        _warn_if_vectors_differ(scores, *(values.reshape(-1, components) for values in (p, y, w)))
+    # A weight for each entry of the last axis already says that they are samples.
+    if vector is None and y.ndim > max(np.ndim(weights), 1) and y.shape[-1] > 1:
+        _warn_if_vectors_differ(scores, *(values.reshape(-1, y.shape[-1]) for values in (p, y, w)))
     return scores
 
 
@@ -232,77 +263,6 @@ def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, we
         )
 
 
-class WholeTrajectories:
-    """Sums for trajectories that each arrive in one piece. Their ids are known, so each joins its unit at once."""
-
-    def __init__(self, ids: Array) -> None:
-        self._ids = np.unique(ids)
-        self._arrived = np.zeros(len(self._ids), bool)
-        self._units = np.zeros((0, 0))
-
-    @staticmethod
-    def nbytes(trajectories: int, components: int) -> int:
-        """The most that is held, for ids of 8 bytes."""
-        return 8 * min(trajectories, MOST_UNITS) * _row_length(components) + 9 * trajectories + _OVERHEAD
-
-    def add(self, ids: Array, rows: Array) -> None:
-        """Take in one row for each of some distinct ids."""
-        ranks = np.searchsorted(self._ids, ids)
-        if ranks.max() == len(self._ids) or (self._ids[ranks] != ids).any() or self._arrived[ranks].any():
-            raise InputError("A trajectory came twice, or was not announced. Give the same data on every pass.")
-        self._arrived[ranks] = True
-        if not len(self._units):
-            self._units = np.zeros((min(len(self._ids), MOST_UNITS), rows.shape[1]))
-        _merge_into(self._units, ranks % MOST_UNITS, _finished(rows))
-
-    def units(self) -> Array:
-        """A row of sums for each unit."""
-        return self._units
-
-
-class OpenTrajectories:
-    """Sums for trajectories that may arrive in several pieces. Each keeps its own row until `units` is called."""
-
-    def __init__(self) -> None:
-        self._table = np.zeros((0, 0))
-        self._count = 0
-        # Runs of sorted ids with their places in the table. Each is under half as long as the one before.
-        self._index: list[tuple[Array, Array]] = []
-
-    @staticmethod
-    def nbytes(trajectories: int, components: int) -> int:
-        """The most that is held, for ids of 8 bytes."""
-        return 8 * (trajectories + trajectories // 16) * _row_length(components) + 16 * trajectories + _OVERHEAD
-
-    def add(self, ids: Array, rows: Array) -> None:
-        """Take in one row for each of some sorted, distinct ids."""
-        places = np.full(len(ids), -1)
-        for known, where in self._index:
-            nearest = np.searchsorted(known, ids).clip(max=len(known) - 1)
-            places = np.where(known[nearest] == ids, where[nearest], places)
-        new = places < 0
-        if new.any():
-            places[new] = self._count + np.arange(new.sum())
-            self._count += int(new.sum())
-            self._index.append((ids[new], places[new]))
-            while len(self._index) > 1 and 2 * len(self._index[-1][0]) >= len(self._index[-2][0]):
-                self._index[-2:] = [_joined(self._index[-2:])]
-            if self._count > len(self._table):
-                # In place, so that the table is never held twice. No view of it outlives a call.
-                self._table.resize((self._count + self._count // 16, rows.shape[1]), refcheck=False)
-        _merge_into(self._table, places, rows)
-
-    def units(self) -> Array:
-        """A row of sums for each unit."""
-        if not self._index:
-            return self._table
-        ids, places = _joined(self._index)
-        whole = WholeTrajectories(ids)
-        for chunk in _chunks(len(ids), self._table.shape[1]):
-            whole.add(ids[chunk], self._table[places[chunk]])
-        return whole.units()
-
-
 def _joined(runs: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     ids, places = (np.concatenate(parts) for parts in zip(*runs, strict=True))
     order = np.argsort(ids, kind="stable")
@@ -310,7 +270,6 @@ def _joined(runs: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 
 def _row_length(components: int) -> int:
-    """The numbers in one row."""
     return MEANS.start + 2 * components
 
 
@@ -432,30 +391,25 @@ def _resampled(units: Array, counts: Array) -> dict[str, Array]:
     A replicate's scatter is that within its units plus that between their means.
     """
     weights = units[:, :1]
-    [everything] = _all_merged(units)
     # About the median, a replicate that misses one far unit keeps its digits.
     gaps = units[:, MEANS] - np.median(units[weights[:, 0] > 0, MEANS], axis=0, overwrite_input=True)
     squares = weights * _products(gaps)
     gaps *= weights
     # Reading `counts` takes longer than the arithmetic, so one product takes all that is narrow.
     narrow = gaps.shape[1] * len(counts) <= CHUNK
-    table = _product(counts, np.hstack([units[:, : len(SUMS)], squares, gaps if narrow else gaps[:, :0]]))
+    columns = np.hstack([units[:, : len(SUMS)], squares, gaps if narrow else gaps[:, :0]])
+    used = columns.any(0)  # half are 0 for a scalar with no time axis
+    table = np.zeros((len(counts), columns.shape[1]))
+    table[:, used] = counts @ columns[:, used]
     sums, about_median, means = np.split(table, [len(SUMS), len(SUMS) + 3], axis=1)
     parts = [means] if narrow else (counts[chunk] @ gaps for chunk in _chunks(len(counts), gaps.shape[1]))
     between = about_median - _ratio(np.concatenate([_products(part) for part in parts]), sums[:, :1])
     real = between[:, :2] > 1e-13 * about_median[:, :2]
     sums[:, SCATTERS] += between * np.column_stack([real, real.all(1)])
+    everything = _all_merged(units)
     sums[0, SCATTERS] = everything[SCATTERS]
     sums[:, SCATTERS][:, :2] *= everything[MOVES] > DOUBLE_ROUNDING
     return dict(zip(SUMS, sums.T, strict=True))
-
-
-def _product(counts: Array, columns: Array) -> Array:
-    """`counts @ columns`, sparing the columns of zeros, which are half of them for a scalar with no time axis."""
-    product = np.zeros((len(counts), columns.shape[1]))
-    used = columns.any(0)
-    product[:, used] = counts @ columns[:, used]
-    return product
 
 
 def _all_merged(units: Array) -> Array:
@@ -464,4 +418,4 @@ def _all_merged(units: Array) -> Array:
         rows = units[chunk][units[chunk, 0] > 0]
         if len(rows):
             _merge_into(everything, np.zeros(len(rows), int), rows)
-    return everything
+    return everything[0]

@@ -120,18 +120,14 @@ class Context:
         self._raw = raw
         # Each part is a form, with the probe whose prediction replaces it if it is too wide.
         self._parts: dict[tuple[str, Probe | None], slice] = {}
-        if raw is None:
-            return
         start = 0
-        for target, choice in raw.plain.items():
-            width = raw.widths[choice.layer]
-            probe = None
-            if width > WIDEST_CONTEXT:
-                probe = choice.probe
-                width = len(probe.bias)
+        for target, choice in raw.plain.items() if raw else ():
+            components, width = choice.probe.weight.shape
+            probe = choice.probe if width > WIDEST_CONTEXT else None
             if (choice.layer, probe) not in self._parts:
-                self._parts[choice.layer, probe] = slice(start, start + width)
-                start += width
+                stop = start + (components if probe else width)
+                self._parts[choice.layer, probe] = slice(start, stop)
+                start = stop
             self.columns[target] = self._parts[choice.layer, probe]
 
     def forms(self, samples: Samples) -> dict[str, Tensor]:
@@ -175,20 +171,14 @@ class Subsample:
         """Pick among a batch's kept samples, and keep their labels."""
         kept = samples.kept
         places = kept.reshape(len(kept), -1).cumsum(1).reshape(kept.shape).astype(np.uint64)
-        hashes = mixed(samples.each(samples.identity.inputs) + places)[kept]
-        self._picked = hashes / 2.0**64 <= self._share
-        columns: dict[Hashable, Array | None] = {
-            "target": samples.target[kept],
-            "weights": samples.weights[kept],
-            "keys": samples.each(samples.keys)[kept],
-            "held_out": held_out,
-            "context": None if context is None else to_numpy(context),
-        }
-        for name, law in rival_values(self._rivals, samples).items():
-            columns["rival", name] = law
+        self._picked = mixed(samples.each(samples.identity.inputs) + places[kept]) / 2.0**64 <= self._share
+        target, weights = samples.labels()
+        columns: dict[Hashable, Any] = {"target": target, "weights": weights, "keys": samples.each(samples.keys)}
+        columns |= {"held_out": held_out, "context": context}
+        columns |= {("rival", name): law for name, law in rival_values(self._rivals, samples).items()}
         for column, values in columns.items():
             if values is not None:
-                self._columns[column].append(values[self._picked])
+                self._columns[column].append(to_numpy(values)[self._picked])
 
     def add(self, source: Source, rows: dict[str, Tensor]) -> None:
         """Keep a model's features of the samples that `start` picked last."""

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -38,16 +38,6 @@ def taken(values: Tensor, part: Array) -> Tensor:
     return values.reshape(-1, values.shape[-1]) if part.all() else values[torch.tensor(part, device=values.device)]
 
 
-def _real_outputs(output: Any) -> list[Tensor]:
-    """The floating tensors of a model's output, with a complex one as pairs."""
-    tensors = [torch.as_tensor(values) for _, values in tensors_in(output)]
-    return [
-        torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
-        for x in tensors
-        if x.is_floating_point() or x.is_complex()
-    ]
-
-
 def _deviation(output: Tensor) -> Tensor:
     """The standard deviation of each component on the last axis, by which outputs in different units are weighed."""
     rows = output.reshape(-1, output.shape[-1] if output.ndim > 1 else 1).nan_to_num().double()
@@ -60,23 +50,27 @@ class Subject:
     """A model with the layers to probe and the way to run it: the audited model, a reference, or a random draw.
 
     Attributes:
-        hidden: The widths of its hidden layers. An output tensor of such a width is taken as a hidden state.
+        widths: The number of features of each layer to probe.
+        summed: Whether the layers are summed over positions, which adds one feature to each.
     """
 
     model: nn.Module
-    layers: list[str]
+    widths: dict[str, int]
     calls: Calls
     forward: Forward
-    hidden: frozenset[int] = frozenset()
+    summed: bool = False
 
     def results(self, output: Any) -> list[Tensor]:
-        """The real tensors of an output, less any hidden states that the model returns too."""
-        tensors = _real_outputs(output)
-        return [x for x in tensors if x.ndim < 2 or not self.hidden & {x.shape[1], x.shape[-1]}] or tensors[:1]
+        """An output's floating tensors, complex ones as pairs. Any as wide as a layer is left out as a hidden state."""
+        tensors = [torch.as_tensor(values) for _, values in tensors_in(output)]
+        tensors = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors]
+        tensors = [x for x in tensors if x.is_floating_point()]
+        hidden = {width - self.summed for width in self.widths.values() if width > MOST_DIRECTIONS}
+        return [x for x in tensors if x.ndim < 2 or not hidden & {x.shape[1], x.shape[-1]}] or tensors[:1]
 
     def features(self, samples: Samples) -> dict[str, Tensor]:
         """Each layer's features, lined up with the batch's target, from one forward pass."""
-        outputs = activations(self.model, samples.batch.inputs, self.layers, self.calls, self.forward)
+        outputs = activations(self.model, samples.batch.inputs, list(self.widths), self.calls, self.forward)
         return {name: samples.features(name, samples.layout.arrange(name, x)) for name, x in outputs.items()}
 
     def run(self, samples: Samples, layers: Iterable[str] = ()) -> tuple[Any, dict[str, list[Tensor]]]:
@@ -115,8 +109,8 @@ class Subject:
             if not samples.kept.any():
                 continue
             # The gradient with respect to a shift of 0 is that with respect to the layer.
-            outputs = self.run(samples, self.layers)[1]
-            zeros = {name: torch.zeros_like(select(name, outputs[name], self.calls)) for name in self.layers}
+            outputs = self.run(samples, self.widths)[1]
+            zeros = {name: torch.zeros_like(select(name, outputs[name], self.calls)) for name in self.widths}
             shifts = {name: x.requires_grad_() for name, x in zeros.items() if x.is_floating_point() or x.is_complex()}
             with torch.enable_grad():
                 output = self.run_shifted(samples, shifts, {name: len(calls) for name, calls in outputs.items()})
@@ -187,7 +181,7 @@ def fitting_layers(
     with recording(model, layers, calls) as outputs:
         call(model, batch.inputs, forward)
     errors: dict[str, InputError] = {}
-    laid_out: dict[Layout, Samples] = {}
+    laid_out = cache(partial(Samples, where, batch))
 
     @contextmanager
     def noting_misfit(layer: str) -> Iterator[None]:
@@ -203,16 +197,14 @@ def fitting_layers(
         return samples.features(layer, layout.arrange(layer, output)).shape[-1]
 
     # A layer can fit by a coincidence of sizes. So each proposes a layout, and the one that suits the most layers wins.
-    proposed: dict[Layout, Samples] = {}
+    proposed = []
     for layer in layers:
         with noting_misfit(layer):
-            settled = layout.settled(layer, select(layer, outputs[layer], calls), batch)
-            if settled not in laid_out:
-                laid_out[settled] = Samples(where, batch, settled)
-            width(layer, laid_out[settled])
-            proposed[settled] = laid_out[settled]
+            samples = laid_out(layout.settled(layer, select(layer, outputs[layer], calls), batch))
+            width(layer, samples)
+            proposed.append(samples)
     options = []
-    for samples in proposed.values():
+    for samples in dict.fromkeys(proposed):
         widths = {}
         for layer in layers:
             with noting_misfit(layer):
@@ -228,7 +220,7 @@ def fitting_layers(
     if samples.layout.level:
         rows = {layer: len(layout.arrange(layer, select(layer, outputs[layer], calls))) for layer in widths}
         levels = tuple((layer, samples.placement.level_of(layer, count)) for layer, count in rows.items())
-        unread = _unread(Subject(model, list(widths), calls, forward), samples)
+        unread = _unread(Subject(model, widths, calls, forward), samples)
         samples = Samples(where, batch, replace(samples.layout, levels=levels, unread=unread))
     return samples, widths, misfits + unknown
 
@@ -250,7 +242,7 @@ def _unread(subject: Subject, samples: Samples) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _alike(before: torch.Tensor, after: torch.Tensor) -> bool:
+def _alike(before: Tensor, after: Tensor) -> bool:
     """Equal up to rounding, in any units."""
     size = float(before.nan_to_num().abs().max()) if before.numel() else 0.0
     return before.shape == after.shape and torch.allclose(before, after, atol=1e-5 * size, equal_nan=True)
@@ -286,10 +278,10 @@ def affects_output(model: nn.Module, layer: str, inputs: object, forward: Forwar
     """Whether noise in the layer's output changes the model's. True if the model returns no tensor to compare."""
     generator = torch.Generator().manual_seed(0)
 
-    def disturb(output: torch.Tensor) -> torch.Tensor:
+    def disturb(output: Tensor) -> Tensor:
         return output + (1 + output.abs()) * torch.randn(output.shape, generator=generator).to(output)
 
-    def run() -> list[torch.Tensor]:
+    def run() -> list[Tensor]:
         with seeded(0):
             return [torch.as_tensor(tensor).nan_to_num() for _, tensor in tensors_in(call(model, inputs, forward))]
 

@@ -76,11 +76,11 @@ class Survey:
         return hashlib.sha256(np.unique(self.keys | TARGET_BITS).data).hexdigest()[:16]
 
     def held_out(self, samples: Samples) -> Array:
-        """For each sample, whether its trajectory is among the fifth that chooses layer and strength."""
+        """For each kept sample, whether its trajectory is among the fifth that chooses layer and strength."""
         return samples.each(scramble(samples.keys, self.seed) < self.threshold)
 
     def shuffled_target(self, samples: Samples) -> Array:
-        """Each row's target replaced by another trajectory's, at the same times or cells."""
+        """For each kept sample, another trajectory's target at the same time or cell."""
         own = samples.identity.inputs
         donors = list(self.donors.values())
         picks = ((own >> np.uint64(8)) % np.uint64(len(donors))).astype(int)
@@ -94,7 +94,7 @@ class Survey:
             wanted[0] -= start
             wrapped = [index % has for index, has in zip(wanted, donors[pick].shape, strict=True)]
             shuffled[(picks == pick) & (starts == start)] = donors[pick][np.ix_(*wrapped)]
-        return np.where(np.isnan(shuffled), self.mean, shuffled)
+        return np.where(np.isnan(shuffled), self.mean, shuffled)[samples.kept]
 
     def note(self, samples: Samples, rows: Array) -> None:
         """Record one batch. `rows` are the indices of its rows that have a sample that counts."""
@@ -161,7 +161,7 @@ def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
                 f"The target of {where} has shape {samples.given.shape}, but the first training batch has "
                 f"{components} components. Give every batch the same quantity."
             )
-        target, weights = samples.target[samples.kept], samples.weights[samples.kept]
+        target, weights = samples.labels()
         total += weights @ target
         weight += weights.sum()
         low = np.minimum(low, target.min(0, initial=np.inf))

@@ -1,6 +1,6 @@
 """What a question is given, a `Case`, and what it gives back, a `Rung`."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,12 +9,11 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.batches import Split
-from phyip.probing.fitting import Folds, moments_of, tune
+from phyip.probing.fitting import moments_of, tune
 from phyip.probing.passes import Passes, Result
 from phyip.probing.planning import Options
 from phyip.probing.scores import LEAST_ERROR, Scores, resampled_sums
 from phyip.probing.sources import Source
-from phyip.probing.subject import Subject
 
 # Features or values in the subsamples of the training data and of one test split, in that order.
 BySplit = Mapping[Split, Array]
@@ -105,19 +104,13 @@ class Case:
     """One target on one test split, with all that the audit has measured.
 
     Attributes:
-        subject: The audited model, which a question may run.
-        sources: The model's, then the reference's if there is one, then those of the first random draws.
-        passes: The data, the options and the subsamples.
-        sensitivity: `Subject.sensitivity` on the training data, for the method `probe` or `reference`. It is cached.
+        passes: The model, the data, the options, the probes and the subsamples.
         rungs: The answers to the earlier questions.
     """
 
     target: str
     split: Split
-    subject: Subject
-    sources: list[Source]
     passes: Passes
-    sensitivity: Callable[[str], dict[str, Array]]
     rungs: Mapping[str, Rung] = field(default_factory=dict)
 
     @property
@@ -128,7 +121,7 @@ class Case:
     @property
     def model(self) -> Source:
         """The audited model's layers and probes."""
-        return self.sources[0]
+        return self.passes.sources[0]
 
     @property
     def results(self) -> list[Result]:
@@ -170,7 +163,7 @@ class Case:
         groups = {name: slice(at * size, (at + 1) * size) for at, name in enumerate(laws)}
         held = fitting["held_out"]
         parts = [moments_of(rows[training][part], values[part], fitting["weights"][part]) for part in (~held, held)]
-        fits = tune(Folds(parts, rotate=False), groups, "auto", True)
+        fits = tune(parts, groups, "auto", True)
 
         weights = testing["weights"]
         predictions = {}

@@ -69,7 +69,7 @@ class Comparison:
         training = self.case.passes.training
         x = standardised(self.context)[training]
         found = []
-        for layer, gram in reversed(self.case.sensitivity(source.method).items()):
+        for layer, gram in reversed(self.case.passes.sensitivity(source.method).items()):
             rows = self.case.column((source, layer))
             assert rows is not None
             scale = rows[training].std(0, dtype=float)
@@ -118,7 +118,7 @@ class Comparison:
     @cached_property
     def difficulty(self) -> dict[str, Array]:
         """Each law's misfit for random weights. Empty without that control."""
-        found = self.whole([source for source in self.case.sources if source.kind])
+        found = self.whole([source for source in self.case.passes.sources if source.kind])
         return {law: self.misfit(law, probed) for law, (_, probed) in found.items()}
 
     def lead(self, misfits: dict[str, Array], beyond_difficulty: bool) -> tuple[str, str, Estimate]:
@@ -149,7 +149,7 @@ class Comparison:
         nearly any of them, so a quantity that it was trained towards should gain more than they do.
         """
         case = self.case
-        models = [source for source in case.sources if source.method != "reference"]
+        models = [source for source in case.passes.sources if source.method != "reference"]
         own, *draws = (case.column((source, source.strongest(case.target).layer)) for source in models)
         if not (own and any(draws) and self.context[case.split].shape[1]):
             return None

@@ -34,11 +34,11 @@ class Obeyed:
             return Rung("not asked", "Give implied.")
         tallies: dict[str, Tally] = defaultdict(Tally)
         for samples in case.passes.read(case.split, "asking the output of"):
-            kept = samples.kept
-            values = implied_values(case.subject, options.implied, samples)
-            laws = {"target": samples.target[kept], **rival_values(options.rivals, samples)}
+            target, weights = samples.labels()
+            values = implied_values(case.passes.subject, options.implied, samples)
+            laws = {"target": target, **rival_values(options.rivals, samples)}
             for name, law in laws.items():
-                tallies[name].add(values, law, samples.each(samples.keys)[kept], samples.weights[kept])
+                tallies[name].add(values, law, samples.each(samples.keys), weights)
         own = tallies.pop("target").scores(options.seed)
 
         error = Estimate.from_samples(np.sqrt(np.maximum(1 - own.samples["r2"], 0)))

@@ -52,7 +52,7 @@ class Specific:
         unasked = Rung("not asked", "Give rivals or a reference.")
         beyond = case.rungs["beyond_controls"]
         learned = case.rungs["decodable"].answer == beyond.answer == "yes"
-        reference = next((source for source in case.sources if source.method == "reference"), None)
+        reference = next((source for source in case.passes.sources if source.method == "reference"), None)
         if not (case.options.rivals or reference or learned):
             return unasked
         laws = Comparison(case, self.read_below)

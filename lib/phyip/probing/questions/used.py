@@ -17,7 +17,7 @@ from phyip.probing.planning import RANDOM_EDITS, OfOutput
 from phyip.probing.questions.case import Case, Rung, above, floored, times
 from phyip.probing.ridge import Probe
 from phyip.probing.samples import Samples
-from phyip.probing.scores import resampled_sums, resampling, sum_by
+from phyip.probing.scores import resampled_sums, resampling
 from phyip.probing.sources import predicted
 from phyip.probing.subject import Subject, on_inputs_device
 
@@ -94,7 +94,7 @@ class Used:
 
     def _carried_aside(self, case: Case, layer: str) -> Estimate | None:
         """How many times the error grows without the units that no gradient reaches, if they hold the target."""
-        gram = case.sensitivity("probe").get(layer)
+        gram = case.passes.sensitivity("probe").get(layer)
         rows = case.column((case.model, layer))
         if gram is None or gram.diagonal().all() or rows is None:
             return None
@@ -167,12 +167,13 @@ def _changes(case: Case, erasure: Erasure) -> Array | None:
     In order: the loss as it is, after erasure and after a random edit; the loss's weight; the output's variation; and
     its squared change by erasure and by each random edit.
     """
+    subject = case.passes.subject
     keys, sums = [], []
     for samples in case.passes.read(case.split, "erasing in"):
         if not samples.kept.any():
             continue
-        outputs = erasure.outputs(case.subject, samples)
-        plain, *edited = ([to_numpy(x).astype(float) for x in case.subject.results(output)] for output in outputs)
+        outputs = erasure.outputs(subject, samples)
+        plain, *edited = ([to_numpy(x).astype(float) for x in subject.results(output)] for output in outputs)
         shapes = [x.shape for x in plain]
         if not plain or any([x.shape for x in each] != shapes for each in edited):
             return None
@@ -180,9 +181,8 @@ def _changes(case: Case, erasure: Erasure) -> Array | None:
         squares = [_squared_distance(plain, other, samples) for other in (means, *edited)]
         losses, counts = zip(*(_loss_by_row(case.options.loss, samples, output) for output in outputs), strict=True)
         columns = [losses[0], losses[1], np.mean(losses[2:], 0), counts[0], *squares]
-        distinct, rows = sum_by(samples.keys, np.column_stack(columns))
-        keys.append(distinct)
-        sums.append(rows)
+        keys.append(samples.keys)
+        sums.append(np.column_stack(columns))
     return resampled_sums(np.concatenate(keys), np.concatenate(sums), case.options.seed)
 
 
