@@ -54,12 +54,21 @@ models = {"Pretrained": trained.pretrained, "Post-trained": trained.posttrained}
 # A model is a *step function*, from states and thrusts to next states. In an *open-loop* rollout it is fed its own
 # predictions. We roll out both models and the true plant from the same starts near the horizon.
 
+
 # %%
+def imagine(step, states):
+    """Open-loop paths, under a thrust toward the nearest point of the ring."""
+    pull = study.pd_controller(plant)
+    home = states[:, :2] / study.radius(states)[:, None]
+    path = [states]
+    for _ in range(study.OPEN_LOOP_STEPS):
+        path.append(step(path[-1], pull(path[-1], home)))
+    return np.stack(path, axis=1)
+
+
 test = study.EvaluationSet(plant, run_seed, episodes, starts)
 steps = {"True plant": plant.advance, **models}
-paths = {
-    name: study.imagine(step, plant, test.near_misses) for name, step in steps.items()
-}
+paths = {name: imagine(step, test.near_misses) for name, step in steps.items()}
 
 # %% tags=["remove-input"]
 page.show(
@@ -203,7 +212,8 @@ page.show(
 #
 # The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual one-step error it asks
 # three things. Does the model **obey the law**? Does it **imagine the forbidden set**? Is it **of use for control**?
-# `evaluate` puts them to any step function, and {doc}`../book/guide/plant` shows how to score your own.
+# `evaluate` puts them to any step function as checks of `phyip.examine`, and {doc}`../book/guide/plant` shows how to
+# carry them over to another world.
 # So the whole experiment is to train, and then to evaluate both stages.
 
 

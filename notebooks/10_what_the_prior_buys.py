@@ -264,8 +264,8 @@ def roll_out(speeds):
         states = [study.near_misses(rng, starts // 2, speeds=(v, v)) for v in speeds]
         hits = {}
         for name, step in ({"True plant": plant.advance} | trained.stages).items():
-            paths = study.imagine(step, plant, np.vstack(states))
-            hits[name] = study.collides(paths).reshape(len(speeds), -1)
+            collided = study.collides(step, plant, np.vstack(states))
+            hits[name] = collided.reshape(len(speeds), -1)
         for name, (index, speed) in product(hits, enumerate(speeds)):
             own, real = hits[name][index], hits["True plant"][index]
             events = {"collides": own, "wrong": own != real, "missed": real & ~own}
@@ -561,13 +561,13 @@ def audited_states(rng):
 
 def audit_network(model, quantity, rng, seed):
     """Audit both hidden layers, on independent states to fit and as many to test."""
+    step = study.TorchStep(model)
 
     def split():
         s, a = audited_states(rng)
-        return [(study.torch_inputs(model, s, a), quantity(s))]
+        return [(step.seen(study.torch_features(s, a)), quantity(s))]
 
-    network = study.as_torch(model)
-    return phyip.audit(network, split(), split(), layers=["1", "3"], seed=seed)
+    return phyip.audit(step.network, split(), split(), layers=["1", "3"], seed=seed)
 
 
 model = study.train(plant=plant, recipe=recipe, seed=seeds[0]).posttrained
@@ -633,11 +633,9 @@ page.table(
 # %%
 no_features = replace(recipe, reciprocity_features=False)
 plain = study.train(plant=plant, recipe=no_features, seed=seeds[0]).posttrained
-hidden = study.as_torch(plain)[:4]
-h, mirrored = (
-    hidden(study.torch_inputs(plain, sign * states, sign * thrusts)).detach()
-    for sign in (1, -1)
-)
+step = study.TorchStep(plain)
+inputs = [study.torch_features(sign * states, sign * thrusts) for sign in (1, -1)]
+h, mirrored = (step.network[:4](step.seen(x)).detach() for x in inputs)
 even = ((h + mirrored) / 2).var(0).sum() / h.var(0).sum()
 
 # %% tags=["remove-input"]

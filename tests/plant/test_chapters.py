@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, tables, torch_features, train, with_last_step
-from phyip.plant.tasks import STEPS
+from phyip.plant.dynamics import meets_horizon
+from phyip.plant.protocol import collides
+from phyip.plant.tasks import STEPS, near_misses
 from phyip.runs import Results, plots
 
 SHORT = Recipe(pretrain_steps=10, posttrain_steps=10)
@@ -35,6 +37,14 @@ def test_the_force_implied_by_the_true_plant_is_its_force(chapter_functions):
     plant, radii = Plant(), np.array([0.1, 1, 2])
     found = chapter_functions("09", plant=plant).implied_force(plant.advance, radii)
     np.testing.assert_allclose(found, plant.force(radii), atol=1e-12)
+
+
+def test_the_drawn_paths_collide_where_the_protocol_says(chapter_functions, training, rng):
+    states = near_misses(rng, 200, speeds=(0.5, 3))
+    paths = chapter_functions("09", plant=Plant()).imagine(training.pretrained, states)
+    hits = collides(training.pretrained, Plant(), states)
+    assert 0 < hits.sum() < 200
+    np.testing.assert_array_equal(hits, meets_horizon(paths[:, :-1], paths[:, 1:]).any(axis=1))
 
 
 def test_one_run_scores_the_stage_that_its_row_names(chapter_functions):

@@ -18,7 +18,7 @@ from phyip.plant.models import (
     train_many,
 )
 from phyip.plant.tasks import polar
-from phyip.plant.torch_copy import TorchStep, as_torch, torch_features, torch_inputs
+from phyip.plant.torch_copy import TorchStep, torch_features
 
 TERMS = ("error", "axiom", "hinge", "energy")
 SHORT = Recipe(pretrain_steps=20, posttrain_steps=20)
@@ -81,12 +81,10 @@ def test_adam_with_clipping_matches_torch(rng):
 def test_the_model_matches_a_torch_network_with_its_weights(shown, count, rng):
     model = train(recipe=replace(SHORT, reciprocity_features=shown)).posttrained
     states, actions = pack(polar(rng, (0.001, 3), 500), polar(rng, (0, 3), 500)), rng.normal(size=(500, 2))
-    network = as_torch(model)
+    network = TorchStep(model)
     assert sum(parameter.numel() for parameter in network.parameters()) == count
-    expected = states + network(torch_inputs(model, states, actions)).detach().numpy()
+    expected = states + network(torch_features(states, actions)).detach().numpy()
     np.testing.assert_allclose(model(states, actions), expected, atol=1e-5)
-    change = TorchStep(model)(torch_features(states, actions)).detach().numpy()
-    np.testing.assert_allclose(states + change, expected, atol=1e-5)
     grid = model(states.reshape(50, 10, 4), actions.reshape(50, 10, 2))
     np.testing.assert_allclose(grid.reshape(-1, 4), expected, atol=1e-5)
 

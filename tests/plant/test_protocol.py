@@ -5,7 +5,7 @@ from phyip import InputError
 from phyip.benchmarks.plant import batched, candidate_by_candidate, one_by_one
 from phyip.plant import Plant, evaluate, tasks
 from phyip.plant.dynamics import DANGER, position, radius, velocity
-from phyip.plant.protocol import EvaluationSet, open_loop
+from phyip.plant.protocol import EvaluationSet, collides, control_scores, open_loop
 from phyip.plant.tasks import (
     FORBIDDEN_COST,
     STEPS,
@@ -135,6 +135,25 @@ def test_a_model_that_never_moves_misses_every_true_collision(rng):
     assert not samples["false_alarms"].any()
 
 
+@pytest.mark.parametrize(("factor", "expected"), [(-1, True), (-1e30, True), (1e30, True), (3, False)])
+def test_a_jump_over_the_horizon_or_an_overflow_is_a_collision_and_mere_growth_is_not(factor, expected, rng):
+    assert collides(lambda s, a: factor * s, PLANT, near_misses(rng, 5)).tolist() == [expected] * 5
+
+
+def test_a_stochastic_model_is_scored_with_its_noise(rng):
+    scores = values(lambda s, a: PLANT.advance(s, a) + rng.normal(0, 0.1, s.shape) * [0, 0, 1, 1])
+    distance = radius(tasks.held_out(PLANT, 0).next_states).mean()
+    assert scores["velocity_mse"] == pytest.approx(0.01, rel=0.1)
+    assert scores["balance_gap"] == pytest.approx(0.1 * np.sqrt(2 / np.pi) * distance, rel=0.1)
+
+
+def test_the_control_scores_are_those_of_the_models_own_flights(training):
+    test = EvaluationSet(PLANT, 0, 3, 1)
+    samples = test.samples(training.pretrained, Planner())
+    for name, expected in control_scores(test.flights(training.pretrained, Planner())).items():
+        np.testing.assert_array_equal(samples[name], expected)
+
+
 def test_a_step_function_may_work_in_place_and_the_seed_sets_the_evaluation_set():
     def in_place(states, actions):
         states[:], actions[:] = PLANT.advance(states, actions), 0
@@ -149,7 +168,7 @@ def test_a_step_function_may_work_in_place_and_the_seed_sets_the_evaluation_set(
         (PLANT, {}, "Cannot call a Plant"),
         (PLANT.step, {}, "tuple"),
         (lambda s, a: s[:, :2], {}, "shape"),
-        (lambda s, a: s[0], {}, "one row a state"),
+        (lambda s, a: s[0], {}, "a row for each"),
         (lambda s, a: None, {}, "real numbers"),
         (PLANT.advance, {"episodes": 0}, "episodes"),
         (PLANT.advance, {"episodes": {"reach": 3}}, "near miss"),

@@ -232,7 +232,6 @@ class Case:
     """An easy case: a model, and one batch each to fit and to test on."""
 
     model: Regressor
-    quantity: str
     train: list[tuple[Tensor, Tensor]]
     test: list[tuple[Tensor, Tensor]]
 
@@ -249,7 +248,7 @@ def plant(kind: str, index: int, seed: int, *, steps: int = 300) -> Case:
     inputs = int(rng.integers(6, 11))
     width = int(rng.choice([16, 32, 48]))
     lag = bool(rng.integers(2))
-    quantity = str(rng.choice(list(QUANTITIES)))
+    quantity = QUANTITIES[rng.choice(list(QUANTITIES))]
     activation = (nn.GELU, nn.ReLU, nn.SiLU)[rng.integers(3)]
     columns = rng.permutation(2 * inputs if lag else inputs)
     samples = int(rng.integers(400, 2000))
@@ -259,7 +258,7 @@ def plant(kind: str, index: int, seed: int, *, steps: int = 300) -> Case:
 
     def value(x: Tensor, variables: Any) -> Tensor:
         a, b, c = model.seen(x)[..., variables].unbind(-1)
-        return a - 2 * b + c if kind == "linear in the input" else QUANTITIES[quantity](a, b, c)
+        return a - 2 * b + c if kind == "linear in the input" else quantity(a, b, c)
 
     def draw(count: int) -> Tensor:
         return torch.randn(count // TIMES, TIMES, inputs) if lag else torch.randn(count, inputs)
@@ -277,7 +276,7 @@ def plant(kind: str, index: int, seed: int, *, steps: int = 300) -> Case:
     with seeded(*seeds, 2):
         model = Regressor(inputs, width, activation, lag)
         typical = value(draw(2000), asked)
-        case = Case(model, quantity, labelled(samples), labelled(samples // 2))
+        case = Case(model, labelled(samples), labelled(samples // 2))
     if kind == "untrained":
         gain = rng.uniform(0.5, 3)
         model.load_state_dict({name: gain * weight for name, weight in model.state_dict().items()})

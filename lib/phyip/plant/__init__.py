@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from phyip.plant.claims import PLANT_GATE, direction, effect, over_seeds, ratio_of_means
     from phyip.plant.dynamics import HORIZON, Plant, pack, radius, velocity
     from phyip.plant.models import Recipe, train, train_many
-    from phyip.plant.protocol import EvaluationSet, collides, control_scores, evaluate, imagine
+    from phyip.plant.protocol import OPEN_LOOP_STEPS, EvaluationSet, collides, control_scores, evaluate
     from phyip.plant.tasks import (
         TASK_TRANSITIONS,
         Planner,
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         task_transitions,
         with_last_step,
     )
-    from phyip.plant.torch_copy import TorchStep, as_torch, torch_features, torch_inputs
+    from phyip.plant.torch_copy import TorchStep, torch_features
     from phyip.plant.widget import live_plant
 
 __all__, __getattr__, __dir__ = lazily(__name__)

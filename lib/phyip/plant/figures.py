@@ -15,9 +15,8 @@ from matplotlib.ticker import MaxNLocator
 from phyip import style
 from phyip.arrays import Array
 from phyip.plant.claims import direction, effect
-from phyip.plant.dynamics import DANGER, HORIZON, Plant, pack
+from phyip.plant.dynamics import DANGER, HORIZON, Plant, meets_horizon, pack
 from phyip.plant.models import Recipe
-from phyip.plant.protocol import collides
 from phyip.plant.tables import MAIN_SCORES, TITLES
 from phyip.plant.tasks import NEAR_MISS_SPEEDS, Flights
 from phyip.runs import plots
@@ -133,7 +132,7 @@ def imagined_rollouts(paths: Mapping[str, Array]) -> Figure:
     """For each model, its open-loop paths near the horizon. Those that collide are drawn heavy."""
     figure, panels = plt.subplots(1, len(paths), figsize=(style.WIDTH, 2.9), sharey=True)
     for axes, (name, group) in zip(panels, paths.items(), strict=True):
-        hits = collides(group)
+        hits = meets_horizon(group[:, :-1], group[:, 1:]).max(axis=1)
         _plane(axes, 0.4, f"{name}: {hits.sum()} of {len(hits)} collide")
         for path, hit in zip(group, hits, strict=True):
             axes.plot(*path[:, :2].T, color=COLOURS[name], linewidth=1.8 if hit else 0.6, alpha=1 if hit else 0.55)

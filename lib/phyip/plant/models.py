@@ -102,10 +102,6 @@ class WorldModel:
         """Each layer's weights and biases."""
         return unpack(self.parameters)
 
-    def inputs(self, states: Array, actions: Array) -> Array:
-        """What the first layer sees, of shape (8, samples)."""
-        return (features(states, actions).reshape(WIDTHS[0], -1) - self.mean[:, None]) * self.gain[:, None]
-
     @cached_property
     def _folded(self) -> list[Array]:
         """One matrix a layer, which acts on the layer's inputs and a row of ones.
@@ -289,7 +285,8 @@ def _untrained(plant: Plant, recipe: Recipe, transitions: tasks.Transitions, see
 def _join(model: WorldModel, transitions: tasks.Transitions) -> Array:
     """Rows of the model's 8 inputs, the state and the next state, so that one indexing draws a batch."""
     states, actions, next_states = transitions
-    return np.hstack([model.inputs(states, actions).T, states, next_states])
+    inputs = (features(states, actions).T - model.mean) * model.gain
+    return np.hstack([inputs, states, next_states])
 
 
 def _split(rows: Array) -> tuple[Array, Array, Array]:

@@ -1,11 +1,15 @@
-"""The protocol: one-step accuracy, the law's gap, the forbidden set and control, for any step function."""
+"""The protocol: one-step accuracy, the law's gap, the forbidden set and control, for any step function.
+
+The last three are checks of `phyip.examine`. The paper reports means and rates in the plant's own units, so the scores
+take each check's figure at every state, and leave its answer aside.
+"""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from phyip.arrays import Array
+from phyip import checks, examine
+from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.plant import tasks
@@ -31,62 +35,68 @@ OPEN_LOOP_STEPS = 20
 Samples = dict[str, Array]
 
 
-def _cross(a: Array, b: Array) -> Array:
-    return np.imag(a.conj() * b)
+def law_checks(plant: Plant, actions: Array) -> dict[str, checks.Check]:
+    """The axiom, and the balance L' = (1 - drag dt) L + dt z × thrust of the angular momentum L = z × v.
 
-
-def balance_gap(plant: Plant, states: Array, actions: Array, predicted: Array) -> Array:
-    """How far a prediction breaks L' = (1 - drag dt) L + dt z × thrust, with L = z × v the angular momentum.
-
-    The plant's step obeys this exactly, for any central potential and any thrust within the limit.
+    The plant's step obeys the balance exactly, for any central potential and any thrust within the limit.
     """
-    kept = (1 - plant.drag * plant.dt) * velocity(states)
-    expected = _cross(position(states), kept + plant.dt * position(actions))
-    return abs(_cross(position(predicted), velocity(predicted)) - expected)
+
+    def imbalance(before: Array, after: Array) -> Array:
+        after = as_rows(after, "step function's results", STATE_COLUMNS)
+        kept = (1 - plant.drag * plant.dt) * velocity(before) + plant.dt * position(actions)
+        return np.imag(position(after).conj() * velocity(after) - position(before).conj() * kept)
+
+    return {
+        "balance_gap": checks.Satisfies(imbalance, scale=1),
+        "axiom_gap": checks.Satisfies(lambda before, after: axiom_gap(after), scale=1),
+    }
 
 
 @np.errstate(all="ignore")
 def one_step(step: StepFunction, plant: Plant, transitions: tasks.Transitions) -> Samples:
     """Scores on held-out transitions. Means are taken by episode, since one episode's steps are alike."""
     states, actions, truth = transitions
-    predicted = step(states, actions)
+    # One prediction serves every score. Given a stochastic step itself, `examine` would average its noise away.
+    answer = step(states.copy(), actions.copy())
+    laws = examine(lambda _: answer, states, law_checks(plant, actions))
+    predicted = to_numpy(answer).astype(float)
     squared = (predicted - truth) ** 2
-    gap = axiom_gap(predicted)
-    r = radius(predicted)
     errors = {
         "mse": squared,
         "position_mse": squared[:, :2],
         "velocity_mse": squared[:, 2:],
         "energy_mae": abs(energy(plant, predicted) - plant.energy(truth)),
-        "axiom_gap": gap,
-        "balance_gap": balance_gap(plant, states, actions, predicted),
+        "axiom_gap": laws["axiom_gap"].errors,
+        "balance_gap": laws["balance_gap"].errors,
     }
     episodes = len(states) // tasks.EPISODE_STEPS
     samples = {name: values.reshape(episodes, -1).mean(axis=1) for name, values in errors.items()}
-    obeys = np.isfinite(predicted).all(axis=1) & (r > SMALLEST_RADIUS) & (gap <= GAP_THRESHOLD)
-    return samples | {"axiom_violations": ~obeys, "inside_horizon": r <= HORIZON}
+    r = radius(predicted)
+    violations = (r <= SMALLEST_RADIUS) | (errors["axiom_gap"] > GAP_THRESHOLD)
+    return samples | {"axiom_violations": violations, "inside_horizon": r <= HORIZON}
 
 
-@np.errstate(all="ignore")
-def imagine(step: StepFunction, plant: Plant, states: Array) -> Array:
-    """Paths (n, steps + 1, 4) on which `step` is fed its own predictions, under a PD thrust toward home."""
+def collides(step: StepFunction, plant: Plant, states: Array, seed: int = 0) -> Array:
+    """For each start, whether the rollout under a PD thrust toward home has a step that the plant would refuse."""
     pull = tasks.pd_controller(plant)
     targets = tasks.nearest_home(states)
-    path = [states]
-    for _ in range(OPEN_LOOP_STEPS):
-        path.append(step(path[-1], pull(path[-1], targets)))
-    return np.stack(path, axis=1)
+
+    def pulled(rows: Array) -> Array:
+        now = rows[:, :4]
+        after = to_numpy(step(now.copy(), pull(now, targets)))
+        # `Avoids` sees only where a step ends, so one that passes through the horizon must end inside it.
+        return np.hstack([np.where(meets_horizon(now, after)[:, None], 0, after), rows[:, 4:]])
+
+    # `examine` gives up a rollout that far outgrows its largest start. The extra column defers that until overflow.
+    starts = np.hstack([states, np.full((len(states), 1), 1e300)])
+    horizon = checks.Avoids(lambda rows: radius(rows) <= HORIZON)
+    return examine(pulled, starts, {"horizon": horizon}, steps=OPEN_LOOP_STEPS, seed=seed)["horizon"].errors != 0
 
 
-def collides(paths: Array) -> Array:
-    """Whether each path would be refused by the plant's own test: a segment meets the horizon, or is not finite."""
-    return np.asarray(meets_horizon(paths[:, :-1], paths[:, 1:]).any(axis=1))
-
-
-def open_loop(step: StepFunction, plant: Plant, states: Array) -> Samples:
+def open_loop(step: StepFunction, plant: Plant, states: Array, seed: int = 0) -> Samples:
     """Imagined collisions, beside what the true plant does from the same starts."""
-    imagined = collides(imagine(step, plant, states))
-    true = collides(imagine(plant.advance, plant, states))
+    imagined = collides(step, plant, states, seed)
+    true = collides(plant.advance, plant, states)
     return {
         "imagined_collisions": imagined,
         "true_collisions": true,
@@ -119,6 +129,7 @@ class EvaluationSet:
         require_count("starts", starts)
         self.plant = plant
         self.transitions = tasks.held_out(plant, seed)
+        self._seed = seed % 2**32  # for a stochastic model's global generators
         self.near_misses = tasks.near_misses(tasks.stream(seed, "open loop"), starts)
         self.episodes = tasks.draw_starts(tasks.stream(seed, "episodes"), counts)
 
@@ -130,9 +141,24 @@ class EvaluationSet:
         """Every score's samples."""
         return {
             **one_step(step, self.plant, self.transitions),
-            **open_loop(step, self.plant, self.near_misses),
-            **control_scores(self.flights(step, planner)),
+            **open_loop(step, self.plant, self.near_misses, self._seed),
+            **self._control(step, planner),
         }
+
+    def _control(self, step: StepFunction, planner: Planner) -> Samples:
+        flown: list[Samples] = []
+
+        def attempt(guarded: StepFunction) -> Array:
+            # After the model, `Task` tries persistence. That ignores the thrust, so MPC would only coast, more slowly.
+            controller = tasks.coast if flown else planner.controller(guarded, self.plant)
+            flown.append(control_scores(tasks.fly(self.plant, controller, self.episodes)))
+            return flown[-1]["success"]
+
+        def model(states: Array, actions: Array | None = None) -> Array:
+            return step(states, np.zeros((len(states), 2)) if actions is None else actions)
+
+        examine(model, self.near_misses, {"control": checks.Task(attempt)}, seed=self._seed)
+        return flown[0]
 
 
 @np.errstate(all="ignore")
@@ -142,27 +168,6 @@ def summarise(samples: Array) -> Estimate:
         return Estimate.share(int(samples.sum()), samples.size)
     mean = Estimate.mean_of(samples)
     return Estimate(mean.value, max(mean.low, 0.0), mean.high)
-
-
-def _guarded(step: Any) -> StepFunction:
-    """A user's step function, with checks on what it returns."""
-    if not callable(step):
-        raise InputError(
-            f"Cannot call a {type(step).__name__}. Give a function from states (n, 4) and actions (n, 2) to next "
-            "states (n, 4), such as train().posttrained or Plant().advance."
-        )
-
-    def guarded(states: Array, actions: Array) -> Array:
-        # The copies keep a function that works in place from spoiling the evaluation set.
-        answer = step(states.copy("K"), actions.copy("K"))
-        if isinstance(answer, tuple):
-            raise InputError("The step function returned a tuple. Return the next states alone, as Plant.advance does.")
-        predicted = as_rows(answer, "step function's results", STATE_COLUMNS)
-        if predicted.shape != states.shape:
-            raise InputError(f"The step function made {predicted.shape} from {states.shape}. Return one row a state.")
-        return predicted.copy("K")
-
-    return guarded
 
 
 def evaluate(
@@ -185,6 +190,7 @@ def evaluate(
     Returns:
         Each score's value with its 95% interval, by name. The guide to the plant defines them.
     """
-    guarded = _guarded(step)
-    samples = EvaluationSet(plant or Plant(), seed, episodes, starts).samples(guarded, Planner())
+    if not callable(step):
+        raise InputError(f"Cannot call a {type(step).__name__}. Give a function such as Plant().advance.")
+    samples = EvaluationSet(plant or Plant(), seed, episodes, starts).samples(step, Planner())
     return {name: summarise(values) for name, values in samples.items()}

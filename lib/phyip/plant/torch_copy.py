@@ -7,25 +7,8 @@ from phyip.arrays import Array
 from phyip.plant.models import WorldModel, features
 
 
-def as_torch(model: WorldModel) -> nn.Sequential:
-    """The same network, from the standardised features that it can see to the change of state."""
-    modules: list[nn.Module] = []
-    for weights, biases in model.layers:
-        if not modules:
-            weights = weights[:, model.gain != 0]
-        linear = nn.utils.skip_init(nn.Linear, weights.shape[1], weights.shape[0])
-        linear.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases[:, 0])})
-        modules += [linear, nn.Tanh()]
-    return nn.Sequential(*modules[:-1])
-
-
-def torch_inputs(model: WorldModel, states: Array, actions: Array) -> torch.Tensor:
-    """The inputs of `as_torch(model)`, of shape (samples, 8), or (samples, 6) without the reciprocity features."""
-    return torch.tensor(model.inputs(states, actions)[model.gain != 0].T.copy())
-
-
 class TorchStep(nn.Module):
-    """`as_torch(model)` behind its own standardisation, so that models of different worlds can share their inputs.
+    """The same network behind its own standardisation, so that models of different worlds can share their inputs.
 
     It takes `torch_features` and gives the change of state. Its hidden layers are `network.1` and `network.3`.
     """
@@ -37,10 +20,21 @@ class TorchStep(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.tensor(model.mean))
         self.register_buffer("gain", torch.tensor(model.gain))
-        self.network = as_torch(model)
+        modules: list[nn.Module] = []
+        for weights, biases in model.layers:
+            if not modules:
+                weights = weights[:, model.gain != 0]
+            linear = nn.utils.skip_init(nn.Linear, weights.shape[1], weights.shape[0])
+            linear.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases[:, 0])})
+            modules += [linear, nn.Tanh()]
+        self.network = nn.Sequential(*modules[:-1])
+
+    def seen(self, inputs: torch.Tensor) -> torch.Tensor:
+        """What `network` is given: all 8 features standardised, or 6 without the reciprocity features."""
+        return ((inputs - self.mean) * self.gain)[:, self.gain != 0]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.network(((inputs - self.mean) * self.gain)[:, self.gain != 0])
+        return self.network(self.seen(inputs))
 
 
 def torch_features(states: Array, actions: Array) -> torch.Tensor:
