@@ -1,5 +1,6 @@
 """Progress bars and notices for long work. Both go to stderr."""
 
+import os
 import sys
 from collections.abc import Iterable
 from typing import TypeVar
@@ -16,6 +17,7 @@ WIDTH = 79  # the same for every bar, so that those of several workers overwrite
 def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
     """Yield `items`, with a bar that is erased at the end."""
     interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
+    interval = float(os.environ.get("TQDM_MININTERVAL", interval))
     return tqdm(items, label, leave=False, ncols=WIDTH, mininterval=interval, miniters=1, delay=QUIET_SECONDS)
 
 

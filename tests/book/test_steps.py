@@ -58,7 +58,8 @@ def without_costs(lines):
     return [re.sub(r" in \d+ s, with .* peak$", "", line) for line in lines]
 
 
-def test_a_piped_build_prints_one_plain_line_for_each_step(stand_ins, capfd):
+def test_a_piped_build_prints_one_plain_line_for_each_step(stand_ins, capfd, monkeypatch):
+    monkeypatch.setenv("TQDM_MININTERVAL", "0")
     stand_ins.write(1, LONG_WORK)
     assert [main(["book"]), main(["book"])] == [0, 0]
     out, err = capfd.readouterr()

@@ -432,3 +432,17 @@ def test_a_misfit_where_a_constant_has_no_effect_leaves_it_determined():
     found = find(lambda s: law(s, 1.0) * [1.005, 1], states, checks.Fit(law, rate=0.5))
     assert found.answer == "yes"
     assert found.constants["rate"].value == pytest.approx(1)
+
+
+def test_a_fit_stays_where_its_law_is_defined():
+    def law(x, a):
+        if a <= 0:
+            raise ValueError("a must be positive")
+        return x + a * x**2
+
+    x = np.linspace(0.5, 1, 50)
+    inside, outside = (
+        phyip.examine(lambda x, a=a: x + a * x**2, x, {"a": checks.Fit(law, a=1.0)})["a"] for a in (0.01, -1)
+    )
+    assert (inside.answer, outside.answer) == ("yes", "no")
+    assert inside.constants["a"].value == pytest.approx(0.01, rel=1e-3)

@@ -38,8 +38,10 @@ class Kernel(AsyncKernelManager):
 
     async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
         """Start the kernel's process."""
+        # In a log, each update of a bar stays.
+        bars = {} if sys.stderr.isatty() else {"TQDM_MININTERVAL": "60"}
         # What the kernel's workers write reaches the notebook. Its own stderr would show each line a second time.
-        await super().start_kernel(**options, env=TUNING | dict(os.environ), stderr=subprocess.DEVNULL)
+        await super().start_kernel(**options, env=TUNING | bars | dict(os.environ), stderr=subprocess.DEVNULL)
 
 
 class SharedKernel(Kernel):

@@ -254,7 +254,11 @@ class Fit(LawCheck):
 
         @lru_cache(maxsize=2 * len(units) + 2)
         def evaluate(*point: float) -> Array:
-            output = family.draw(trial.states, **dict(zip(self.start, (units * point).tolist(), strict=True)))
+            try:
+                output = family.draw(trial.states, **dict(zip(self.start, (units * point).tolist(), strict=True)))
+            except (ArithmeticError, AssertionError, ValueError):
+                # The law took the starting constants, so the search has strayed to where it is undefined.
+                output = np.full_like(step.output, np.nan)
             return np.nan_to_num(_flat(output - step.output, scale)[rows], nan=1e6).clip(-1e6, 1e6).ravel()
 
         def misses(point: Array) -> Array:
