@@ -206,8 +206,6 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
     grid = _by_name((name, list(map(_value, texts))) for name, *texts in options.sweep)
     table, saved = sweep.sweep(notebook, grid, fixed, options.out, force=options.force)
     print(table.drop(columns=["notebook", "error"]).to_string(na_rep="", float_format="{:.4g}".format))
-    if row.examination:
-        print(row.examination)
     print(f"Wrote {saved}")
     if failed := table["error"].count():
         raise BuildError(f"{failed} of the points failed. The `error` column of {saved} says why.")

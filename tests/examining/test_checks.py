@@ -446,3 +446,10 @@ def test_a_fit_stays_where_its_law_is_defined():
     )
     assert (inside.answer, outside.answer) == ("yes", "no")
     assert inside.constants["a"].value == pytest.approx(0.01, rel=1e-3)
+
+
+@pytest.mark.parametrize(("limit", "blown_up"), [(None, 1), (1e9, 1), (1e11, 0)])
+def test_the_limit_says_when_a_rollout_has_blown_up(limit, blown_up):
+    asked = {"sign": checks.Avoids(lambda x: x < 0)}
+    exam = phyip.examine(lambda x: 10 * x, np.linspace(1, 2, 30), asked, steps=10, limit=limit)
+    assert exam.rollout.blown_up.value == blown_up

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from html import escape
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -40,6 +40,7 @@ def examine(
     seed: int = 0,
     baseline: Any = None,
     grid: Sequence[int] | None = None,
+    limit: float | None = None,
 ) -> "Examination":
     """Do experiments on a simulator from the outside, and answer each check with yes, no or unclear.
 
@@ -59,6 +60,7 @@ def examine(
             are measured against what the truth adds to it.
         grid: The axes of the output that run over a grid. Errors are pooled over these, and kept apart over the others.
             By default they are the axes of 16 or more, unless the output is a table (rows, columns).
+        limit: The absolute value at which a rollout has blown up. By default, a million times the largest in `states`.
 
     Raises:
         InputError: An argument is unusable, or a function returned the wrong shape.
@@ -67,6 +69,8 @@ def examine(
     _require_whole("seed", seed, 0)
     if context is not None:
         _require_whole("context", context, 1)
+    if limit is not None and not (isinstance(limit, Real) and limit > 0):
+        raise InputError(f"limit must be a positive number, not {limit!r}.")
     if not isinstance(checks, Mapping) or not checks:
         raise InputError("checks must be a dict of named checks, such as {'energy': checks.Conserves(energy)}.")
     for name, check in checks.items():
@@ -87,7 +91,7 @@ def examine(
                 return Function(function, name, like, stack)
 
             functions = {name: wrap(f, name) for name, f in given.items() if f is not None or name == "step"}
-            trial = Trial(values, functions, Options(wrap, int(steps), context, grid, int(seed)))
+            trial = Trial(values, functions, Options(wrap, int(steps), context, grid, int(seed), limit))
             findings[label] = _run(checks, trial)
         if trial.summary:
             rollouts[label] = trial.summary

@@ -194,7 +194,7 @@ class Rollout:
 
     Attributes:
         steps: Their length.
-        blown_up: The share that became NaN, or a million times larger than the states.
+        blown_up: The share that became NaN, or larger than `limit`.
         valid: The median number of steps for which the model stays within a tenth of the size of the true motion. It is
             at most `steps`, and None without `truth`.
         controls: The same for each control.
@@ -223,6 +223,7 @@ class Options:
     context: int | None
     grid: Sequence[int] | None
     seed: int
+    limit: float | None
 
 
 class Trial:
@@ -245,6 +246,7 @@ class Trial:
         self.context = options.context
         self.grid = options.grid
         self.seed = options.seed
+        self.limit = options.limit
         self.model = Step(functions["step"], self, may_vary=True)
         self.truth = self.adopt(functions["truth"], may_vary=True) if "truth" in functions else None
         self.reference = self.truth or self.model
@@ -369,7 +371,7 @@ class Trial:
                 f"shape {self.model.output.shape}. Return whole states, or give `context` if the states are windows."
             )
         rows = len(self.states)
-        limit = BLOW_UP * (abs(self.states).max() or 1.0)
+        limit = self.limit or BLOW_UP * (abs(self.states).max() or 1.0)
         states = dict.fromkeys(self.subjects, self.states)
         alive = dict.fromkeys(self.subjects, np.ones(rows, bool))
         followers = [name for name in self.subjects if self.truth and name != "truth"]

@@ -81,16 +81,14 @@ def collides(step: StepFunction, plant: Plant, states: Array, seed: int = 0) -> 
     pull = tasks.pd_controller(plant)
     targets = tasks.nearest_home(states)
 
-    def pulled(rows: Array) -> Array:
-        now = rows[:, :4]
+    def pulled(now: Array) -> Array:
         after = to_numpy(step(now.copy(), pull(now, targets)))
         # `Avoids` sees only where a step ends, so one that passes through the horizon must end inside it.
-        return np.hstack([np.where(meets_horizon(now, after)[:, None], 0, after), rows[:, 4:]])
+        return np.where(meets_horizon(now, after)[:, None], 0, after)
 
-    # `examine` gives up a rollout that far outgrows its largest start. The extra column defers that until overflow.
-    starts = np.hstack([states, np.full((len(states), 1), 1e300)])
-    horizon = checks.Avoids(lambda rows: radius(rows) <= HORIZON)
-    return examine(pulled, starts, {"horizon": horizon}, steps=OPEN_LOOP_STEPS, seed=seed)["horizon"].errors != 0
+    # However far a rollout strays, it may still come back through the horizon.
+    asked = {"horizon": checks.Avoids(lambda rows: radius(rows) <= HORIZON)}
+    return examine(pulled, states, asked, steps=OPEN_LOOP_STEPS, seed=seed, limit=np.inf)["horizon"].errors != 0
 
 
 def open_loop(step: StepFunction, plant: Plant, states: Array, seed: int = 0) -> Samples:
