@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from phyip.symbolic.engines import parse_formula
 from phyip.symbolic.expressions import Scaling
-from phyip.symbolic.fitting import Fit, Rows, description_length, evaluate, fit_constants, linearise, noise_weights
+from phyip.symbolic.fitting import Data, Fit, Rows, description_length, evaluate, linearise, noise_weights
 from phyip.symbolic.formula import complexity, shape, slots, with_numbers
 from phyip.symbolic.search import Pool
 from phyip.symbolic.snapping import snapped
@@ -113,13 +113,14 @@ def test_every_slope_matches_a_finite_difference():
 @pytest.mark.parametrize(("power", "expected"), [(1.5, 1.5), (-2 / 3, -2 / 3), (1.54, pytest.approx(1.54, abs=0.006))])
 def test_an_exponent_snaps_only_if_the_data_allow(power, expected):
     target = X0**power * np.random.default_rng(3).normal(1, 0.01, 200)
-    fit = fit_constants(parse("x0^1.01 * x1^0.01"), ROWS, target, 1 / X0**power)
-    assert snapped(fit, ROWS, 1 / X0**power)[0].powers == (expected, 0)
+    data = Data(ROWS, target, 1 / X0**power)
+    fit = data.fit_constants(parse("x0^1.01 * x1^0.01"))
+    assert snapped(fit, data)[0].powers == (expected, 0)
 
 
 def test_constants_are_fitted_at_every_depth():
     target = 3 * np.sin(1.2 * X0) * (X1 + 0.4) / (X0 + 0.5 * X1) + 2
-    fit = fit_constants(parse("2.5 * sin(1.1 * x0) * (x1 + 0.3) / (x0 + 0.6 * x1) + 1"), ROWS, target, EVEN)
+    fit = Data(ROWS, target, EVEN).fit_constants(parse("2.5 * sin(1.1 * x0) * (x1 + 0.3) / (x0 + 0.6 * x1) + 1"))
     assert fit.error < 1e-8
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from phyip.symbolic.engines import parse_formula
-from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants
+from phyip.symbolic.fitting import Data, Fit, Rows, evaluate
 from phyip.symbolic.search import Pool
 from phyip.symbolic.trust import _bends_unseen, bent
 
@@ -14,8 +14,9 @@ ONES = np.ones(200)
 
 def test_the_signal_is_the_misfit_of_an_exponential_to_a_fourth_power():
     target = (1 + 0.05 * ROWS.points[0] / 4) ** 4
-    fit = fit_constants(parse_formula("exp(0.05*x0)", 1), ROWS, target, ONES)
-    signals, _ = bent(fit._replace(error=1.0), ROWS, ONES, FURTHER)
+    data = Data(ROWS, target, ONES)
+    fit = data.fit_constants(parse_formula("exp(0.05*x0)", 1))
+    signals, _ = bent(fit._replace(error=1.0), data, FURTHER)
     assert signals.max() == pytest.approx(200 * fit.error**2, rel=0.05)
 
 

@@ -1,8 +1,7 @@
 """From a table of numbers to a formula: check the input, search, and score the answer on held-out rows."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,9 @@ from scipy.stats import binom
 
 from phyip.arrays import Array
 from phyip.errors import InputError, listed, require_choice
-from phyip.estimate import Estimate
 from phyip.symbolic.engines import Task, choose_engine
-from phyip.symbolic.expressions import Scaling, as_latex, as_text, digits_needed
-from phyip.symbolic.fitting import Fit, Rows, evaluate, fit_constants, pareto_front
+from phyip.symbolic.expressions import Scaling
+from phyip.symbolic.fitting import Data, Fit, evaluate, pareto_front
 from phyip.symbolic.formula import FUNCTIONS, constant, is_constant
 from phyip.symbolic.law import Law, Variables, as_array, names_of, r_squared
 from phyip.symbolic.search import Pool, Problem
@@ -29,6 +27,8 @@ HELD_OUT_SHARE = 0.2
 SIGN_TEST_LEVEL = 1e-3
 
 
+# Most candidates overflow or leave a function's domain somewhere. Each step looks for inf and nan itself.
+@np.errstate(all="ignore")
 def discover(
     variables: Variables,
     target: ArrayLike,
@@ -96,11 +96,16 @@ def discover(
     task = Task(rows.points, scaled, functions, dimensions, target_dimension, int(effort), int(rng.integers(2**31)))
     problem = Problem(task, scaling)
     pool, chosen = problem.solve(engine_search)
-    validation = Validation(pool, scaling, points[:, held_out], values[held_out])
+
+    def validate(fit: Fit) -> tuple[Array, Array]:
+        """The prediction and the target, on rows that the constants were not fitted to."""
+        if held_out_count:
+            return scaling.predict(fit.formula, points[:, held_out]), values[held_out]
+        return _leave_one_out(fit, pool), scaled
 
     notes = []
     status: Status
-    if failure := validation.failure(chosen):
+    if failure := _failure(chosen, *validate(chosen)):
         answer = Fit(constant(float(scaled.mean()), len(varying)), pool.spread)
         status, reason = "none", failure
         notes.append(failure)
@@ -111,58 +116,43 @@ def discover(
     if unchecked.error < chosen.error / 2 and not problem.allows(unchecked.formula):
         notes.append(f"The units rule out {problem.quote(unchecked)}, which fits far better.")
 
-    expression = scaling.expression(answer.formula, answer.pinned)
+    expression, text, latex = problem.written(answer)
     factor = problem.factor_dimension(answer.formula)
     return Law(
         expression=expression,
+        text=text,
+        latex=latex,
         found=not failure,
         engine=engine,
-        r2=validation.r2(answer),
-        front=_front(chosen, pool, scaling, validation),
+        r2=r_squared(*validate(answer)),
+        front=_front(chosen, pool, problem, validate),
         factor_unit=format_unit(factor) if factor and not failure else None,
         note=" ".join(notes),
         status=status,
         reason=reason,
-        exponents=exponent_table(answer, rows, scaled, pool.weights, scaling),
-        _digits=digits_needed(expression, scaling.variables_of(rows)),
+        exponents=exponent_table(answer, pool, scaling),
         _formula=answer.formula,
         _scaling=scaling,
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Validation:
-    """Scores fits on held-out rows in the user's units. With none, it leaves out each of the pool's rows in turn."""
+def _leave_one_out(fit: Fit, data: Data) -> Array:
+    """The prediction for each row, with the constants refitted to the others."""
+    prediction = np.zeros(len(data))
+    for row, others in enumerate(~np.eye(len(data), dtype=bool)):
+        refit = data.on(others).fit_constants(fit.formula, fit.pinned)
+        prediction[row] = evaluate(refit.formula, data.rows)[row] if refit else np.inf
+    return prediction
 
-    pool: Pool
-    scaling: Scaling
-    points: Array
-    target: Array
 
-    def r2(self, fit: Fit) -> Estimate:
-        """R² with its interval."""
-        return r_squared(*self._prediction_and_target(fit))
-
-    def failure(self, fit: Fit) -> str | None:
-        """Why the fit counts as no formula at all, or None if it clearly beats a constant."""
-        if is_constant(fit.formula):
-            return "No formula fits enough better than a constant to earn its length."
-        prediction, target = self._prediction_and_target(fit)
-        r2 = r_squared(prediction, target)
-        if r2.low > 0 or (r2.value > 0 and is_mostly_closer(prediction, target)):
-            return None
-        return f"The selected formula does not clearly beat a constant on held-out rows (R² {r2:.2f})."
-
-    def _prediction_and_target(self, fit: Fit) -> tuple[Array, Array]:
-        if len(self.target):
-            return self.scaling.predict(fit.formula, self.points), self.target
-        pool = self.pool
-        prediction = np.zeros(len(pool.target))
-        for row, others in enumerate(~np.eye(len(pool.target), dtype=bool)):
-            rows = Rows(pool.rows.points[:, others])
-            refit = fit_constants(fit.formula, rows, pool.target[others], pool.weights[others], fit.pinned)
-            prediction[row] = evaluate(refit.formula, pool.rows)[row] if refit else np.inf
-        return prediction, pool.target
+def _failure(fit: Fit, prediction: Array, target: Array) -> str | None:
+    """Why the fit counts as no formula at all, or None if it clearly beats a constant."""
+    if is_constant(fit.formula):
+        return "No formula fits enough better than a constant to earn its length."
+    r2 = r_squared(prediction, target)
+    if r2.low > 0 or (r2.value > 0 and is_mostly_closer(prediction, target)):
+        return None
+    return f"The selected formula does not clearly beat a constant on held-out rows (R² {r2:.2f})."
 
 
 def is_mostly_closer(prediction: Array, target: Array) -> bool:
@@ -174,26 +164,16 @@ def is_mostly_closer(prediction: Array, target: Array) -> bool:
     return bool(binom.sf(closer - 1, len(target), 0.5) < SIGN_TEST_LEVEL)
 
 
-def _front(chosen: Fit, pool: Pool, scaling: Scaling, validation: Validation) -> pd.DataFrame:
+def _front(chosen: Fit, pool: Pool, problem: Problem, validate: Callable[[Fit], tuple[Array, Array]]) -> pd.DataFrame:
     """The Pareto front that holds `chosen`. A fit that beats it only by having more free constants is left off."""
     others = [fit for fit in pool.ranked() if fit.complexity > chosen.complexity or fit.error > chosen.error]
-    variables = scaling.variables_of(pool.rows)
     table = []
     for fit in pareto_front([chosen, *others]):
-        expression = scaling.expression(fit.formula, fit.pinned)
-        digits = digits_needed(expression, variables)
-        table.append(
-            {
-                "complexity": fit.complexity,
-                "error": fit.error * scaling.target,
-                "r2": validation.r2(fit).value,
-                "selected": fit is chosen,
-                "formula": as_text(expression, digits),
-                "latex": as_latex(expression, digits),
-                "expression": expression,
-            }
-        )
-    return pd.DataFrame(table)
+        expression, text, latex = problem.written(fit)
+        error = fit.error * problem.scaling.target
+        r2 = r_squared(*validate(fit)).value
+        table.append([fit.complexity, error, r2, fit is chosen, text, latex, expression])
+    return pd.DataFrame(table, columns=["complexity", "error", "r2", "selected", "formula", "latex", "expression"])
 
 
 def read_table(variables: Variables, target: ArrayLike) -> tuple[tuple[str, ...], Array, Array]:

@@ -161,11 +161,10 @@ def operon_front(regressor: Any) -> list[str]:
 def _most_proportional(formulas: list[Formula], rows: Rows, target: Array) -> Powers:
     """Of the products of powers in the formulas, the one most nearly proportional to the target, or else 1."""
     spreads = {}
-    with np.errstate(all="ignore"):
-        for powers in sorted({term.powers for formula in formulas for term in formula}):
-            quotient = np.abs(target / rows.product(powers))
-            if np.isfinite(quotient**2).all() and quotient[target != 0].all():
-                spreads[powers] = float(np.log(quotient[target != 0]).std())
+    for powers in sorted({term.powers for formula in formulas for term in formula}):
+        quotient = np.abs(target / rows.product(powers))
+        if np.isfinite(quotient**2).all() and quotient[target != 0].all():
+            spreads[powers] = float(np.log(quotient[target != 0]).std())
     return min(spreads, key=lambda powers: spreads[powers], default=(0,) * len(rows.points))
 
 

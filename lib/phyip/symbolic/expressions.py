@@ -1,7 +1,7 @@
 """Formulas as the user sees them: as sympy expressions in the user's units and names, and as text and LaTeX."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
@@ -11,7 +11,7 @@ import sympy
 
 from phyip.arrays import Array
 from phyip.symbolic.fitting import Rows, evaluate, root_mean_square
-from phyip.symbolic.formula import BRACKET, FUNCTIONS, KINDS, Factor, Formula, Term, anchor, is_simple
+from phyip.symbolic.formula import BRACKET, FUNCTIONS, KINDS, Factor, Formula, Term, anchor, is_simple, with_numbers
 
 DIGITS = 4
 MAX_DIGITS = 15
@@ -48,10 +48,6 @@ class Scaling:
         """Points of shape (variables, rows), rescaled."""
         return Rows(points / np.array(self.variables)[:, None])
 
-    def variables_of(self, rows: Rows) -> dict[str, Array]:
-        """Rescaled rows in the user's units and names."""
-        return dict(zip(self.names, rows.points * np.array(self.variables)[:, None], strict=True))
-
     def predict(self, formula: Formula, points: Array) -> Array:
         """The value of a rescaled formula, from and in the user's units."""
         return self.target * evaluate(formula, self.rows(points))
@@ -65,12 +61,12 @@ class Scaling:
         numbers = self.numbers(formula)
         for index, number in pinned:
             numbers[index] = _exact(number)
-        return self._sum(formula, iter(numbers))
+        return self._sum(with_numbers(formula, numbers))
 
     def base(self, factor: Factor) -> sympy.Expr:
         """A factor without its exponent, in the user's units and names."""
         alone = (Term(1.0, (0,) * len(self.names), (factor._replace(power=1),)),)
-        return self._sum(alone, iter([sympy.Integer(1), *self.numbers(alone)[1:]]))
+        return self.expression(alone, [(0, 1)])
 
     def _term_numbers(self, term: Term, size: float = 1.0) -> list[sympy.Expr]:
         coefficient = sympy.Float(size) * sympy.Float(term.coefficient)
@@ -92,15 +88,13 @@ class Scaling:
                 rest += part
         return [coefficient, *rest]
 
-    def _sum(self, formula: Formula, numbers: Iterator[sympy.Expr]) -> sympy.Expr:
+    def _sum(self, formula: Formula) -> sympy.Expr:
+        """The sympy form of a formula whose slots hold sympy's numbers."""
         terms = []
-        for term in formula:
-            parts = [next(numbers)]
-            parts += [sympy.Symbol(name) ** next(numbers) for name in self.names]
-            for kind, inner, _ in term.factors:
-                power = next(numbers)
-                parts.append(KINDS[kind].symbolic(self._sum(inner, numbers)) ** power)
-            terms.append(sympy.Mul(*parts))
+        for coefficient, powers, factors in formula:
+            parts = [sympy.Symbol(name) ** power for name, power in zip(self.names, powers, strict=True)]
+            parts += [KINDS[kind].symbolic(self._sum(inner)) ** power for kind, inner, power in factors]
+            terms.append(sympy.Mul(coefficient, *parts))
         return sympy.Add(*terms)
 
 
@@ -136,14 +130,13 @@ def digits_needed(expression: sympy.Expr, variables: Mapping[str, Array]) -> int
     """The fewest digits, from four up, with which the formula keeps its values on these rows."""
     if not expression.free_symbols:
         return DIGITS
-    with np.errstate(all="ignore"):
-        exact = _values(expression, variables, 17)
-        # Small values count too, where they are not just a crossing of zero.
-        size = np.abs(exact) + np.quantile(np.abs(exact), 0.2)
-        limit = ROUNDING_TOLERANCE * np.minimum(np.ptp(exact), 5 * size)
-        for digits in range(DIGITS, MAX_DIGITS):
-            if (abs(_values(expression, variables, digits) - exact) <= limit).all():
-                return digits
+    exact = _values(expression, variables, 17)
+    # Small values count too, where they are not just a crossing of zero.
+    size = np.abs(exact) + np.quantile(np.abs(exact), 0.2)
+    limit = ROUNDING_TOLERANCE * np.minimum(np.ptp(exact), 5 * size)
+    for digits in range(DIGITS, MAX_DIGITS):
+        if (abs(_values(expression, variables, digits) - exact) <= limit).all():
+            return digits
     return MAX_DIGITS
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -127,8 +128,7 @@ def evaluate(formula: Formula, rows: Rows) -> Array:
 
 def linearise(formula: Formula, rows: Rows, wanted: Sequence[int]) -> tuple[Array, Array]:
     """The value, and its Jacobian of shape (wanted slots, rows), in rising order of slot."""
-    with np.errstate(all="ignore"):
-        value, slopes = _value_and_slopes(formula, rows, enumerate(numbers_of(formula)), set(wanted))
+    value, slopes = _value_and_slopes(formula, rows, enumerate(numbers_of(formula)), set(wanted))
     return value, np.array(slopes).reshape(len(wanted), len(value))
 
 
@@ -166,31 +166,43 @@ def _value_and_slopes(
     return total, slopes
 
 
-def fit_constants(
-    formula: Formula, rows: Rows, target: Array, weights: Array, pinned: tuple[tuple[int, float], ...] = ()
-) -> Fit | None:
-    """Levenberg-Marquardt from the present constants. None if the formula is not finite on the rows."""
-    numbers = np.array(numbers_of(formula), dtype=float)
-    free = Fit(formula, 0.0, pinned).free
-    if not 0 < len(free) < len(target):
-        return None
-    wanted = set(free)
-    # MINPACK asks for the residuals and the Jacobian in turn, and one pass gives both.
-    latest: dict[bytes, tuple[Array, Array]] = {}
+@dataclass(eq=False)
+class Data:
+    """What a formula is fitted to: rows, the target at each, and the weight of each residual."""
 
-    def residuals_and_jacobian(guess: Array) -> tuple[Array, Array]:
-        if (key := guess.tobytes()) not in latest:
-            numbers[free] = guess
-            value, slopes = _value_and_slopes(formula, rows, enumerate(numbers.tolist()), wanted)
-            residuals = (value - target) * weights
-            if not np.isfinite(residuals.sum()):
-                # A step out of a function's domain must look bad, so that a shorter one is tried.
-                residuals = np.full(len(target), 1e100)
-            latest.clear()
-            latest[key] = residuals, np.array(slopes) * weights
-        return latest[key]
+    rows: Rows
+    target: Array
+    weights: Array
 
-    with np.errstate(all="ignore"):
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def on(self, kept: Array | slice) -> "Data":
+        """Some of the rows."""
+        return Data(Rows(self.rows.points[:, kept]), self.target[kept], self.weights[kept])
+
+    def fit_constants(self, formula: Formula, pinned: tuple[tuple[int, float], ...] = ()) -> Fit | None:
+        """Levenberg-Marquardt from the present constants. None if the formula is not finite on the rows."""
+        numbers = np.array(numbers_of(formula), dtype=float)
+        free = Fit(formula, 0.0, pinned).free
+        if not 0 < len(free) < len(self):
+            return None
+        wanted = set(free)
+        # MINPACK asks for the residuals and the Jacobian in turn, and one pass gives both.
+        latest: dict[bytes, tuple[Array, Array]] = {}
+
+        def residuals_and_jacobian(guess: Array) -> tuple[Array, Array]:
+            if (key := guess.tobytes()) not in latest:
+                numbers[free] = guess
+                value, slopes = _value_and_slopes(formula, self.rows, enumerate(numbers.tolist()), wanted)
+                residuals = (value - self.target) * self.weights
+                if not np.isfinite(residuals.sum()):
+                    # A step out of a function's domain must look bad, so that a shorter one is tried.
+                    residuals = np.full(len(self), 1e100)
+                latest.clear()
+                latest[key] = residuals, np.array(slopes) * self.weights
+            return latest[key]
+
         start = numbers[free]
         if not all(np.abs(part).max() < 1e100 for part in residuals_and_jacobian(start)):
             return None
@@ -209,24 +221,33 @@ def fit_constants(
         fitted = with_numbers(formula, numbers.tolist())
         if not pinned:  # The normal form may reorder the slots, which would move the pins.
             fitted = normal_or_zero(fitted)
-        error = root_mean_square((evaluate(fitted, rows) - target) * weights)
-    return Fit(fitted, max(error, RESOLUTION), pinned) if np.isfinite(error) else None
+        error = root_mean_square((evaluate(fitted, self.rows) - self.target) * self.weights)
+        return Fit(fitted, max(error, RESOLUTION), pinned) if np.isfinite(error) else None
+
+    def covariance(self, fit: Fit, wanted: Sequence[int]) -> Array:
+        """The covariance of the wanted slots, were they all fitted: σ² (JᵀJ)⁻¹ for the Jacobian J of the residuals."""
+        slopes = linearise(fit.formula, self.rows, wanted)[1] * self.weights
+        norms = np.nan_to_num(np.linalg.norm(slopes, axis=1)).clip(1e-100, 1e100)
+        slopes = np.nan_to_num(slopes / norms[:, None], posinf=0.0, neginf=0.0).clip(-1, 1)
+        inverse = np.linalg.inv(slopes @ slopes.T + 1e-13 * np.eye(len(wanted)))
+        variance = fit.error**2 * len(self) / max(len(self) - len(wanted), 1)
+        return variance * inverse / np.outer(norms, norms)
+
+    def standard_errors(self, fit: Fit) -> dict[int, float]:
+        """Of each fitted slot."""
+        variances = np.abs(np.diag(self.covariance(fit, fit.free)))
+        return dict(zip(fit.free, np.sqrt(variances).tolist(), strict=True))
+
+    def unexplained(self, fit: Fit) -> tuple[Array, Array, Array]:
+        """The value, an orthonormal basis of what refitting could change, and the weighted residuals outside it."""
+        value, slopes = linearise(fit.formula, self.rows, fit.free)
+        basis = orthonormal(slopes * self.weights)
+        return value, basis, project_out((self.target - value) * self.weights, basis)
 
 
 def root_mean_square(values: Array) -> float:
     """Of all the values."""
     return float(np.sqrt(np.mean(values**2)))
-
-
-def covariance(fit: Fit, rows: Rows, weights: Array, wanted: Sequence[int]) -> Array:
-    """The covariance of the wanted slots, were they all fitted: σ² (JᵀJ)⁻¹ for the Jacobian J of the residuals."""
-    with np.errstate(all="ignore"):
-        slopes = linearise(fit.formula, rows, wanted)[1] * weights
-        norms = np.nan_to_num(np.linalg.norm(slopes, axis=1)).clip(1e-100, 1e100)
-        slopes = np.nan_to_num(slopes / norms[:, None], posinf=0.0, neginf=0.0).clip(-1, 1)
-        inverse = np.linalg.inv(slopes @ slopes.T + 1e-13 * np.eye(len(wanted)))
-        variance = fit.error**2 * len(weights) / max(len(weights) - len(wanted), 1)
-        return variance * inverse / np.outer(norms, norms)
 
 
 def price(rows: int) -> float:
@@ -267,7 +288,7 @@ def noise_weights(formulas: list[Formula], rows: Rows, target: Array) -> Array:
     starts = [(*_likeliest_weights(formula, rows, target), formula) for formula in formulas]
     for _, weights, formula in sorted(starts, key=lambda start: start[0])[:3]:
         for _ in range(3):
-            if (fit := fit_constants(formula, rows, target, weights)) is None:
+            if (fit := Data(rows, target, weights).fit_constants(formula)) is None:
                 break
             formula = fit.formula
             length, weights = _likeliest_weights(formula, rows, target)
@@ -280,10 +301,9 @@ def noise_weights(formulas: list[Formula], rows: Rows, target: Array) -> Array:
 def _likeliest_weights(formula: Formula, rows: Rows, target: Array) -> tuple[float, Array]:
     """The description length and the weights at the likeliest floor, which is that with the least weighted error."""
     prediction = evaluate(formula, rows)
-    with np.errstate(all="ignore"):
-        logs = -0.5 * np.log(prediction**2 + NOISE_FLOORS[:, None] ** 2)
-        weights = np.exp(logs - logs.mean(axis=1, keepdims=True))
-        errors = np.sqrt(np.mean(((prediction - target) * weights) ** 2, axis=1)).clip(RESOLUTION)
+    logs = -0.5 * np.log(prediction**2 + NOISE_FLOORS[:, None] ** 2)
+    weights = np.exp(logs - logs.mean(axis=1, keepdims=True))
+    errors = np.sqrt(np.mean(((prediction - target) * weights) ** 2, axis=1)).clip(RESOLUTION)
     if not np.isfinite(errors).all():
         return np.inf, np.ones(len(target))
     best = errors.argmin()

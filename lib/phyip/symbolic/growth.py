@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.symbolic.fitting import Fit, evaluate, linearise, orthonormal, price, project_out
+from phyip.symbolic.fitting import Data, Fit, evaluate, price
 from phyip.symbolic.formula import (
     BRACKET,
     FUNCTIONS,
@@ -66,18 +66,17 @@ class Pieces:
         powers, values = table.arguments
         self.pieces = [Piece(BRACKET, constant(1.0, table.width))]
         self.pieces += [Piece(BRACKET, monomial(1, row)) for row in powers[:PLAIN_PRODUCTS]]
-        self._blocks = [np.ones((1, len(table.target))), values[:PLAIN_PRODUCTS]]
+        self._blocks = [np.ones((1, len(table))), values[:PLAIN_PRODUCTS]]
         self._sizes = [0, *symbols(powers[:PLAIN_PRODUCTS])]
-        with np.errstate(all="ignore"):
-            self._add_waves()
-            for row, u in zip(powers[:OTHER_ARGUMENTS], values, strict=False):
-                argument = monomial(1, row)
-                rates = np.geomspace(0.3, 10, 6) / np.abs(u).mean()
-                self._add("exp", argument, u, np.concatenate([-rates, rates[:3]]), symbols(row) + 3)
-                self._add("log", argument, u, np.ones(1), symbols(row) + 3)
-                self._add(SATURATION, argument, u, rates[::2], symbols(row) + 4)
-            self.values = np.vstack(self._blocks)
-            self.values[~(np.abs(self.values).max(axis=1) < 1e30)] = 0.0
+        self._add_waves()
+        for row, u in zip(powers[:OTHER_ARGUMENTS], values, strict=False):
+            argument = monomial(1, row)
+            rates = np.geomspace(0.3, 10, 6) / np.abs(u).mean()
+            self._add("exp", argument, u, np.concatenate([-rates, rates[:3]]), symbols(row) + 3)
+            self._add("log", argument, u, np.ones(1), symbols(row) + 3)
+            self._add(SATURATION, argument, u, rates[::2], symbols(row) + 4)
+        self.values = np.vstack(self._blocks)
+        self.values[~(np.abs(self.values).max(axis=1) < 1e30)] = 0.0
         self.squares = self.values**2
         self.sizes = np.array(self._sizes)
 
@@ -91,7 +90,7 @@ class Pieces:
         variables = [monomial(1, row) for row in np.eye(table.width)]
         exponentials = np.flatnonzero([piece.kind == "exp" and piece.argument in variables for piece in self.pieces])
         proposals = []
-        with np.errstate(all="ignore"), suppress(ArithmeticError):
+        with suppress(ArithmeticError):
             for kept in (np.append(0, exponentials), np.arange(len(self.pieces))):
                 columns = self.values[kept] * table.weights
                 for chosen in islice(best_subsets(columns, table.target * table.weights, self.sizes[kept]), 3):
@@ -108,7 +107,7 @@ class Pieces:
         for one, other in islice(combinations(np.diag(table.sizes), 2), 15):
             difference = add(monomial(one.sum(), one > 0), monomial(-other.sum(), other > 0))
             arguments.append((difference, (one - other) @ table.rows.points, 6))
-        turns = TURNS[len(table.target) > TURNS]
+        turns = TURNS[len(table) > TURNS]
         for argument, u, size in arguments:
             # Single precision is many times faster, and good enough for a first guess.
             precision = np.float32 if np.abs(u).max() < 100 * np.ptp(u) else np.float64
@@ -136,23 +135,20 @@ def grown(fit: Fit, pieces: Pieces, weights: Array, count: int) -> list[Formula]
     is the part of that change which refitting the present constants could not have made.
     """
     table = pieces.table
-    value, slopes = linearise(fit.formula, table.rows, fit.free)
+    value, basis, residuals = Data(table.rows, table.target, weights).unexplained(fit)
     options = []
-    with np.errstate(all="ignore"):
-        basis = orthonormal(slopes * weights)
-        residuals = project_out((table.target - value) * weights, basis)
-        total = residuals @ residuals
-        for sensitivity, insert in _places(fit.formula, value, table):
-            weighted = sensitivity * weights
-            overlaps = pieces.values @ (np.vstack([residuals, basis]) * weighted).T
-            norms = pieces.squares @ weighted**2
-            unspanned = norms - (overlaps[:, 1:] ** 2).sum(axis=1)
-            misfit = np.maximum(total - overlaps[:, 0] ** 2 / unspanned, 1e-14 * total)
-            lengths = len(residuals) / 2 * np.log(misfit) + price(len(residuals)) * pieces.sizes
-            lengths = np.where((unspanned > 1e-10 * norms) & np.isfinite(lengths), lengths, np.inf)
-            # The best piece, and the best that is a plain product.
-            for index in {int(lengths.argmin()), int(lengths[: PLAIN_PRODUCTS + 1].argmin())}:
-                options.append((lengths[index], index, float(overlaps[index, 0] / unspanned[index]), insert))
+    total = residuals @ residuals
+    for sensitivity, insert in _places(fit.formula, value, table):
+        weighted = sensitivity * weights
+        overlaps = pieces.values @ (np.vstack([residuals, basis]) * weighted).T
+        norms = pieces.squares @ weighted**2
+        unspanned = norms - (overlaps[:, 1:] ** 2).sum(axis=1)
+        misfit = np.maximum(total - overlaps[:, 0] ** 2 / unspanned, 1e-14 * total)
+        lengths = len(residuals) / 2 * np.log(misfit) + price(len(residuals)) * pieces.sizes
+        lengths = np.where((unspanned > 1e-10 * norms) & np.isfinite(lengths), lengths, np.inf)
+        # The best piece, and the best that is a plain product.
+        for index in {int(lengths.argmin()), int(lengths[: PLAIN_PRODUCTS + 1].argmin())}:
+            options.append((lengths[index], index, float(overlaps[index, 0] / unspanned[index]), insert))
     proposals = []
     for length, index, coefficient, insert in sorted(options, key=lambda option: option[0])[:count]:
         if np.isfinite(length):

@@ -14,7 +14,7 @@ from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.probing import score
-from phyip.symbolic.expressions import Scaling, as_code, as_latex, as_text, is_plain
+from phyip.symbolic.expressions import Scaling, as_code, is_plain
 from phyip.symbolic.formula import Formula
 from phyip.symbolic.trust import Status
 
@@ -28,6 +28,8 @@ class Law:
     Attributes:
         expression: The selected formula in the user's units, over `sympy.Symbol(name)` for each variable. If nothing
             was found, it is the target's mean.
+        text: The formula as plain text, to four digits or as many more as its values need.
+        latex: The formula as LaTeX, to the same digits and without dollar signs.
         found: Whether a formula was selected and clearly beats a constant on held-out rows.
         engine: `"operon"` or `"pysr"`.
         r2: R² of `expression` on the held-out rows, with its 95% interval.
@@ -45,6 +47,8 @@ class Law:
     """
 
     expression: sympy.Expr
+    text: str
+    latex: str
     found: bool
     engine: str
     r2: Estimate
@@ -54,19 +58,8 @@ class Law:
     status: Status
     reason: str
     exponents: pd.DataFrame
-    _digits: int
     _formula: Formula
     _scaling: Scaling
-
-    @property
-    def text(self) -> str:
-        """The formula as plain text, to four digits or as many more as its values need."""
-        return as_text(self.expression, self._digits)
-
-    @property
-    def latex(self) -> str:
-        """The formula as LaTeX, to the same digits and without dollar signs."""
-        return as_latex(self.expression, self._digits)
 
     def predict(self, variables: Variables) -> Array:
         """Evaluate the formula. The values broadcast together, and variables that it does not use may be left out."""

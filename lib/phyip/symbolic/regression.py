@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.symbolic.fitting import Rows, log_abs, price, project_out
+from phyip.symbolic.fitting import Data, log_abs, orthonormal, price, project_out
 from phyip.symbolic.formula import BRACKET, Formula, monomial
 
 EXPONENTS = np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 0.5, -0.5, 1.5, -1.5])
@@ -22,28 +22,39 @@ PAIRED = 250
 Subset: TypeAlias = tuple[int, ...]
 
 
-class LogProblem(NamedTuple):
+@dataclass(eq=False)
+class LogProblem:
     """The weighted regression of a target's logarithm on the variables' logarithms.
 
     Attributes:
         logs: The target's logarithms, not yet weighted.
         design: Weighted, of shape (1 + axes, rows), with the constant first.
         axes: The variables in the design.
+        least: The least value of every variable.
     """
 
     logs: Array
     weights: Array
     design: Array
     axes: list[int]
+    least: Array
 
-    @property
-    def goal(self) -> Array:
-        """The weighted logarithms."""
-        return self.logs * self.weights
+    def __post_init__(self) -> None:
+        self.goal = self.logs * self.weights
+        self.basis = orthonormal(self.design)
+        self.residuals = project_out(self.goal, self.basis)
+
+    def power_law(self, goal: Array | None = None) -> Formula:
+        """The product whose weighted logarithm best fits `goal`, which by default is the target's."""
+        solution = np.linalg.lstsq(self.design.T, self.goal if goal is None else goal, rcond=None)[0]
+        powers = np.zeros(len(self.least))
+        powers[self.axes] = solution[1:].clip(-30, 30)
+        must_be_whole = (self.least < 0) | ((self.least == 0) & (powers < 0.2))
+        return monomial(np.exp(solution[0].clip(-200, 200)), np.where(must_be_whole, powers.round(), powers))
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+@dataclass(eq=False)
+class Table(Data):
     """The rescaled rows that a scan sees, and the products of powers that have a value on all of them.
 
     Attributes:
@@ -53,9 +64,6 @@ class Table:
         pilot: The values of a formula that fits well, if there is one.
     """
 
-    rows: Rows
-    target: Array
-    weights: Array
     sizes: Array
     functions: tuple[str, ...]
     roots: bool = True
@@ -100,8 +108,7 @@ class Table:
     def values(self, powers: Array) -> Array:
         """Of shape (products, rows), for exponents of shape (products, variables)."""
         points = self.rows.points
-        with np.errstate(all="ignore"):
-            values = np.exp(powers @ self.rows.logs)
+        values = np.exp(powers @ self.rows.logs)
         if (points <= 0).any():
             minus_signs = (powers % 2 == 1) @ (points < 0).astype(float)
             has_zero = (powers > 0) @ (points == 0)
@@ -115,22 +122,12 @@ class Table:
         axes = [axis for axis, column in enumerate(points) if not (np.abs(self.target[column == 0]) > 0.05).any()]
         # The logarithm of a target that is mostly noise is biased. Its tangent at the pilot is not.
         pilot = self.target if self.pilot is None else self.pilot
-        with np.errstate(all="ignore"):
-            logs = log_abs(pilot) + (self.target / pilot - 1)
+        logs = log_abs(pilot) + (self.target / pilot - 1)
         weights = np.abs(pilot) * self.weights * (points[axes] != 0).all(axis=0) * np.isfinite(logs)
         # A few huge targets would otherwise decide everything.
         weights = np.minimum(weights, np.quantile(weights, 0.9 if self.pilot is None else 0.98))
         design = np.vstack([np.ones(len(logs)), self.rows.logs[axes]]) * weights
-        return LogProblem(np.where(weights > 0, logs, 0.0), weights, design, axes)
-
-    def power_law(self, problem: LogProblem, goal: Array) -> Formula:
-        """The product whose weighted logarithm best fits `goal`. A variable that is ever negative has a whole power."""
-        solution = np.linalg.lstsq(problem.design.T, goal, rcond=None)[0]
-        powers = np.zeros(self.width)
-        powers[problem.axes] = solution[1:].clip(-30, 30)
-        least = self.rows.points.min(axis=1)
-        must_be_whole = (least < 0) | ((least == 0) & (powers < 0.2))
-        return monomial(np.exp(solution[0].clip(-200, 200)), np.where(must_be_whole, powers.round(), powers))
+        return LogProblem(np.where(weights > 0, logs, 0.0), weights, design, axes, points.min(axis=1))
 
     def _cheapest(self, costs: Array, count: int) -> Array:
         """The `count` products with the least total of `costs`, which has shape (variables, `EXPONENTS`)."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,17 +41,10 @@ NEAR = 0.08
 """An exponent this close to a multiple of 1/2 is likely to be one."""
 
 
-def power_law(table: Table) -> Formula:
-    """The least-squares plane in logarithms."""
-    problem = table.in_logs
-    return table.power_law(problem, problem.goal)
-
-
-def collinear_power_laws(table: Table) -> list[Formula]:
+def collinear_power_laws(problem: LogProblem) -> list[Formula]:
     """If some variables are products of powers of others, planes that each do without as many as they can."""
-    problem = table.in_logs
     design = problem.design
-    if len(orthonormal(design)) == len(design):
+    if len(problem.basis) == len(design):
         return []
     planes = []
     for first in range(len(problem.axes)):
@@ -58,24 +52,23 @@ def collinear_power_laws(table: Table) -> list[Formula]:
         for row in np.roll(np.arange(1, len(design)), -first).tolist():
             if len(orthonormal(design[[*kept, row]])) > len(kept):
                 kept.append(row)
-        fewer = problem._replace(design=design[kept], axes=[problem.axes[row - 1] for row in kept[1:]])
-        planes.append(table.power_law(fewer, fewer.goal))
+        fewer = replace(problem, design=design[kept], axes=[problem.axes[row - 1] for row in kept[1:]])
+        planes.append(fewer.power_law())
     return planes
 
 
 def sums(table: Table) -> list[Formula]:
     """The best sums of up to four terms for the target y, for 1/y and for y², and two kinds of sum for log y."""
-    centre = np.array(power_law(table)[0].powers)
+    centre = np.array(table.in_logs.power_law()[0].powers)
     scans = [_sum_of_products(table, centre), _product_of_factors(table)]
     if np.mean(table.target > 0) > 0.8 or np.mean(table.target < 0) > 0.8:
         scans += [_power_of_a_sum(table, centre, exponent) for exponent in (-1, 2)]
         if table.allows("exp"):
             scans.append(_exponential_of_a_sum(table))
     proposals: list[Formula] = []
-    with np.errstate(all="ignore"):
-        for scan in scans:
-            with suppress(ArithmeticError):
-                proposals.extend(scan)
+    for scan in scans:
+        with suppress(ArithmeticError):
+            proposals.extend(scan)
     return proposals
 
 
@@ -118,19 +111,16 @@ def _power_of_a_sum(table: Table, centre: Array, exponent: float) -> Iterator[Fo
 def _exponential_of_a_sum(table: Table) -> Iterator[Formula]:
     """y = power law × exp(Σ c u)."""
     problem = table.in_logs
-    basis = orthonormal(problem.design)
     powers, values = table.arguments
     columns = np.nan_to_num(values * problem.weights)
-    goal = project_out(problem.goal, basis)
-    for chosen in best_subsets(project_out(columns, basis), goal, symbols(powers), thorough=True):
+    for chosen in best_subsets(project_out(columns, problem.basis), problem.residuals, symbols(powers), thorough=True):
         rest = problem.goal - sum(number * columns[index] for index, number in chosen)
-        yield multiply(table.power_law(problem, rest), apply("exp", _total(chosen, powers), table.width))
+        yield multiply(problem.power_law(rest), apply("exp", _total(chosen, powers), table.width))
 
 
 def _product_of_factors(table: Table) -> Iterator[Formula]:
     """y = power law × powers of up to three `SIMPLE_FACTORS`, whose constants are simple in the user's units."""
     problem = table.in_logs
-    basis = orthonormal(problem.design)
     powers, values = table.directions
     simplest = np.argsort(symbols(powers), kind="stable")
     candidates, blocks, sizes = [], [], []
@@ -146,8 +136,7 @@ def _product_of_factors(table: Table) -> Iterator[Formula]:
     logs = log_abs(factor_values)
     columns = np.nan_to_num(logs * problem.weights, posinf=0.0)
     varies = np.ptp(logs, axis=1, keepdims=True) > 1e-3
-    goal = project_out(problem.goal, basis)
-    for chosen in best_subsets(project_out(columns, basis) * varies, goal, np.concatenate(sizes)):
+    for chosen in best_subsets(project_out(columns, problem.basis) * varies, problem.residuals, np.concatenate(sizes)):
         if len(chosen) > 3 or not all(0.25 < abs(power) < 5 for _, power in chosen):
             continue
         factors = []
@@ -159,7 +148,7 @@ def _product_of_factors(table: Table) -> Iterator[Formula]:
             offset = constant(1.0 if kind == BRACKET else 0.0, table.width)
             factors.append(Factor(kind, add(monomial(coefficient, row), offset), power))
             rest = rest - power * columns[index]
-        yield with_factors(table.power_law(problem, rest), factors)
+        yield with_factors(problem.power_law(rest), factors)
 
 
 def _total(chosen: list[tuple[int, float]], powers: Array) -> Formula:
@@ -241,31 +230,30 @@ def products(table: Table) -> list[Formula]:
     if (problem.weights > 0).sum() < len(problem.design) + 3:
         return []
     proposals = []
-    with np.errstate(all="ignore"):
-        options = sorted(_grid_search(table, problem), key=lambda option: option[0])
-        for _, form, argument, exponent in options[:PROPOSALS]:
-            with suppress(ArithmeticError):
-                factor = raised(form.formula(argument, table.width), exponent)
-                rest = (problem.logs - _log(evaluate(factor, table.rows))) * problem.weights
-                if not np.isfinite(rest).all():
-                    continue
-                prefactor = table.power_law(problem, rest)
-                powers = np.array(prefactor[0].powers)
-                # Multiplied out into a sum, the power law would get exponents of its own in each term.
-                if len(factor) > 1 or (np.abs(powers - _halves(powers)) < NEAR).all():
-                    prefactor = rounded(prefactor, 2)
-                proposals.append(multiply(prefactor, factor))
+    options = sorted(_grid_search(table), key=lambda option: option[0])
+    for _, form, argument, exponent in options[:PROPOSALS]:
+        with suppress(ArithmeticError):
+            factor = raised(form.formula(argument, table.width), exponent)
+            rest = (problem.logs - _log(evaluate(factor, table.rows))) * problem.weights
+            if not np.isfinite(rest).all():
+                continue
+            prefactor = problem.power_law(rest)
+            powers = np.array(prefactor[0].powers)
+            # Multiplied out into a sum, the power law would get exponents of its own in each term.
+            if len(factor) > 1 or (np.abs(powers - _halves(powers)) < NEAR).all():
+                prefactor = rounded(prefactor, 2)
+            proposals.append(multiply(prefactor, factor))
     return proposals
 
 
-def _grid_search(table: Table, problem: LogProblem) -> Iterator[tuple[float, Form, Formula, float]]:
+def _grid_search(table: Table) -> Iterator[tuple[float, Form, Formula, float]]:
     """For each form, product u and exponent s, at the best a: a rough description length, the form, a u, and s."""
-    basis = orthonormal(problem.design)
-    residuals = project_out(problem.goal, basis)
-    rows = len(residuals)
+    problem = table.in_logs
+    residuals = problem.residuals
+    rows = len(table)
     to_exponents = np.linalg.pinv(problem.design)[:, 1:]
     plane = problem.goal @ to_exponents
-    powers = _arguments(table, residuals, problem.weights, basis)
+    powers = _arguments(table)
     if not len(powers):
         return
     values = table.values(powers)
@@ -282,7 +270,7 @@ def _grid_search(table: Table, problem: LogProblem) -> Iterator[tuple[float, For
         positive = (form_values >= 0).all(axis=-1)
         logs = _log(form_values).reshape(-1, rows) * problem.weights
         tilts = (logs @ to_exponents).reshape(*grids.shape, len(plane))
-        columns = project_out(logs, basis)
+        columns = project_out(logs, problem.basis)
         overlap = (columns @ residuals).reshape(grids.shape)
         square = (columns**2).sum(axis=1).reshape(grids.shape)
         for exponent in [np.full(grids.shape, each) for each in form.exponents] or [overlap / square]:
@@ -300,15 +288,16 @@ def _grid_search(table: Table, problem: LogProblem) -> Iterator[tuple[float, For
                 yield length, form, monomial(a, powers[index]), float(s)
 
 
-def _arguments(table: Table, residuals: Array, weights: Array, basis: Array) -> Array:
+def _arguments(table: Table) -> Array:
     """The exponents of the products on which the residuals depend most, judged by a polynomial, and their powers."""
     powers, values = table.directions
-    rows = len(residuals)
+    residuals = table.in_logs.residuals
+    rows = len(table)
     z = np.where((values > 0).all(axis=1, keepdims=True), _log(values), np.arcsinh(values))
     z = np.nan_to_num((z - z.mean(axis=1, keepdims=True)) / z.std(axis=1, keepdims=True))
     degree = min(6, max(2, rows // 4))
-    polynomials = np.cumprod(np.repeat(z[:, None], degree, axis=1), axis=1) * weights
-    columns = project_out(polynomials.reshape(-1, rows), basis).reshape(polynomials.shape)
+    polynomials = np.cumprod(np.repeat(z[:, None], degree, axis=1), axis=1) * table.in_logs.weights
+    columns = project_out(polynomials.reshape(-1, rows), table.in_logs.basis).reshape(polynomials.shape)
     overlap = columns @ residuals
     gram = columns @ columns.swapaxes(1, 2)
     gram += (1e-10 * np.trace(gram, axis1=1, axis2=2) + 1e-200)[:, None, None] * np.eye(degree)

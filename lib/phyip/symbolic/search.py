@@ -6,19 +6,19 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import sympy
 
 from phyip.arrays import Array
 from phyip.symbolic import scans
 from phyip.symbolic.engines import Engine, Task
-from phyip.symbolic.expressions import Scaling, as_code, as_text, digits_needed
+from phyip.symbolic.expressions import Scaling, as_code, as_latex, as_text, digits_needed
 from phyip.symbolic.fitting import (
     RESOLUTION,
+    Data,
     Fit,
     Rows,
-    covariance,
     description_length,
     evaluate,
-    fit_constants,
     noise_weights,
     pareto_front,
     price,
@@ -57,7 +57,7 @@ MAX_COMPLEXITY = 64
 """Multiplying out can make a short tree huge. Such a formula is slow to fit and would never be selected."""
 
 
-class Pool:
+class Pool(Data):
     """The best fit so far of each shape, to one table under one set of weights. `allowed` says which are ranked.
 
     Attributes:
@@ -88,7 +88,7 @@ class Pool:
 
     def length(self, fit: Fit) -> float:
         """The fit's description length."""
-        return description_length(fit, len(self.target), self.spread)
+        return description_length(fit, len(self), self.spread)
 
     def ranked(self, *, everything: bool = False) -> list[Fit]:
         """The best first. With `everything`, also those that are not allowed."""
@@ -123,19 +123,18 @@ class Pool:
         if not formula or complexity(formula) > MAX_COMPLEXITY:
             return None
         # A scan in logarithms cannot see the sign.
-        with np.errstate(all="ignore"):
-            if evaluate(formula, self.rows) @ (self.target * self.weights**2) < 0:
-                formula = scale(formula, -1)
-        fit = fit_constants(formula, self.rows, self.target, self.weights)
+        if evaluate(formula, self.rows) @ (self.target * self.weights**2) < 0:
+            formula = scale(formula, -1)
+        fit = self.fit_constants(formula)
         if fit is None or not fit.formula:
             return None
         self.keep(fit)
         if not any(slot.fitted and slot.is_exponent for slot in slots(fit.formula)):
             return fit
-        simpler = snapped(fit, self.rows, self.weights)
+        simpler = snapped(fit, self)
         if shape(simpler) == shape(fit.formula):
             return fit
-        other = fit_constants(simpler, self.rows, self.target, self.weights)
+        other = self.fit_constants(simpler)
         if other is None:
             return fit
         self.keep(other)
@@ -153,7 +152,7 @@ class Pool:
         # A shape is pruned again only when it has reached a clearly better minimum.
         while fit and fit.formula and fit.error < 0.99 * self._pruned.get(shape(fit.formula), np.inf):
             self._pruned[shape(fit.formula)] = fit.error
-            limit = self.length(fit) + 5 * price(len(self.target))
+            limit = self.length(fit) + 5 * price(len(self))
             smaller = filter(None, map(self.fit, self._with_one_term_less(fit.formula)))
             fit = min((one for one in smaller if self.length(one) <= limit), key=self.length, default=None)
 
@@ -162,8 +161,7 @@ class Pool:
         fit = Fit(formula, 1.0)
         entries = slots(formula)
         numbers = numbers_of(formula)
-        with np.errstate(all="ignore"):
-            wald = np.square(numbers)[fit.free] / np.diag(covariance(fit, self.rows, self.weights, fit.free))
+        wald = np.square(numbers)[fit.free] / np.diag(self.covariance(fit, fit.free))
         weakest = [index for _, index in sorted(zip(wald, fit.free, strict=True)) if not entries[index].is_exponent]
         smaller = [rebuilt(formula, [*numbers[:index], 0.0, *numbers[index + 1 :]]) for index in weakest[:2]]
         # A sine and a cosine of one argument are one wave with a phase.
@@ -199,9 +197,10 @@ def search(task: Task, sizes: Array, engine: Engine | None) -> list[Formula]:
     table = Table(Rows(points[:, scanned]), target[scanned], pool.weights[scanned], sizes, task.functions)
 
     one = constant(1.0, table.width)
-    power_law = scans.power_law(table)
+    power_law = table.in_logs.power_law()
     linear = add(one, *(monomial(1.0, row) for row in np.eye(table.width)))
-    starts = [power_law, rounded(power_law, 1), rounded(power_law, 2), linear, *scans.collinear_power_laws(table)]
+    starts = [power_law, rounded(power_law, 1), rounded(power_law, 2), linear]
+    starts += scans.collinear_power_laws(table.in_logs)
     pool.add(starts, prune=len(starts))
     if pool.is_exact:
         return pool.leaders()
@@ -249,7 +248,7 @@ def _improve(parent: Fit, pool: Pool, pieces: Pieces) -> None:
 
 def _scan_again(pool: Pool, table: Table, repeat: int) -> None:
     """Scan other rows under the present weights, with the best formula as the pilot if it fits well."""
-    kept = np.roll(np.arange(len(pool.target)), -SCANNED_ROWS - 67 * repeat)[:SCANNED_ROWS]
+    kept = np.roll(np.arange(len(pool)), -SCANNED_ROWS - 67 * repeat)[:SCANNED_ROWS]
     rows = Rows(pool.rows.points[:, kept])
     best = pool.best
     pilot = evaluate(best.formula, rows) if best.error < pool.spread / 5 else None
@@ -294,10 +293,17 @@ class Problem:
             return factor is not None and not any(power % 1 for power in factor)
         return not self.task.dimensions or dimension_of(formula, self.task.dimensions) is not None
 
+    def written(self, fit: Fit) -> tuple[sympy.Expr, str, str]:
+        """The formula in the user's units and names: for sympy, as text and as LaTeX."""
+        expression = self.scaling.expression(fit.formula, fit.pinned)
+        points = self.task.points * np.array(self.scaling.variables)[:, None]
+        digits = digits_needed(expression, dict(zip(self.scaling.names, points, strict=True)))
+        return expression, as_text(expression, digits), as_latex(expression, digits)
+
     def quote(self, fit: Fit) -> str:
         """The formula for use in a sentence, as a code span."""
-        expression = self.scaling.expression(fit.formula, fit.pinned)
-        return as_code(as_text(expression, digits_needed(expression, self.scaling.variables_of(self.rows))))
+        _, text, _ = self.written(fit)
+        return as_code(text)
 
     def solve(self, engine: Engine | None) -> tuple[Pool, Fit]:
         """Every good formula that the scans and the engine lead to, fitted on all the rows, and the chosen one."""
@@ -308,14 +314,14 @@ class Problem:
         for fit in pool.ranked()[:3]:
             pool.prune(fit)
         for fit in pool.ranked()[:PINNED]:
-            pool.keep(pinned(fit, self.rows, target, pool.weights, self.scaling))
+            pool.keep(pinned(fit, pool, self.scaling))
         # Simplicity alone would keep a fraction that the data refute by a few standard errors.
         chosen = pool.best
-        while (index := rejected_exponent(chosen, self.rows, target, pool.weights)) is not None:
-            loose = fit_constants(freed(chosen.formula, [index]), self.rows, target, pool.weights)
+        while (index := rejected_exponent(chosen, pool)) is not None:
+            loose = pool.fit_constants(freed(chosen.formula, [index]))
             if loose is None or loose.error >= chosen.error or not self.allows(loose.formula):
                 break
-            chosen = pinned(loose, self.rows, target, pool.weights, self.scaling)
+            chosen = pinned(loose, pool, self.scaling)
         return pool, chosen
 
     def _proposals(self, engine: Engine | None) -> list[Formula]:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from phyip.arrays import Array
 from phyip.symbolic.expressions import Scaling, as_text
-from phyip.symbolic.fitting import RESOLUTION, Fit, Rows, covariance, fit_constants, linearise, orthonormal, project_out
+from phyip.symbolic.fitting import RESOLUTION, Data, Fit, Rows, linearise, project_out
 from phyip.symbolic.formula import (
     BRACKET,
     DENOMINATORS,
@@ -69,7 +68,7 @@ def rounded(formula: Formula, denominator: int) -> Formula:
     return rebuilt(formula, numbers)
 
 
-def snapped(fit: Fit, rows: Rows, weights: Array) -> Formula:
+def snapped(fit: Fit, data: Data) -> Formula:
     """The formula with each fitted exponent at the simplest fraction that its uncertainty allows, if there is one.
 
     The best determined exponent goes first, and the Gaussian estimate of the others is conditioned on each choice.
@@ -78,22 +77,21 @@ def snapped(fit: Fit, rows: Rows, weights: Array) -> Formula:
     numbers = numbers_of(fit.formula)
     free = fit.free
     means = np.array(numbers)[free]
-    spread = covariance(fit, rows, weights, free)
-    limit = t_quantile(len(weights) - len(free))
+    spread = data.covariance(fit, free)
+    limit = t_quantile(len(data) - len(free))
     waiting = [place for place, index in enumerate(free) if entries[index].is_exponent]
-    with np.errstate(all="ignore"):
-        while waiting:
-            place = min(waiting, key=lambda place: spread[place, place])
-            waiting.remove(place)
-            variance = spread[place, place]
-            if not np.isfinite(means[place] + variance):
-                break
-            fraction = _simplest_fraction(means[place], limit * math.sqrt(abs(variance)) + 1e-7)
-            if fraction is not None:
-                gain = spread[place] / variance
-                means = means + gain * (fraction - means[place])
-                spread = spread - np.outer(gain, spread[place])
-                numbers[free[place]] = fraction
+    while waiting:
+        place = min(waiting, key=lambda place: spread[place, place])
+        waiting.remove(place)
+        variance = spread[place, place]
+        if not np.isfinite(means[place] + variance):
+            break
+        fraction = _simplest_fraction(means[place], limit * math.sqrt(abs(variance)) + 1e-7)
+        if fraction is not None:
+            gain = spread[place] / variance
+            means = means + gain * (fraction - means[place])
+            spread = spread - np.outer(gain, spread[place])
+            numbers[free[place]] = fraction
     return rebuilt(fit.formula, numbers)
 
 
@@ -106,21 +104,21 @@ def _simplest_fraction(value: float, margin: float) -> float | None:
     return None
 
 
-def pinned(fit: Fit, rows: Rows, target: Array, weights: Array, scaling: Scaling) -> Fit:
+def pinned(fit: Fit, data: Data, scaling: Scaling) -> Fit:
     """The fit with coefficients inside factors held at simple numbers, one at a time while an F test allows it."""
-    while pin := _next_pin(fit, rows, weights, scaling):
+    while pin := _next_pin(fit, data, scaling):
         index, number, rescaled = pin
         numbers = numbers_of(fit.formula)
         numbers[index] = rescaled
-        trial = fit_constants(with_numbers(fit.formula, numbers), rows, target, weights, (*fit.pinned, (index, number)))
-        degrees = len(target) - len(fit.free)
+        trial = data.fit_constants(with_numbers(fit.formula, numbers), (*fit.pinned, (index, number)))
+        degrees = len(data) - len(fit.free)
         if trial is None or degrees * ((trial.error / fit.error) ** 2 - 1) > t_quantile(degrees) ** 2:
             break
         fit = trial
     return fit
 
 
-def _next_pin(fit: Fit, rows: Rows, weights: Array, scaling: Scaling) -> tuple[int, float, float] | None:
+def _next_pin(fit: Fit, data: Data, scaling: Scaling) -> tuple[int, float, float] | None:
     """The slot nearest to a simple number in the user's units, that number, and the same in rescaled units."""
     entries = slots(fit.formula)
     free = fit.free
@@ -130,10 +128,9 @@ def _next_pin(fit: Fit, rows: Rows, weights: Array, scaling: Scaling) -> tuple[i
     if any(slot.inside and slot.is_exponent and not is_simple(slot.value) for slot in entries):
         return None
     stated = [float(number) for number in scaling.numbers(fit.formula)]
-    limit = t_quantile(len(weights) - len(free))
-    errors = np.sqrt(np.abs(np.diag(covariance(fit, rows, weights, free))))
+    limit = t_quantile(len(data) - len(free))
     options = []
-    for index, error in zip(free, errors.tolist(), strict=True):
+    for index, error in data.standard_errors(fit).items():
         slot = entries[index]
         if slot.inside and not slot.is_exponent and slot.value and 0.1 < abs(stated[index]) < 10:
             margin = limit * error / abs(slot.value) + 1e-8
@@ -144,36 +141,32 @@ def _next_pin(fit: Fit, rows: Rows, weights: Array, scaling: Scaling) -> tuple[i
     return min(options)[1:] if options else None
 
 
-def rejected_exponent(fit: Fit, rows: Rows, target: Array, weights: Array) -> int | None:
+def rejected_exponent(fit: Fit, data: Data) -> int | None:
     """The slot of the simple exponent that a score test rejects most clearly, if it rejects any."""
-    tested = [index for index, slot in _exponents(fit).items() if not slot.fitted and _can_vary(slot, rows)]
-    degrees = len(target) - len(fit.free) - 1
+    tested = [index for index, slot in _exponents(fit).items() if not slot.fitted and _can_vary(slot, data.rows)]
+    degrees = len(data) - len(fit.free) - 1
     if not tested or degrees < 1 or fit.error <= RESOLUTION:
         return None
-    value, slopes = linearise(fit.formula, rows, fit.free)
-    with np.errstate(all="ignore"):
-        basis = orthonormal(slopes * weights)
-        residuals = project_out((target - value) * weights, basis)
-        scores = project_out(linearise(fit.formula, rows, tested)[1] * weights, basis)
-        gains = np.nan_to_num((scores @ residuals) ** 2 / (scores**2).sum(axis=1))
+    _, basis, residuals = data.unexplained(fit)
+    scores = project_out(linearise(fit.formula, data.rows, tested)[1] * data.weights, basis)
+    gains = np.nan_to_num((scores @ residuals) ** 2 / (scores**2).sum(axis=1))
     best = int(gains.argmax())
     unexplained = residuals @ residuals - gains[best]
     return tested[best] if degrees * gains[best] > t_quantile(degrees, 1e-4) ** 2 * unexplained else None
 
 
-def exponent_table(fit: Fit, rows: Rows, target: Array, weights: Array, scaling: Scaling) -> pd.DataFrame:
+def exponent_table(fit: Fit, data: Data, scaling: Scaling) -> pd.DataFrame:
     """Each exponent as it stands, and its estimate and 95% interval after one Gauss-Newton step with all set free."""
     exponents = _exponents(fit)
     wanted = sorted({*fit.free, *exponents})
-    degrees = len(target) - len(wanted)
+    degrees = len(data) - len(wanted)
     steps = halves = np.full(len(wanted), np.nan)
     if exponents and degrees > 0:
-        value, slopes = linearise(fit.formula, rows, wanted)
-        with np.errstate(all="ignore"):
-            spread = covariance(fit, rows, weights, wanted)
-            variance = fit.error**2 * len(target) / degrees
-            steps = spread @ (slopes @ ((target - value) * weights**2)) / variance
-            halves = t_quantile(degrees, 0.025) * np.sqrt(np.abs(np.diag(spread)))
+        value, slopes = linearise(fit.formula, data.rows, wanted)
+        spread = data.covariance(fit, wanted)
+        variance = fit.error**2 * len(data) / degrees
+        steps = spread @ (slopes @ ((data.target - value) * data.weights**2)) / variance
+        halves = t_quantile(degrees, 0.025) * np.sqrt(np.abs(np.diag(spread)))
     table = []
     for index, slot in exponents.items():
         name = as_text(scaling.base(slot.base)) if isinstance(slot.base, Factor) else scaling.names[slot.base or 0]

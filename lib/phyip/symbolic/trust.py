@@ -8,17 +8,7 @@ from scipy.special import fdtrc
 from scipy.stats import rankdata
 
 from phyip.arrays import Array
-from phyip.symbolic.fitting import (
-    RESOLUTION,
-    Fit,
-    Rows,
-    covariance,
-    evaluate,
-    fit_constants,
-    linearise,
-    orthonormal,
-    project_out,
-)
+from phyip.symbolic.fitting import RESOLUTION, Data, Fit, Rows, evaluate, linearise, orthonormal, project_out
 from phyip.symbolic.formula import Formula, leading, numbers_of, slots, used_variables
 from phyip.symbolic.search import Pool, Problem
 
@@ -57,9 +47,8 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
         return "approximation", "Its residuals follow a pattern, so it misses something that is not noise."
 
     edge = _outermost(chosen.formula, pool.rows)
-    inner = problem.on(~edge)
-    refit = fit_constants(chosen.formula, inner.rows, inner.task.target, pool.weights[~edge], chosen.pinned)
-    if refit is None or len(inner.task.target) < 3:
+    refit = pool.on(~edge).fit_constants(chosen.formula, chosen.pinned)
+    if refit is None or (~edge).sum() < 3:
         return "approximation", "There are too few rows to test it at the edge of the data."
     if _fails_at_edge(chosen, refit, pool, edge):
         return "approximation", "Fitted without the outermost rows, it misses them by more than the noise."
@@ -72,11 +61,11 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
             "it beyond the data."
         )
 
-    _, other = inner.solve(None)
+    _, other = problem.on(~edge).solve(None)
     passed = "Its residuals look like noise, it holds at the edge of the data, and a second search"
     if not _differ(refit.formula, other.formula, further):
         return "law", f"{passed} agrees."
-    whole = fit_constants(other.formula, pool.rows, pool.target, pool.weights, other.pinned)
+    whole = pool.fit_constants(other.formula, other.pinned)
     if whole and pool.length(whole) < pool.length(chosen) + SECOND_MARGIN:
         return "approximation", f"A second search, without the outermost rows, chose {problem.quote(other)}."
     return "law", f"{passed} found nothing nearly as good."
@@ -85,9 +74,8 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
 def _is_undetermined(fit: Fit, pool: Pool) -> bool:
     """Whether some coefficient is smaller than its own standard error."""
     entries = slots(fit.formula)
-    free = [entries[index] for index in fit.free]
-    errors = np.sqrt(np.abs(np.diag(covariance(fit, pool.rows, pool.weights, fit.free))))
-    return any(not slot.is_exponent and error > abs(slot.value) for slot, error in zip(free, errors, strict=True))
+    errors = pool.standard_errors(fit).items()
+    return any(error > abs(entries[index].value) for index, error in errors if not entries[index].is_exponent)
 
 
 def _has_too_few_settings(fit: Fit, rows: Rows) -> bool:
@@ -99,11 +87,8 @@ def _has_too_few_settings(fit: Fit, rows: Rows) -> bool:
 
 def _has_pattern(fit: Fit, pool: Pool) -> bool:
     """Whether the residuals follow a polynomial in a variable or in the value, or resemble their neighbours'."""
-    value, slopes = linearise(fit.formula, pool.rows, fit.free)
-    count = len(value)
-    with np.errstate(all="ignore"):
-        basis = orthonormal(slopes * pool.weights)
-    residuals = project_out((pool.target - value) * pool.weights, basis)
+    value, basis, residuals = pool.unexplained(fit)
+    count = len(pool)
     ranks = rankdata(np.vstack([pool.rows.points, value]), axis=1) / count * 2 - 1
     # An F test for Legendre polynomials in each rank, with Bonferroni's correction.
     for rank in ranks:
@@ -163,7 +148,7 @@ def _rivalled(problem: Problem, pool: Pool, chosen: Fit, further: Rows) -> tuple
 def _is_close(rival: Fit, chosen: Fit, pool: Pool) -> bool:
     """Whether the rival's description is hardly longer, or is longer only by the price of its symbols."""
     gap = pool.length(rival) - pool.length(chosen)
-    misfit = len(pool.target) * np.log(rival.error / chosen.error)
+    misfit = len(pool) * np.log(rival.error / chosen.error)
     extra = _adjustable(rival) - _adjustable(chosen)
     as_few = extra <= 0 or extra <= rival.pinned_ones - chosen.pinned_ones
     return bool(gap < RIVAL_MARGIN or (as_few and misfit < RIVAL_MARGIN and gap + 3 * misfit < LONGER_MARGIN))
@@ -178,27 +163,26 @@ def _adjustable(fit: Fit) -> int:
 
 def _bends_unseen(fit: Fit, pool: Pool, further: Rows) -> bool:
     """Whether some part could be bent so that the noise hides it, and yet it matters beyond the data."""
-    signals, values = bent(fit, pool.rows, pool.weights, further)
+    signals, values = bent(fit, pool, further)
     straight = evaluate(fit.formula, further)
     return any(_share_apart(straight, each) > BENT_SHARE for each in values[signals < 2 * RIVAL_MARGIN])
 
 
-def bent(fit: Fit, rows: Rows, weights: Array, further: Rows) -> tuple[Array, Array]:
+def bent(fit: Fit, data: Data, further: Rows) -> tuple[Array, Array]:
     """Add a second-order term to the part that each constant governs, and refit all the constants to first order.
 
     Where w is small, 1 + w, exp(w) and 1 / (1 - w) differ only by multiples of w², and a fitted constant inside w
     hides much of that. A search returns whichever is shortest, whether or not the data can tell them apart.
 
     Returns:
-        For each constant, the χ² by which `rows` would show the bend, and the bent formula's values at `further`.
+        For each constant, the χ² by which `data` would show the bend, and the bent formula's values at `further`.
     """
-    with np.errstate(all="ignore"):
-        _, slopes, bends = (np.nan_to_num(part * weights).clip(-1e100, 1e100) for part in _bends(fit, rows))
-        norms = np.linalg.norm(slopes, axis=1).clip(1e-100)
-        absorbed = np.linalg.lstsq(slopes.T / norms, bends.T, rcond=None)[0].T / norms
-        signals = ((bends - absorbed @ slopes) ** 2).sum(axis=1) / fit.error**2
-        value, slopes, bends = _bends(fit, further)
-        return signals, value + bends - absorbed @ slopes
+    _, slopes, bends = (np.nan_to_num(part * data.weights).clip(-1e100, 1e100) for part in _bends(fit, data.rows))
+    norms = np.linalg.norm(slopes, axis=1).clip(1e-100)
+    absorbed = np.linalg.lstsq(slopes.T / norms, bends.T, rcond=None)[0].T / norms
+    signals = ((bends - absorbed @ slopes) ** 2).sum(axis=1) / fit.error**2
+    value, slopes, bends = _bends(fit, further)
+    return signals, value + bends - absorbed @ slopes
 
 
 def _bends(fit: Fit, rows: Rows) -> tuple[Array, Array, Array]:
@@ -234,6 +218,5 @@ def _differ(one: Formula, other: Formula, further: Rows) -> bool:
 
 def _share_apart(one: Array, other: Array) -> float:
     """The share of the points at which two formulas disagree. Where neither has a value, they agree."""
-    with np.errstate(all="ignore"):
-        close = np.abs(one - other) <= DISAGREEMENT * (np.abs(one) + 0.1)
+    close = np.abs(one - other) <= DISAGREEMENT * (np.abs(one) + 0.1)
     return float(np.mean(~close & (np.isfinite(one) | np.isfinite(other))))
