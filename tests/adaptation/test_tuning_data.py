@@ -63,7 +63,8 @@ def test_a_list_is_shuffled_whole_and_a_short_run_draws_from_the_whole_of_a_stre
     batches = [(X[:2, 0], torch.full((2,), index)) for index in range(40)]
 
     def order(data, steps):
-        found = Labelled(data, lambda inputs: False).shuffled(Layout(pool="mean"), 40, steps, seed=3)
+        labelled = Labelled(data, lambda inputs: False, lambda batch: batch)
+        found = labelled.shuffled(Layout(pool="mean"), 40, steps, seed=3)
         return [int(samples.target[0, 0]) for samples in found]
 
     rng = np.random.default_rng(3)

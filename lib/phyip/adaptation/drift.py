@@ -210,8 +210,11 @@ class _Reader:
             output = probing.call(model, batch.inputs, self._forward)
         if first:
             self._axes = probing.settled_axes(model, batch.inputs, layers, self._feature_axis, self._forward)
-        for layer in self._axes:
-            features = self._features(where, layer, to_numpy(probing.select(layer, recorded[layer], -1)))
+        for layer, axis in self._axes.items():
+            features = to_numpy(probing.Layout(axis).arrange(layer, probing.select(layer, recorded[layer], -1)))
+            width = features.shape[-1]
+            if width != (expected := self._widths.setdefault(layer, width)):
+                raise InputError(f"{layer!r} has {width} features in {where}, not {expected}. Check feature_axis.")
             shape = features.shape[:-1]
             mask = self._mask(layer, batch, shape)
             if mask.shape != shape[: mask.ndim]:
@@ -221,20 +224,6 @@ class _Reader:
             if not np.isfinite(self.rows[layer]).all():
                 raise InputError(f"Layer {layer!r} gives NaN or infinity in {where}. Leave that out with a mask.")
         return output
-
-    def _features(self, where: str, layer: str, values: Array) -> Array:
-        """The layer's output with its features last. A complex feature counts as two real ones."""
-        axis = self._axes[layer]
-        if values.ndim < 2 or not -values.ndim <= axis < values.ndim:
-            raise InputError(f"Layer {layer!r} gives shape {values.shape}, with no feature axis {axis} beside rows.")
-        values = np.moveaxis(values, axis, -1)
-        if values.dtype.kind == "c":
-            values = np.concatenate([values.real, values.imag], -1)
-        width = values.shape[-1]
-        expected = self._widths.setdefault(layer, width)
-        if width != expected:
-            raise InputError(f"Layer {layer!r} has {width} features in {where}, not {expected}. Check feature_axis.")
-        return values
 
     def _mask(self, layer: str, batch: Batch, shape: tuple[int, ...]) -> Array:
         """The batch's own mask, less any padding tokens."""

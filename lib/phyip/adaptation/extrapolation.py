@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,21 +92,13 @@ def inductive_bias(
     # Each task's label is the standardised state along one random unit vector.
     directions = rng.normal(size=(known.shape[1], tasks))
     directions /= np.linalg.norm(directions, axis=0)
+    tune = partial(adapt, model, layer=layer, steps=steps, learning_rate=learning_rate, forward=forward)
 
     def tuned(method: str, task: int) -> Array:
         batches = [replace(batch, target=batch.target @ directions[:, task, None]) for batch in labelled]
         if method == "oracle":
             return _oracle(_labels(labelled), _labels(batches), states, seed + task)
-        adapted = adapt(
-            model,
-            batches,
-            method,
-            layer=layer,
-            steps=steps,
-            learning_rate=learning_rate,
-            forward=forward,
-            seed=seed + task,
-        )
+        adapted = tune(batches, method, seed=seed + task)
         return _flat([adapted.predict(batch) for batch in unseen])
 
     def predictions(method: str) -> Array:

@@ -28,10 +28,10 @@ class Spread:
         self.count = 0
         self._origin, self._offset, self._squares = np.zeros((3, 1))
 
-    def add(self, rows: Array) -> "Spread":
+    def add(self, rows: Array) -> None:
         """Take in rows of shape (n, columns)."""
         if not len(rows):
-            return self
+            return
         if not self.count:
             self._origin = rows[0].astype(float)  # measured from here, a constant has a variance of exactly 0
         rows = rows - self._origin
@@ -40,7 +40,6 @@ class Spread:
         self._squares = self._squares + len(rows) * (rows.var(0) + gap**2 * self.count / total)
         self._offset = self._offset + gap * len(rows) / total
         self.count = total
-        return self
 
     @property
     def mean(self) -> Array:
@@ -62,12 +61,7 @@ class Labelled:
         prepare: Applied to each batch, after any joining.
     """
 
-    def __init__(
-        self,
-        train: Iterable[Any],
-        refused: Callable[[Any], bool],
-        prepare: Callable[[Batch], Batch] = lambda batch: batch,
-    ) -> None:
+    def __init__(self, train: Iterable[Any], refused: Callable[[Any], bool], prepare: Callable[[Batch], Batch]) -> None:
         self.split = Split("train", train)
         self._refused, self._prepare = refused, prepare
         self._in_memory = isinstance(train, list | tuple)

@@ -23,8 +23,45 @@ from phyip.store import fetch, place
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
 
 
+class _Survey:
+    """A pass over the data before any training. It refuses a batch that does not fit, and measures the labels.
+
+    Attributes:
+        first: The batch that settled the layout and the layer's `width`.
+        names: The order of the columns of any table among the inputs.
+        batches: How many have an unmasked label.
+        targets: Of the unmasked samples.
+        weights: Of the same samples.
+        extents: With `pool="sum"`, the number or total volume of the cells in each sum.
+    """
+
+    def __init__(
+        self, model: nn.Module, layer: str, forward: Forward, width: int, first: Samples, labelled: Labelled
+    ) -> None:
+        self.first, self.width, self.names = first, width, labelled.split.names
+        self.batches = 0
+        self.targets, self.weights, self.extents = Spread(), Spread(), Spread()
+        for samples in labelled.samples(first.layout):
+            output = activations(model, samples.batch.inputs, [layer], forward=forward)[layer]
+            arranged = samples.layout.arrange(layer, output)
+            features = samples.features(layer, arranged)
+            if features.shape[-1] != width:
+                raise InputError(
+                    f"Layer {layer!r} has {features.shape[-1]} features in {samples.where}, and {width} in the first "
+                    "batch. Check feature_axis."
+                )
+            kept = samples.kept
+            self.batches += 1
+            self.targets.add(samples.target[kept])
+            self.weights.add(samples.weights[kept][:, None])
+            if samples.layout.pool == "sum" and width == arranged.shape[-1] + 1:  # the last feature is the total volume
+                self.extents.add(to_numpy(features)[kept][:, -1:])
+        if not self.targets.variance.any():
+            raise InputError("The target is constant or wholly masked. Tune on a quantity that varies.")
+
+
 class Adapted(nn.Module):
-    """A tuned copy, `backbone`, with a linear `head` on one layer. It takes the inputs of the original model.
+    """What `adapt` returns: a tuned copy, `backbone`, with a linear `head`. It takes the original model's inputs.
 
     Attributes:
         losses: The mean training loss of each 50 steps, relative to the target's variance.
@@ -33,42 +70,25 @@ class Adapted(nn.Module):
 
     mean: Tensor
     scale: Tensor
-    extent = 1.0
-    _forward: Forward = None
-    _names: dict[str, list[Any]] | None = None
-    _needs_volumes = False
-    _patch: int | None = None
-    _by_step = False
+    _forward: Forward
 
-    def __init__(
-        self, backbone: nn.Module, layer: str, layout: Layout, width: int, targets: np.ndarray | Spread
-    ) -> None:
+    def __init__(self, backbone: nn.Module, layer: str, forward: Forward, survey: _Survey) -> None:
         super().__init__()
-        self.backbone, self.layer, self.layout = backbone, layer, layout
+        self.backbone, self.layer, self.layout = backbone, layer, survey.first.layout
         like = next(backbone.parameters())
-        spread = targets if isinstance(targets, Spread) else Spread().add(targets)
-        self.head = nn.Linear(width, len(spread.mean)).to(like.device, like.real.dtype)
+        self.head = nn.Linear(survey.width, len(survey.targets.mean)).to(like.device, like.real.dtype)
         # In float64, so that the target's units and offset cost the model no precision.
-        self.register_buffer("mean", torch.tensor(spread.mean, device=like.device))
-        self.register_buffer("scale", torch.tensor(spread.variance.mean() ** 0.5, device=like.device))
+        self.register_buffer("mean", torch.tensor(survey.targets.mean, device=like.device))
+        self.register_buffer("scale", torch.tensor(survey.targets.variance.mean() ** 0.5, device=like.device))
+        self.extent = float(survey.extents.mean[0]) or 1.0
         self.losses: list[float] = []
-
-    def expect(
-        self, forward: Forward, names: dict[str, list[Any]], *, volumes: bool, first: Batch | None = None
-    ) -> None:
-        """Remember how training ran the backbone, so that a prediction runs it in the same way.
-
-        Args:
-            forward: As for `adapt`.
-            names: The order of the columns of any table among the inputs.
-            volumes: Whether cells were pooled by their volumes.
-            first: A training batch, which says whether steps were grouped into patches.
-        """
-        if isinstance(first, Patched):
-            self._patch = first.patches.size
-            self._by_step = bool(first.trailing)
-        # Not by assignment, which would adopt a module as a child.
-        vars(self).update(_forward=forward, _names=names, _needs_volumes=volumes)
+        # A prediction must run the backbone as training did.
+        vars(self)["_forward"] = forward  # assignment would adopt a module as a child
+        batch = survey.first.batch
+        self._names = survey.names
+        self._needs_volumes = bool(self.layout.pool) and batch.volumes is not None
+        self._patch = batch.patches.size if isinstance(batch, Patched) else None
+        self._by_step = isinstance(batch, Patched) and bool(batch.trailing)
 
     def from_features(self, features: Tensor) -> Tensor:
         """The target in its own units and in float64, from the layer's pooled features."""
@@ -109,7 +129,7 @@ class Adapted(nn.Module):
         batch = inputs if isinstance(inputs, Batch) else Batch(inputs, None)
         given = {name: value for name, value in {"mask": mask, "volumes": volumes}.items() if value is not None}
         batches = [replace(batch, target=None, previous=None, **given)]
-        [(_, batch)] = Split("prediction", batches, dict(self._names or {})).read("reading")
+        [(_, batch)] = Split("prediction", batches, dict(self._names)).read("reading")
         with frozen(self):
             output = activations(self.backbone, batch.inputs, [self.layer], forward=self._forward)[self.layer]
             return self._from_output(output, batch).numpy(force=True)
@@ -186,23 +206,20 @@ def adapt(
         first, widths, _ = probing.fitting_layers(
             model, layer, -1, layout, where, batch, forward=forward, find_axes=feature_axis is None
         )
-        layout = first.layout
-        survey = _Survey(model, layer, forward, widths[layer], labelled.samples(layout))
-
-        backbone = _backbone(model, method)
-        adapted = Adapted(backbone, layer, layout, widths[layer], survey.targets)
-        adapted.extent = float(survey.extents.mean[0]) or 1.0
-        by_volume = bool(layout.pool) and batch.volumes is not None
-        adapted.expect(forward, labelled.split.names, volumes=by_volume, first=batch)
+        survey = _Survey(model, layer, forward, widths[layer], first, labelled)
+        backbone = probing.reinitialised(model) if method == "scratch" else probing.copied(model)
+        if probing.hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
+            backbone.float()  # such a model loads in half precision, which would round small steps away
+        adapted = Adapted(backbone, layer, forward, survey)
         if method == "probe_then_tune":
-            _start_from_probe(adapted, labelled.samples(layout), forward)
+            _start_from_probe(adapted, labelled.samples(first.layout), forward)
 
     idle = trainable.train_only(backbone, trained)
     output_of = trainable.DifferentiableLayer(backbone, layer, forward, batch.inputs)
     if trained is None and not output_of.has_gradient(batch.inputs):
         warnings.warn(f"No gradient flows from {layer!r} to any weight, so only the head learns.", stacklevel=2)
     extra = penalty(backbone, protect, feature_axis, forward) if protect else None
-    order = labelled.shuffled(layout, survey.batches, steps, seed)
+    order = labelled.shuffled(first.layout, survey.batches, steps, seed)
 
     def loss_at(step: int) -> Tensor:
         trainable.hold_in_evaluation(idle)  # the training loop has put every module in training mode
@@ -216,46 +233,6 @@ def adapt(
 
     adapted.losses = _tuned_once(adapted, tune, Key(adapt, model, train, options)) if store else tune()
     return adapted
-
-
-class _Survey:
-    """A pass over the data before any training. It refuses a batch that does not fit, and measures the labels.
-
-    Attributes:
-        batches: How many have an unmasked label.
-        targets: Of the unmasked samples.
-        weights: Of the same samples.
-        extents: With `pool="sum"`, the number or total volume of the cells in each sum.
-    """
-
-    def __init__(self, model: nn.Module, layer: str, forward: Forward, width: int, labelled: Iterable[Samples]) -> None:
-        self.batches = 0
-        self.targets, self.weights, self.extents = Spread(), Spread(), Spread()
-        for samples in labelled:
-            output = activations(model, samples.batch.inputs, [layer], forward=forward)[layer]
-            arranged = samples.layout.arrange(layer, output)
-            features = samples.features(layer, arranged)
-            if features.shape[-1] != width:
-                raise InputError(
-                    f"Layer {layer!r} has {features.shape[-1]} features in {samples.where}, and {width} in the first "
-                    "batch. Check feature_axis."
-                )
-            kept = samples.kept
-            self.batches += 1
-            self.targets.add(samples.target[kept])
-            self.weights.add(samples.weights[kept][:, None])
-            if samples.layout.pool == "sum" and width == arranged.shape[-1] + 1:  # the last feature is the total volume
-                self.extents.add(to_numpy(features)[kept][:, -1:])
-        if not self.targets.variance.any():
-            raise InputError("The target is constant or wholly masked. Tune on a quantity that varies.")
-
-
-def _backbone(model: nn.Module, method: str) -> nn.Module:
-    """The copy of the model that is tuned."""
-    backbone = probing.reinitialised(model) if method == "scratch" else probing.copied(model)
-    if probing.hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
-        backbone.float()  # such a model loads in half precision, which would round small steps away
-    return backbone
 
 
 def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Forward) -> None:

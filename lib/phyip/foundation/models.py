@@ -22,6 +22,23 @@ from phyip.training import seeded
 from phyip.vision import import_torchvision
 
 UNTRAINED = "untrained"  # a very small Chronos with random weights, which needs no download
+UNTRAINED_CONFIG = {
+    "chronos_config": {
+        "context_length": 128,
+        "prediction_length": 64,
+        "input_patch_size": 16,
+        "input_patch_stride": 16,
+        "quantiles": [tenths / 10 for tenths in range(1, 10)],
+        "use_reg_token": True,
+    },
+    "d_model": 16,
+    "d_ff": 16,
+    "d_kv": 8,
+    "num_heads": 2,
+    "num_layers": 1,
+    "initializer_factor": 0.3,
+    "decoder_start_token_id": 0,
+}
 # A forecast's errors swamp a second difference over single steps. This is the widest with which the true motion
 # states its own force within the audit's tolerance.
 STRIDE = 6
@@ -130,35 +147,15 @@ def _transformers() -> Any:
 def chronos(size: str = "tiny", device: str = "cpu") -> nn.Module:
     """The model inside a Chronos-Bolt pipeline: `tiny`, `mini`, `small` or `base`. It takes series of (rows, steps)."""
     require_size(size)
+    transformers = _transformers()
+    from chronos.chronos_bolt import ChronosBoltModelForForecasting as Bolt
+
     if size == UNTRAINED:
-        return _untrained_chronos().to(device)
-    folder = download(CHRONOS[size])
-    model: nn.Module = _chronos_class().from_pretrained(folder, use_safetensors=True, **SAFELY)
-    return model.to(device)
-
-
-def _chronos_class() -> Any:
-    _transformers()
-    from chronos.chronos_bolt import ChronosBoltModelForForecasting
-
-    return ChronosBoltModelForForecasting
-
-
-def _untrained_chronos() -> nn.Module:
-    bolt = {
-        "context_length": 128,
-        "prediction_length": 64,
-        "input_patch_size": 16,
-        "input_patch_stride": 16,
-        "quantiles": [tenths / 10 for tenths in range(1, 10)],
-        "use_reg_token": True,
-    }
-    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_heads": 2, "num_layers": 1}
-    config = _transformers().T5Config(chronos_config=bolt, initializer_factor=0.3, decoder_start_token_id=0, **sizes)
-    build = _chronos_class()
-    with seeded(0):
-        model: nn.Module = build(config)
-    return model.eval()
+        with seeded(0):
+            model: nn.Module = Bolt(transformers.T5Config(**UNTRAINED_CONFIG))
+    else:
+        model = Bolt.from_pretrained(download(CHRONOS[size]), use_safetensors=True, **SAFELY)
+    return model.eval().to(device)
 
 
 def language_model() -> tuple[nn.Module, Any]:
