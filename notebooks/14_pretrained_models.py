@@ -503,7 +503,8 @@ page.table(
 # the crystal? Are they minus the gradient of the energy? Do they sum to zero? Its makers built all three into the
 # architecture, so a yes says nothing of its accuracy. To show that the checks can fail, we also examine a copy in which
 # we scaled one atom's force along one axis. We left out a fourth check, Hooke's law, which CHGNet missed: with no true
-# forces as the floor, we cannot say whether silicon would pass it.
+# forces as the floor, we cannot say whether silicon would pass it. We also shortened the step of the energy's finite difference
+# after a first result, and the answer was yes with both.
 
 # %% tags=["remove-input"]
 [credit] = {row.credit for row in stored if row.system == "silicon"}
