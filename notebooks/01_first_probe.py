@@ -177,11 +177,16 @@ tokenised = [each for each in checks if each["encoding"] == "tokens"]
 gates = run.grid(orbits.gate_of, backbone=[each["backbone"] for each in tokenised])
 
 # %% tags=["remove-input"]
-titles = list(figures.GATE_FORMATS)
+formats = {
+    "Footprint (bins)": ".1f",
+    "Implied force's error (%)": ".0f",
+    "That error / copying's": ".2f",
+}
+titles = list(formats)
 page.table(
     plots.gate_table(orbits.ORBIT_GATE, gates, {"backbone": "Backbone"}, titles),
     "The gate, for each tokenised backbone. Each figure is a median over the steps of new orbits from the pretraining range.",
-    formats=figures.GATE_FORMATS,
+    formats=formats,
 )
 
 # %% [markdown]

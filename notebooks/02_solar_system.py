@@ -231,8 +231,8 @@ page.show(
 
 # %% tags=["remove-input"]
 page.show(
-    figures.planet_scores(results),
-    f"Scores for each planet. Each is {orbits.averaged(run.settings)}. The 95% intervals cover the choice of windows and, "
+    figures.score_panels(results.where(method=methods[:4], planet=names), "planet"),
+    "Scores for each planet. Each is the mean over backbones. The 95% intervals cover the choice of windows and, "
     "among several, of backbone.",
     alt="Four panels of dots with intervals: correlation and percentage error for each planet, for token and "
     "continuous models, with the probe, the fine-tuned model and two controls side by side.",
@@ -263,7 +263,7 @@ page.measured(
 
 # %% tags=["remove-input"]
 page.table(
-    figures.score_table(results.where(planet="all"), "method"),
+    figures.score_table(results.where(planet="all")),
     "All planets together. MAPE is in percent, and the planets with the weakest force dominate it.",
     formats=figures.SCORE_FORMATS,
 )

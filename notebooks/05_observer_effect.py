@@ -165,7 +165,7 @@ main = frozen + run.grid(read_force, backbones, method=METHODS, target=TARGETS)
 page.show(
     figures.by_set(main.where(encoding="tokens", target="force"), data.ood),
     "Predicting the force on 50 out-of-distribution sets of orbits, with tokenised models. Each mark is "
-    f"{orbits.averaged(settings, 'tokens')}, with its 95% interval.",
+    "the mean over backbones, with its 95% interval.",
     alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, full fine-tuning and the "
     "raw input, grouped by the parameter that was moved.",
 )
@@ -276,12 +276,15 @@ PUBLISHED = {
     "full": "0.05, 81.5",
 }
 CAPTIONS = {
-    "tokens": "The paper's Table 2 beside ours, over all 50 sets. ρ is the mean over orbits. MAPE is in percent, and "
+    "tokens": "The paper's Table 2 beside ours with tokens, over all 50 sets. ρ is the mean over orbits. MAPE is in percent, and "
     "above 100 is worse than always answering 0.",
     "continuous": "The same on models with continuous inputs.",
 }
 for encoding, caption in CAPTIONS.items():
-    table = figures.method_table(results.where(target="force"), encoding, PUBLISHED)
+    rows = results.where(target="force", encoding=encoding)
+    table = figures.method_table(rows)
+    published = [PUBLISHED.get(method, "") for method in rows.levels("method")]
+    table.insert(1, "The paper's ρ, MAPE", published)
     page.table(table, caption, formats=FORMATS)
 page.measured(
     f"With tokens, full fine-tuning changes ρ by {drop:+.2f} against the frozen probe, where the paper has −0.86. "
@@ -296,8 +299,10 @@ page.measured(
 # Vafa et al. divide each trajectory's force by its peak, which removes most of that spread.
 
 # %% tags=["remove-input"]
+not_force = main.where(target=[name for name in TARGETS if name != "force"])
+table = figures.method_table(not_force, target="Target", encoding="Models")
 page.table(
-    figures.other_targets(main.where(target=[t for t in TARGETS if t != "force"])),
+    table.sort_values(["Target", "Models"], ascending=[True, False]),
     "The three main methods on the same OOD sets, with another target than the force itself.",
     formats=FORMATS,
 )
@@ -346,7 +351,9 @@ depth = run.grid(read_each_block, backbones)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.by_block(depth),
+    figures.score_panels(
+        depth, "layer", lambda name: name.split(".")[1], along="block"
+    ),
     "The linear and the MLP probe on the OOD sets, at each block's output (the paper's Fig. 4).",
     alt="Correlation and percentage error against block number, for a linear and an MLP probe and both encodings.",
 )
@@ -407,7 +414,7 @@ damage = run.grid(measure_damage, chosen)
 page.show(
     figures.drift(damage),
     "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Each value is "
-    f"{orbits.averaged(settings)}. Orange in the erasure panels means that a quantity became harder to see in single neurons.",
+    "the mean over backbones. Orange in the erasure panels means that a quantity became harder to see in single neurons.",
     alt="For each encoding: a heat map of weight change by matrix and block, a line of CKA by block, and a heat map "
     "of the erasure score for speed, radius and mass.",
 )

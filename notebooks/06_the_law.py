@@ -237,7 +237,7 @@ page.show(
 )
 page.table(
     figures.search_table(compared, raw),
-    f"The grid-searched probe and its controls. A model's score is {orbits.averaged(run.settings)}. The second column "
+    "The grid-searched probe and its controls. A model's score is the mean over backbones. The second column "
     "gives the chosen context, block and loss. The frozen probe follows the paper's protocol.",
     formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": "z.2f"},
 )

@@ -33,6 +33,7 @@ from phyip import orbits
 from phyip.adaptation import Protection, removing
 from phyip.orbits import claims, figures
 from phyip.runs import chapter, page, plots
+from phyip.style import LABELS
 
 run = chapter.start(
     "07_what_the_collapse_means",
@@ -104,14 +105,13 @@ def tune_on_labels(encoding, backbone, labels, method, settings, rates=RATES):
     tuned = {r: tune(weights=weights, steps=steps, learning_rate=r) for r in rates}
 
     def loss(rate):
-        prediction = orbits.predict(tuned[rate], validation)
-        return orbits.squared_error(prediction, validation, relative=True)
+        true = orbits.force(validation)
+        squares = ((orbits.predict(tuned[rate], validation) - true) ** 2).sum(-1)
+        return np.average(squares, weights=orbits.relative_weights(true))
 
     best = min(rates, key=loss)
-    return {
-        "rate": best,
-        **orbits.score(orbits.predict(tuned[best], data.ood), data.ood),
-    }
+    prediction = orbits.predict(tuned[best], data.ood)
+    return {"rate": best, **orbits.score(prediction, data.ood)}
 
 
 # %% [markdown]
@@ -135,10 +135,10 @@ equal = probed + first + run.grid(tune_on_labels, others)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.method_by_data(equal),
+    figures.score_panels(equal, "labels", "{} labels".format),
     "Five ways to predict the force on the OOD orbits, given the same narrow or the same broad labels. The models on "
     "the left read tokens, like the paper's, and those on the right read real numbers. "
-    f"Each mark is {orbits.averaged(run.settings)}, with its 95% interval.",
+    "Each mark is the mean over backbones, with its 95% interval.",
     alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
     "continuous models.",
 )
@@ -154,8 +154,9 @@ page.measured(
     f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+z.2f}. Starting from "
     f"the pretrained weights is worth {pretraining:+.2f} over starting from scratch, on broad labels."
 )
+rates = {LABELS[name]: ("rate", {"method": name}) for name in first.levels("method")}
 page.table(
-    figures.rate_table(first),
+    figures.mean_table(first, rates, encoding="Models", labels="Labels"),
     f"The learning rates, chosen among {len(RATES)} from {min(RATES):g} to {max(RATES):g} on backbone 0 and shared by any others.",
     formats="g",
 )
@@ -412,12 +413,17 @@ page.show(
     alt="Fitted exponent against the world's exponent for the probe, the untrained model and lagged inputs, beside a "
     "diagonal line. Left on each world's own orbits, right on Newtonian orbits.",
 )
-slope = partial(claims.world_slope, worlds)
+
+# %% tags=["remove-input"]
+slope = {
+    case: claims.slope(rows, against="world").value
+    for case, rows in worlds.groups("method", "tested_on").items()
+}
 powers = worlds.values("p", method="probe", tested_on="own")
 page.measured(
     "A line in the figure has a slope of 1 if the fitted exponent follows the model's world. On its own orbits the probe has a slope of "
-    f"{slope('probe', 'own'):.2f}, the untrained model {slope('untrained', 'own'):.2f} and lagged inputs {slope('raw_history', 'own'):.2f}. On Newtonian orbits, where "
-    f"only pretraining differs, the probe's slope is {slope('probe', 'newton'):.2f}. "
+    f"{slope['probe', 'own']:.2f}, the untrained model {slope['untrained', 'own']:.2f} and lagged inputs {slope['raw_history', 'own']:.2f}. On Newtonian orbits, where "
+    f"only pretraining differs, the probe's slope is {slope['probe', 'newton']:.2f}. "
     + (
         "The probe's exponents are far from every world's, which is the third outcome. So this test cannot say "
         "whether the model or the labels supplied the grid-searched probe's exponent."
@@ -506,7 +512,7 @@ steeper = run.grid(climb, encoding="continuous", backbone=0, world=-2.5)
 
 # %% tags=["remove-input"]
 page.table(
-    figures.ladder_table(ladders),
+    figures.rung_table(ladders, encoding="Models", split="Split"),
     "The audit's answers, counted over backbones. The reference is the model of the world with power −1.5.",
 )
 page.table(

@@ -28,7 +28,7 @@ import numpy as np
 import sympy
 
 import phyip
-from phyip import orbits
+from phyip import checks, orbits
 from phyip.orbits import claims, figures
 from phyip.runs import chapter, page, plots
 from phyip.symbolic import available_engines
@@ -251,27 +251,34 @@ worlds += show(name="ideal", world=-2.0, backbone=0)
 
 
 # %%
-def exponents_shown(model, context):
-    """The same for a small model, at the last position of each world's orbits."""
-    step, count = orbits.ONE_STAR_STEP, 200 * context
+def as_step(model):
+    """A model as a function from windows of positions to the next position."""
+    return lambda windows: orbits.forecast(model, windows)[:, -1]
+
+
+def exponents_shown(step, context):
+    """The same for a step function, at the last position of each world's orbits."""
     for shown in orbits.EXPONENTS:
         population = replace(orbits.ONE_STAR, exponent=shown)
-        sample = orbits.one_star_orbits(population, context, count, "test", seed)
-        x, forecast = orbits.seen(sample), orbits.forecast(model, sample)
-        force, last = orbits.implied_force(x, forecast, step)[:, -1:], x[:, -1:]
-        p = orbits.powers(force, p=np.linalg.norm(last, axis=-1))["p"]
+        sample = orbits.one_star_orbits(
+            population, context, 200 * context, "test", seed
+        )
+        x = sample.position[:, :-1]
+        bend = step(x) - 2 * x[:, -1] + x[:, -2]
+        force = bend[:, None] / (orbits.G * orbits.ONE_STAR_STEP**2)
+        p = orbits.powers(force, p=np.linalg.norm(x[:, -1:], axis=-1))["p"]
         yield {
             "shown": shown,
             "p": p,
             "across": p,
-            "newton": orbits.median_error(force, orbits.pull(last, -2)),
-            "truth": orbits.median_error(force, orbits.pull(last, shown)),
+            "newton": orbits.median_error(force, orbits.pull(x[:, -1:], -2)),
+            "truth": orbits.median_error(force, orbits.pull(x[:, -1:], shown)),
         }
 
 
 # %%
 def perceptron_shown(world, backbone, settings):
-    return exponents_shown(orbits.step_network(settings, world, backbone), 2)
+    return exponents_shown(as_step(orbits.step_network(settings, world, backbone)), 2)
 
 
 perceptrons = run.grid(perceptron_shown, world=orbits.EXPONENTS, backbone=seeds)
@@ -344,15 +351,65 @@ def sample_for(context, purpose, population=orbits.ONE_STAR):
     return orbits.one_star_orbits(population, context, count, purpose, seed)
 
 
+# %% [markdown]
+# The ladder looks inside a model. [`phyip.examine`](../book/guide/examine.md) does experiments on it from the outside, beside
+# the true simulator. That is a step of Numerov's method, $x_{t+1} = 2x_t - x_{t-1} + (a_{t-1} + 10a_t + a_{t+1})\,\Delta t^2/12$,
+# with the acceleration $a$ of a force $M r^p$. We ask three things:
+#
+# - **The exponent.** `Fit` finds the $p$ and $M$ that match the model's steps, and answers `no` if none do. On Newton's orbits any good
+#   forecast gives about −2. So `Fit` confirms $p$ only if the model keeps it after a history that was made with another $p$ or $M$.
+# - **The response.** `Responds` moves the whole history 5% further from the star. It gives the change in the implied force, as
+#   a multiple of the true simulator's.
+# - **The valid time.** `Tracks` feeds the model its own forecasts. They are *valid* until they are off by a tenth of the size of
+#   the motion. We stop at 60 steps, which is about two orbits.
+
+
+# %%
+def power_law(windows, p=-2.0, mass=1.0):
+    """The next position under the force M r^p. With the defaults it is the truth."""
+    gm = orbits.G * mass * orbits.ONE_STAR_STEP**2
+    bend = partial(orbits.gravity, gm=gm, exponent=p)
+    before, now = windows[:, -2], windows[:, -1]
+    after = 2 * now - before + bend(now)
+    known = 2 * now - before + (bend(before) + 10 * bend(now)) / 12
+    for _ in range(3):  # the new position is on both sides of the equation
+        after = known + bend(after) / 12
+    return after
+
+
+# %%
+def examined(step, context):
+    """A step function's exponent, response and valid time, from separate orbits."""
+    count, steps = run.settings.pick(smoke=(12, 3), laptop=(100, 60))
+    orbit = {"length": context, "step": orbits.ONE_STAR_STEP}
+    windows = orbits.ONE_STAR.sample(count, seed=(8, seed), **orbit).position
+    asked = {
+        "law": checks.Fit(power_law, p=-1.0, mass=1.0),
+        "outward": checks.Responds(lambda windows: windows + 0.05 * windows[:, -1:]),
+        "rollout": checks.Tracks(),
+    }
+    exam = phyip.examine(
+        step, windows, asked, truth=power_law, steps=steps, context=context
+    )
+    return {
+        "exponent": float(exam["law"].constants.get("p", np.nan)),
+        "fits": exam["law"].answer,
+        "gain": exam["outward"].constants["gain"],
+        "responds": exam["outward"].answer,
+        "valid": exam.rollout.valid,
+    }
+
+
 # %%
 def one_cell(context, bins, noise, backbone, settings):
-    """One small transformer's ladder, and its exponents in the three worlds."""
+    """One small transformer's ladder, its three worlds and its examination."""
     model = orbits.small_transformer(settings, context, bins, noise, backbone)
     train, test = sample_for(context, "train"), sample_for(context, "test")
     report = climb(model, train, {"test": test}, ["blocks.*", "ln_f"])
     yield from report.evidence.to_dict("records")
     yield {"verdict": report.verdict["test"]}
-    yield from exponents_shown(model, context)
+    yield from exponents_shown(as_step(model), context)
+    yield examined(as_step(model), context)
 
 
 INPUTS = [{"bins": 0, "noise": noise} for noise in (0.0, 0.01, 0.1)]  # real numbers
@@ -367,23 +424,34 @@ page.show(
     "Where a small transformer holds the law. Each row of marks is one seed's five rungs, from left to right: decodable, "
     "beyond controls, specific, used and obeyed. Beneath them is the implied force's median error against Newton's law, on "
     "Newton's orbits (home) and on the other worlds' (abroad). A cell obeys if most seeds pass the fifth rung. It keeps the "
-    "law if its error abroad is under 10% too.",
+    "law if its error abroad is under 10% too. Last come the fitted exponent p and the valid time, as means over seeds. "
+    "Where most seeds' fits are neither confirmed nor rejected, p is marked unclear.",
     alt="A grid with context length in rows and kind of input in columns. Each cell is coloured by whether the model keeps "
-    "the law, obeys it only at home or misses the force, and shows the audit's five answers for each seed.",
-)
-run.record(
-    claims.X14,
-    cells,
-    note="Every cell has the same 2,000 steps of training, and the rounding of the inputs is a floor for the token models that no training would remove. We chose the "
-    "error abroad over the slope as the test, after seeing that the slope has a third outcome.",
+    "the law, obeys it only at home or misses the force. It shows the audit's five answers for each seed, two errors, an "
+    "exponent and a valid time.",
 )
 
 # %% tags=["remove-input"]
-middle = cells.values("answer", question="specific")
+each_cell = cells.groups("context", "bins", "noise")
+
+
+def cells_where(measure, wanted):
+    """In words, the cells on which a measure has this value."""
+    names = []
+    for (context, bins, noise), cell in each_cell.items():
+        if measure(cell) == wanted:
+            real = f"a noise of {noise:g} AU" if noise else "exact inputs"
+            inputs = f"{bins} bins" if bins else real
+            names.append(f"a context of {context} with {inputs}")
+    return "only for " + " and ".join(names) if names else "in no cell"
+
+
+rungs = partial(cells.values, "answer")
 page.measured(
-    f"{figures.keeping(cells)}\n\nThe force is decodable in {cells.values('answer', question='decodable').count('yes')} of these {len(middle)} models, and "
-    f"their forecast obeys it in {cells.values('answer', question='obeyed').count('yes')}. The audit names Newton's law among "
-    f"its rivals in {middle.count('yes')}."
+    f"Newton's law is kept abroad {cells_where(claims.phase, claims.KEEPS)}.\n\n"
+    f"The force is decodable in {rungs(question='decodable').count('yes')} of these {len(cells.values('verdict'))} models, and "
+    f"their forecast obeys it in {rungs(question='obeyed').count('yes')}. The audit names Newton's law among "
+    f"its rivals in {rungs(question='specific').count('yes')}."
 )
 
 # %% [markdown]
@@ -391,6 +459,72 @@ page.measured(
 # a smooth function of four numbers well, and from three positions on the raw input gives the force by itself. Noise on the
 # inputs teaches a model to distrust its last position, and the implied force counts that against it.
 #
+# ### What would a true Newtonian score?
+#
+# Any two positions lie on some orbit of our star. Three or more do not, once they are moved or taken from another world. The
+# true simulator knows the star's mass, and ignores the earlier positions. The ideal Newtonian weighs the star from them, and
+# so answers otherwise, though it holds the same law. We put both through the same experiments, with the perceptron, and with
+# extrapolation as the control that holds no law.
+
+
+# %%
+def weighing(windows):
+    """The ideal Newtonian's step. It takes three positions to weigh the star."""
+    return power_law(windows, mass=orbits.star_mass(windows, orbits.ONE_STAR_STEP))
+
+
+def extrapolation(windows):
+    """The next point of the cubic through four positions, or of the line through two."""
+    orders = range(min(4, windows.shape[1]))
+    return sum(np.diff(windows, order, axis=1)[:, -1] for order in orders)
+
+
+def reference(name, context, backbone, settings):
+    steps = {"truth": power_law, "ideal": weighing, "extrapolation": extrapolation}
+    step = steps.get(name) or as_step(orbits.step_network(settings, -2, backbone))
+    return [*exponents_shown(step, context), examined(step, context)]
+
+
+references = run.grid(reference, name="truth", context=CONTEXTS, backbone=0)
+references += run.grid(reference, name="ideal", context=CONTEXTS[1:], backbone=0)
+references += run.grid(reference, name="extrapolation", context=CONTEXTS, backbone=0)
+references += run.grid(reference, name="perceptron", context=2, backbone=seeds)
+
+# %% tags=["remove-input"]
+exact = claims.most_exact(cells)
+page.table(
+    figures.examined_table(references + exact.assign(name="transformer")),
+    "The transformers with the most exact inputs, beside the references. Answers are counted over seeds. A response is like "
+    "the truth's if it is within 25% of it on nine orbits in ten. Abroad is the error in percent, as in the diagram.",
+    formats={"p": ".2f", "Response": "z.2f", "Abroad": ".0f", "Valid steps": ".0f"},
+)
+ideal = references.where(name="ideal")
+errors_abroad = " ".join(
+    f"With {context} positions the ideal Newtonian is off by {claims.abroad(rows, 'newton').value:.0f}% abroad, and the transformer by "
+    f"{claims.abroad(exact.where(context=context), 'newton').value:.0f}%."
+    for context, rows in ideal.groups("context").items()
+)
+page.measured(
+    f"The exponent is confirmed {cells_where(claims.fit_answer, 'yes')}. Asked to confirm the ideal Newtonian's, `Fit` answers: "
+    f"{plots.counted(ideal.values('fits'))}. {errors_abroad}"
+)
+
+# %% [markdown]
+# So past two positions, neither an `unclear` nor an error abroad like the ideal Newtonian's shows that a model lacks the law.
+# It may be weighing the star, or only extending the curve. The valid time can tell those two apart, but a model can also
+# stay on course by knowing what Newton's orbits look like.
+
+# %% tags=["remove-input"]
+run.record(
+    claims.X14,
+    cells,
+    references,
+    note="Every cell has the same 2,000 steps of training, and the rounding of the inputs is a floor for the token models that no training would remove. We chose the "
+    "error abroad over the slope as the test, after seeing that the slope has a third outcome. The checks have their default "
+    "tolerances. We tried them on one seed before choosing the fit, and not the response, for the diagram.",
+)
+
+# %% [markdown]
 # ### Newton or Kepler?
 #
 # ```{admonition} Liu et al. report
@@ -428,14 +562,20 @@ def newton_or_kepler(context, backbone, settings):
     for name, part in {"force": slice(3), "ellipse": slice(3, None)}.items():
         mean = phyip.Estimate.from_samples(r2[part].mean(axis=0), limits=(-np.inf, 1))
         yield {"target": name, "r2": mean, "untrained": before[part].mean()}
-    yield orbits.check_forecast(partial(orbits.forecast, model), test, 0.1, seed)
+    yield orbits.check_forecast(as_step(model), test, 0.1, seed)
 
 
 liu = run.grid(newton_or_kepler, context=CONTEXTS, backbone=seeds)
 
 # %% tags=["remove-input"]
+columns = {
+    "Force": ("r2", {"target": "force"}),
+    "Ellipse": ("r2", {"target": "ellipse"}),
+    "Force, untrained": ("untrained", {"target": "force"}),
+    "Ellipse, untrained": ("untrained", {"target": "ellipse"}),
+}
 page.table(
-    figures.description_table(liu),
+    figures.mean_table(liu, columns, context="Context"),
     "A probe's R² on the models trained with a noise of 0.1, as the mean over seeds.",
     formats=".3f",
 )
@@ -566,13 +706,19 @@ page.table(
     figures.rung_table(untouched + observed, labels="Labels", steps="Steps"),
     "The ladder before and after fine-tuning, on orbits from the whole range of pretraining, counted over seeds.",
 )
+errors = {
+    words.capitalize(): ("error", {"readout": readout})
+    for readout, words in claims.READOUTS.items()
+}
 page.table(
-    figures.readout_table(observed),
+    figures.mean_table(observed, errors, labels="Labels", steps="Steps"),
     "The median error of the force, in percent, as the mean over seeds. The tuned head and the frozen probe have the same "
     "80 labels. The old forecast and the fresh probe read the tuned backbone. The fresh probe and the one on random weights "
     "have 1,500 broad labels.",
     formats=".1f",
 )
+
+# %% tags=["remove-input"]
 specific = plots.counted(observed.values("answer", question="specific"))
 run.record(
     claims.X15,
@@ -676,8 +822,44 @@ run.record(
 #
 # ## The answer
 
+
 # %% tags=["remove-input"]
-page.say(figures.answer(worlds, controls, observed), cover=True)
+def forecasting(worlds):
+    """The first part of the answer."""
+    newtons = worlds.where(name="continuous", world=-2)
+    home, away = newtons.mean("truth", shown=-2), claims.abroad(newtons, "newton")
+    return (
+        "**A good forecaster need not hold the law:** on familiar orbits, the forecast of a transformer on continuous "
+        f"inputs implies the force with a median error of {home.value:.0f}%. Shown orbits under another law, it strays "
+        f"by {away.value:.0f}% from the force that a true Newtonian would give."
+    )
+
+
+valid = [exact.mean("valid", context=context).value for context in CONTEXTS]
+fits = [claims.fit_answer(cell) for cell in each_cell.values()]
+likewise = ", as they cannot for a true Newtonian who weighs the star"
+rollouts = (
+    f"**A longer context stays on course longer, but its law is harder to confirm:** a small transformer follows an orbit for {valid[0]:.0f} steps with "
+    f"{CONTEXTS[0]} positions of context, and for {valid[-1]:.0f} with {CONTEXTS[-1]}. Of {len(fits)} set-ups, experiments confirm its "
+    f"exponent {cells_where(claims.fit_answer, 'yes')}. In {fits.count('no')} no power law fits. In {fits.count('unclear')} they cannot "
+    f"tell{likewise if claims.fit_answer(ideal) == 'unclear' else ''}."
+)
+
+# %% tags=["remove-input"]
+ladders = controls.groups("world", "backbone").values()
+whole = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
+narrow = observed.where(labels="narrow", steps=min(lengths))
+after = {name: narrow.mean("error", readout=name).value for name in claims.READOUTS}
+page.say(
+    f"{forecasting(worlds)}\n\n{rollouts}\n\n"
+    f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
+    "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
+    "and is obeyed.\n\n"
+    "**Fine-tuning such a network breaks its forecast, and leaves the force readable:** the forecast then misses "
+    f"it by {after['implied']:.0f}%, while a fresh probe reads it to {after['fresh']:.0f}%, and one on random weights to "
+    f"{after['random']:.0f}%.",
+    cover=True,
+)
 
 # %% [markdown]
 # All of this is one force, and models of at most 0.4 million weights. The perceptron was designed to hold the law: with two
@@ -705,7 +887,7 @@ page.say(figures.answer(worlds, controls, observed), cover=True)
 #
 # ```python
 # model = orbits.small_transformer(run.settings, context=3, bins=0, noise=0.0, seed=0)
-# print({row["shown"]: f"{row['p']:.2f}" for row in exponents_shown(model, 3)})
+# print({row["shown"]: f"{row['p']:.2f}" for row in exponents_shown(as_step(model), 3)})
 # ```
 # ````
 #

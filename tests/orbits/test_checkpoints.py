@@ -187,4 +187,3 @@ def test_the_page_and_its_claims_name_the_checkpoint(saved, write, monkeypatch):
     run.record(Claim("X0", "Is it named?", also=dict), {"change": Estimate.exact(0)})
     assert [f"ckpt.pt (SHA-256 {run.settings.content[:12]})" in html for html in shown] == [True, True]
     assert f"{sum(t.numel() for t in saved['model'].values()):,} parameters" in shown[0]
-    assert ["three" in parts.averaged(each.settings, "tokens") for each in (plain, run)] == [True, False]

@@ -171,13 +171,14 @@ def test_each_readout_is_set_against_its_like_before_fine_tuning():
 def test_a_probe_that_measures_the_curve_follows_the_orbits_and_not_its_world():
     results = Results(
         [
-            {"world": world, "tested_on": tested_on, "method": method, "p": Estimate.exact(power + offset)}
+            {"world": world, "tested_on": tested_on, "method": method, "p": Estimate.from_samples([power + offset] * 3)}
             for world in orbits.EXPONENTS
             for tested_on, power in {"own": world, "newton": -2}.items()
             for method, offset in {"probe": 0, "untrained": world}.items()
         ]
     )
-    slopes = [claims.world_slope(results, "probe", tested_on) for tested_on in ("own", "newton")]
+    probes = results.where(method="probe").groups("tested_on").values()
+    slopes = [claims.slope(rows, against="world").value for rows in probes]
     assert slopes == pytest.approx([1, 0])
     assert [power.value for power in claims.X5.measure(results).values()] == [-1.5, -2, -2.5, -2, -2]
 

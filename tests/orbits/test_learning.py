@@ -10,7 +10,7 @@ import sympy
 import torch
 
 from phyip import Estimate, InputError, keys, orbits
-from phyip.orbits import backbones, claims, figures, gates
+from phyip.orbits import backbones, claims, gates
 from phyip.orbits.gates import ORBIT_GATE
 from phyip.orbits.stream import StreamArchitecture
 from phyip.runs import Results, Settings
@@ -119,9 +119,42 @@ def test_the_slope_is_0_for_a_law_and_1_for_a_curve_fitter(page, lawful, expecte
             bends = [x.roll(k, 1) - 2 * x.roll(k + 1, 1) + x.roll(k + 2, 1) for k in range(3)]
             return 2 * x - x.roll(1, 1) + (newton if lawful else 3 * bends[0] - 3 * bends[1] + bends[2])
 
-    rows = Results([row | {"backbone": 0} for row in page.exponents_shown(Forecaster(1, 1), 6)])
+    rows = Results([row | {"backbone": 0} for row in page.exponents_shown(page.as_step(Forecaster(1, 1)), 6)])
     assert claims.slope(rows).value == pytest.approx(expected, abs=0.1)
     assert [claims.abroad(rows, law).value < 5 for law in ("newton", "truth")] == [lawful, not lawful]
+
+
+def test_the_pages_true_simulator_follows_keplers_ellipses_for_a_whole_rollout(page):
+    exact = orbits.ONE_STAR.sample(100, seed=0, length=62, step=orbits.ONE_STAR_STEP).position
+    path = exact[:, :2]
+    for _ in range(60):
+        path = np.concatenate([path, page.power_law(path)[:, None]], axis=1)
+    misses = np.linalg.norm(path - exact, axis=-1).max(1)
+    assert np.median(misses) < 0.005  # AU. A rollout is valid to about 0.1
+
+
+@pytest.mark.parametrize("context", [2, 6])
+def test_the_examination_confirms_a_kept_exponent_and_never_that_of_extrapolation(page, context):
+    true = page.examined(page.power_law, context)
+    assert (true["fits"], true["responds"], true["valid"].value) == ("yes", "yes", 60)
+    steeper = page.examined(lambda windows: page.power_law(windows, p=-2.5), context)
+    assert (steeper["fits"], steeper["exponent"]) == ("yes", pytest.approx(-2.5, abs=1e-3))
+    assert steeper["valid"].value < 10
+    lawless = page.examined(page.extrapolation, context)
+    assert lawless["fits"] != "yes"
+    assert lawless["gain"].value == pytest.approx(0, abs=0.01)
+    assert lawless["valid"].value < 6
+
+
+def test_a_newtonian_who_weighs_the_star_stays_valid_and_cannot_be_confirmed(page):
+    found = page.examined(page.weighing, 6)
+    assert (found["fits"], found["valid"].value) == ("unclear", 60)
+    assert found["exponent"] == pytest.approx(-2, abs=0.01)
+
+
+@pytest.mark.parametrize(("answers", "expected"), [("no yes yes", "yes"), ("no yes unclear", "unclear"), ("no", "no")])
+def test_a_cells_exponent_takes_the_answer_of_most_seeds(answers, expected):
+    assert claims.fit_answer(Results([{"fits": answer} for answer in answers.split()])) == expected
 
 
 def test_the_ladder_names_the_law_of_the_world_that_trained_the_model(page):
@@ -169,7 +202,7 @@ def test_l2_needs_the_fine_tune_to_fall_short_of_the_oracle(tuned, verdict):
     assert claims.L2.verdict(claims.L2.measure(Results(rows))) == verdict
 
 
-def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_against_the_law_shown():
+def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_against_the_law_shown(page):
     def exactly(value):
         return Estimate.from_samples([value] * 5)
 
@@ -184,11 +217,6 @@ def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_agai
         }
         for shown, truth in ((-1.5, 20), (-2, 3), (-2.5, 20))
     ]
-    controls = [{"world": -2, "backbone": 0, "answer": "yes"}]
-    observed = [
-        {"labels": "narrow", "steps": 1, "readout": readout, "backbone": 0, "error": exactly(50)}
-        for readout in ("implied", "fresh", "random")
-    ]
-    said = figures.answer(*map(Results, (worlds, controls, observed)))
+    said = page.forecasting(Results(worlds))
     assert "median error of 3%" in said
     assert "strays by 9%" in said

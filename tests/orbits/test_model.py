@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from phyip import InputError
 from phyip.archive import load_tensors
 from phyip.files import plain
 from phyip.orbits import backbones, small
-from phyip.orbits.simulation import BROAD
+from phyip.orbits.simulation import BROAD, EXPONENTS
 from phyip.orbits.task import seen, with_long_step
 from phyip.orbits.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.runs.settings import Settings
@@ -54,7 +55,11 @@ def test_the_shipped_models_beat_their_baselines(encoding, velocity, factor, see
 
 
 def test_every_laptop_recipe_is_shipped_and_nothing_else():
-    expected = set(small.shipped_files(LAPTOP))
+    inputs = [(0, 0.0), (0, 0.01), (0, 0.1), (512, 0.0), (128, 0.0), (32, 0.0)]
+    cells = product((2, 6, 24), inputs, backbones.SEEDS)
+    recipes = [small._recipe(LAPTOP, context, *kind, seed) for context, kind, seed in cells]
+    recipes += [small._step_recipe(LAPTOP, exponent, seed) for exponent, seed in product(EXPONENTS, backbones.SEEDS)]
+    expected = {recipe.pretraining(LAPTOP).file_name() for recipe in recipes}
     for recipe in [*backbones.recipes(LAPTOP), *backbones.recipes(with_long_step(LAPTOP))]:
         run = recipe.pretraining(LAPTOP)
         about = load_tensors(backbones.SHIPPED / run.file_name())[1]

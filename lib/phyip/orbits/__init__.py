@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         with_log,
     )
     from phyip.orbits.checkpoints import read_checkpoint, with_checkpoint
-    from phyip.orbits.figures.parts import averaged, choose_models
+    from phyip.orbits.figures.parts import choose_models
     from phyip.orbits.gates import FORECAST_GATE, ORBIT_GATE, check_forecast, median_error
     from phyip.orbits.planets import (
         PLANETS,
@@ -93,7 +93,6 @@ if TYPE_CHECKING:
         score,
         search_orbits,
         seen,
-        squared_error,
         state_batches,
         time_step,
         variables,

@@ -131,20 +131,15 @@ class StreamRecipe(Recipe):
         return lambda step: loss(self.tokens(step).to(model.device))
 
 
-def _long_step_recipe(settings: Settings, encoding: str, seed: int, population: Population) -> Recipe:
-    tokenised = encoding == "tokens"
-    sizes = Architecture(encoding, bins=384, extent=4.0, displacement_scale=0.4)
-    schedule = Schedule(8_000, 3e-3, weight_decay=0.1) if tokenised else Schedule(3_000, 3e-3)
-    if settings.profile == "smoke":
-        return LongStepRecipe(replace(sizes, width=16, heads=2, bins=32), Schedule(60, 3e-3), 8, seed, population)
-    return LongStepRecipe(sizes, schedule, 32, seed, population)
-
-
 def recipe(settings: Settings, encoding: str, seed: int = 0, population: Population = BROAD) -> Recipe:
     """The recipe of one backbone under the profile of `settings`."""
     tokenised = encoding == "tokens"
     if isinstance(settings, LongStepSettings):
-        return _long_step_recipe(settings, encoding, seed, population)
+        sizes = Architecture(encoding, bins=384, extent=4.0, displacement_scale=0.4)
+        if settings.profile == "smoke":
+            return LongStepRecipe(replace(sizes, width=16, heads=2, bins=32), Schedule(60, 3e-3), 8, seed, population)
+        schedule = Schedule(8_000, 3e-3, weight_decay=0.1) if tokenised else Schedule(3_000, 3e-3)
+        return LongStepRecipe(sizes, schedule, 32, seed, population)
     architecture = settings.pick(
         smoke=Architecture(encoding, width=16, heads=2, bins=32, extent=4.0),
         # Pretraining passes 4 AU too rarely to teach a bin out there, and untaught bins give errors of several AU.
@@ -199,15 +194,11 @@ def recipes(settings: Settings) -> list[Recipe]:
     return found + [recipe(settings, "continuous", 0, world) for world in other_worlds]
 
 
-def model_type(architecture: Architecture) -> type[OrbitTransformer]:
-    """The class that these sizes belong to."""
-    return StreamTransformer if isinstance(architecture, StreamArchitecture) else OrbitTransformer
-
-
 def untrained(architecture: Architecture, seed: int) -> OrbitTransformer:
     """The model before pretraining."""
+    kind = StreamTransformer if isinstance(architecture, StreamArchitecture) else OrbitTransformer
     with seeded(seed):
-        return model_type(architecture)(architecture).eval()
+        return kind(architecture).eval()
 
 
 def load(recipe: Recipe, settings: Settings, step: int | None = None) -> tuple[OrbitTransformer, list[float]]:
@@ -262,7 +253,7 @@ def pretrain_all(settings: Settings) -> list[str]:
 def parameters(architecture: Architecture) -> int:
     """The number of parameters, found without making them."""
     with torch.device("meta"):
-        model = model_type(architecture)(architecture)
+        model = untrained(architecture, 0)
     return sum(parameter.numel() for parameter in model.parameters())
 
 

@@ -37,20 +37,15 @@ def _gated(id: str, statement: str, paper: str, *rule: Condition, also: Callable
 
 # The observer effect (chapter 5). The rows of O1 to O6 have a `method` and a `target`.
 
+
+def _on_force(method: str, column: str = RHO) -> Measure:
+    return _mean(column, target="force", method=method)
+
+
 _PROBE_RHO = Condition(
-    "probe ρ",
-    ">",
-    0.85,
-    "The probe's correlation with the truth is above {:g}.",
-    _mean(RHO, target="force", method="probe"),
+    "probe ρ", ">", 0.85, "The probe's correlation with the truth is above {:g}.", _on_force("probe")
 )
-_TUNED_RHO = Condition(
-    "fine-tuned ρ",
-    "<",
-    0.4,
-    "The fine-tuned model's correlation is below {:g}.",
-    _mean(RHO, target="force", method="full"),
-)
+_TUNED_RHO = Condition("fine-tuned ρ", "<", 0.4, "The fine-tuned model's correlation is below {:g}.", _on_force("full"))
 
 
 def _lead(method: str, column: str = RHO) -> Measure:
@@ -71,9 +66,7 @@ O1 = _gated(
     "A linear probe on the frozen model recovers the force out of distribution",
     "ρ 0.91, MAPE 24.5%",
     _PROBE_RHO,
-    Condition(
-        "probe MAPE", "<", 35, "The probe's mean error is below {:g}%.", _mean("mape", target="force", method="probe")
-    ),
+    Condition("probe MAPE", "<", 35, "The probe's mean error is below {:g}%.", _on_force("probe", "mape")),
     also=partial(_other_definitions, "probe", "probe"),
 )
 O2 = _gated(
@@ -81,18 +74,14 @@ O2 = _gated(
     "A linear probe on the raw inputs does not recover the force",
     "ρ 0.45, MAPE 65.2%",
     Condition(
-        "raw-input ρ",
-        "<",
-        0.6,
-        "On the raw input, a probe's correlation is below {:g}.",
-        _mean(RHO, target="force", method="raw_input"),
+        "raw-input ρ", "<", 0.6, "On the raw input, a probe's correlation is below {:g}.", _on_force("raw_input")
     ),
     Condition(
         "raw-input MAPE",
         ">",
         50,
         "On the raw input, a probe's mean error is above {:g}%.",
-        _mean("mape", target="force", method="raw_input"),
+        _on_force("raw_input", "mape"),
     ),
     also=partial(_other_definitions, "raw_input", "raw-input"),
 )
@@ -213,8 +202,7 @@ def _deep_over_shallow(results: Results) -> Estimate:
 
 
 def _cka(block: int, results: Results) -> Estimate:
-    drift = _having("cka", results)
-    return drift.mean("cka", layer=drift.levels("layer")[block])
+    return results.mean("cka", layer=_having("cka", results).levels("layer")[block])
 
 
 def _erasures(results: Results) -> Measured:
@@ -429,13 +417,6 @@ def _after_fine_tuning(results: Results) -> Measured:
     return measured
 
 
-def world_slope(results: Results, method: str, tested_on: str) -> float:
-    """The slope of a method's fitted power of r against the exponent of the model's world."""
-    rows = results.where(method=method, tested_on=tested_on)
-    fitted = [power.value for power in rows.values("p")]
-    return float(np.polyfit(rows.values("world"), fitted, 1)[0])
-
-
 def _world_exponents(results: Results) -> Measured:
     """The probe's power of r in each world, and on Newton's orbits where those differ."""
     measured = {}
@@ -510,14 +491,14 @@ PHASES = KEEPS, OBEYS, MISSES = ("keeps the law abroad", "obeys it only at home"
 TOLERANCE = 10  # percent, as on the audit's fifth rung
 
 
-def slope(results: Results, column: str = "p") -> Estimate:
-    """The slope of the exponent that a forecast implies against the one `shown`, as a mean over backbones."""
+def slope(results: Results, column: str = "p", against: str = "shown") -> Estimate:
+    """The slope of a fitted exponent against the one `shown`, or against another label, as a mean over backbones."""
 
     def of_one(run: Results) -> Estimate:
         samples = np.stack([power.samples for power in run.values(column)])
-        return Estimate.from_samples(np.polyfit(run.values("shown"), samples, 1)[0])
+        return Estimate.from_samples(np.polyfit(run.values(against), samples, 1)[0])
 
-    return results.where(shown=results.levels("shown")).each_run(of_one)
+    return _having(against, results).each_run(of_one)
 
 
 def abroad(results: Results, column: str) -> Estimate:
@@ -551,13 +532,34 @@ def _kept_laws(worlds: Results) -> Measured:
     return {f"{KINDS[name]}: slope along an orbit": slope(rows) for name, rows in worlds.groups("name").items()}
 
 
-def _phases(cells: Results) -> Measured:
-    """How many cells are in each phase, and each context's error abroad with the most exact inputs."""
-    found = [phase(cell) for cell in cells.groups("context", "bins", "noise").values()]
-    measured = {f"cells where the model {name}": Estimate.exact(found.count(name)) for name in PHASES}
-    exact = cells.where(bins=0, noise=min(cells.values("noise", bins=0)))
-    for context, cell in exact.groups("context").items():
+def fit_answer(cell: Results) -> str:
+    """What `examine` says of a cell's exponent: the answer for most of its seeds, or else unclear."""
+    answers = cell.values("fits")
+    return next((answer for answer in answers if answers.count(answer) > len(answers) / 2), "unclear")
+
+
+def most_exact(cells: Results) -> Results:
+    """The cells whose inputs are real numbers with the least noise."""
+    return cells.where(bins=0, noise=min(cells.values("noise", bins=0)))
+
+
+def _phases(cells: Results, references: Results) -> Measured:
+    """Counts of the cells, and each context's figures with the most exact inputs, beside those of two references."""
+    each_cell = cells.groups("context", "bins", "noise").values()
+    phases = list(map(phase, each_cell))
+    measured = {f"cells where the model {name}": Estimate.exact(phases.count(name)) for name in PHASES}
+    answers = list(map(fit_answer, each_cell))
+    wording = {"yes": "the exponent is confirmed", "unclear": "the exponent is unclear", "no": "no power law fits"}
+    for answer, words in wording.items():
+        measured[f"cells where {words}"] = Estimate.exact(answers.count(answer))
+    for context, cell in most_exact(cells).groups("context").items():
         measured[f"context {context}, exact inputs: error abroad, %"] = abroad(cell, "newton")
+        measured[f"context {context}, exact inputs: exponent"] = cell.mean("exponent")
+        measured[f"context {context}, exact inputs: valid steps"] = cell.mean("valid")
+    for context, rows in references.where(name="extrapolation").groups("context").items():
+        measured[f"context {context}, extrapolation: valid steps"] = rows.mean("valid")
+    for context, rows in references.where(name="ideal").groups("context").items():
+        measured[f"context {context}, ideal Newtonian: error abroad, %"] = abroad(rows, "newton")
     return measured
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.orbits.backbones import SEEDS, SHIPPED, OnePlanetRecipe, fresh_batches, load
-from phyip.orbits.simulation import EXPONENTS, G, Orbits, Population, gravity
+from phyip.orbits.backbones import SHIPPED, OnePlanetRecipe, fresh_batches, load
+from phyip.orbits.simulation import G, Orbits, Population, gravity
 from phyip.orbits.task import STREAMS, seen
 from phyip.orbits.transformer import Architecture, OrbitTransformer
 from phyip.probing import Batch
@@ -32,10 +32,6 @@ ONE_STAR_OOD = (
 EXTENT = 3.0  # AU: the bins of a small transformer span this much on either side of the star
 POSITIONS_A_STEP = 512  # in one batch of pretraining
 WINDOWS_A_BATCH = 500
-
-# The small transformers that are shipped. An input is a number of bins, with 0 for real numbers, and a noise in AU.
-CONTEXTS = (2, 6, 24)
-INPUTS = ((0, 0.0), (0, 0.01), (0, 0.1), (512, 0.0), (128, 0.0), (32, 0.0))
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ def _recipe(settings: Settings, context: int, bins: int, noise: float, seed: int
 def small_transformer(settings: Settings, context: int, bins: int, noise: float, seed: int) -> OrbitTransformer:
     """Two blocks of width 32, pretrained on `ONE_STAR`. With 0 bins it reads real numbers.
 
-    Three seeds of each of `CONTEXTS` and `INPUTS` are shipped, and any other is trained.
+    Those of chapter 13's phase diagram are shipped, and any other is trained.
     """
     return load(_recipe(settings, context, bins, noise, seed), settings)[0]
 
@@ -135,15 +131,6 @@ def step_network(settings: Settings, exponent: float, seed: int) -> StepNetwork:
 
     recipe.pretraining(settings).load(model, loss_at, shipped=None if settings.retrain else SHIPPED)
     return model
-
-
-def shipped_files(settings: Settings) -> list[str]:
-    """The names of the files of the small models that ship."""
-    recipes: list[NoisyRecipe | StepRecipe] = [
-        *(_recipe(settings, context, *kind, seed) for context, kind, seed in product(CONTEXTS, INPUTS, SEEDS)),
-        *(_step_recipe(settings, exponent, seed) for exponent, seed in product(EXPONENTS, SEEDS)),
-    ]
-    return [recipe.pretraining(settings).file_name() for recipe in recipes]
 
 
 def one_star_orbits(

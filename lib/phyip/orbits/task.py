@@ -243,13 +243,6 @@ def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:
     return probing.score(prediction, values, vector=values.ndim == 3)
 
 
-def squared_error(prediction: Array, orbits: Orbits, *, relative: bool = False, target: Target = force) -> float:
-    """The validation loss: the mean squared error, or the mean squared relative error."""
-    values = np.atleast_3d(labels_of(orbits, target))
-    errors = ((np.atleast_3d(prediction) - values) ** 2).sum(-1)
-    return float(np.average(errors, weights=relative_weights(values) if relative else None))
-
-
 def powers(force: Array, *, within: bool = False, **variables: Array) -> dict[str, Estimate]:
     """The power pᵢ of each variable xᵢ in the least-squares fit log|F| = c + Σ pᵢ log xᵢ.
 

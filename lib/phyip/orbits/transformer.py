@@ -4,6 +4,7 @@ Module names follow Vafa et al. (2025), so `blocks.3` means here what it means i
 """
 
 import math
+from collections import OrderedDict
 from dataclasses import dataclass
 
 import torch
@@ -76,19 +77,6 @@ class Attention(nn.Module):
         return self.c_proj(mixed.transpose(1, 2).flatten(2))
 
 
-class FeedForward(nn.Module):
-    """Two linear maps with a GELU between them."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.c_fc = nn.Linear(width, 4 * width)
-        self.gelu = nn.GELU()
-        self.c_proj = nn.Linear(4 * width, width)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        return self.c_proj(self.gelu(self.c_fc(hidden)))
-
-
 class Block(nn.Module):
     """A pre-norm residual block."""
 
@@ -97,7 +85,8 @@ class Block(nn.Module):
         self.ln_1 = nn.LayerNorm(width)
         self.attn = Attention(width, heads)
         self.ln_2 = nn.LayerNorm(width)
-        self.mlp = FeedForward(width)
+        layers = OrderedDict(c_fc=nn.Linear(width, 4 * width), gelu=nn.GELU(), c_proj=nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(layers)
 
     def forward(self, hidden: Tensor) -> Tensor:
         hidden = hidden + self.attn(self.ln_1(hidden))

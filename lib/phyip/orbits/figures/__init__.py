@@ -6,13 +6,11 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.orbits.figures.first_probes import (
-        GATE_FORMATS,
         PROTOCOL_FORMATS,
         TARGET_FORMATS,
         force_arrows,
         forecast_table,
         laws,
-        planet_scores,
         planet_table,
         protocol_table,
         rival_law,
@@ -24,22 +22,18 @@ if TYPE_CHECKING:
         IMPLIED_FORMATS,
         SOURCES,
         WORLD_FORMATS,
-        answer,
         around_an_orbit,
         bias_curves,
-        description_table,
+        examined_table,
         exponent_table,
         exponents,
         force_against_distance,
         formula_errors,
         fronts,
         implied_table,
-        keeping,
         other_worlds,
         phase_diagram,
-        readout_table,
         recovery_table,
-        rung_table,
         search_table,
         world_table,
     )
@@ -48,24 +42,19 @@ if TYPE_CHECKING:
         LADDER_FORMATS,
         along_pretraining,
         audit_table,
-        by_block,
         by_set,
         control_table,
         distributions,
         drift,
         erasure_table,
         ladder_scores,
-        ladder_table,
         maps,
-        method_by_data,
         method_table,
-        other_targets,
-        rate_table,
         reason_table,
         remedy_table,
         removal,
         worlds,
     )
-    from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, score_table
+    from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, mean_table, rung_table, score_panels, score_table
 
 __all__, __getattr__, __dir__ = lazily(__name__)

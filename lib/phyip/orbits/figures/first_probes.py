@@ -17,7 +17,7 @@ from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.orbits.claims import S1
-from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, arrows, mean_scores, method_name, score_axis, score_panels
+from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, arrows, score_axis
 from phyip.orbits.planets import PRETRAINING_PERIODS, Planet
 from phyip.orbits.simulation import LONG_STEP, STEP, Orbits
 from phyip.orbits.task import at_next_step, force, radius
@@ -33,7 +33,6 @@ _TARGET_COLUMNS = {
     "power": ("Power of r", "+.2f"),
 }
 TARGET_FORMATS = dict(_TARGET_COLUMNS.values())
-GATE_FORMATS = {"Footprint (bins)": ".1f", "Implied force's error (%)": ".0f", "That error / copying's": ".2f"}
 PROTOCOL_FORMATS = {condition.quantity: ".2f" for condition in S1.conditions} | {"probe MAPE": ".0f"}
 _PROTOCOLS = {"plain": "Force, squared error", "relative": "Force, relative error", "rescaled": "Force over its peak"}
 _ARROWS = 14  # around a planet's orbit
@@ -130,7 +129,7 @@ def target_table(results: Results) -> pd.DataFrame:
     table = []
     for row in results:
         scores = {title: row.get(name, "n/a") for name, (title, _) in _TARGET_COLUMNS.items()}
-        table.append({"Target": row["target"], "Method": method_name(row["method"]), **scores})
+        table.append({"Target": row["target"], "Method": style.LABELS.get(row["method"], row["method"]), **scores})
     return pd.DataFrame(table)
 
 
@@ -182,16 +181,6 @@ def force_arrows(results: Results, tests: Mapping[str, Orbits]) -> Figure:
     return plots.legend(figure)
 
 
-def planet_scores(results: Results) -> Figure:
-    """ρ and MAPE for each planet, method and encoding."""
-    planets = [name for name in results.levels("planet") if name != "all"]
-    scores = {}
-    for method in ("probe", "full", "untrained", "raw_input"):
-        for encoding, rows in results.where(method=method).groups("encoding").items():
-            scores[encoding, method] = [mean_scores(rows, planet=name) for name in planets]
-    return score_panels(scores, planets)
-
-
 def protocol_table(results: Results, *, judged: bool) -> pd.DataFrame:
     """For each encoding and protocol, the quantities of claim S1 and, if it is `judged`, the verdict they would get."""
     table = []
@@ -209,19 +198,18 @@ def step_sweep(sweep: Results, model_step: float = STEP) -> Figure:
     """The probe's scores against the number of steps in one orbit, a line for each planet."""
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.6))
     colours = (style.GREY, style.ORANGE, style.BLUE, style.RED, style.OLIVE, style.GREEN, style.SKY, style.INDIGO)
-    drawn = []
+    drawn: dict[str, list[Estimate]] = {name: [] for name in SCORE_LABELS}
     for (planet, rows), colour in zip(sweep.groups("planet").items(), colours, strict=False):
         period = Planet.named(planet).period
         steps = sorted(set(rows.values("step", swept=True)))
-        line = [mean_scores(rows, step=step) for step in steps]
-        dot = mean_scores(rows, step=LONG_STEP)
-        drawn += [*line, dot]
         for axes, name in zip(panels, SCORE_LABELS, strict=True):
-            axes.plot(period / np.array(steps), [each[name].value for each in line], color=colour, lw=1, label=planet)
-            axes.plot(period / LONG_STEP, dot[name].value, "o", color=colour, mec="white", ms=7, zorder=3)
+            *line, dot = (rows.mean(name, step=step) for step in [*steps, LONG_STEP])
+            axes.plot(period / np.array(steps), [each.value for each in line], color=colour, lw=1, label=planet)
+            axes.plot(period / LONG_STEP, dot.value, "o", color=colour, mec="white", ms=7, zorder=3)
+            drawn[name] += [*line, dot]
     for axes, name in zip(panels, SCORE_LABELS, strict=True):
         axes.axvspan(*PRETRAINING_PERIODS / model_step, color=style.GREY, alpha=0.15, lw=0, label="Seen in pretraining")
         axes.set_xlabel("steps in one orbit")
         plots.log_axis(axes, "x")
-        score_axis(axes, name, [each[name] for each in drawn])
+        score_axis(axes, name, drawn[name])
     return plots.legend(figure, 5)

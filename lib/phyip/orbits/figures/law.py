@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from phyip import style
-from phyip.orbits.claims import KEEPS, KINDS, PHASES, READOUTS, abroad, phase, slope
+from phyip.orbits.claims import KINDS, PHASES, abroad, fit_answer, phase, slope
 from phyip.orbits.figures.parts import TITLES, arrows
 from phyip.orbits.simulation import G, Orbits
 from phyip.orbits.small import EXTENT, ONE_STAR, ONE_STAR_STEP
@@ -220,17 +220,22 @@ def _cell(axes: Axes, x: int, y: int, cell: Results) -> None:
     for row, rungs in enumerate(cell.groups("backbone").values()):
         for column, answer in enumerate(rungs.values("answer")):
             marks = style.ANSWERS.get(answer, style.ANSWERS["unclear"])
-            axes.plot(x + 0.15 * (column - 2), y - 0.34 + 0.14 * row, color=style.INK, ms=5, mew=0.8, **marks)
-    home = cell.mean("newton", shown=-2).value
-    away = abroad(cell, "newton").value
-    axes.text(x, y + 0.26, f"home {home:.0f}%\nabroad {away:.0f}%", ha="center", va="center", size=8.5)
+            axes.plot(x + 0.15 * (column - 2), y - 0.39 + 0.1 * row, color=style.INK, ms=5, mew=0.8, **marks)
+    power = f"p = {cell.mean('exponent').value:.2f}".replace("-", "−")
+    lines = [
+        f"home {cell.mean('newton', shown=-2).value:.0f}%",
+        f"abroad {abroad(cell, 'newton').value:.0f}%",
+        {"yes": power, "unclear": f"{power}, unclear", "no": "no power law fits"}[fit_answer(cell)],
+        f"valid steps: {cell.mean('valid').value:.0f}",
+    ]
+    axes.text(x, y + 0.17, "\n".join(lines), ha="center", va="center", size=7.8)
 
 
 def phase_diagram(cells: Results) -> Figure:
-    """A cell for each context and kind of input, with each seed's five answers."""
+    """A cell for each context and kind of input, with each seed's five answers, and what `examine` found."""
     contexts = cells.levels("context")
     inputs = list(cells.groups("bins", "noise"))
-    figure, axes = plt.subplots(figsize=(style.WIDTH, 1.2 + 1.1 * len(contexts)))
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 1.2 + 1.35 * len(contexts)))
     for (context, bins, noise), cell in cells.groups("context", "bins", "noise").items():
         _cell(axes, inputs.index((bins, noise)), contexts.index(context), cell)
     axes.set(xlim=(-0.5, len(inputs) - 0.5), ylim=(len(contexts) - 0.5, -0.5), ylabel="positions of context")
@@ -244,35 +249,23 @@ def phase_diagram(cells: Results) -> Figure:
     return figure
 
 
-def keeping(cells: Results) -> str:
-    """A sentence that lists the cells whose models keep the law abroad."""
-    names = []
-    for (context, bins, noise), cell in cells.groups("context", "bins", "noise").items():
-        if phase(cell) == KEEPS:
-            real = f"a noise of {noise:g} AU" if noise else "exact inputs"
-            inputs = f"{bins} bins" if bins else real
-            names.append(f"a context of {context} with {inputs}")
-    return f"Newton's law is kept abroad only by {' and '.join(names)}." if names else "No cell keeps the law abroad."
-
-
-def description_table(results: Results) -> pd.DataFrame:
-    """The R² for the force and for the ellipse, at each context, and the same before pretraining."""
-    table = []
-    for context, rows in results.groups("context").items():
-        targets = rows.levels("target")
-        trained = {name.capitalize(): rows.mean("r2", target=name) for name in targets}
-        untrained = {f"{name.capitalize()}, untrained": rows.mean("untrained", target=name) for name in targets}
-        table.append({"Context": context, **trained, **untrained})
-    return pd.DataFrame(table)
-
-
-def rung_table(ladders: Results, **titles: str) -> pd.DataFrame:
-    """The answers to each question, counted over seeds, with a row for each combination of the labels in `titles`."""
-    table = []
-    for rows in ladders.groups(*titles).values():
-        labels = {title: str(rows.rows[0][label]) for label, title in titles.items()}
-        table.append(labels | plots.answer_counts(rows))
-    return pd.DataFrame(table)
+def examined_table(results: Results) -> pd.DataFrame:
+    """What `examine` found for each forecaster at each context, with its error abroad."""
+    names = KINDS | {"truth": "True simulator", "extrapolation": "Extrapolation", "transformer": "Transformer"}
+    cases = results.groups("context", "name")
+    return pd.DataFrame(
+        {
+            "Context": context,
+            "Forecaster": names[name],
+            "p": "n/a" if fit_answer(rows) == "no" else rows.mean("exponent"),
+            "Confirmed": plots.counted(rows.values("fits")),
+            "Response": rows.mean("gain"),
+            "Like the truth's": plots.counted(rows.values("responds")),
+            "Abroad": abroad(rows, "newton").value,
+            "Valid steps": rows.mean("valid"),
+        }
+        for (context, name), rows in sorted(cases.items(), key=lambda case: case[0][0])
+    )
 
 
 def exponent_table(controls: Results) -> pd.DataFrame:
@@ -287,15 +280,6 @@ def exponent_table(controls: Results) -> pd.DataFrame:
         }
         for (world, method), rows in controls.groups("world", "method").items()
     )
-
-
-def readout_table(observed: Results) -> pd.DataFrame:
-    """The error of each way to read the force, after each fine-tune."""
-    table = []
-    for (labels, steps), rows in observed.groups("labels", "steps").items():
-        errors = {words.capitalize(): rows.mean("error", readout=readout) for readout, words in READOUTS.items()}
-        table.append({"Labels": labels, "Steps": steps, **errors})
-    return pd.DataFrame(table)
 
 
 def bias_curves(results: Results) -> Figure:
@@ -314,25 +298,3 @@ def bias_curves(results: Results) -> Figure:
         axes.legend(loc="upper left")
     panels[0].set_ylabel("distance between the predictions")
     return figure
-
-
-def answer(worlds: Results, controls: Results, observed: Results) -> str:
-    """The book's answer in three sentences. The chapter's tables hold each number."""
-    exact = worlds.where(name="continuous", world=-2)
-    home = exact.mean("truth", shown=-2)
-    away = abroad(exact, "newton")
-    ladders = controls.groups("world", "backbone").values()
-    whole = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
-    tuned = observed.where(labels="narrow", steps=min(observed.levels("steps")))
-    broken, fresh, chance = (tuned.mean("error", readout=each).value for each in ("implied", "fresh", "random"))
-    return (
-        "**A good forecaster need not hold the law:** on familiar orbits, the forecast of a transformer on continuous "
-        f"inputs implies the force with a median error of {home.value:.0f}%. Shown orbits under another law, it strays "
-        f"by {away.value:.0f}% from the force that a true Newtonian would give.\n\n"
-        f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
-        "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
-        "and is obeyed.\n\n"
-        "**Fine-tuning such a network breaks its forecast, and leaves the force readable:** the forecast then misses "
-        f"it by {broken:.0f}%, while a fresh probe reads it to {fresh:.0f}%, and one on random weights to "
-        f"{chance:.0f}%."
-    )

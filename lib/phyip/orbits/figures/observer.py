@@ -13,37 +13,22 @@ from matplotlib.figure import Figure
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits.figures.parts import (
-    SCORE_LABELS,
-    TITLES,
-    mean_scores,
-    method_name,
-    score_axis,
-    score_panels,
-    score_table,
-)
+from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, Column, mean_table, score_axis, score_table
 from phyip.orbits.simulation import BROAD, OOD, Orbits
 from phyip.orbits.task import force, score
 from phyip.runs import plots
 from phyip.runs.results import Results
 
-_METHOD_SCORES = {"ρ": "pearson_within", "MAPE": "mape", "pooled ρ": "pearson"}
 _MATRICES = {
     "attn.c_attn": "attention in",
     "attn.c_proj": "attention out",
     "mlp.c_fc": "MLP in",
     "mlp.c_proj": "MLP out",
 }
-_CONTROL_SCORES = {"ρ": "pearson_within", "R² within": "r2_within", "MAPE": "mape", "Angle (°)": "angle"}
-CONTROL_FORMATS = dict(zip(_CONTROL_SCORES, ("z.2f", "z.2f", ".0f", ".0f"), strict=True))
+CONTROL_FORMATS = {"ρ": "z.2f", "R² within": "z.2f", "MAPE": ".0f", "Angle (°)": ".0f"}
 _LADDER_METHODS = ("probe", "raw_input", "random_weights", "reference")
 _IMPLIED = "Implied force's error (%)"
 LADDER_FORMATS = {style.LABELS[method]: "z.2f" for method in _LADDER_METHODS} | {_IMPLIED: ",.0f"}
-
-
-def _means(rows: Results, columns: dict[str, str]) -> dict[str, Estimate]:
-    """Each column's mean over backbones, under its heading."""
-    return {title: rows.mean(column) for title, column in columns.items()}
 
 
 def distributions(broad: Orbits, narrow: Orbits) -> Figure:
@@ -114,32 +99,10 @@ def by_set(results: Results, ood: Orbits) -> Figure:
     return plots.legend(figure)
 
 
-def method_table(results: Results, encoding: str, published: dict[str, str]) -> pd.DataFrame:
-    """Each method's scores on one encoding, beside the published ones."""
-    table = []
-    for method, rows in results.where(encoding=encoding).groups("method").items():
-        labels = {TITLES[encoding]: method_name(method), "The paper's ρ, MAPE": published.get(method, "")}
-        table.append(labels | _means(rows, _METHOD_SCORES))
-    return pd.DataFrame(table)
-
-
-def other_targets(results: Results) -> pd.DataFrame:
-    """The scores of each target, encoding and method."""
-    table = []
-    for target, encoding in product(results.levels("target"), results.levels("encoding")):
-        for method, rows in results.where(target=target, encoding=encoding).groups("method").items():
-            name = f"{TITLES[encoding]}: {method_name(method).lower()}"
-            table.append({"Target": target, "Method": name, **_means(rows, _METHOD_SCORES)})
-    return pd.DataFrame(table)
-
-
-def by_block(results: Results) -> Figure:
-    """Each probe's scores at each block."""
-    scores = {}
-    for case, rows in results.groups("encoding", "method").items():
-        scores[case] = [mean_scores(rows, layer=layer) for layer in rows.levels("layer")]
-    count = max(map(len, scores.values()))
-    return score_panels(scores, [str(block) for block in range(count)], xlabel="block", joined=True)
+def method_table(results: Results, **by: str) -> pd.DataFrame:
+    """Each method's scores, for each combination of any other labels `by`."""
+    columns: dict[str, Column] = {"ρ": ("pearson_within", {}), "MAPE": ("mape", {}), "pooled ρ": ("pearson", {})}
+    return mean_table(results, columns, **by, method="Method")
 
 
 def _heat_map(axes: Axes, table: pd.DataFrame, spec: str, **colours: Any) -> None:
@@ -188,24 +151,6 @@ def maps(results: Results, log_force: Array) -> Figure:
     return figure
 
 
-def method_by_data(results: Results) -> Figure:
-    """Every method's scores on each kind of labels."""
-    kinds = results.levels("labels")
-    scores = {}
-    for case, rows in results.groups("encoding", "method").items():
-        scores[case] = [mean_scores(rows, labels=labels) for labels in kinds]
-    return score_panels(scores, [f"{labels} labels" for labels in kinds])
-
-
-def rate_table(results: Results) -> pd.DataFrame:
-    """The learning rate of each method, for one backbone of each encoding."""
-    table = []
-    for (encoding, labels), rows in results.groups("encoding", "labels").items():
-        rates = {style.LABELS[row["method"]]: row["rate"] for row in rows}
-        table.append({"Models": encoding, "Labels": labels, **rates})
-    return pd.DataFrame(table)
-
-
 def control_table(frozen: Results, inputs: Results, laws: Results) -> pd.DataFrame:
     """The scores of the probes on models, of those on lagged inputs, and of the wrong laws."""
     cases = {}
@@ -220,7 +165,9 @@ def control_table(frozen: Results, inputs: Results, laws: Results) -> pd.DataFra
         cases[title] = rows
     for power, rows in laws.groups("power").items():
         cases[f"Wrong law, power {power:+g}"] = rows
-    return pd.DataFrame({"Method": title, **_means(rows, _CONTROL_SCORES)} for title, rows in cases.items())
+    scores = ("pearson_within", "r2_within", "mape", "angle")
+    table = [[title, *map(rows.mean, scores)] for title, rows in cases.items()]
+    return pd.DataFrame(table, columns=["Method", *CONTROL_FORMATS])
 
 
 def along_pretraining(results: Results) -> Figure:
@@ -286,17 +233,6 @@ def worlds(results: Results) -> Figure:
         axes.set(title=title, xlabel="exponent of the model's world", xticks=laws)
     panels[0].set_ylabel("fitted power of r outside the shell")
     return plots.legend(figure)
-
-
-def ladder_table(ladders: Results) -> pd.DataFrame:
-    """For each encoding and split, the answer to each question and the verdict, counted over backbones."""
-    table = []
-    for (encoding, split), rows in ladders.groups("encoding", "split").items():
-        verdicts = plots.counted(rows.values("verdict"))
-        table.append(
-            {"Models, split": f"{TITLES[encoding]}, {split}", **plots.answer_counts(rows), "Verdict": verdicts}
-        )
-    return pd.DataFrame(table)
 
 
 def ladder_scores(ladders: Results) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """What the orbit chapters' pages share: the note on which models they describe, and common marks and tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from html import escape
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,15 @@ from phyip.orbits import backbones
 from phyip.orbits.checkpoints import with_checkpoint
 from phyip.orbits.simulation import LONG_STEP
 from phyip.orbits.stream import LENGTH_SCALE, StreamArchitecture
-from phyip.orbits.task import LongStepSettings, with_long_step
+from phyip.orbits.task import with_long_step
 from phyip.runs import plots
 from phyip.runs.chapter import Chapter
 from phyip.runs.claims import Claim
 from phyip.runs.results import Results
-from phyip.runs.settings import Settings
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
 SCORE_LABELS = {"pearson_within": "ρ within an orbit", "mape": "MAPE (%)"}
+Column = tuple[str, dict[str, Any]]  # what to average, and the labels that select its rows
 SCORE_FORMATS = {"Tokens: ρ": "z.2f", "Tokens: MAPE": ".0f", "Continuous: ρ": "z.2f", "Continuous: MAPE": ".0f"}
 
 
@@ -75,35 +76,37 @@ def choose_models(run: Chapter, checkpoint: str | Path, *, long_step: bool = Fal
     return run
 
 
-def averaged(settings: Settings, encoding: str | None = None) -> str:
-    """Words for a caption that say over which backbones a score of this encoding, or of either, is averaged."""
-    if isinstance(settings, LongStepSettings):
-        return "the mean over backbones"
-    if not backbones.checkpoint_for(settings, encoding or "tokens"):
-        return "the mean of three backbones"
-    return "the checkpoint's own" if encoding else "the checkpoint's own, or the mean of three continuous backbones"
+def _headed(rows: Results, by: Mapping[str, str]) -> dict[str, str]:
+    """The labels that these rows share, in the book's words and under their headings."""
+    words = {"method": style.LABELS, "encoding": TITLES}
+    values = {label: str(rows.rows[0][label]) for label in by}
+    return {by[label]: words.get(label, {}).get(value, value) for label, value in values.items()}
 
 
-def method_name(method: str) -> str:
-    """A method's name in the book. One that a reader added keeps its own."""
-    return style.LABELS.get(method, method)
-
-
-def mean_scores(results: Results, **labels: Any) -> dict[str, Estimate]:
-    """ρ and MAPE of the rows with these labels, as means over backbones."""
-    return {name: results.mean(name, **labels) for name in SCORE_LABELS}
-
-
-def score_table(results: Results, by: str = "method") -> pd.DataFrame:
-    """A row for each value of the label `by`, with ρ and MAPE for each encoding. `SCORE_FORMATS` suits it."""
+def mean_table(results: Results, columns: Mapping[str, Column], **by: str) -> pd.DataFrame:
+    """Means over backbones, with a row for each combination of the labels `by`, which are given with their headings."""
     table = []
-    for label, rows in results.groups(by).items():
-        row: dict[str, Any] = {by.capitalize(): method_name(label)}
-        for encoding, title in TITLES.items():
-            row[f"{title}: ρ"] = rows.mean("pearson_within", encoding=encoding)
-            row[f"{title}: MAPE"] = rows.mean("mape", encoding=encoding)
-        table.append(row)
+    for rows in results.groups(*by).values():
+        means = {heading: rows.mean(column, **labels) for heading, (column, labels) in columns.items()}
+        table.append(_headed(rows, by) | means)
     return pd.DataFrame(table)
+
+
+def rung_table(ladders: Results, **by: str) -> pd.DataFrame:
+    """The audit's answers and any verdicts, counted over backbones, with rows as in `mean_table`."""
+    table = []
+    for rows in ladders.groups(*by).values():
+        verdicts = [row["verdict"] for row in rows if "verdict" in row]
+        last = {"Verdict": plots.counted(verdicts)} if verdicts else {}
+        table.append(_headed(rows, by) | plots.answer_counts(rows) | last)
+    return pd.DataFrame(table)
+
+
+def score_table(results: Results) -> pd.DataFrame:
+    """A row for each method, with ρ and MAPE for each encoding. `SCORE_FORMATS` suits it."""
+    cases = product(TITLES, SCORE_LABELS)
+    columns = [(name, {"encoding": encoding}) for encoding, name in cases]
+    return mean_table(results, dict(zip(SCORE_FORMATS, columns, strict=True)), method="Method")
 
 
 def score_axis(axes: Axes, name: str, estimates: Iterable[Estimate]) -> None:
@@ -127,34 +130,32 @@ def arrows(axes: Axes, position: Array, vectors: Array, method: str, scale: floa
     axes.quiver(*position.T, *vectors.T, color=style.COLOURS[method], width=width, label=label, **lengths, **heads)
 
 
-def score_panels(
-    scores: Mapping[tuple[str, str], Sequence[Mapping[str, Estimate]]],
-    ticks: Sequence[str],
-    *,
-    xlabel: str = "",
-    joined: bool = False,
-) -> Figure:
-    """ρ above MAPE, with a column for each encoding. `scores[encoding, method]` has an entry for each tick.
+def score_panels(results: Results, by: str, tick: Callable[[str], str] = str, *, along: str = "") -> Figure:
+    """Each method's ρ above its MAPE at each value of the label `by`, with a column for each encoding.
 
-    A model with fewer blocks than the other may stop short of the last tick.
+    `tick` words a value. With `along`, which names the axis, the values are a sequence and the dots are joined.
     """
     figure, panels = plt.subplots(2, 2, figsize=(style.WIDTH, 4.8), sharex=True, sharey="row")
-    methods = list(dict.fromkeys(method for _, method in scores))
+    methods = results.levels("method")
+    ticks = [tick(level) for level in results.levels(by)]
     spacing = 0.16 if len(ticks) > 2 else 0.11
-    offsets = (0.04 if joined else spacing) * (np.arange(len(methods)) - (len(methods) - 1) / 2)
+    offsets = (0.04 if along else spacing) * (np.arange(len(methods)) - (len(methods) - 1) / 2)
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if sum(map(len, ticks)) > 40 else {}
     for row, name in zip(panels, SCORE_LABELS, strict=True):
+        drawn = []
         for axes, encoding in zip(row, TITLES, strict=True):
             for method, offset in zip(methods, offsets, strict=True):
-                found = [each[name] for each in scores[encoding, method]]
+                levels = results.where(encoding=encoding, method=method).groups(by)
+                found = [rows.mean(name) for rows in levels.values()]
                 places = np.arange(len(found)) + offset
-                plots.dots(axes, places, found, ms=4.5, ls="-" if joined else "", **plots.look(method))
+                plots.dots(axes, places, found, ms=4.5, ls="-" if along else "", **plots.look(method))
+                drawn += found
             axes.set_xticks(range(len(ticks)), ticks, **slanted)
             axes.grid(axis="y", alpha=0.25)
             if name == "mape":
                 axes.axhline(100, color=style.GREY, lw=0.8, ls=":", label="Always answering 0")
-                axes.set_xlabel(xlabel)
+                axes.set_xlabel(along)
             else:
                 axes.set_title(TITLES[encoding])
-        score_axis(row[0], name, [each[name] for found in scores.values() for each in found])
+        score_axis(row[0], name, drawn)
     return plots.legend(figure, 3 if len(methods) > 4 else 5)
