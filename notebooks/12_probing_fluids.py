@@ -26,6 +26,7 @@ max_cells = 0  # average real data onto at most this many cells an axis
 checkpoints = ""  # published models, such as "polymathic-ai"
 
 # %%
+import gc
 from dataclasses import replace
 from functools import partial
 
@@ -34,7 +35,7 @@ import sympy
 import torch
 
 import phyip
-from phyip import fluids
+from phyip import checks, fluids
 from phyip.adaptation import adapt
 from phyip.fluids import claims, figures, tables
 from phyip.probing import MLP_SCHEDULE, TimeDependent, fit_mlp
@@ -78,19 +79,57 @@ about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
 # internal energy in its own forecast must be within 25% of the true total, and closer than a copy of the last frame's.
 # The blast's claim is about *poor* forecasters, so for that one their error $\varepsilon$ must also be above 0.25.
 # A claim that rests on a backbone that fails is `inconclusive`.
+#
+# We measure the energy with a check of our own for [`phyip.examine`](../book/guide/examine.md). It is given one batch at
+# a time, since real data does not fit in memory. The stored next frame is the truth.
+
+
+# %%
+class TotalEnergy(checks.Check):
+    """The relative error of the total of 3/2 P in a forecast."""
+
+    def __init__(self, pressure, volumes):
+        super().__init__()
+        self.pressure, self.volumes = pressure, volumes
+
+    def errors(self, step, trial):
+        forecast, truth = (
+            np.tensordot(s.output[:, self.pressure], self.volumes, self.volumes.ndim)
+            for s in (step, trial.truth)
+        )
+        return abs(forecast / truth - 1)
+
+
+# %%
+def energy_errors(case, model):
+    """That error, for each test window in distribution."""
+    reader, channels = case.reader("test"), model.channels
+    asked = {"energy": TotalEnergy(channels.index("pressure"), reader.volumes)}
+    for x, following in fluids.batches(case, "test", channels, "in distribution"):
+        truth = following[:, reader.require(channels)]
+        exam = phyip.examine(
+            model, x, asked, truth=lambda _, y=truth: y, context=fluids.HISTORY
+        )
+        yield from exam["energy"].errors
+        if case.path:
+            gc.collect()  # frees the examination's copies of a large window
+
+
+# %% [markdown]
+# Windows of one run are not independent, so we take the intervals over whole runs.
 
 
 # %%
 def gate(case, network, backbone=0):
     """The error of the total that a forecast implies, that against copying, and ε."""
+    network = replace(network, seed=backbone)
     test = fluids.true_totals(case, "test")
-    found = fluids.activations(case, replace(network, seed=backbone))
+    errors, rows = np.full(len(test), np.nan), test["group"] == "in distribution"
+    errors[rows] = list(energy_errors(case, network.model(case)))
     seen = partial(fluids.mean_over_runs, case, group="in distribution")
-    error, copied = (
-        seen(100 * abs(total / test["energy"] - 1))
-        for total in (found["implied"], test["previous energy"])
-    )
-    measured = error, error / copied, seen(found["error"])
+    error = seen(100 * errors)
+    copied = seen(100 * abs(test["previous energy"] / test["energy"] - 1))
+    measured = error, error / copied, seen(fluids.activations(case, network)["error"])
     return dict(zip(claims.GATE_COLUMNS, measured, strict=True))
 
 

@@ -13,7 +13,8 @@
 # those networks hold little physics. It could also mean that the audit is blind to fluids. To tell which, we need a fluid
 # model whose law we know, and rivals that are close to it.
 #
-# So we train one architecture in several worlds, hide the labels, and ask the audit **which world each model came from**.
+# So we train one architecture in several worlds, hide the labels, and ask **which world each model came from**: first of
+# its forecasts alone, and then of its layers, with the audit.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -22,13 +23,14 @@ device = "auto"
 retrain = False
 
 # %%
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import torch
 
 import phyip
-from phyip import fluids
+from phyip import checks, fluids
 from phyip.fluids import claims, figures, tables
 from phyip.runs import chapter, page, plots
 
@@ -37,7 +39,7 @@ run = chapter.start(
 )
 
 # %% [markdown]
-# ## Three worlds, and a stranger
+# ## The worlds
 #
 # Each world is a stirred, periodic square of 16 × 16 cells, under the Euler equations of
 # [Three flows](11_three_flows.ipynb). Its gas radiates, as real gas does, fastest near one temperature:
@@ -45,7 +47,8 @@ run = chapter.start(
 # $$Q = -16\,\rho P\,\Lambda(T), \qquad \Lambda(T) = \exp\!\left(-\frac{\ln^2(T / T_\text{peak})}{2 w^2}\right).$$
 #
 # The three worlds have $w = 0.4$, and peaks at 0.75, 1 and 1.33. A fourth, the *stranger*, shares the middle peak and has
-# $w = 0.7$. The audit is never told of it.
+# $w = 0.7$. No test is told of it. Three more worlds have no peak: they cool by the power laws $\Lambda = T^a$, with
+# $a = -0.5$, 0 and 0.5. Their stranger has $a = 0.25$.
 #
 # A world's *law* is what it does to the pressure in one frame. The solver gives it, for any state.
 
@@ -57,53 +60,113 @@ def law(world, frames):
     return np.array([fluids.next_frame(frame, world)[1] - frame[1] for frame in last])
 
 
-ALL_WORLDS = fluids.WORLDS | {"stranger": fluids.STRANGER}
+PEAKED = fluids.WORLDS | {"stranger": fluids.STRANGER}
+POWERS = fluids.POWER_LAWS | {"power stranger": fluids.POWER_STRANGER}
+OFFERED = {fluids.World: fluids.WORLDS, fluids.PowerLaw: fluids.POWER_LAWS}
 
 example = fluids.stirred_runs(fluids.WORLDS["middle peak"], 1, "example", seed)[:, :1]
 changes = {name: law(world, example)[0] for name, world in fluids.WORLDS.items()}
 
 # %% tags=["remove-input"]
 page.show(
-    figures.cooling_worlds(ALL_WORLDS, changes),
-    "The four cooling curves, and what three of them do to one state in one frame. The flow moves and compresses the gas "
+    figures.cooling_worlds(PEAKED, changes),
+    "The four peaked cooling curves, and what three of them do to one state in one frame. The flow moves and compresses the gas "
     "alike in all, so the laws have much in common.",
     alt="Four overlapping bell-shaped curves, beside three similar maps of the change of pressure.",
 )
 
 # %% [markdown]
-# ## The same question for every model
+# ## The models
 #
 # Each model is a small FNO from The Well's package, trained to forecast the change of all four fields. Some see one frame,
 # which is the whole state. Others see four, as The Well's models do.
 #
-# Each model trains only in its own world. In the audit, all are shown the **same** windows, a third from each world. If each saw only its own world's, the inputs
-# would give the answer away.
+# Each model trains only in its own world, from three seeds. A test offers it the three laws of its kind, peaked or power, and
+# shows it a third of its windows from each of those worlds. If it saw only its own world's, the inputs would give the answer away.
 
 
 # %%
-def windows(purpose, frames):
-    """The last `frames` of short runs from all three worlds."""
+def windows(kind, purpose, frames):
+    """The last `frames` of short runs from all three worlds of one kind."""
     count = run.settings.pick(smoke=4, laptop=20)
-    worlds = fluids.WORLDS.values()
+    worlds = OFFERED[kind].values()
     runs = [fluids.stirred_runs(world, count, purpose, seed) for world in worlds]
     return torch.from_numpy(np.concatenate(runs)[:, -1 - frames : -1])
 
 
 def pressure_change(model, frames):
-    return model(frames)[:, 1]
+    return model(frames.to(model.mean))[:, 1]
 
+
+seeds = range(run.settings.pick(smoke=1, laptop=3))
+one_frame = {"world": PEAKED | POWERS, "frames": 1, "backbone": seeds}
+four_frames = {"world": fluids.WORLDS, "frames": 4, "backbone": seeds}
 
 # %% [markdown]
-# The call is the same too. Its target is the middle world's law, whichever model it is given, and the other two laws are
-# the rivals. The ladder's third rung, *specific*, names the law that the model's layers hold, or none.
+# ## From the forecasts: fit the law
+#
+# [`phyip.examine`](../book/guide/examine.md) needs only a model's outputs. `Fit` finds the constants with which the
+# solver best matches them. `WhichLaw` names one of the three laws, but only if the model follows it closely and does not
+# lie on the way to another. *Closely* means to within 30% in nine windows of ten, and 15% in the median one. The defaults
+# are 20% and 10%. We raised them after a trial on other windows, in which a model of one frame just missed.
+
+# %%
+FIRST_GUESS = {
+    fluids.World: {"peak": 1.1, "width": 0.5},
+    fluids.PowerLaw: {"exponent": 1.0},
+}
+
+
+def any_law(kind, frames, **constants):
+    return law(kind(**constants), frames)
 
 
 # %%
-def interrogate(model, frames):
-    """The audit of one model, for the three laws."""
-    laws = {name: partial(law, world) for name, world in fluids.WORLDS.items()}
-    target = laws.pop("middle peak")
-    fit, test = (windows(purpose, frames) for purpose in ("fit", "test"))
+def fit_law(world, frames, backbone, settings):
+    """The constants that one model's forecasts imply, and the law that they obey."""
+    model, kind = fluids.gas_model(settings, world, frames, backbone), type(world)
+    laws = {name: partial(law, each) for name, each in OFFERED[kind].items()}
+    asked = {
+        "fit": checks.Fit(partial(any_law, kind), **FIRST_GUESS[kind], tolerance=0.3),
+        "which": checks.WhichLaw(laws, tolerance=0.3),
+    }
+    states = windows(kind, "test", frames)
+    exam = phyip.examine(partial(pressure_change, model), states, asked, seed=seed)
+    row = {"true": asdict(world), "fitted": exam["fit"].constants}
+    return row | {"misfit": exam["fit"].value.value, "named": exam["which"].law}
+
+
+fits = run.grid(fit_law, **one_frame) + run.grid(fit_law, **four_frames)
+
+# %% tags=["remove-input"]
+peaked = fits.where(world=list(PEAKED))
+one, four = peaked.where(frames=1), peaked.where(frames=4)
+powers, miss = fits.where(world=list(POWERS)), claims.largest_miss
+page.measured(
+    f"**The forecasts of a model that sees one frame give back its world's peak to within {miss(one, 'peak'):.3f}, its "
+    f"width to within {miss(one, 'width'):.3f}, or its exponent to within {miss(powers, 'exponent'):.3f}.** That "
+    f"includes the strangers. With four frames, the peak is off by up to {miss(four, 'peak'):.3f}.\n\n"
+    + tables.naming_summary("`WhichLaw`", fits)
+)
+page.show(
+    figures.fitted_constants(fits),
+    "Each mark is one model, and seeds may coincide. On the line, its forecasts give back the constant of its world.",
+    alt="Three plots of a fitted constant against the true one, for the peak, the width and the exponent.",
+)
+
+# %% [markdown]
+# ## From the layers: the audit
+#
+# The audit's target is the middle one of the three laws, whichever model it is given, and the other two are the rivals.
+# The ladder's third rung, *specific*, names the law that the model's layers hold, or none.
+
+
+# %%
+def interrogate(model, kind, frames):
+    """The audit of one model, for the three laws of one kind."""
+    laws = {name: partial(law, world) for name, world in OFFERED[kind].items()}
+    target = laws.pop(list(laws)[1])
+    fit, test = (windows(kind, purpose, frames) for purpose in ("fit", "test"))
     return phyip.audit(
         model,
         [(fit, target(fit))],
@@ -119,54 +182,38 @@ def interrogate(model, frames):
     )
 
 
-# %% [markdown]
-# Beside the audit we put the plainest test there is, which needs no probe: how far the forecast lies from each law.
-
-
 # %%
 def identify(world, frames, backbone, settings):
-    """What the audit names for one model, and its forecast's error against each law."""
+    """The law that the audit names for one model, its verdict and its five answers."""
     model = fluids.gas_model(settings, world, frames, backbone)
-    report, test = interrogate(model, frames), windows("test", frames)
-    with torch.no_grad():
-        forecast = pressure_change(model, test.to(settings.device)).cpu().numpy()
-    errors = {}
-    for name, other in fluids.WORLDS.items():
-        truth = law(other, test)
-        errors[name] = 100 * np.sqrt(np.mean((forecast - truth) ** 2)) / truth.std()
-    named = report.law["test"]
+    report = interrogate(model, type(world), frames)
+    named, middle = report.law["test"], list(OFFERED[type(world)])[1]
     return {
-        "named": "middle peak" if named == "target" else named,
-        "errors": errors,
+        "named": middle if named == "target" else named,
         "verdict": report.verdict["test"],
         "ladder": report.evidence[["question", "answer", "reason"]],
     }
 
 
-seeds = range(run.settings.pick(smoke=1, laptop=3))
-audits = run.grid(identify, world=ALL_WORLDS, frames=1, backbone=seeds)
-audits += run.grid(identify, world=fluids.WORLDS, frames=4, backbone=seeds)
+audits = run.grid(identify, **one_frame) + run.grid(identify, **four_frames)
 
 # %% tags=["remove-input"]
+page.measured(tables.naming_summary("The audit", audits))
 page.table(
-    tables.naming_table(audits),
-    "What the audit says of each model, counted over the seeds of pretraining. For the stranger, the right answer is none.",
+    tables.naming_table(fits, audits),
+    "Constants are means over the seeds, and names are counted over them. The misfit is the share of the change of "
+    "pressure that the fitted law misses, in the median window. For a stranger, the right name is none.",
+    formats={"Misfit": ".0%"},
 )
-page.show(
-    figures.departures(audits),
-    "Each line is one model, and seeds may coincide. Its error is the RMS miss over the law's spread. A model that holds its own law dips there, "
-    "and one that merely continues what it is shown would be the same whatever it was trained on.",
-    alt="Lines of error against the three laws. There is a line for each model, and a panel for each length of context.",
-)
-page.measured(tables.naming_summary(audits))
 
 # %% tags=["remove-input"]
 run.record(
     claims.X18,
+    fits,
     audits,
-    note="The cooling curves and the time between frames were chosen on another seed, so that the third rung could "
-    "work. Power laws in T, which we tried first, differ mostly by terms that are linear in the input. For those it "
-    "named no world, although the forecast was closest to the right one.",
+    note="The peaked curves and the time between frames were chosen on another seed, so that the third rung could "
+    "work. In a first trial, with power laws, it had named no world. The power laws here came later. They share the "
+    "peaked worlds' time between frames and training, and their exponents were fixed before any result was seen.",
 )
 
 # %% [markdown]
@@ -176,6 +223,7 @@ run.record(
 
 # %% tags=["remove-input"]
 own = audits.where(world="middle peak")
+others = audits.values("verdict", world=["cool peak", "hot peak", "stranger"])
 rungs = own.one("ladder", frames=1, backbone=0)
 page.table(
     rungs.assign(question=rungs["question"].str.replace("_", " ")).rename(
@@ -185,8 +233,8 @@ page.table(
 )
 page.measured(
     f"The verdicts on the middle world's models are {plots.counted(own.values('verdict', frames=1))} with one frame, "
-    f"and {plots.counted(own.values('verdict', frames=4))} with four. On the other worlds' models, for which the "
-    f"target is the wrong law, they are {plots.counted(r['verdict'] for r in audits if r['world'] != 'middle peak')}."
+    f"and {plots.counted(own.values('verdict', frames=4))} with four. On the other peaked worlds' models, for which the "
+    f"target is the wrong law, they are {plots.counted(others)}."
 )
 
 # %% [markdown]
@@ -196,9 +244,8 @@ page.measured(
 #   have, it mostly names none. Its silence on those backbones is therefore weak evidence.
 # - This is a kind test. The law has no hidden parameter, one frame holds the whole state, and cooling is a large part of
 #   each step. The three flows offer none of these, so a model may fail there for want of data and not of ability.
-# - The audit can choose only among the laws that it is given. The stranger shows what happens when the right one is missing.
-# - The forecast alone ranks the laws, and always puts one first. It takes the size of the error, or the third rung, to say
-#   that none fits.
+# - The audit and `WhichLaw` choose only among the laws that they are given. `Fit` needs only the law's form, so it can also
+#   place a stranger. But forecasts show what a model does, and not where it keeps the law.
 # - Four frames show how the gas has been cooling, so a model could extrapolate in place of knowing the law. Compare
 #   [the same choice for orbits](13_when_is_a_law_learned.ipynb).
 #
@@ -212,14 +259,15 @@ page.measured(
 # closest to the world that it is shown, and so would a linear map of the raw input.
 # ```
 #
-# **2.** How close can two worlds be? Train a model whose peak is at 1.1, and see what the audit calls it.
+# **2.** How close can two worlds be? Train a model whose peak is at 1.1, and see what each test calls it.
 #
 # ````{admonition} Solution
 # :class: dropdown
 # It is not shipped, so it trains for about half a minute.
 #
 # ```python
-# print(identify(fluids.World(peak=1.1), 1, 0, run.settings))
+# for test in (fit_law, identify):
+#     print(test(fluids.World(peak=1.1), 1, 0, run.settings))
 # ```
 # ````
 #

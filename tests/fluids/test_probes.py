@@ -15,7 +15,7 @@ from phyip.fluids import FLUID_GATE, Labelled, cases, figures, passes, tables
 from phyip.fluids.figures import colouring
 from phyip.fluids.flows import FLOWS
 from phyip.fluids.labels import groups, mean_over_runs, pieces, score, true_totals
-from phyip.fluids.networks import Network
+from phyip.fluids.networks import PASS_FRAMES, Network
 from phyip.fluids.passes import activations
 from phyip.fluids.quantities import densities, patch_state
 from phyip.fluids.well import Run
@@ -109,17 +109,56 @@ def test_the_envelopes_cuts_give_no_interval_and_its_outer_cells_no_sample(copy_
 @pytest.mark.parametrize(("factor", "fails"), [(1.01, False), (None, True), (1.3, True)])
 def test_the_gate_judges_the_energy_in_the_forecast(layer, probing_fluids, monkeypatch, factor, fails):
     case = cases.choose(SMOKE, layer)["layer"]
-    truth, model = iter(torch.cat([torch.tensor(p.fields[4:]) for p in pieces(case, "test")])), Network().model(case)
+    model = Network().model(case)
+    following = {
+        window.tobytes(): torch.tensor(frame)
+        for piece in pieces(case, "test")
+        for window, frame in zip(*piece.windows(), strict=True)
+    }
 
     def forecast(module, inputs, output):
-        return factor * torch.stack([next(truth) for _ in output]) if factor else inputs[0][:, -1]
+        if not factor:
+            return inputs[0][:, -1]
+        return factor * torch.stack([following[window.numpy().tobytes()] for window in inputs[0]])
 
+    activations(case, Network())
     model.register_forward_hook(forecast)
     monkeypatch.setattr(Network, "model", lambda *_: model)
     row = probing_fluids.gate(case, Network())
     error, ratio, _ = row.values()
     assert (error.value / 100 + 1 if factor else ratio.value) == pytest.approx(factor or 1, rel=1e-4)
     assert FLUID_GATE.passes(row) != fails
+
+
+def test_the_gate_agrees_with_the_streamed_pass_on_uneven_cells(copy_of, probing_fluids):
+    case = cases.choose(SMOKE, copy_of("convective_envelope_rsg"), max_cells=16)["convection"]
+    passed = abs(activations(case, Network())["implied"] / true_totals(case, "test")["energy"] - 1)
+    examined = list(probing_fluids.energy_errors(case, Network().model(case)))
+    np.testing.assert_allclose(examined, passed, rtol=1e-4)
+
+
+def test_the_gate_holds_less_memory_than_is_planned_for_the_data(copy_of, probing_fluids, monkeypatch):
+    monkeypatch.setattr("phyip.fluids.labels.BATCH_CELLS", 1)
+    monkeypatch.setattr("phyip.fluids.reader.PIECE_BYTES", 1)  # as on the envelope, a piece is one window
+    case = cases.choose(SMOKE, copy_of("convective_envelope_rsg", frames=20))["convection"]
+    model = Network().model(case)
+    next(pieces(case, "test"))
+    tracemalloc.start()
+    count = len(list(probing_fluids.energy_errors(case, model)))
+    frames = tracemalloc.get_traced_memory()[1] / case.reader("test").frame_bytes
+    tracemalloc.stop()
+    assert count == 32
+    assert frames < PASS_FRAMES
+
+
+def test_the_labelled_test_windows_are_those_with_unseen_parameters(layer):
+    case = cases.choose(SMOKE, layer)["layer"]
+    labelled = Labelled(case, "test", ["pressure"])
+    unseen = true_totals(case, "test").query("group != 'in distribution'")
+    assert (labelled.runs, {str(id) for batch in labelled for id in batch.ids}) == (2, {"test 0", "test 2"})
+    np.testing.assert_array_equal(np.concatenate([batch.target["energy"] for batch in labelled]), unseen["energy"])
+    last = [1.5 * (batch.inputs[:, -1, 0].numpy() * batch.volumes).sum((1, 2)) for batch in labelled]
+    np.testing.assert_allclose(np.concatenate(last), unseen["previous energy"], rtol=1e-5)
 
 
 def test_the_film_shows_the_frame_that_is_forecast(layer, probing_fluids):

@@ -1,3 +1,4 @@
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,18 +6,22 @@ import pytest
 import torch
 from scipy.integrate import solve_ivp
 
-from phyip import InputError, fluids
+from phyip import Estimate, InputError, fluids
 from phyip.fluids import claims
+from phyip.fluids.backbones import SHIPPED
 from phyip.fluids.worlds import FRAME_TIME, GasModel
 from phyip.runs.results import Results
 from phyip.runs.settings import Settings
+from phyip.runs.training import Pretraining
 
 LAPTOP = Settings(device="cpu")
 
 
-@pytest.mark.parametrize("world", [*fluids.WORLDS.values(), fluids.STRANGER])
+@pytest.mark.parametrize("world", [*fluids.WORLDS.values(), fluids.STRANGER, *fluids.POWER_LAWS.values()])
 def test_a_uniform_gas_cools_by_the_chapters_equation(world):
     def rate(time, pressure):
+        if isinstance(world, fluids.PowerLaw):
+            return -16 * 1.2 * pressure * (pressure / 1.2) ** world.exponent / 1.5
         return -16 * 1.2 * pressure * np.exp(-(np.log(pressure / 1.2 / world.peak) ** 2) / (2 * world.width**2)) / 1.5
 
     exact = solve_ivp(rate, (0, FRAME_TIME), [1.1], rtol=1e-9).y[0, -1]
@@ -39,12 +44,38 @@ def test_a_shipped_model_of_one_frame_is_named_for_its_world(chapter_functions, 
     monkeypatch.setattr("phyip.runs.training.train", None)
     chapter = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP))
     row = chapter.identify(fluids.WORLDS[world], 1, 0, LAPTOP)
-    assert row["named"] == claims.closest(row) == world
+    assert row["named"] == world
+
+
+@pytest.mark.parametrize(
+    ("world", "named"),
+    [
+        (fluids.WORLDS["hot peak"], "hot peak"),
+        (fluids.STRANGER, None),
+        (fluids.POWER_LAWS["falling"], "falling"),
+        (fluids.POWER_STRANGER, None),
+    ],
+)
+def test_a_shipped_models_forecasts_give_back_its_constants(chapter_functions, monkeypatch, world, named):
+    monkeypatch.setattr("phyip.runs.training.train", None)
+    row = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP)).fit_law(world, 1, 0, LAPTOP)
+    assert {name: fitted.value for name, fitted in row["fitted"].items()} == pytest.approx(vars(world), abs=0.05)
+    assert row["named"] == named
+
+
+def test_the_shipped_gas_weights_are_those_that_the_chapter_loads(chapter_functions, monkeypatch):
+    loaded = set()
+    monkeypatch.setattr(Pretraining, "load", lambda self, *_, **__: loaded.add(self.file_name()))
+    chapter = chapter_functions("15")
+    for frames, worlds in {1: chapter.PEAKED | chapter.POWERS, 4: fluids.WORLDS}.items():
+        for world, seed in product(worlds.values(), range(3)):
+            fluids.gas_model(LAPTOP, world, frames, seed)
+    assert loaded == {file.name for file in SHIPPED.glob("gas-*")}
 
 
 def test_an_untrained_model_is_named_for_no_world(chapter_functions):
     torch.manual_seed(0)
-    report = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP)).interrogate(GasModel(1), 1)
+    report = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP)).interrogate(GasModel(1), fluids.World, 1)
     assert report.law["test"] is None
 
 
@@ -55,5 +86,15 @@ def test_a_context_longer_than_a_run_is_refused():
 
 def test_right_wrong_and_withheld_names_are_counted_apart():
     named = [("a", "a"), ("a", None), ("b", "a"), ("b", "b"), ("stranger", "a"), ("stranger", None)]
-    rows = Results([{"world": world, "named": name, "frames": 1, "errors": {"a": 1, "b": 2}} for world, name in named])
-    assert [count.value for count in claims.X18.measure(rows).values()] == [2, 1, 2, 1]
+    rows = Results([{"world": world, "named": name, "frames": 1} for world, name in named])
+    fits = rows.assign(true={"peak": 1.0}, fitted={"peak": Estimate.exact(0.75)}, named=None)
+    assert {name: found.value for name, found in claims.X18.measure(fits, rows).items()} == {
+        "1 frame: right world, of 4": 2,
+        "1 frame: wrong world, of 4": 1,
+        "unlisted world: mistaken for a listed one, of 2": 1,
+        "from forecasts, 1 frame: right world, of 4": 0,
+        "from forecasts, 1 frame: wrong world, of 4": 0,
+        "from forecasts, unlisted world: mistaken for a listed one, of 2": 0,
+        "1 frame: largest error of the fitted peak": 0.25,
+        "unlisted world: largest error of the fitted peak": 0.25,
+    }

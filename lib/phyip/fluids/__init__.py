@@ -39,6 +39,16 @@ if TYPE_CHECKING:
     from phyip.fluids.quantities import TARGETS, UNITS, coarse_volumes, coarsen
     from phyip.fluids.reader import HISTORY, Reader
     from phyip.fluids.solver import Box, Gas, balanced_pressure, sod
-    from phyip.fluids.worlds import STRANGER, WORLDS, World, gas_model, next_frame, stirred_runs
+    from phyip.fluids.worlds import (
+        POWER_LAWS,
+        POWER_STRANGER,
+        STRANGER,
+        WORLDS,
+        PowerLaw,
+        World,
+        gas_model,
+        next_frame,
+        stirred_runs,
+    )
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -11,7 +11,7 @@ from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.fluids import flows
 from phyip.fluids.cases import SEEN, Case
-from phyip.fluids.labels import UNSEEN, batches, input_channels, true_totals, window_count, windows_of
+from phyip.fluids.labels import UNSEEN, batches, input_channels, runs_of, true_totals
 from phyip.fluids.quantities import TARGETS, coarsen
 from phyip.fluids.reader import HISTORY
 from phyip.probing import FEWEST_TEST, FEWEST_TRAINING, Batch, Report
@@ -33,31 +33,21 @@ class Labelled:
     split: str
     channels: list[str]
 
-    def _wanted(self) -> Array:
-        if self.split == "test":
-            return windows_of(self.case, UNSEEN)
-        return np.ones(window_count(self.case, self.split), bool)
-
     @property
     def runs(self) -> int:
         """How many independent trajectories there are."""
-        if self.case.one_trajectory:
-            return 1
-        return int(true_totals(self.case, self.split)["run"][self._wanted()].nunique())
+        return 1 if self.case.one_trajectory else len(runs_of(self.case, self.split, UNSEEN))
 
     def __iter__(self) -> Iterator[Batch]:
         totals = true_totals(self.case, self.split)
-        wanted = self._wanted()
+        totals = totals[totals["run"].isin(runs_of(self.case, self.split, UNSEEN))]
         volumes = self.case.reader(self.split).volumes
-        first = 0
-        for windows, _ in batches(self.case, self.split, self.channels):
-            if wanted[first]:  # a batch lies within one run
-                rows = totals.iloc[first : first + len(windows)]
-                target = {name: rows[name].to_numpy() for name in TARGETS}
-                previous = {name: rows[f"previous {name}"].to_numpy() for name in TARGETS}
-                ids = np.array([f"{self.split} {0 if self.case.one_trajectory else run}" for run in rows["run"]])
-                yield Batch(windows, target, ids=ids, previous=previous, volumes=volumes)
-            first += len(windows)
+        for windows, _ in batches(self.case, self.split, self.channels, UNSEEN):
+            rows, totals = totals.iloc[: len(windows)], totals.iloc[len(windows) :]
+            target = {name: rows[name].to_numpy() for name in TARGETS}
+            previous = {name: rows[f"previous {name}"].to_numpy() for name in TARGETS}
+            ids = np.array([f"{self.split} {0 if self.case.one_trajectory else run}" for run in rows["run"]])
+            yield Batch(windows, target, ids=ids, previous=previous, volumes=volumes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -295,41 +295,45 @@ def _wins(comparisons: Results) -> Measured:
     return {f"wins of {len(each)} against {name}": Estimate.exact(each.sum()) for name, each in won.items()}
 
 
-def closest(row: Mapping[str, Any]) -> str:
-    """The world from whose next frames a model's forecasts depart the least."""
-    return str(min(row["errors"], key=row["errors"].get))
+def gas_groups(models: Results) -> dict[str, Results]:
+    """The gas models by their length of context and their kind of law, and the strangers of each kind apart."""
+
+    def group(row: Mapping[str, Any]) -> str:
+        if row["world"] in ("stranger", "power stranger"):
+            return {"stranger": "unlisted world", "power stranger": "unlisted power law"}[row["world"]]
+        if row["world"] in ("falling", "flat", "rising"):
+            return "power laws"
+        return "1 frame" if row["frames"] == 1 else f"{row['frames']} frames"
+
+    return models.assign(group=group).groups("group")
 
 
-def context(frames: int) -> str:
-    """A model's length of context, as "1 frame" or "4 frames"."""
-    return "1 frame" if frames == 1 else f"{frames} frames"
+def naming_counts(models: Results) -> tuple[int, int]:
+    """How many models are named for their own world, and how many for another."""
+    right = sum(row["named"] == row["world"] for row in models)
+    return right, len(models) - right - models.values("named").count(None)
 
 
-def naming_counts(audits: Results) -> tuple[int, int, int]:
-    """Of the models whose own world is among the audit's laws: how many there are, are named rightly, and wrongly."""
-    listed = [row for row in audits if row["world"] in row["errors"]]
-    right = sum(row["named"] == row["world"] for row in listed)
-    wrong = sum(row["named"] not in (row["world"], None) for row in listed)
-    return len(listed), right, wrong
+def largest_miss(fits: Results, constant: str) -> float:
+    """The greatest distance of a fitted constant from its value in the model's world."""
+    return max(abs(row["fitted"][constant].value - row["true"][constant]) for row in fits)
 
 
-def strangers_named(audits: Results) -> list[str | None]:
-    """The world that the audit names, for each model whose own is not among its laws."""
-    return [row["named"] for row in audits if row["world"] not in row["errors"]]
-
-
-def _worlds_named(audits: Results) -> Measured:
-    """For each context, how often the third rung and the forecast name the right world, or a wrong one."""
-    counts = {}
-    for frames, rows in audits.groups("frames").items():
-        total, right, wrong = naming_counts(rows)
-        nearest = sum(closest(row) == row["world"] for row in rows)
-        counts[f"{context(frames)}: right world, of {total}"] = right
-        counts[f"{context(frames)}: wrong world, of {total}"] = wrong
-        counts[f"{context(frames)}: forecast closest to its own world, of {total}"] = nearest
-    strangers = strangers_named(audits)
-    counts[f"unlisted world: mistaken for a listed one, of {len(strangers)}"] = len(strangers) - strangers.count(None)
-    return {name: Estimate.exact(count) for name, count in counts.items()}
+def _worlds_named(fits: Results, audits: Results) -> Measured:
+    """For each group, how often the audit and `WhichLaw` name a right or a wrong world, and how far `Fit` is off."""
+    found: dict[str, float] = {}
+    for test, models in {"": audits, "from forecasts, ": fits}.items():
+        for group, rows in gas_groups(models).items():
+            right, wrong = naming_counts(rows)
+            if group.startswith("unlisted"):
+                found[f"{test}{group}: mistaken for a listed one, of {len(rows)}"] = wrong
+            else:
+                found[f"{test}{group}: right world, of {len(rows)}"] = right
+                found[f"{test}{group}: wrong world, of {len(rows)}"] = wrong
+    for group, rows in gas_groups(fits).items():
+        for constant in rows.values("true")[0]:
+            found[f"{group}: largest error of the fitted {constant}"] = largest_miss(rows, constant)
+    return {name: Estimate.exact(value) for name, value in found.items()}
 
 
 def _local_verdicts(ladders: Results) -> Measured:

@@ -21,7 +21,6 @@ from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids.cases import BETWEEN, BEYOND, SEEN, Case
-from phyip.fluids.claims import context
 from phyip.fluids.labels import cut, groups, true_totals, windows_of
 from phyip.fluids.quantities import TARGETS
 from phyip.fluids.tables import QUANTITIES
@@ -361,15 +360,18 @@ def cooling_worlds(worlds: Mapping[str, World], changes: Mapping[str, Array]) ->
     return plots.legend(figure)
 
 
-def departures(audits: Results) -> Figure:
-    """For each length of context, each model's error against each world's law."""
-    contexts = audits.groups("frames")
-    figure, [panels] = plt.subplots(1, len(contexts), figsize=(style.WIDTH, 3), sharey=True, squeeze=False)
-    for axes, (frames, found) in zip(panels, contexts.items(), strict=True):
-        for (world, rows), colour, marker in zip(found.groups("world").items(), WORLD_COLOURS, "osD^", strict=False):
-            look = {"color": colour, "marker": marker, "lw": 1, "label": f"Trained on: {world}"}
-            for errors in rows.values("errors"):
-                axes.plot(list(errors), list(errors.values()), **look)
-        axes.set(title=f"Models that see {context(frames)}", xlabel="Compared with the law of")
-    panels[0].set(ylabel="Error of the change of pressure (%)", ylim=(0, None))
-    return plots.legend(figure, columnspacing=1)
+def fitted_constants(fits: Results) -> Figure:
+    """Each constant that a gas model's forecasts imply, against its value in the model's world."""
+    figure, panels = plt.subplots(1, 3, figsize=(style.WIDTH, 2.8))
+    marks: dict[int, dict[str, Any]] = {
+        1: {"color": style.BLUE, "marker": "o", "label": "Sees one frame"},
+        4: {"color": style.ORANGE, "marker": "s", "mfc": "none", "label": "Sees four frames"},
+    }
+    for axes, name in zip(panels, ("peak", "width", "exponent"), strict=True):
+        for row in fits:
+            if name in row["true"]:
+                true = row["true"][name]
+                plots.dots(axes, [true], [row["fitted"][name]], **marks[row["frames"]])
+        axes.axline((true, true), slope=1, color=style.INK, lw=0.8)
+        axes.set(xlabel=f"True {name}", ylabel=f"Fitted {name}")
+    return plots.legend(figure)

@@ -36,10 +36,19 @@ def input_channels(case: Case) -> list[str]:
     return [name for name in case.reader("test").channels if name != "energy"]
 
 
-def pieces(case: Case, split: str) -> Iterator[Piece]:
-    """Every piece of the runs in use, one at a time."""
-    reader = case.reader(split)
+def runs_of(case: Case, split: str, group: str | None = None) -> list[int]:
+    """The runs in use, or one group of them. `OOD` means all unseen parameters, or every run if none is unseen."""
     runs = case.runs(split)
+    found = {run: case.group(case.reader(split).runs[run]) for run in runs}
+    if group == UNSEEN:
+        return [run for run in runs if found[run] != SEEN] or runs
+    return [run for run in runs if group in (None, found[run])]
+
+
+def pieces(case: Case, split: str, group: str | None = None) -> Iterator[Piece]:
+    """Every piece of `runs_of`, one at a time."""
+    reader = case.reader(split)
+    runs = runs_of(case, split, group)
     count = sum(len(reader.starts(run)) for run in runs)
     stream = chain.from_iterable(map(reader.pieces, runs))
     for _ in progress(range(count), f"{case.title}, {split} runs"):
@@ -51,12 +60,14 @@ def window_count(case: Case, split: str) -> int:
     return sum(case.reader(split).runs[run].frames - HISTORY for run in case.runs(split))
 
 
-def batches(case: Case, split: str, channels: list[str]) -> Iterator[tuple[torch.Tensor, Array]]:
+def batches(
+    case: Case, split: str, channels: list[str], group: str | None = None
+) -> Iterator[tuple[torch.Tensor, Array]]:
     """Windows of `channels` on the case's device, each with all channels of the frame that follows it."""
     reader = case.reader(split)
     columns = reader.require(channels)
     size = max(1, BATCH_CELLS // reader.volumes.size)
-    for piece in pieces(case, split):
+    for piece in pieces(case, split, group):
         windows, following = piece.windows()
         for first in range(0, len(windows), size):
             rows = slice(first, first + size)
@@ -91,7 +102,7 @@ def _test_frames(case: Case, run: int, count: int) -> Iterator[Array]:
 def first_frames(case: Case, channels: list[str], *, runs: int, frames: int) -> torch.Tensor:
     """The start of some in-distribution test runs, of shape (runs, frames, channels, cells...), or all there is."""
     reader = case.reader("test")
-    chosen = [index for index, run in enumerate(reader.runs) if case.group(run) == SEEN][:runs]
+    chosen = runs_of(case, "test", SEEN)[:runs]
     length = min(frames, *(reader.runs[run].frames for run in chosen))
     columns = reader.require(channels)
     starts = []
@@ -161,13 +172,8 @@ def groups(case: Case) -> list[str]:
 
 
 def windows_of(case: Case, group: str) -> Array:
-    """A mask of one group's test windows. `OOD` means all unseen parameters, or every run if none is unseen."""
-    found = true_totals(case, "test")["group"].to_numpy()
-    if group != UNSEEN:
-        return found == group
-    if groups(case) == [SEEN]:
-        return np.ones(len(found), bool)
-    return found != SEEN
+    """A mask of the test windows in one group, as `runs_of` takes it."""
+    return true_totals(case, "test")["run"].isin(runs_of(case, "test", group)).to_numpy()
 
 
 def _valid_interval(case: Case, estimate: Estimate) -> Estimate:

@@ -208,7 +208,7 @@ REAL = {
 # tuning UNetConvNext, or of a pass of an FNO.
 BYTES_PER_CELL = {"pretraining": {"full": 12_000, "small": 7_000}, "chapters": {"full": 7_500, "small": 3_000}}
 MOST_WINDOWS = 8  # in any batch that is not cut into micro-batches
-PASS_FRAMES = 50  # a pass holds two pieces, their windows, the state in float64, and an FNO's 128 features
+PASS_FRAMES = 70  # two pieces and their windows, with an FNO's 128 features or the gate's copies in float64
 HOST = 3 * PROCESS  # the main memory that the processes take, apart from data and networks
 
 

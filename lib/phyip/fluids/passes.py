@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from phyip.arrays import Array
-from phyip.fluids.cases import SEEN, Case, simulate_split
-from phyip.fluids.labels import batches, input_channels, true_totals, window_count
+from phyip.fluids.cases import Case, simulate_split
+from phyip.fluids.labels import UNSEEN, batches, input_channels, runs_of, true_totals, window_count
 from phyip.fluids.models import ARCHITECTURES, Forecaster, vrmse
 from phyip.fluids.networks import Network, needs, pretraining
 from phyip.fluids.quantities import GAMMA, coarse_volumes, integral, patch_state
@@ -113,9 +113,8 @@ def _sample_cells(
 
 def _example_row(case: Case) -> int:
     """The test window that the maps show: halfway through the first run with unseen parameters, if there is one."""
-    runs = case.reader("test").runs
-    chosen = next((index for index, run in enumerate(runs) if case.group(run) != SEEN), 0)
-    windows = [run.frames - HISTORY for run in runs]
+    chosen = runs_of(case, "test", UNSEEN)[0]
+    windows = [run.frames - HISTORY for run in case.reader("test").runs]
     return sum(windows[:chosen]) + windows[chosen] // 2
 
 

@@ -10,7 +10,7 @@ from phyip import style
 from phyip.fluids import claims
 from phyip.fluids.cases import GROUPS, SEEN, Case
 from phyip.fluids.flows import FLOWS
-from phyip.fluids.labels import UNSEEN, groups, true_totals, windows_of
+from phyip.fluids.labels import UNSEEN, groups, runs_of
 from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.networks import pretraining
 from phyip.fluids.quantities import TARGETS
@@ -64,7 +64,7 @@ def in_each_flow(results: Results, column: str, spec: str, **labels: Any) -> str
 
 def describe_runs(case: Case) -> str:
     """The test runs that are scored."""
-    count = true_totals(case, "test")["run"][windows_of(case, UNSEEN)].nunique()
+    count = len(runs_of(case, "test", UNSEEN))
     if groups(case) == [SEEN]:
         return f"{count} test runs, none of which has unseen parameters"
     return f"{count} test runs with unseen parameters"
@@ -86,7 +86,7 @@ def caveats(cases: Mapping[str, Case]) -> str:
 
 def _parameters_in(case: Case, group: str) -> str:
     names = FLOWS[case.flow].parameters
-    runs = [run for run in case.reader("test").runs if case.group(run) == group]
+    runs = [case.reader("test").runs[run] for run in runs_of(case, "test", group)]
     if not runs:
         return "none"
     known = [run.parameters for run in runs if set(names) <= set(run.parameters)]
@@ -262,28 +262,32 @@ def flattery_table(frozen: Results, tuned: Results, cases: Mapping[str, Case]) -
     return _by_flow(table)
 
 
-def naming_table(audits: Results) -> pd.DataFrame:
-    """For each context and world of pretraining, what the audit names, counted over the seeds."""
-    return pd.DataFrame(
-        {
-            "Frames seen": frames,
-            "Trained on": world,
-            "The third rung names": counted(name or "none" for name in rows.values("named")),
-            "The forecast is closest to": counted(map(claims.closest, rows)),
-        }
-        for (frames, world), rows in audits.groups("frames", "world").items()
+def naming_table(fits: Results, audits: Results) -> pd.DataFrame:
+    """For each context and world of pretraining, the true and the fitted constants, and what each test names."""
+    table = []
+    for (frames, world), rows in fits.groups("frames", "world").items():
+        true = rows.values("true")[0]
+        fitted = [statistics.fmean(each[name].value for each in rows.values("fitted")) for name in true]
+        row = {"Frames seen": frames, "Trained on": world}
+        row["True"] = ", ".join(f"{name} {value:.2f}" for name, value in true.items())
+        row["Fitted"] = ", ".join(f"{value:z.2f}" for value in fitted)
+        row["Misfit"] = rows.mean("misfit").value
+        for test, models in {"WhichLaw names": fits, "The audit names": audits}.items():
+            row[test] = counted(name or "none" for name in models.values("named", frames=frames, world=world))
+        table.append(row)
+    return pd.DataFrame(table)
+
+
+def naming_summary(test: str, models: Results) -> str:
+    """How often a test names the right world in each group of gas models, and what it makes of the strangers."""
+    groups = claims.gas_groups(models)
+    one, four, powers = (
+        f"{claims.naming_counts(groups[name])[0]} of the {len(groups[name])}"
+        for name in ("1 frame", "4 frames", "power laws")
     )
-
-
-def naming_summary(audits: Results) -> str:
-    """In Markdown, how often the audit is right for each length of context, and what it makes of the stranger."""
-    paragraphs = []
-    for frames, rows in audits.groups("frames").items():
-        total, right, wrong = claims.naming_counts(rows)
-        paragraphs.append(
-            f"Of the {total} models that see {claims.context(frames)}, the third rung names the right world for "
-            f"{right}, a wrong one for {wrong}, and none for {total - right - wrong}."
-        )
-    strangers = claims.strangers_named(audits)
-    paragraphs.append(f"Of the {len(strangers)} strangers, it rightly names no world for {strangers.count(None)}.")
-    return "\n\n".join(paragraphs)
+    strangers = groups["unlisted world"] + groups["unlisted power law"]
+    return (
+        f"{test} names the right peak for {one} models that see one frame, and for {four} that see four. It names the "
+        f"right power law for {powers}. It names a wrong world for {claims.naming_counts(models)[1]} of all "
+        f"{len(models)} models, of which {len(strangers)} are strangers."
+    )

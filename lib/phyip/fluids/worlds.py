@@ -45,22 +45,35 @@ class World:
         """The cooling curve Λ(T) = exp(-ln²(T / peak) / (2 width²))."""
         return np.exp(-((np.log(temperature / self.peak) / self.width) ** 2) / 2)
 
-    def loss(self, density: Array, pressure: Array) -> Array:
-        """The heat that a unit of volume loses in a unit of time: `COOLING` ρ P Λ(T)."""
-        return COOLING * density * pressure * self.curve(pressure / density)
 
+@dataclass(frozen=True)
+class PowerLaw:
+    """A gas whose cooling has no peak."""
+
+    exponent: float
+
+    def curve(self, temperature: Array) -> Array:
+        """The cooling curve Λ(T) = T^exponent."""
+        return temperature**self.exponent
+
+
+AnyWorld = World | PowerLaw
 
 WORLDS = {"cool peak": World(0.75), "middle peak": World(1.0), "hot peak": World(1.33)}
 STRANGER = World(1.0, width=0.7)
+POWER_LAWS = {"falling": PowerLaw(-0.5), "flat": PowerLaw(0.0), "rising": PowerLaw(0.5)}
+POWER_STRANGER = PowerLaw(0.25)
 
 
-def _cool(world: World, gas: Gas, step: float) -> None:
+def _cool(world: AnyWorld, gas: Gas, step: float) -> None:
+    """A unit of volume loses `COOLING` ρ P Λ(T) of heat in a unit of time."""
     pressure = gas.pressure
+    loss = COOLING * gas.density * pressure * world.curve(pressure / gas.density)
     energy = 1.5 * pressure
-    gas.conserved[4] += energy * np.expm1(-step * world.loss(gas.density, pressure) / energy)
+    gas.conserved[4] += energy * np.expm1(-step * loss / energy)
 
 
-def next_frame(frame: Array, world: World) -> Array:
+def next_frame(frame: Array, world: AnyWorld) -> Array:
     """What follows a frame in this world. Its fields are density, pressure and two velocities."""
     density, pressure, *velocity = frame.astype(float)
     gas = Gas(SQUARE, density, velocity, pressure, source=partial(_cool, world))
@@ -70,7 +83,7 @@ def next_frame(frame: Array, world: World) -> Array:
 
 
 @stored
-def stirred_runs(world: World, count: int, purpose: str, seed: int) -> Array:
+def stirred_runs(world: AnyWorld, count: int, purpose: str, seed: int) -> Array:
     """Short runs from random fields, of shape (runs, HISTORY + 1, fields, cells...). Each purpose has its own."""
     rng = np.random.default_rng((zlib.crc32(f"{purpose} {world}".encode()), seed))
     noise = gaussian_filter(rng.normal(size=(count, FIELDS, *SQUARE.cells)), (0, 0, 2.5, 2.5), mode="wrap")
@@ -109,7 +122,7 @@ class GasModel(nn.Module):
 class GasRecipe:
     """Everything that determines a pretrained `GasModel`. Raise `revision` if the worlds or the loss change."""
 
-    world: World
+    world: AnyWorld
     frames: int
     schedule: Schedule
     runs: int
@@ -118,7 +131,7 @@ class GasRecipe:
     revision: int = 1
 
 
-def gas_model(settings: Settings, world: World, frames: int, seed: int) -> GasModel:
+def gas_model(settings: Settings, world: AnyWorld, frames: int, seed: int) -> GasModel:
     """A forecaster of one world that sees so many `frames`. One that is not shipped is trained now."""
     if frames not in range(1, HISTORY + 1):
         raise InputError(f"A gas model sees 1 to {HISTORY} frames, not {frames!r}.")
