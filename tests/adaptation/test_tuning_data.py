@@ -17,7 +17,7 @@ import phyip
 from phyip import Batch, InputError
 from phyip.adaptation import METHODS, Protection, adapt, weight_change
 from phyip.adaptation.labelled import WINDOW, Labelled, Spread
-from phyip.probing import Layout
+from phyip.probing.layout import Layout
 from phyip.training import seeded
 
 with seeded(0):

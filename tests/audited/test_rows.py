@@ -11,7 +11,7 @@ from torch import nn
 import phyip
 from phyip.audited import Row, html, shipped
 from phyip.cli import main
-from phyip.probing import QUESTIONS
+from phyip.probing.questions import QUESTIONS
 from phyip.training import seeded
 
 ROOT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from torch import nn
 
 from phyip import InputError, archive, fit_probe
 from phyip.distributed import Team, share
-from phyip.probing import Moments
+from phyip.probing.ridge import Moments
 from phyip.runs import training as backbones
 from phyip.runs.scale.distributed import joined
 from phyip.runs.settings import Settings

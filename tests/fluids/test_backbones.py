@@ -11,7 +11,7 @@ from phyip.fluids.backbones import Windows
 from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.reader import Reader
 from phyip.fluids.well import read_statistics
-from phyip.probing import affects_output
+from phyip.probing.subject import affects_output
 from phyip.runs.settings import Settings
 
 SMOKE, LAPTOP = Settings("smoke", device="cpu"), Settings(device="cpu")

@@ -17,7 +17,7 @@ from phyip.fluids.cases import Case, choose
 from phyip.fluids.models import ARCHITECTURES, Forecaster, build_network, network_class, vrmse
 from phyip.fluids.networks import needs, network_gigabytes
 from phyip.machine import Machine
-from phyip.probing import recording
+from phyip.probing.capturing import recording
 from phyip.runs import settings
 from phyip.runs.scale import plan
 

@@ -9,7 +9,7 @@ from phyip.fluids import backbones, cases, networks, tables
 from phyip.fluids.models import build_network
 from phyip.fluids.networks import Network
 from phyip.fluids.well import read_statistics
-from phyip.probing import affects_output
+from phyip.probing.subject import affects_output
 from phyip.runs.settings import Settings
 from phyip.training import Schedule, seeded, train
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from phyip import InputError, orbits
-from phyip.probing import TimeDependent
+from phyip.probing.readouts import TimeDependent
 from phyip.runs import Settings
 
 SMOKE = Settings("smoke", device="cpu")

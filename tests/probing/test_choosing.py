@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phyip import InputError, Moments, fit_probe
-from phyip.probing import choose_probe
+from phyip.probing.fitting import choose_probe
 
 
 def layers(seed):

@@ -17,7 +17,7 @@ from torch import nn
 
 import phyip
 from phyip import InputError, Moments, fit_probe
-from phyip.probing import fit_mlp
+from phyip.probing.readouts import fit_mlp
 
 seeds, exponents = st.integers(0, 9999), st.integers(-20, 20)
 WIDTH = 7

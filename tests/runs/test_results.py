@@ -6,7 +6,7 @@ from scipy import stats
 
 import phyip
 from phyip import Estimate, InputError
-from phyip.probing import average
+from phyip.probing.scores import average
 from phyip.runs import Results
 
 ERRORS = {"probe": [1.0, 2.0, 6.0], "full": [2.0, 2.5, 7.0]}

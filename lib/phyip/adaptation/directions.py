@@ -15,7 +15,10 @@ from phyip.adaptation.labelled import regrouped
 from phyip.adaptation.trainable import DifferentiableLayer, too_few_rows
 from phyip.arrays import to_numpy
 from phyip.errors import InputError
-from phyip.probing import Forward, Probe, axis_of_width, capture, editing_each, find_layers, settled_axes
+from phyip.probing.axes import axis_of_width, settled_axes
+from phyip.probing.calling import Forward
+from phyip.probing.capturing import capture, editing_each, find_layers
+from phyip.probing.ridge import Probe
 
 
 def removing(

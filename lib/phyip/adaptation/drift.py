@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from phyip import probing
 from phyip.adaptation import measures
 from phyip.adaptation.measures import Erasure, KernelAlignment, Loss, LossChange
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed
 from phyip.estimate import Estimate
-from phyip.probing import Batch, Forward, Patched, Split, find_layers, frozen, module_of, plain_name, token_mask
+from phyip.probing.axes import settled_axes
+from phyip.probing.batches import Batch, Patched, Split, both, named_targets, patched, require_patch, token_mask
+from phyip.probing.calling import Forward, call, frozen, plain_name
+from phyip.probing.capturing import find_layers, module_of, recording, select, warning_of_keys
+from phyip.probing.layout import Layout
 
 Names = str | Sequence[str]
 Pair = tuple[str, str]  # a layer of the first model, and one of the second
@@ -80,7 +83,7 @@ def compare(
         patch: The number of time steps that one token covers. Masks and quantities may then be given by step.
         forward: How to run both models, as for `phyip.capture`.
     """
-    probing.require_patch(patch)
+    require_patch(patch)
     with frozen(before), frozen(after):
         pairs, required = _paired(before, after, layers)
         alignment = KernelAlignment(pairs)
@@ -92,7 +95,7 @@ def compare(
         comparable = set(pairs)
         any_sample = False
         for where, batch in Split("comparison", data).read("comparing on"):
-            by_token = probing.patched(batch, patch) if patch else batch
+            by_token = patched(batch, patch) if patch else batch
             old_output = old.run(where, by_token)
             new_output = new.run(where, by_token)
             for a, b in pairs:
@@ -149,7 +152,7 @@ def _token_quantities(batch: Batch) -> Any:
     """The quantities for the erasure score. One that came by step is averaged over each patch."""
     if not (isinstance(batch, Patched) and batch.trailing):
         return batch.target
-    quantities = probing.named_targets(batch.target)
+    quantities = named_targets(batch.target)
     for name, trailing in batch.trailing.items():
         rows, tokens = quantities[name].shape[:2]
         quantities[name] = quantities[name].reshape(rows, tokens, -1, *trailing).mean(2)
@@ -206,12 +209,12 @@ class _Reader:
         """Read a batch, and give the model's output."""
         model, layers = self._model, self._layers
         first = not self._axes
-        with probing.warning_of_keys(model, layers if first else []), probing.recording(model, layers) as recorded:
-            output = probing.call(model, batch.inputs, self._forward)
+        with warning_of_keys(model, layers if first else []), recording(model, layers) as recorded:
+            output = call(model, batch.inputs, self._forward)
         if first:
-            self._axes = probing.settled_axes(model, batch.inputs, layers, self._feature_axis, self._forward)
+            self._axes = settled_axes(model, batch.inputs, layers, self._feature_axis, self._forward)
         for layer, axis in self._axes.items():
-            features = to_numpy(probing.Layout(axis).arrange(layer, probing.select(layer, recorded[layer], -1)))
+            features = to_numpy(Layout(axis).arrange(layer, select(layer, recorded[layer], -1)))
             width = features.shape[-1]
             if width != (expected := self._widths.setdefault(layer, width)):
                 raise InputError(f"{layer!r} has {width} features in {where}, not {expected}. Check feature_axis.")
@@ -234,5 +237,5 @@ class _Reader:
         mask = batch.mask
         real = token_mask(self._model, layer, batch.inputs)
         if real is not None and real.shape == shape[:2]:
-            mask = probing.both(mask, real)
+            mask = both(mask, real)
         return np.ones((), bool) if mask is None else to_numpy(mask) != 0

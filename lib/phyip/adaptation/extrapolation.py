@@ -15,7 +15,10 @@ from phyip.adaptation.tuning import adapt
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed, require_choice
 from phyip.estimate import Estimate
-from phyip.probing import Batch, Forward, Split, audit, resampling
+from phyip.probing.auditing import audit
+from phyip.probing.batches import Batch, Split
+from phyip.probing.calling import Forward
+from phyip.probing.scores import resampling
 from phyip.progress import progress
 
 METHODS = ("full", "scratch", "probe", "oracle")

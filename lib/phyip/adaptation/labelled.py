@@ -13,7 +13,10 @@ from torch import Tensor
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.probing import Batch, Layout, Samples, Split, map_tensors, tensors_in
+from phyip.probing.batches import Batch, Split
+from phyip.probing.calling import map_tensors, tensors_in
+from phyip.probing.layout import Layout
+from phyip.probing.samples import Samples
 
 WINDOW = 8  # the batches of a stream that are held and shuffled at a time
 

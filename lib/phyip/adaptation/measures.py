@@ -12,11 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from phyip import probing
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.probing import Batch, Moments, map_tensors, module_of, plain_name, tensors_in
+from phyip.probing.batches import Batch, both, graph_of
+from phyip.probing.calling import hub_models, is_a, map_tensors, plain_name, tensors_in
+from phyip.probing.capturing import module_of
+from phyip.probing.ridge import Moments
 
 BLOCK_ROWS = 4096  # the samples that CKA copies to float64 at a time
 MOST_CHANGED = 0.2  # the share of neurons that the erasure score looks at
@@ -31,7 +33,7 @@ def weight_change(before: nn.Module, after: nn.Module) -> float:
         raise InputError("The two models have different parameters. Of an adapted model, compare its `backbone`.")
     old, new = parameters_of(before), parameters_of(after)
     # A language model's embedding is often its head too, and is then one matrix.
-    names = [plain_name(name) for name, _ in before.named_parameters()] if probing.hub_models(before) else old
+    names = [plain_name(name) for name, _ in before.named_parameters()] if hub_models(before) else old
     return relative_change((old[name], new[name]) for name in names)
 
 
@@ -141,7 +143,7 @@ class Erasure:
             raise InputError(f"The erasure score needs a module with a weight, and {layer!r} has none of its own.")
         if old.shape != new.shape:
             raise InputError(f"The erasure score follows single neurons, so {layer!r} needs one shape in both models.")
-        if probing.is_a(module_of(before, layer), "Conv1D"):  # GPT-2's linear map has a column for each output
+        if is_a(module_of(before, layer), "Conv1D"):  # GPT-2's linear map has a column for each output
             old, new = old.T, new.T
         moved = to_numpy((_precise(new) - _precise(old)).reshape(len(old), -1).norm(dim=1))
         self.layer = layer
@@ -217,7 +219,7 @@ class LossChange:
         if old.shape != new.shape:
             raise InputError(f"The loss has shape {old.shape} for one model and {new.shape} for the other. Reduce it.")
         if tokens is not None and old.shape[:2] == tokens.shape:
-            batch = replace(batch, mask=probing.both(batch.mask, tokens))
+            batch = replace(batch, mask=both(batch.mask, tokens))
         weights = _sample_weights(where, batch, old.shape) if old.ndim else _batch_weight(where, batch, (before, after))
         weighted = [weights * np.where(weights > 0, values, 0) for values in (1, old, new)]
         sums = np.stack([part.reshape(len(part), -1).sum(1) for part in weighted], 1)
@@ -225,7 +227,7 @@ class LossChange:
             raise InputError(f"The loss is NaN or infinite in {where}. Leave those samples out with a mask.")
 
         ids = batch.ids
-        graph = probing.graph_of(batch) if old.ndim else None
+        graph = graph_of(batch) if old.ndim else None
         if graph and graph.owner is not None and (levels := graph.levels(len(sums))):
             # The nodes and edges of one graph are not independent. Ids count if there is one for each graph.
             count = graph.count("graph")

@@ -13,7 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from phyip.probing import Forward, activations, call, copied, frozen, module_of, tensors_in
+from phyip.probing.calling import Forward, call, frozen, tensors_in
+from phyip.probing.capturing import activations, module_of
+from phyip.probing.random_weights import copied
 from phyip.training import seeded
 
 

@@ -10,14 +10,21 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from phyip import probing, training
+from phyip import training
 from phyip.adaptation import trainable
 from phyip.adaptation.directions import Protection, penalty
 from phyip.adaptation.labelled import Labelled, Spread
 from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
 from phyip.keys import Key
-from phyip.probing import Batch, Forward, Layout, Moments, Patched, Placement, Samples, Split, activations, frozen
+from phyip.probing.batches import Batch, Patched, Split, preparing
+from phyip.probing.calling import Forward, frozen, hub_models, method_of
+from phyip.probing.capturing import activations, find_layers, recording, select, with_keys
+from phyip.probing.layout import Layout, Placement
+from phyip.probing.random_weights import copied, reinitialised
+from phyip.probing.ridge import Moments
+from phyip.probing.samples import Samples
+from phyip.probing.subject import fitting_layers
 from phyip.store import fetch, place
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
@@ -100,7 +107,7 @@ class Adapted(nn.Module):
             raise InputError(
                 "This model was tuned to sum over cells by their volumes. Call predict(inputs, volumes=...)."
             )
-        batch = probing.preparing(self.backbone, self.layer, self._patch)(batch)
+        batch = preparing(self.backbone, self.layer, self._patch)(batch)
         placement = Placement("the batch to predict", batch, self.layout)
         features = placement.features(self.layer, self.layout.arrange(self.layer, output))
         values = self.from_features(features)
@@ -113,13 +120,13 @@ class Adapted(nn.Module):
             inputs = (*args, kwargs)
         elif len(args) == 1:
             inputs = args[0]
-        method = probing.method_of(self.backbone, self._forward)
-        with probing.recording(self.backbone, [self.layer]) as outputs:
+        method = method_of(self.backbone, self._forward)
+        with recording(self.backbone, [self.layer]) as outputs:
             if method is None:
                 self._forward(self.backbone, inputs)  # type: ignore[misc, operator]
             else:
                 method(*args, **kwargs)
-        return self._from_output(probing.select(self.layer, outputs[self.layer], -1), Batch(inputs, None))
+        return self._from_output(select(self.layer, outputs[self.layer], -1), Batch(inputs, None))
 
     def predict(self, inputs: Any, *, mask: Any = None, volumes: Any = None) -> np.ndarray:
         """`forward` without gradients, as an array. `mask` and `volumes` say what to pool, as in a `Batch`.
@@ -191,24 +198,24 @@ def adapt(
     options = [method, schedule, layer, feature_axis, pool, level, patch, forward, last, protect, seed]
 
     with frozen(model), training.seeded(seed):
-        names = probing.find_layers(model, layer)
+        names = find_layers(model, layer)
         if len(names) > 1 or not list(model.parameters()):
             raise InputError(f"adapt needs a model with parameters and the name of one layer, not {layer!r}.")
-        trained = probing.find_layers(model, last or layer) if method == "last_layer" else None
-        prepare = probing.preparing(model, names, patch)
+        trained = find_layers(model, last or layer) if method == "last_layer" else None
+        prepare = preparing(model, names, patch)
         labelled = Labelled(train, trainable.too_few_rows(model, trained, forward), prepare)
 
         # The first batch settles how the layer's output lines up with the target.
         where, batch = next(labelled.batches())
-        layer, *others = probing.with_keys(model, batch.inputs, names, forward)
+        layer, *others = with_keys(model, batch.inputs, names, forward)
         if others:
             warnings.warn(f"Layer {names[0]!r} returns several tensors. Taking {layer!r}, not {others}.", stacklevel=2)
-        first, widths, _ = probing.fitting_layers(
+        first, widths, _ = fitting_layers(
             model, layer, -1, layout, where, batch, forward=forward, find_axes=feature_axis is None
         )
         survey = _Survey(model, layer, forward, widths[layer], first, labelled)
-        backbone = probing.reinitialised(model) if method == "scratch" else probing.copied(model)
-        if probing.hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
+        backbone = reinitialised(model) if method == "scratch" else copied(model)
+        if hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
             backbone.float()  # such a model loads in half precision, which would round small steps away
         adapted = Adapted(backbone, layer, forward, survey)
         if method == "probe_then_tune":

@@ -7,7 +7,7 @@ from pathlib import Path
 from phyip.audited.row import Outcome, Row
 from phyip.errors import InputError
 from phyip.files import atomic
-from phyip.probing import QUESTIONS
+from phyip.probing.questions import QUESTIONS
 
 START = '<!doctype html>\n<html lang="en" class="phyip-audited">'
 HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

@@ -15,7 +15,8 @@ from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
 from phyip.examining import Examination
 from phyip.files import atomic, require_format
-from phyip.probing import QUESTIONS, Report
+from phyip.probing.questions import QUESTIONS
+from phyip.probing.report import Report
 
 ROW_FORMAT = 2  # adds the examination to format 1, in which a row without one is still written
 SHIPPED = Path(__file__).with_name("rows")

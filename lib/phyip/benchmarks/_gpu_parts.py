@@ -37,7 +37,7 @@ from phyip.machine import Machine, gpu_count
 from phyip.orbits import backbones
 from phyip.orbits.stream import StreamArchitecture
 from phyip.orbits.transformer import ENCODINGS
-from phyip.probing import audit
+from phyip.probing.auditing import audit
 from phyip.runs.scale.plan import PROCESS
 from phyip.runs.settings import Settings
 from phyip.training import Schedule, seeded, train
@@ -289,6 +289,6 @@ def fluid_steps(device: str) -> Rows:
     if not has_the_well():
         return {"The Well's models": NO_WELL}
     settings = _settings(device)
-    grid = settings.pick(smoke=(32, 16, 16), laptop=REAL["convection"][1])
+    grid = settings.pick(smoke=(32, 16, 16), laptop=REAL["convection"].grid)
     planned = PROCESS + network_gigabytes(Case(settings, "convection", grid), "pretraining")
     return {name: _against_plan(settings, *fluid(name, settings.profile, grid, 1), planned) for name in ARCHITECTURES}

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.benchmarks.memory import peak_bytes
-from phyip.probing import audit
+from phyip.probing.auditing import audit
 from phyip.training import seeded
 
 WIDTH = 768

@@ -10,7 +10,7 @@ import psutil
 import torch
 from torch import nn
 
-from phyip.probing import audit
+from phyip.probing.auditing import audit
 
 CASES: dict[str, dict[str, Any]] = {
     "100 components": {"width": 32, "components": 100, "batch": 1000, "rows": 15_000},

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from phyip.benchmarks.audit import INPUTS, Pairs, Stream, ridge_cv
 from phyip.benchmarks.memory import peak_bytes
-from phyip.probing import audit
+from phyip.probing.auditing import audit
 from phyip.training import seeded
 
 TEST_ROWS = 5_000

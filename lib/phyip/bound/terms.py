@@ -11,7 +11,8 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing import fit_probe, score
+from phyip.probing.fitting import fit_probe
+from phyip.probing.scores import score
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from phyip import Examination, style
 from phyip.calibration.claims import OWN, among_rivals, near_misses, share
-from phyip.probing import ANSWERS, Reports
+from phyip.probing.figures import ANSWERS
+from phyip.probing.report import Reports
 from phyip.runs import plots
 from phyip.runs.results import Results
 

@@ -14,7 +14,9 @@ from phyip.fluids.cases import SEEN, Case
 from phyip.fluids.labels import UNSEEN, batches, input_channels, runs_of, true_totals
 from phyip.fluids.quantities import TARGETS, coarsen
 from phyip.fluids.reader import HISTORY
-from phyip.probing import FEWEST_TEST, FEWEST_TRAINING, Batch, Report
+from phyip.probing.auditing import FEWEST_TEST, FEWEST_TRAINING
+from phyip.probing.batches import Batch
+from phyip.probing.report import Report
 
 # What `cell_samples` takes of a split.
 MOST_RUNS = 16

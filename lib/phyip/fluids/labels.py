@@ -19,7 +19,7 @@ from phyip.fluids.flows import simulate, sized
 from phyip.fluids.models import vrmse
 from phyip.fluids.quantities import densities, integral, patch_state, upward
 from phyip.fluids.reader import HISTORY, Piece
-from phyip.probing import REPLICATES, Tally, resampling
+from phyip.probing.scores import REPLICATES, Tally, resampling
 from phyip.progress import progress
 from phyip.store import stored
 

@@ -25,7 +25,7 @@ from phyip.fluids.labels import MOST_KEPT, MOST_KEPT_BYTES, input_channels
 from phyip.fluids.models import ARCHITECTURES, Forecaster, network_class
 from phyip.fluids.reader import HISTORY
 from phyip.fluids.well import read_statistics
-from phyip.probing import random_models
+from phyip.probing.random_weights import random_models
 from phyip.runs.scale.plan import FLOAT, PROCESS, Need, on_gpu
 from phyip.store import stored
 from phyip.training import seeded

@@ -15,7 +15,7 @@ from phyip.fluids.models import ARCHITECTURES, Forecaster, vrmse
 from phyip.fluids.networks import Network, needs, pretraining
 from phyip.fluids.quantities import GAMMA, coarse_volumes, integral, patch_state
 from phyip.fluids.reader import HISTORY
-from phyip.probing import recording
+from phyip.probing.capturing import recording
 from phyip.progress import progress
 from phyip.runs.grid import gather
 from phyip.runs.scale import plan

@@ -10,7 +10,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing import regrid
+from phyip.probing.layout import regrid
 
 GAMMA = 5 / 3
 TARGETS = {

@@ -17,7 +17,7 @@ from phyip.examining import Examination
 from phyip.foundation.claims import NEGATIVE_CONTROL
 from phyip.foundation.models import SOURCES
 from phyip.foundation.motions import AHEAD, PERIODS, STEPS, SYSTEMS, TESTS, draw
-from phyip.probing import QUESTIONS
+from phyip.probing.questions import QUESTIONS
 from phyip.runs import plots
 from phyip.runs.results import Results
 

@@ -16,7 +16,9 @@ from torch import Tensor, nn
 from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
 from phyip.foundation.motions import AHEAD, Series
-from phyip.probing import Report, call, frozen, resampling
+from phyip.probing.calling import call, frozen
+from phyip.probing.report import Report
+from phyip.probing.scores import resampling
 from phyip.progress import notice
 from phyip.training import seeded
 from phyip.vision import import_torchvision

@@ -15,7 +15,7 @@ from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.examining import Check, Finding, Trial, examine
 from phyip.orbits.simulation import WARM_UP, G, Orbits, implied_force
-from phyip.probing import resampling, score
+from phyip.probing.scores import resampling, score
 from phyip.runs.claims import Condition, Gate, outcome
 
 Forecast = Callable[[Array], Array]

@@ -26,7 +26,7 @@ from phyip.orbits.readouts import (
     remembering,
 )
 from phyip.orbits.task import PAPER_ORBITS, Data, few_labels, force, seen, state_batches
-from phyip.probing import fit_probe
+from phyip.probing.fitting import fit_probe
 from phyip.runs.settings import Settings
 from phyip.store import stored
 

@@ -12,7 +12,6 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
-from phyip import probing
 from phyip.adaptation import Adapted, adapt
 from phyip.arrays import Array
 from phyip.estimate import Estimate
@@ -33,7 +32,12 @@ from phyip.orbits.task import (
     time_step,
 )
 from phyip.orbits.transformer import OrbitTransformer
-from phyip.probing import MLP_SCHEDULE, MLPProbe, Probe, Scores, capture, fit_mlp, lagged
+from phyip.probing import fitting
+from phyip.probing.capturing import capture
+from phyip.probing.raw import lagged
+from phyip.probing.readouts import MLP_SCHEDULE, MLPProbe, fit_mlp
+from phyip.probing.ridge import Probe
+from phyip.probing.scores import Scores, score
 from phyip.runs.grid import run_grid
 from phyip.runs.settings import Settings
 
@@ -55,7 +59,7 @@ def forecast(model: Any, given: Orbits | Array) -> Array:
 
 def one_step(model: nn.Module, orbits: Orbits) -> Scores:
     """The scores of every forecast from the second position on, where constant velocity is defined too."""
-    return probing.score(forecast(model, orbits)[:, 1:], orbits.position[:, 2:], vector=True)
+    return score(forecast(model, orbits)[:, 1:], orbits.position[:, 2:], vector=True)
 
 
 def gate_of(backbone: int, settings: Settings) -> dict[str, Estimate]:
@@ -162,7 +166,7 @@ def choose_probe(
         return {layer: (features, values, weights) for layer, features in extract(orbits).items()}
 
     alpha: Literal["auto"] | float = "auto" if tuned else 1.0
-    choice = probing.choose_probe(rows(train, labels), alpha, validation=rows(validation), standardise=tuned)
+    choice = fitting.choose_probe(rows(train, labels), alpha, validation=rows(validation), standardise=tuned)
     return LayerProbe(choice.layer, choice.probe)
 
 

@@ -16,7 +16,7 @@ from phyip.orbits.backbones import SHIPPED, OnePlanetRecipe, fresh_batches, load
 from phyip.orbits.simulation import G, Orbits, Population, gravity
 from phyip.orbits.task import STREAMS, seen
 from phyip.orbits.transformer import Architecture, OrbitTransformer
-from phyip.probing import Batch
+from phyip.probing.batches import Batch
 from phyip.runs.settings import Settings
 from phyip.runs.training import Pretraining
 from phyip.training import Schedule, seeded

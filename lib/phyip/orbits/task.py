@@ -11,12 +11,13 @@ from typing import Self
 import numpy as np
 import torch
 
-from phyip import probing
 from phyip.arrays import Array, spread
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.orbits.simulation import BROAD, NARROW, OOD, STEP, WARM_UP, Elements, G, Orbits, Population
-from phyip.probing import Batch, Scores, resampling
+from phyip.probing import scores
+from phyip.probing.batches import Batch
+from phyip.probing.scores import Scores, resampling
 from phyip.runs.settings import Settings
 
 PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from each of eight planets
@@ -240,7 +241,7 @@ def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:
     values = labels_of(orbits, target)
     if prediction.shape == (*values.shape, 1):  # a fine-tuned head gives a scalar an axis
         prediction = prediction[..., 0]
-    return probing.score(prediction, values, vector=values.ndim == 3)
+    return scores.score(prediction, values, vector=values.ndim == 3)
 
 
 def powers(force: Array, *, within: bool = False, **variables: Array) -> dict[str, Estimate]:

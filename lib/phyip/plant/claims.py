@@ -12,7 +12,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.probing import resampling
+from phyip.probing.scores import resampling
 from phyip.runs.claims import Claim, Condition, Gate, Measured
 from phyip.runs.results import Results
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.probing import score
+from phyip.probing.scores import score
 from phyip.symbolic.expressions import Scaling, as_code, is_plain
 from phyip.symbolic.formula import Formula
 from phyip.symbolic.trust import Status

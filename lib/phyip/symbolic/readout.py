@@ -12,7 +12,7 @@ from phyip.symbolic.fitting import root_mean_square
 from phyip.symbolic.law import Law, Variables, as_array, names_of
 
 if TYPE_CHECKING:
-    from phyip.probing import Report
+    from phyip.probing.report import Report
 
 AGREEMENT = 0.05
 
