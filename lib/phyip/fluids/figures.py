@@ -21,7 +21,7 @@ from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids.cases import BETWEEN, BEYOND, SEEN, Case
-from phyip.fluids.labels import cut, groups, true_totals, windows_of
+from phyip.fluids.labels import cut, groups, runs_of, true_totals, windows_of
 from phyip.fluids.quantities import TARGETS
 from phyip.fluids.tables import QUANTITIES
 from phyip.fluids.worlds import World
@@ -197,12 +197,9 @@ def scatter(results: Results, cases: Mapping[str, Case]) -> Figure:
 
 def _two_runs(case: Case) -> list[tuple[str, int]]:
     """Two test runs with their groups: the first of each of the last two groups, or the ends of the only group."""
-    run = true_totals(case, "test")["run"]
-    runs = {group: run[windows_of(case, group)].unique() for group in groups(case)[-2:]}
-    if len(runs) == 2:
-        return [(group, own[0]) for group, own in runs.items()]
-    [(group, own)] = runs.items()
-    return [(group, own[0]), (group, own[-1])]
+    runs = {group: runs_of(case, "test", group) for group in groups(case)[-2:]}
+    places = (0,) if len(runs) == 2 else (0, -1)
+    return [(group, own[place]) for group, own in runs.items() for place in places]
 
 
 def curves(methods: Results, formulas: Results, cases: Mapping[str, Case]) -> Figure:

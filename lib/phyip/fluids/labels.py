@@ -92,23 +92,13 @@ def kept_windows(case: Case, channels: list[str]) -> tuple[Array, Array]:
     return stride * np.arange(len(kept)), np.stack(kept)
 
 
-def _test_frames(case: Case, run: int, count: int) -> Iterator[Array]:
-    """The first `count` frames of a test run."""
-    parts = case.reader("test").pieces(run)
-    fresh = (piece.fields[HISTORY:] if piece.start else piece.fields for piece in parts)
-    return islice(chain.from_iterable(fresh), count)
-
-
 def first_frames(case: Case, channels: list[str], *, runs: int, frames: int) -> torch.Tensor:
     """The start of some in-distribution test runs, of shape (runs, frames, channels, cells...), or all there is."""
     reader = case.reader("test")
     chosen = runs_of(case, "test", SEEN)[:runs]
     length = min(frames, *(reader.runs[run].frames for run in chosen))
     columns = reader.require(channels)
-    starts = []
-    for run in chosen:
-        starts.append([frame[columns] for frame in _test_frames(case, run, length)])
-    return torch.from_numpy(np.array(starts))
+    return torch.from_numpy(np.array([reader.piece(run, 0, length).fields[:, columns] for run in chosen]))
 
 
 def cut(field: Array, axes: int) -> Array:
@@ -129,8 +119,9 @@ def example_run(case: Case) -> dict[str, Array]:
     if case.path:
         reader = case.reader("test")
         shown = reader.require(["density", upward(reader.channels)])
-        density, velocity = np.stack([cut(frame[shown], axes) for frame in _test_frames(case, 0, FILM_FRAMES)], 1)
-        times = reader.runs[0].times[:FILM_FRAMES]
+        start = reader.piece(0, 0, FILM_FRAMES)
+        density, velocity = (cut(start.fields[:, channel], axes) for channel in shown)
+        times = start.times.tolist()
     else:
         flow = sized(case.flow, case.settings.profile)
         seed = (case.settings.seed,)
