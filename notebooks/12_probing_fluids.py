@@ -26,7 +26,6 @@ max_cells = 0  # average real data onto at most this many cells an axis
 checkpoints = ""  # published models, such as "polymathic-ai"
 
 # %%
-import gc
 from dataclasses import replace
 from functools import partial
 
@@ -111,8 +110,6 @@ def energy_errors(case, model):
             model, x, asked, truth=lambda _, y=truth: y, context=fluids.HISTORY
         )
         yield from exam["energy"].errors
-        if case.path:
-            gc.collect()  # frees the examination's copies of a large window
 
 
 # %% [markdown]

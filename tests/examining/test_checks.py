@@ -1,5 +1,7 @@
 """Each check on steps whose faults are known, and on steps and states chosen to fool it."""
 
+import gc
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -453,3 +455,19 @@ def test_the_limit_says_when_a_rollout_has_blown_up(limit, blown_up):
     asked = {"sign": checks.Avoids(lambda x: x < 0)}
     exam = phyip.examine(lambda x: 10 * x, np.linspace(1, 2, 30), asked, steps=10, limit=limit)
     assert exam.rollout.blown_up.value == blown_up
+
+
+def test_an_examination_keeps_no_copy_of_the_states():
+    seen = []
+
+    class Watching(checks.Check):
+        def errors(self, step, trial):
+            seen.append(weakref.ref(trial.states))
+            return np.zeros(len(trial.states))
+
+    gc.disable()
+    try:
+        phyip.examine(lambda x: 2 * x, np.linspace(1, 2, 30), {"watch": Watching()}, truth=lambda x: 2 * x)
+        assert seen[0]() is None
+    finally:
+        gc.enable()

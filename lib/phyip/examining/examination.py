@@ -95,6 +95,8 @@ def examine(
             findings[label] = _run(checks, trial)
         if trial.summary:
             rollouts[label] = trial.summary
+        # Its steps refer back to it, so its copies of the states would otherwise wait for the garbage collector.
+        vars(trial).clear()
     return Examination({(name, label): findings[label][name] for name in checks for label in sets}, rollouts)
 
 
