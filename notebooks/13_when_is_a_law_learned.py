@@ -839,7 +839,7 @@ valid = [exact.mean("valid", context=context).value for context in CONTEXTS]
 fits = [claims.fit_answer(cell) for cell in each_cell.values()]
 likewise = ", as they cannot for a true Newtonian who weighs the star"
 rollouts = (
-    f"**A longer context stays on course longer, but its law is harder to confirm:** a small transformer follows an orbit for {valid[0]:.0f} steps with "
+    f"**Staying on course is one thing, and holding the law another:** a small transformer follows an orbit for {valid[0]:.0f} steps with "
     f"{CONTEXTS[0]} positions of context, and for {valid[-1]:.0f} with {CONTEXTS[-1]}. Of {len(fits)} set-ups, experiments confirm its "
     f"exponent {cells_where(claims.fit_answer, 'yes')}. In {fits.count('no')} no power law fits. In {fits.count('unclear')} they cannot "
     f"tell{likewise if claims.fit_answer(ideal) == 'unclear' else ''}."

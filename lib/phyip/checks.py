@@ -13,9 +13,9 @@ import numpy as np
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, rate, rate_difference
 from phyip.examining.calling import Function, seeded_globally
-from phyip.examining.findings import Check, Errors, Finding, at_least, at_most, median_of, percent
+from phyip.examining.findings import Check, Errors, Finding, at_least, median_of, percent
 from phyip.examining.laws import Fit, Formula, WhichLaw, scatter
 from phyip.examining.trial import (
     ROUNDINGS,
@@ -457,7 +457,7 @@ class Task(Check):
         reason = f"The model succeeds in {model.sum()} of {len(model)} episodes"
         reason += f", the truth in {true.sum()}" if trial.truth else ""
         reason += f", and {ranked[0]} in {won[ranked[0]].sum()}."
-        least, most = _shortfall(model, true)
+        least, most = rate_difference(true, model, tail=0.05)
         if least > self.tolerance and trial.truth:
             answer = "no"
         elif least > self.tolerance:
@@ -474,9 +474,9 @@ class Task(Check):
         return Finding(
             answer,
             reason,
-            _rate(model),
-            _rate(true) if trial.truth else None,
-            {name: _rate(won[name]) for name in ranked},
+            rate(model),
+            rate(true) if trial.truth else None,
+            {name: rate(won[name]) for name in ranked},
             trivial=trivial,
             tolerance=self.tolerance,
             measure="success",
@@ -490,17 +490,3 @@ class Task(Check):
         if won.ndim != 1 or not len(won) or not np.isin(won, (0, 1)).all():
             raise InputError("The task must return True or False for each episode, as in `distance < 0.1`.")
         return won.astype(bool)
-
-
-def _rate(hits: Array) -> Estimate:
-    return Estimate.share(int(hits.sum()), len(hits))
-
-
-def _shortfall(model: Array, true: Array) -> tuple[float, float]:
-    """Bounds on how far one rate lies below another on the same episodes, by Zou and Donner's method."""
-    count = len(model)
-    lost, gained = int((true & ~model).sum()), int((model & ~true).sum())
-    gap = (lost - gained) / count
-    down = math.hypot(lost / count - at_least(lost, count), at_most(gained, count) - gained / count)
-    up = math.hypot(at_most(lost, count) - lost / count, gained / count - at_least(gained, count))
-    return gap - down, gap + up

@@ -92,7 +92,7 @@ class Estimate:
         spread = cls.mean_of(_run_means(samples))
         low, high = spread.low, spread.high
         if samples.dtype == bool:
-            pooled = _rate(samples)
+            pooled = rate(samples)
             low = min(low, pooled.low)
             high = min(max(high, pooled.high), 1.0)
         return cls(spread.value, max(low, 0.0) if samples.min() >= 0 else low, high)
@@ -109,10 +109,7 @@ class Estimate:
         spread = cls.mean_of(_run_means(first) - _run_means(second))
         if first.dtype != bool:
             return spread
-        # Zou and Donner's method combines the exact intervals of the two directions of change.
-        up, down = _rate(first & ~second), _rate(second & ~first)
-        low = spread.value - math.hypot(up.value - up.low, down.high - down.value)
-        high = spread.value + math.hypot(up.high - up.value, down.value - down.low)
+        low, high = rate_difference(first, second)
         return cls(spread.value, max(min(spread.low, low), -1.0), min(max(spread.high, high), 1.0))
 
     @classmethod
@@ -133,10 +130,10 @@ class Estimate:
         return cls(mean, mean - half, mean + half)
 
     @classmethod
-    def share(cls, hits: int, trials: int) -> Self:
-        """A proportion, with the exact interval of Clopper and Pearson."""
-        low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
-        high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
+    def share(cls, hits: int, trials: int, tail: float = 0.025) -> Self:
+        """A proportion, with the exact interval of Clopper and Pearson, which leaves `tail` on each side."""
+        low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+        high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1.0
         return cls(float(hits / trials), float(low), float(high))
 
 
@@ -144,8 +141,21 @@ def _run_means(samples: Array) -> Array:
     return samples.reshape(len(samples), -1).mean(axis=1)
 
 
-def _rate(hits: Array) -> Estimate:
-    return Estimate.share(int(hits.sum()), hits.size)
+def rate(hits: Array, tail: float = 0.025) -> Estimate:
+    """The share of the boolean samples that are true."""
+    return Estimate.share(int(hits.sum()), hits.size, tail)
+
+
+def rate_difference(first: Array, second: Array, tail: float = 0.025) -> tuple[float, float]:
+    """Bounds on one rate less another, on the same boolean samples.
+
+    Zou and Donner's method combines the exact intervals of the two directions of change.
+    """
+    up, down = rate(first & ~second, tail), rate(second & ~first, tail)
+    gap = up.value - down.value
+    low = gap - math.hypot(up.value - up.low, down.high - down.value)
+    high = gap + math.hypot(up.high - up.value, down.value - down.low)
+    return low, high
 
 
 @cache

@@ -29,6 +29,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from phyip.archive import ARCHIVE_FORMAT
 from phyip.errors import InputError
 
 PACKAGE = Path(__file__).parent
@@ -144,7 +145,7 @@ def _versions() -> tuple[str, ...]:
 def library_digest(modules: Iterable[Path], data: Iterable[str] = (WEIGHTS,)) -> str:
     """A digest of the code that `modules` reach, the `data` files beside it, and the numerical libraries' versions."""
     reached = _reach(modules)
-    return _hash([sorted(reached.values()), _beside(reached, data), _versions()])
+    return _hash([sorted(reached.values()), _beside(reached, data), _versions(), ARCHIVE_FORMAT])
 
 
 def _installed(module: ModuleType | None) -> bool:
@@ -243,10 +244,19 @@ class Key:
             case property() | cached_property() | staticmethod() | classmethod():
                 return self._describe([getattr(value, name, None) for name in ("fget", "func", "__func__")])
         if dataclasses.is_dataclass(value):
-            names = [field.name for field in dataclasses.fields(value)]
-            fields = [getattr(value, name) for name in names if not (self._portable and name == "device")]
-            return self._describe([type(value), *fields])
+            return self._dataclass(value)
         return self._describe(getattr(value, "__wrapped__", None) or self._reduced(value))
+
+    def _dataclass(self, value: Any) -> object:
+        """Its fields, and whatever else a subclass has set on it. A cached property follows from those."""
+        names = [field.name for field in dataclasses.fields(value)]
+        fields = [getattr(value, name) for name in names if not (self._portable and name == "device")]
+        others = [
+            (name, item)
+            for name, item in sorted(getattr(value, "__dict__", {}).items())
+            if name not in names and not isinstance(getattr(type(value), name, None), cached_property)
+        ]
+        return self._describe([type(value), *fields, *others])
 
     def _code(self, code: CodeType) -> object:
         if self._portable:

@@ -39,6 +39,8 @@ def key(code):
         ("@torch.no_grad()\ndef g(): return %s\nf = lambda: g()", "0", "1"),
         ("class N(torch.nn.Module):\n def forward(self, x): return super().forward(x) * %s\nf = lambda: N()", "0", "1"),
         ("@dataclasses.dataclass\nclass D:\n a: int = %s\nf = lambda: D()", "0", "1"),
+        ("class C(phyip.checks.Check):\n def __init__(self, x): self.x = x\nc = C(%s)\nf = lambda: c", "0", "1"),
+        ("x = phyip.Estimate.from_samples([0, *[1] * 99, *[2] * 99, %s])\nf = lambda: x", "1", "2"),
         ("f = lambda: phyip.%s", "score", "fit_probe"),
     ],
 )

@@ -3,6 +3,7 @@
 import gc
 import weakref
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -471,3 +472,29 @@ def test_an_examination_keeps_no_copy_of_the_states():
         assert seen[0]() is None
     finally:
         gc.enable()
+
+
+def test_another_librarys_arrays_reach_every_function_as_they_are():
+    class Foreign:
+        """As JAX's arrays are: immutable, single precision, and with a namespace of the array standard."""
+
+        def __init__(self, values):
+            self.values = np.array(values, np.float32)
+            self.values.flags.writeable = False
+            self.dtype = self.values.dtype
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values
+
+        def __getitem__(self, index):
+            return Foreign(self.values[index])
+
+        def __array_namespace__(self):
+            return SimpleNamespace(asarray=Foreign)
+
+    def decay(x, k=0.9):
+        return Foreign(k * x.values)
+
+    found = phyip.examine(decay, Foreign(np.linspace(1, 2, 40)), {"k": checks.Fit(decay, k=0.5)})["k"]
+    assert found.answer == "yes"
+    assert found.constants["k"].value == pytest.approx(0.9, rel=1e-4)

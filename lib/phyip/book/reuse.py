@@ -101,7 +101,7 @@ def versions() -> dict[str, str]:
     # Reversed, since of two copies of a package the first on the path is the one imported.
     found = [package.metadata for package in reversed(list(distributions()))]
     named = {about["Name"].lower().replace("_", "-"): about["Version"] for about in found if "Name" in about}
-    return {"python": platform.python_version(), **named}
+    return {"python": platform.python_version(), **dict(sorted(named.items()))}
 
 
 def key(notebook: Path, parameters: Mapping[str, object]) -> str:

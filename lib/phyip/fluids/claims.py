@@ -348,7 +348,7 @@ def _local_verdicts(ladders: Results) -> Measured:
 
 
 X8 = Claim("X8", "On nonlinear targets, does the fluid probe beat a constant and three other controls?", also=_wins)
-X18 = Claim("X18", "Can the audit tell under which cooling law a fluid model was trained?", also=_worlds_named)
+X18 = Claim("X18", "Can we tell under which cooling law a fluid model was trained?", also=_worlds_named)
 X19 = Claim(
     "X19",
     "Do the fluid backbones hold the cooling, work, flux and change of energy in each patch?",
