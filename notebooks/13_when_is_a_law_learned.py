@@ -837,7 +837,7 @@ def forecasting(worlds):
 
 valid = [exact.mean("valid", context=context).value for context in CONTEXTS]
 fits = [claims.fit_answer(cell) for cell in each_cell.values()]
-likewise = ", as they cannot for a true Newtonian who weighs the star"
+likewise = ", as they cannot for Newton's own law with the star's mass inferred from the orbit"
 rollouts = (
     f"**Staying on course is one thing, and holding the law another:** a small transformer follows an orbit for {valid[0]:.0f} steps with "
     f"{CONTEXTS[0]} positions of context, and for {valid[-1]:.0f} with {CONTEXTS[-1]}. Of {len(fits)} set-ups, experiments confirm its "

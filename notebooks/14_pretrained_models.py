@@ -126,7 +126,6 @@ if models:
         f"Medians over {count} series, with 95% intervals. Errors are root mean squares, as shares of the size of the "
         "true motion. A yes needs nine series in ten to be within 10%. To follow the law or copying, they must be within "
         "20% of it, and the median within 10%. The true motion is the floor.",
-        formats=".0%",
     )
 
 # %% [markdown]

@@ -198,7 +198,7 @@ class Examination:
         return [f"{self.title(*key)}: {finding}" for key, finding in self.findings.items()] + self._rollout_lines()
 
     def __repr__(self) -> str:
-        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in self.sentences())
+        return "\n".join(textwrap.fill(line, 76, subsequent_indent="    ") for line in self.sentences())
 
     def _repr_html_(self) -> str:
         def row(tag: str, *cells: str) -> str:

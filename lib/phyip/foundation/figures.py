@@ -60,10 +60,8 @@ def forecast_table(exams: Results) -> pd.DataFrame:
                 {
                     "Motion": motion,
                     "Forecaster": name,
-                    "Predicts": forecast["answer"],
-                    "Error": forecast["value"],
-                    "Symmetric": mirror["answer"],
-                    "Asymmetry": mirror["value"].value,
+                    "Predicts (error)": f"{forecast['answer']}: {forecast['value']:.0%}",
+                    "Symmetric (asymmetry)": f"{mirror['answer']}: {mirror['value'].value:.0%}",
                     "Follows": law["law"] or {"no": "neither"}.get(law["answer"], "unclear"),
                 }
             )
