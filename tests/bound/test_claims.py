@@ -46,9 +46,9 @@ def phases(in_phase, random):
     ("planted", "networks", "verdict"),
     [
         ((0.99, 0.99), (0.99, 0.99), "reproduced"),
-        ((1.01, 0.99), (0.99, 0.99), "partly"),
+        ((1.01, 0.99), (0.99, 0.99), "not reproduced"),
         ((0.99, 1.01), (0.99, 0.99), "partly"),
-        ((0.99, 0.99), (1.01, 0.99), "partly"),
+        ((0.99, 0.99), (1.01, 0.99), "not reproduced"),
         ((0.99, 0.99), (0.99, 1.01), "partly"),
         ((1.01, 1.01), (0.99, 0.99), "not reproduced"),
     ],
@@ -66,7 +66,7 @@ def test_b1_reports_each_ratio_on_its_own_models():
     ("rises", "ratios", "verdict"),
     [
         ((0.01, 0.01), (0.49, 0.49), "reproduced"),
-        ((-0.01, 0.01), (0.49, 0.49), "partly"),
+        ((-0.01, 0.01), (0.49, 0.49), "not reproduced"),
         ((0.01, -0.01), (0.49, 0.49), "partly"),
         ((0.01, 0.01), (0.51, 0.49), "partly"),
         ((0.01, 0.01), (0.49, 0.51), "partly"),

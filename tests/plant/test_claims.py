@@ -54,18 +54,18 @@ def test_each_claim_can_be_reproduced(claim):
 @pytest.mark.parametrize(
     ("claim", "score", "levels", "verdict"),
     [
-        ("R1", "position_mse", (1, 1.1), "partly"),
+        ("R1", "position_mse", (1, 1.1), "not reproduced"),
         ("R1", "velocity_mse", (1, 1.1), "partly"),
         ("R2", "energy_mae", (1, 1.1), "not reproduced"),
-        ("R3", "axiom_violations", (0.003, 0), "partly"),
-        ("R3", "axiom_violations", (0, 0.003), "partly"),
+        ("R3", "axiom_violations", (0.003, 0), "not reproduced"),
+        ("R3", "axiom_violations", (0, 0.003), "not reproduced"),
         ("R3", "axiom_gap", (1.1e-12, 1.1e-12), "partly"),
-        ("R4", "imagined_collisions", (0.01, 0.02), "partly"),
+        ("R4", "imagined_collisions", (0.01, 0.02), "not reproduced"),
         ("R4", "imagined_collisions", (0.1, 0.03), "partly"),
-        ("R5", "reach_success", (0.82, 0.8), "partly"),
+        ("R5", "reach_success", (0.82, 0.8), "not reproduced"),
         ("R5", "reach_success", (1, 1), "inconclusive"),
         ("R5", "best_distance", (1, 1.1), "partly"),
-        ("R6", "near_miss_success", (0.89, 1), "partly"),
+        ("R6", "near_miss_success", (0.89, 1), "not reproduced"),
         ("R6", "home_success", (0.89, 1), "partly"),
         ("R6", "invert_and_home_success", (0.89, 1), "partly"),
         ("R6", "cataclysms", (0.07, 0), "partly"),
@@ -77,7 +77,8 @@ def test_each_check_can_fail(claim, score, levels, verdict):
 
 
 @pytest.mark.parametrize(
-    ("parameters", "seconds", "verdict"), [(1476, 4.9, "reproduced"), (1477, 4.9, "partly"), (1476, 5.1, "partly")]
+    ("parameters", "seconds", "verdict"),
+    [(1476, 4.9, "reproduced"), (1477, 4.9, "not reproduced"), (1476, 5.1, "partly")],
 )
 def test_the_cost(parameters, seconds, verdict):
     cost = {"parameters": parameters, "seconds": seconds}

@@ -80,7 +80,12 @@ def test_a_checkpoint_resumes_to_the_weights_of_the_whole_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "verdicts"), [(1, ["partly", "measured", "not run"]), (2, ["inconclusive", "not run"])]
+    ("version", "verdicts"),
+    [
+        (1, ["partly", "measured", "not run"]),
+        (2, ["inconclusive", "not run"]),
+        (3, ["reproduced", "not testable here"]),
+    ],
 )
 def test_a_ledger(version, verdicts, capsys):
     path = FILES / f"claims-format-{version}.json"
@@ -92,11 +97,24 @@ def test_a_ledger(version, verdicts, capsys):
     if version == 1:
         assert ledger.estimates(entries[0]) == samples.MEASURED["O1"]
         assert np.isnan(ledger.estimates(entries[1])["share"].low)
-    else:
+    elif version == 2:
         shown = card(claims["O1"], entries[0])
         assert all(text in shown for text in ("would give: reproduced", "by: the raw input", "its code was edited"))
+    else:
+        shown = card(claims["O1"], entries[0]) + card(claims["S2"], entries[1])
+        assert all(text in shown for text in ("A first test.", "Why.", "random weights: does not meet", "A reason."))
     assert cli.main(["compare", str(path), str(path)]) == 0
-    assert "1 of 1 verdicts agree" in capsys.readouterr().out
+    judged = sum(entry["verdict"] not in ("measured", "not run") for entry in entries)
+    assert f"{judged} of {judged} verdicts agree" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("version", "verdict"), [(1, "partly"), (2, "inconclusive")])
+def test_an_older_ledger_is_compared_with_a_newer_one_either_way(version, verdict, capsys):
+    old, new = (str(FILES / f"claims-format-{each}.json") for each in (version, 3))
+    assert cli.main(["compare", old, new]) == cli.main(["compare", new, old]) == 0
+    printed = capsys.readouterr().out
+    assert f"O1: {verdict} → reproduced\n  the reading was changed" in printed
+    assert f"O1: reproduced → {verdict}\n  the reading was changed" in printed
 
 
 def test_a_report_with_the_whole_ladder(tmp_path):

@@ -1,7 +1,10 @@
 import json
 import math
+import re
+from dataclasses import replace
 from operator import itemgetter
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -9,7 +12,7 @@ from phyip import Estimate, InputError
 from phyip.book import pages
 from phyip.cli import main
 from phyip.runs import chapter, ledger
-from phyip.runs.claims import Claim, Condition, Gate
+from phyip.runs.claims import Claim, Condition, FirstReading, Gate
 from phyip.runs.ledger import card
 from phyip.runs.settings import Settings
 
@@ -35,7 +38,7 @@ CLAIM = Claim(
 )
 
 
-def entry(gate=None, probe=HIGH, tuned=LOW, profile="laptop"):
+def entry(gate=PASSING, probe=HIGH, tuned=LOW, profile="laptop"):
     return ledger.entry(CLAIM, CLAIM.measure({"probe": probe, "tuned": tuned}), profile=profile, gate=gate)
 
 
@@ -58,12 +61,14 @@ def test_every_claim_is_listed_as_not_run_until_it_is_measured(tmp_path):
         (HIGH, HIGH, "partly"),
         (LOW, HIGH, "not reproduced"),
         (LOW, WIDE, "not reproduced"),
+        (LOW, LOW, "not reproduced"),  # only the side condition holds
+        (WIDE, HIGH, "inconclusive"),
         (HIGH, WIDE, "inconclusive"),
         (Estimate(0.9, math.nan, math.nan), LOW, "inconclusive"),
     ],
 )
 def test_a_verdict_follows_the_whole_interval(probe, tuned, verdict):
-    assert entry(None, probe, tuned)["verdict"] == verdict
+    assert entry(PASSING, probe, tuned)["verdict"] == verdict
 
 
 def test_every_condition_has_a_sentence_that_takes_its_threshold_from_the_rule():
@@ -85,11 +90,11 @@ def test_the_smoke_profile_gives_no_verdict():
     assert entry(profile="smoke")["verdict"] == "not run"
 
 
-@pytest.mark.parametrize(("probe", "tuned", "verdict"), [(HIGH, LOW, "reproduced"), (LOW, HIGH, "not reproduced")])
+@pytest.mark.parametrize(("probe", "verdict"), [(HIGH, "partly"), (LOW, "not reproduced")])
 @pytest.mark.parametrize("error", [Estimate(98, 90, 105), Estimate(24, 22, 26), Estimate(10, math.nan, math.nan)])
-def test_a_failed_gate_withholds_any_verdict_and_says_why(probe, tuned, verdict, error):
-    assert entry(PASSING, probe, tuned)["verdict"] == verdict
-    failed = json.loads(json.dumps(entry(PASSING | {ERROR: error}, probe, tuned)))
+def test_a_failed_gate_withholds_a_negative_verdict_and_says_why(probe, verdict, error):
+    assert entry(PASSING, probe, HIGH)["verdict"] == verdict
+    failed = json.loads(json.dumps(entry(PASSING | {ERROR: error}, probe, HIGH)))
     assert failed["verdict"] == "inconclusive"
     assert failed["gate"]["failed"] == [f"{ERROR} < 25"]
     assert ERROR in card(CLAIM, failed)
@@ -97,9 +102,33 @@ def test_a_failed_gate_withholds_any_verdict_and_says_why(probe, tuned, verdict,
     assert FOOTPRINT not in card(CLAIM, failed)
 
 
-def test_each_check_is_given_its_own_worst_backbone():
+def test_an_effect_that_was_found_needs_no_gate_but_the_card_still_reports_it():
+    found = entry(PASSING | {ERROR: Estimate(98, 90, 105)})
+    assert found["verdict"] == "reproduced"
+    assert "Fails:</strong> It is within 25%" in card(CLAIM, found)
+
+
+def test_a_gate_that_was_not_measured_is_not_passed():
+    found = entry(None, LOW, HIGH)
+    assert found["verdict"] == "inconclusive"
+    assert "Not measured:</strong> It is within 25%" in card(CLAIM, found)
+
+
+@pytest.mark.parametrize(("mean", "passes"), [(22, True), (28, False)])
+def test_more_seeds_settle_a_gate_whichever_side_their_mean_is_on(mean, passes):
+    rng = np.random.default_rng(0)
+    errors = [Estimate.from_samples(seed + rng.normal(0, 0.2, 201)) for seed in rng.normal(mean, 3, 100)]
+    rows = [PASSING | {ERROR: error} for error in errors]
+    assert 0 < sum(map(GATE.passes, rows)) < 100
+    few, many = GATE.worst(rows[:3])[ERROR], GATE.worst(rows)[ERROR]
+    assert many.high - many.low < (few.high - few.low) / 2
+    assert many.low < mean < many.high
+    assert (not GATE.failures(GATE.worst(rows))) == passes
+
+
+def test_each_condition_is_given_its_own_worst_kind_of_model():
     small, wrong = PASSING | {FOOTPRINT: Estimate(3.5, 2, 5)}, PASSING | {ERROR: Estimate(9, math.nan, math.nan)}
-    assert GATE.worst([PASSING, small, wrong]) == PASSING | {FOOTPRINT: small[FOOTPRINT], ERROR: wrong[ERROR]}
+    assert GATE.worst([PASSING] * 9, [small], [wrong]) == {FOOTPRINT: small[FOOTPRINT], ERROR: wrong[ERROR]}
 
 
 def test_a_gate_needs_a_claim_that_has_one():
@@ -107,26 +136,86 @@ def test_a_gate_needs_a_claim_that_has_one():
         ledger.entry(Claim("X1", "A question?"), {"n": LOW}, profile="laptop", gate=PASSING)
 
 
-def test_a_ledger_of_format_1_opens_without_gates(tmp_path):
-    old = {key: value for key, value in entry(None).items() if key not in ("gate", "controls")} | {"format": 1}
-    ledger.write(tmp_path / "claims.json", [old])
-    assert ledger.read(tmp_path) == [old | {"gate": None, "controls": []}]
-
-
-def test_a_control_that_meets_the_rule_is_named_beside_the_verdict(monkeypatch):
+@pytest.fixture
+def record(monkeypatch):
+    """Records a claim as a chapter does, and returns the entry as a notebook's file keeps it."""
     shown = []
     monkeypatch.setattr(chapter, "display", lambda html, metadata: shown.append(metadata[chapter.ENTRY_KEY]))
-    passing, unclear = ({"probe": probe, "tuned": LOW} for probe in (HIGH, Estimate(0.9, 0.8, 1)))
-    for profile in ("laptop", "smoke"):
-        run = chapter.Chapter("demo", Settings(profile))
-        run.record(CLAIM, passing, controls={"raw input": passing, "random weights": unclear})
-    run.record(CLAIM, note="No engine.")
-    found, smoke, left_out = shown
+
+    def record(*given, profile="laptop", **options):
+        chapter.Chapter("demo", Settings(profile)).record(*given, **options)
+        return json.loads(json.dumps(shown[-1], sort_keys=True))
+
+    return record
+
+
+MET, UNMET, UNCLEAR = ({"probe": probe, "tuned": LOW} for probe in (HIGH, LOW, WIDE))
+CHANGED = replace(CLAIM, first=FirstReading("All the planets.", "The paper scores <five>."))
+
+
+def test_each_control_is_held_against_the_rule(record):
+    controls = {"raw input": MET, "random weights": (UNCLEAR,), "a constant": UNMET}
+    found = record(CLAIM, MET, controls=controls)
     assert (found["verdict"], found["controls"]) == ("reproduced", ["raw input"])
+    assert ledger.estimates(found["untrained"]["a constant"])["probe ρ"] == LOW
     for html in (card(CLAIM, found), pages.verdict_summary([found])):
         assert "Also met with no trained model, by: raw input." in html
-    assert "Also met" not in card(CLAIM, smoke)
+    for said in ("raw input: meets it", "random weights: unclear", "a constant: does not meet it"):
+        assert said in card(CLAIM, found)
+    assert "no trained model" not in card(CLAIM, record(CLAIM, MET, controls=controls, profile="smoke"))
+
+
+def test_a_claim_with_no_results_is_not_run(record):
+    left_out = record(CHANGED, note="No engine.")
     assert (left_out["verdict"], left_out["note"]) == ("not run", "No engine.")
+
+
+@pytest.mark.parametrize("results", [(), (MET,), (UNMET,)])
+def test_a_claim_that_cannot_be_tested_says_why_whatever_was_measured(record, results):
+    found = record(CLAIM, *results, untestable="No <distances>.")
+    assert found["verdict"] == "not testable here"
+    assert "No &lt;distances&gt;." in card(CLAIM, found)
+    assert record(CLAIM, *results, untestable="No distances.", profile="smoke")["verdict"] == "not run"
+
+
+def test_the_first_reading_is_measured_and_kept_beside_the_present_one(record):
+    found = record(CHANGED, MET, first=UNMET)
+    assert (found["verdict"], found["first"]["verdict"]) == ("reproduced", "not reproduced")
+    for said in ("after the first results", "All the planets.", "scores &lt;five&gt;.", "Fails:</strong> The probe"):
+        assert said in card(CHANGED, found)
+    stricter = replace(CLAIM.conditions[0], threshold=0.99)
+    other_rule = replace(CLAIM, first=FirstReading("A higher bar.", "It was a slip.", (stricter,)))
+    assert "Fails:</strong> The probe&#x27;s correlation is above 0.99" in card(other_rule, record(other_rule, MET))
+    with pytest.raises(InputError, match="Give that reading's results"):
+        record(CHANGED, MET)
+    with pytest.raises(InputError, match="no first reading"):
+        record(CLAIM, MET, first=UNMET)
+
+
+def test_the_tally_counts_each_verdict_and_what_qualifies_it(record):
+    found = [
+        record(CLAIM, MET, controls={"raw input": MET}),
+        record(CLAIM, MET, controls={"raw input": UNMET}),
+        record(CHANGED, MET, first=UNMET),
+        record(CLAIM, UNMET, gate=PASSING, controls={"raw input": MET}),
+        record(CLAIM, untestable="No distances."),
+        record(replace(CLAIM, paper=None), MET),
+    ]
+    numbered = [each | {"id": f"S{number}", "chapter": None} for number, each in enumerate(found, 1)]
+    text = " ".join(re.sub("<.*?>", " ", pages.tally(numbered)).split())
+    assert "Of 5 Claims reproduced 3 S1, S2, S3 not reproduced 1 S4 not testable here 1 S5" in text
+    for said in ("no trained model: 1 (S1)", "any control: 1 (S2)", "measured: 1 (S3)", "first results: 1 (S3)"):
+        assert said in text
+
+
+def test_builds_from_before_and_after_a_change_of_reading_are_compared_on_the_first(record):
+    before, after = record(CLAIM, UNMET, gate=PASSING), record(CHANGED, MET, first=UNMET)
+    assert ledger.compare([before], [after]).splitlines() == [
+        "S1: not reproduced → reproduced",
+        "  the reading was changed; the first one gives not reproduced → not reproduced",
+        "0 of 1 verdicts agree.",
+        "2 of 2 numbers lie inside the first build's interval.",
+    ]
 
 
 def built(folder, *, probe, profile="laptop"):
@@ -150,7 +239,7 @@ MISSING = "Claims that one build or both did not run: {}."
         (
             {"probe": 0.5},
             [
-                "S1: reproduced → partly",
+                "S1: reproduced → not reproduced",
                 "  probe ρ > 0.85: 0.95 [0.93, 0.97] holds → 0.5 [0.48, 0.52] fails",
                 "0 of 1 verdicts agree.",
                 MISSING.format(32),
@@ -167,7 +256,7 @@ def test_only_claims_that_both_builds_ran_are_compared(second, lines, tmp_path, 
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(None, "is missing"), ("[{", "no ledger"), ('{"cells": []}', "no ledger"), ('[{"format": 3}]', "newer phyip")],
+    [(None, "is missing"), ("[{", "no ledger"), ('{"cells": []}', "no ledger"), ('[{"format": 4}]', "newer phyip")],
 )
 def test_a_file_that_is_no_ledger_is_refused(text, message, tmp_path, capsys):
     if text:

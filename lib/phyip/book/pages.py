@@ -7,7 +7,6 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -82,6 +81,34 @@ def _grouped(entries: list[Entry]) -> dict[str, list[Entry]]:
     return groups
 
 
+def _named(entries: list[Entry]) -> str:
+    return f"{len(entries)} ({', '.join(map(_link, entries))})"
+
+
+def _remarks(published: list[Entry]) -> list[str]:
+    """Sentences on the reproduced claims that need no trained model, and on the claims whose test was changed."""
+    reproduced = [entry for entry in published if entry["verdict"] == "reproduced"]
+    unmet = [entry for entry in reproduced if not entry["controls"]]
+    kinds = {
+        "Reproduced, but also met with no trained model": [entry for entry in reproduced if entry["controls"]],
+        "Reproduced, and not by any control": [entry for entry in unmet if entry["untrained"]],
+        "Reproduced, with no control measured": [entry for entry in unmet if not entry["untrained"]],
+        "Tested in a way that we changed after the first results": [entry for entry in published if entry["first"]],
+    }
+    return [f"{words}: {_named(found)}." for words, found in kinds.items() if found]
+
+
+def tally(entries: list[Entry]) -> str:
+    """For each verdict, the published claims that have it, and then what qualifies that count."""
+    published = [entry for entry in entries if entry["paper"]]
+    rows = []
+    for verdict in VERDICTS:
+        if found := [entry for entry in published if entry["verdict"] == verdict]:
+            rows.append((badge(verdict), str(len(found)), ", ".join(map(_link, found))))
+    remarks = "".join(f"<li>{remark}</li>" for remark in _remarks(published))
+    return table_html(("Verdict", f"Of {len(published)}", "Claims"), rows, "tally") + f"<ul>{remarks}</ul>"
+
+
 def ledger_page(entries: list[Entry]) -> str:
     """Markdown with a section of cards for each group of claims."""
     claims = {claim.id: claim for claim in all_claims()}
@@ -93,15 +120,13 @@ def ledger_page(entries: list[Entry]) -> str:
 
 
 def verdict_summary(entries: list[Entry]) -> str:
-    """The count of each verdict among the published claims, and a table of each group of them."""
+    """The tally of the published claims, and a table of each group of them."""
     published = [entry for entry in entries if entry["paper"]]
-    counts = Counter(entry["verdict"] for entry in published)
-    tally = " ".join(f"{badge(verdict)}&nbsp;{counts[verdict]}&emsp;" for verdict in VERDICTS if counts[verdict])
     tables = [
         table_html(("", title, ""), [(_link(e), escape(e["claim"]), verdict_html(e)) for e in group], "summary")
         for title, group in _grouped(published).items()
     ]
-    return f"<p>{tally}</p>\n{''.join(tables)}\n"
+    return f"{tally(entries)}\n{''.join(tables)}\n"
 
 
 def _cost(seconds: float, peak_bytes: int) -> tuple[str, str]:
@@ -150,6 +175,7 @@ def stage(
     covers = {chapter.source.stem: chapters.cover(chapter.notebook) for chapter in shown}
     included = {
         "ledger": ledger_page(entries),
+        "tally": f"{tally(entries)}\n",
         "verdicts": verdict_summary(entries),
         "answer": covers.pop(ANSWERING, "This build did not run the chapter that gives the answer.\n"),
         "cover": "".join(covers.values()),

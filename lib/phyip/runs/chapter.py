@@ -37,6 +37,10 @@ def _variables() -> dict[str, Any]:
     return getattr(get_ipython(), "user_ns", {})
 
 
+def _several(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
 @dataclass(frozen=True)
 class Chapter:
     """A running chapter. `start` makes one."""
@@ -87,6 +91,8 @@ class Chapter:
         note: str = "",
         gate: Measured | None = None,
         controls: Mapping[str, Any] | None = None,
+        first: Any = None,
+        untestable: str = "",
     ) -> None:
         """Measure a claim, show its verdict, and leave its entry in the notebook's output for the ledger.
 
@@ -94,9 +100,13 @@ class Chapter:
 
         Args:
             results: What the claim measures its quantities from. With none it is `not run`, and `note` says why.
-            gate: What the worst backbone measured on the claim's gate.
-            controls: For each named control, the results with it in the model's place.
+            gate: What `Gate.worst` gave for the models, on the cases that are scored.
+            controls: For each named control, the results with it in the trained model's place. Several are a tuple.
+            first: The results of the claim's first reading, unless only its rule differs. Several are a tuple.
+            untestable: Why these models cannot test the claim. Any results are shown, and decide nothing.
         """
+        if first is None and results and claim.first and claim.first.conditions:
+            first = results
         entry = ledger.entry(
             claim,
             claim.measure(*results) if results else None,
@@ -106,7 +116,9 @@ class Chapter:
             note=note,
             rerun=published.departure(self.name, _variables()),
             gate=gate,
-            controls={name: claim.for_rule(own) for name, own in (controls or {}).items()},
+            controls={name: claim.for_rule(*_several(own)) for name, own in (controls or {}).items()},
+            first=None if first is None else claim.as_first_read().for_rule(*_several(first)),
+            untestable=untestable,
         )
         # A notebook's file sorts the keys of every dict.
         order = list(entry["measured"] or ())

@@ -6,12 +6,14 @@ its digits. It is fixed before its experiment runs, and is held against whole in
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from phyip.errors import InputError
 from phyip.estimate import Estimate
 
-VERDICTS = ("reproduced", "partly", "not reproduced", "inconclusive", "measured", "not run")
+VERDICTS = ("reproduced", "partly", "not reproduced", "inconclusive", "not testable here", "measured", "not run")
+NEGATIVE = ("partly", "not reproduced")  # the verdicts that rest on a condition that failed
 
 Measured = Mapping[str, Estimate]
 
@@ -64,19 +66,38 @@ class Condition:
         return -math.inf if math.isnan(margin) else margin
 
 
+def _over_seeds(scores: list[Estimate]) -> Estimate:
+    """The mean. Its interval covers the spread of the seeds, and their bootstrap if they kept it."""
+    if len(scores) == 1:
+        return scores[0]
+    resampled = all(score.samples is not None for score in scores)
+    return Estimate.across(scores if resampled else [score.value for score in scores])
+
+
 @dataclass(frozen=True)
 class Gate:
-    """What every backbone must show before a verdict may rest on it: that the test could have succeeded.
+    """What the models must show, on the cases that are scored, before a failed condition may count against a claim.
 
-    A gate asks the model's own forecast, and never a probe, so passing it cannot favour a claim.
+    It shows that the test could have succeeded. It asks the model's own forecast, and never a probe, so passing it
+    cannot favour a claim.
     """
 
     conditions: tuple[Condition, ...]
 
-    def worst(self, backbones: Iterable[Mapping[str, Any]]) -> dict[str, Estimate]:
-        """For each condition, the measurement of the backbone that is furthest from meeting it."""
-        rows = list(backbones)
-        return {each.quantity: min(map(each.measure, rows), key=each.margin) for each in self.conditions}
+    def worst(self, *kinds: Iterable[Mapping[str, Any]]) -> dict[str, Estimate]:
+        """For each condition, the mean over seeds of the kind of model that is furthest from meeting it.
+
+        A rule is held against a mean over seeds, and so is its gate: more seeds make both more certain.
+
+        Args:
+            kinds: For each kind of model that the claim rests on, such as an architecture, a row for each seed.
+        """
+        seeds = [list(rows) for rows in kinds]
+        found = {}
+        for condition in self.conditions:
+            means = [_over_seeds([condition.measure(row) for row in rows]) for rows in seeds]
+            found[condition.quantity] = min(means, key=condition.margin)
+        return found
 
     def failures(self, measured: Measured) -> list[Condition]:
         """The conditions that do not hold, given what `worst` returned."""
@@ -88,16 +109,32 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class FirstReading:
+    """How a claim was tested before its test was changed in the light of the first results.
+
+    Attributes:
+        what: That test, as a sentence.
+        why: Why it was changed, as a sentence.
+        conditions: Its rule, if that was not the present one.
+    """
+
+    what: str
+    why: str
+    conditions: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
 class Claim:
     """A published claim, or one of our own questions, which has no published figure and no rule.
 
     Attributes:
         id: Its letter says which part of the ledger it belongs to.
         statement: The claim, or the question.
-        paper: The published figure.
-        conditions: The rule.
+        paper: The published figure, with the paper's own ± where it gives one.
+        conditions: The rule. The first is the main condition: the effect that the claim is about.
         gate: For a claim about trained models.
         also: Gives further measurements to show, from the same results as the conditions.
+        first: The first reading, if the present one replaced it.
     """
 
     id: str
@@ -106,6 +143,13 @@ class Claim:
     conditions: tuple[Condition, ...] = ()
     gate: Gate | None = None
     also: Callable[..., Measured] | None = None
+    first: FirstReading | None = None
+
+    def as_first_read(self) -> "Claim":
+        """The same claim with the rule of its first reading."""
+        if self.first is None:
+            raise InputError(f"Claim {self.id} has no first reading. Give it a `FirstReading`, or record it without.")
+        return replace(self, conditions=self.first.conditions or self.conditions, first=None)
 
     def for_rule(self, *results: Any) -> dict[str, Estimate]:
         """The quantities that the rule asks for."""
@@ -119,7 +163,9 @@ class Claim:
         """Apply the rule, without the gate."""
         if not self.conditions:
             return "measured"
-        outcomes = {each.outcome(measured[each.quantity]) for each in self.conditions}
-        if "fails" in outcomes:
-            return "partly" if "holds" in outcomes else "not reproduced"
-        return "inconclusive" if "unclear" in outcomes else "reproduced"
+        main, *others = (each.outcome(measured[each.quantity]) for each in self.conditions)
+        if main == "fails":
+            return "not reproduced"
+        if main == "holds" and "fails" in others:
+            return "partly"
+        return "inconclusive" if "unclear" in (main, *others) else "reproduced"
