@@ -60,7 +60,9 @@ def test_no_stored_measurement_depends_on_the_wording_of_a_claim():
 def test_the_long_step_changes_models_and_data_together_and_only_when_asked():
     assert [orbits.time_step(each) for each in (SHORT, LONG)] == [0.04, 0.1]
     short, long = (orbits.Data.draw(each).narrow for each in (SHORT, LONG))
-    np.testing.assert_allclose(short.position[:, ::5], long.position[:, :10:2], atol=1e-9)
+    for sample, step in ((short, 0.04), (long, 0.1)):  # at another step, the star would seem to have another mass
+        np.testing.assert_allclose(orbits.star_mass(sample.position, step), 1, rtol=0.01)
+    assert not np.isin(long.size, short.size).any()
     assert [backbones.recipe(each, "tokens").step for each in (SHORT, LONG)] == [0.04, 0.1]
     paper = Settings("paper", device="cpu")
     assert orbits.with_long_step(paper) is paper

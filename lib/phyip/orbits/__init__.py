@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.orbits import claims, figures, observer
+    from phyip.orbits import claims, figures, observer, readings
     from phyip.orbits.backbones import (
         each_backbone,
         history,
@@ -84,6 +84,7 @@ if TYPE_CHECKING:
         exponents,
         few_labels,
         force,
+        force_over_peak,
         labels_of,
         over_peak,
         powers,

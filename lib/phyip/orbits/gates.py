@@ -20,6 +20,8 @@ from phyip.runs.claims import Condition, Gate, outcome
 
 Forecast = Callable[[Array], Array]
 
+LEAST_FOOTPRINT = 3  # bins
+
 
 def _condition(quantity: str, relation: Literal[">", "<"], threshold: float, says: str) -> Condition:
     """A condition on a backbone's row, which holds the quantity under its own name."""
@@ -30,7 +32,10 @@ def _condition(quantity: str, relation: Literal[">", "<"], threshold: float, say
 ORBIT_GATE = Gate(
     (
         _condition(
-            "the force's footprint, in bins", ">", 3, "In one step, the force moves a planet by over {:g} bins."
+            "the force's footprint, in bins",
+            ">",
+            LEAST_FOOTPRINT,
+            "In one step, the force moves a planet by over {:g} bins.",
         ),
         _condition(
             "error of the implied force, %",

@@ -188,16 +188,17 @@ def fine_tune(
     settings: Settings,
     *,
     weights: Array | None = None,
+    target: Target = force,
     **options: Any,
 ) -> Adapted:
-    """Tune a copy to predict the force, with a new head in the place of the old one.
+    """Tune a copy to predict the target, with a new head in the place of the old one.
 
     `method` and `options` are those of `phyip.adapt`. The method `last_layer` trains the last block with the head.
     """
     options.setdefault("steps", settings.pick(smoke=10, laptop=300, paper=10_000))
     options.setdefault("learning_rate", PAPER_RATE)
     last = [f"blocks.{model.architecture.blocks - 1}", "ln_f"]
-    data = batches(orbits, PAPER_ORBITS, weights)
+    data = batches(orbits, PAPER_ORBITS, weights, target=target)
     return adapt(model, data, method, layer="ln_f", last=last, seed=settings.seed, **options)
 
 

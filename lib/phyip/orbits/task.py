@@ -38,6 +38,8 @@ STREAMS = {
     "shell": 9,
     "gate": 10,
 }
+# The reading of the paper was changed in the light of the first results at the long step, so its orbits are new ones.
+SECOND_DRAW = 1000
 
 # A quantity at each of `force`'s samples: of shape (trajectories, times - 2), with a further axis if it is a vector.
 Target = Callable[[Orbits], Array]
@@ -99,13 +101,14 @@ class Data:
         """The orbits for this profile, seed and step."""
         train, other, each = settings.pick(smoke=(40, 20, 2), laptop=(450, 200, 16), paper=(450, 1000, 100))
         sample = partial(draw, step=time_step(settings))
-        ood = [sample(population, each, "ood", settings.seed, index) for index, population in enumerate(OOD.values())]
+        seeds = (settings.seed, SECOND_DRAW) if isinstance(settings, LongStepSettings) else (settings.seed,)
+        ood = [sample(population, each, "ood", *seeds, index) for index, population in enumerate(OOD.values())]
         return cls(
-            train=sample(BROAD, train, "train", settings.seed),
-            validation=sample(BROAD, other, "validation", settings.seed),
-            test=sample(BROAD, other, "test", settings.seed),
+            train=sample(BROAD, train, "train", *seeds),
+            validation=sample(BROAD, other, "validation", *seeds),
+            test=sample(BROAD, other, "test", *seeds),
             ood=Orbits.join(ood),
-            narrow=sample(NARROW, PAPER_ORBITS, "narrow", settings.seed),
+            narrow=sample(NARROW, PAPER_ORBITS, "narrow", *seeds),
         )
 
 
@@ -187,6 +190,11 @@ def over_peak(orbits: Orbits) -> Orbits:
     """The orbits with each one's force divided by its largest value, at periapsis, much as Vafa et al. do."""
     peak = orbits.mass / (orbits.size * (1 - orbits.eccentricity)) ** 2
     return replace(orbits, acceleration=orbits.acceleration / peak[:, None, None])
+
+
+def force_over_peak(orbits: Orbits) -> Array:
+    """A target: `force`, divided by its largest value along each orbit."""
+    return force(over_peak(orbits))
 
 
 def relative_weights(target: Array) -> Array:
