@@ -1,5 +1,6 @@
 import copy
 from dataclasses import astuple
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from torch_geometric.data import Batch as GraphBatch
 from torch_geometric.data import Data
 
 from phyip import Batch, InputError
-from phyip.adaptation import compare, removing, weight_change
+from phyip.adaptation import alignment, compare, removing, weight_change
 from phyip.training import seeded
 
 with seeded(0):
@@ -45,6 +46,7 @@ def gram_cka(x, y):
     return hsic(x, y) / np.sqrt(hsic(x, x) * hsic(y, y))
 
 
+@pytest.mark.filterwarnings("ignore:On . independent")
 @pytest.mark.parametrize(("rows", "size"), [(300, 300), (300, 70), (9, 1), (4, 3)])
 def test_streamed_cka_equals_the_kernel_form_however_the_batches_are_cut(rows, size):
     batches = [(part, part[:, 0]) for part in X[:rows].split(size)]
@@ -59,6 +61,58 @@ def test_independent_wide_layers_on_few_rows_have_a_cka_near_0():
         x = torch.randn(64, 2048)
     first[0].weight[:, 1024:], second[0].weight[:, :1024] = 0, 0
     assert abs(compare(first, second, [(x, {})], "0").layers["cka"].item()) < 0.07  # three standard errors
+
+
+def trajectory_cka(xs, ys):
+    """From the definition: the mean over four distinct trajectories of ⟨D₁₂, D₃₄⟩, where D = E (x − x')(y − y')ᵀ."""
+
+    def hsic(xs, ys):
+        def covariance(i, j):
+            dx, dy = (z[i][:, None].double() - z[j] for z in (xs, ys))
+            return torch.einsum("stk,stl->kl", dx, dy).numpy() / dx[..., 0].numel()
+
+        between = {pair: covariance(*pair) for pair in permutations(range(len(xs)), 2)}
+        return np.mean([np.vdot(between[i, j], between[k, m]) for i, j, k, m in permutations(range(len(xs)), 4)])
+
+    return hsic(xs, ys) / np.sqrt(hsic(xs, xs) * hsic(ys, ys))
+
+
+@pytest.mark.filterwarnings("ignore:On . independent")
+def test_cka_multiplies_only_distinct_trajectories_however_they_are_given():
+    lengths = torch.tensor([1, 3, 3, 12, 15, 15])
+    x, mask = X[:90].reshape(6, 15, 10) + X[90:96, None], torch.arange(15) < lengths[:, None]
+    parts = x[mask].split(lengths.tolist())
+    expected = trajectory_cka([BEFORE(part) for part in parts], [OTHER(part) for part in parts])
+    steps, ids = x[mask], np.repeat(list("abcdef"), lengths)
+    dealt = [Batch(steps[start::3], {}, ids=ids[start::3]) for start in range(3)]
+    graphs = GraphBatch.from_data_list([Data(x=part) for part in parts])
+    for found in (
+        compare(BEFORE, OTHER, [Batch(x[:2], {}, mask=mask[:2]), Batch(x[2:], {}, mask=mask[2:])], "1"),
+        compare(BEFORE, OTHER, dealt, "1"),
+        compare(BEFORE, OTHER, [(graphs, {})], "1", forward=lambda model, graphs: model(graphs.x)),
+    ):
+        assert found.layers["cka"].item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_independent_layers_on_a_few_slow_trajectories_scatter_about_0_and_within_chance():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(200):
+        walks = rng.normal(size=(2, 8, 1, 16)) + 0.02 * rng.normal(size=(2, 8, 20, 16)).cumsum(2)
+        measure = alignment.KernelAlignment([("a", "a")])
+        measure.add(*({"a": alignment.Steps(x.reshape(160, 16), np.arange(160) // 20)} for x in walks), whole=True)
+        found.append(measure.cka("a", "a"))
+    assert abs(np.mean(found)) < 0.05
+    assert 0.9 < np.mean(np.abs(found) < measure.chance("a")) < 0.99
+
+
+def test_too_few_trajectories_give_no_cka_and_too_many_samples_with_ids_are_thinned_alike(monkeypatch):
+    with pytest.warns(UserWarning, match="On 3 independent trajectories"):
+        assert np.isnan(compare(BEFORE, OTHER, [(X.reshape(3, 100, 10), {})], "1").layers["cka"].item())
+    with pytest.warns(UserWarning, match="cannot be told from 0"):
+        assert compare(BEFORE, OTHER, [(X.reshape(4, 75, 10), {})], "1").layers["chance"].item() == 1
+    monkeypatch.setattr(alignment, "MOST_HELD", 40)
+    batches = [Batch(part, {}, ids=np.arange(50) % 10) for part in X.split(50)]
+    assert compare(BEFORE, BEFORE, batches, "1").layers["cka"].item() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("unit", [1e-20, 1e20])
@@ -90,7 +144,7 @@ def test_models_of_other_widths_and_depths_give_a_matrix_or_chosen_pairs():
     assert drift.layers["weight_change"].isna().all()
     assert drift.matrices["weight_change"].isna().all()
     chosen = compare(BEFORE, deep, BATCHES, {"1": "2", "0": "0"}).layers
-    assert chosen.drop(columns="weight_change").to_numpy().tolist() == [
+    assert chosen[["layer", "against", "cka"]].to_numpy().tolist() == [
         ["1", "2", pytest.approx(expected[1][2], abs=1e-5)],
         ["0", "0", pytest.approx(expected[0][0], abs=1e-5)],
     ]
@@ -110,7 +164,7 @@ def test_a_compiled_model_is_compared_with_its_original_through_a_function_and_a
     compiled = torch.compile(copy.deepcopy(BEFORE), backend="eager")
     compiled(X)
     drift = compare(compiled, BEFORE, BATCHES, "*[:, :4]", forward=lambda model, x: model(2 * x).numpy())
-    assert drift.layers.to_numpy().tolist() == [[f"{i}[:, :4]", 0, pytest.approx(1)] for i in (0, 1)]
+    assert drift.layers.iloc[:, :3].to_numpy().tolist() == [[f"{i}[:, :4]", 0, pytest.approx(1)] for i in (0, 1)]
 
 
 def squared(output, target):

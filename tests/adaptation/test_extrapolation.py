@@ -41,8 +41,11 @@ def test_a_model_with_the_whole_state_aligns_and_one_that_lacks_a_part_does_not(
 def test_masked_states_are_never_read():
     [(x, state)], test = data((30, 4))
     model, mask = Sees(3), torch.rand(30, 4) < 0.5
+    options = {"methods": ["full", "probe"]}
     found = [
-        phyip.inductive_bias(model, [phyip.Batch(x, each, mask)], test, layer="hidden", tasks=1, steps=5).alignment
+        phyip.inductive_bias(
+            model, [phyip.Batch(x, each, mask)], test, layer="hidden", tasks=1, steps=5, **options
+        ).alignment
         for each in (state, state.where(mask[..., None], 1e3))
     ]
     assert found[0] == found[1]
@@ -52,9 +55,27 @@ def test_alignment_is_the_r2_of_the_mean_distances():
     rng = np.random.default_rng(0)
     true = rng.normal(size=(40, 5))
     predicted = true + 0.5 * rng.normal(size=true.shape)
-    found = extrapolation._alignment(*map(extrapolation._distances, (true, predicted)), 0)
+    found = extrapolation._alignment(*map(extrapolation._gaps, (true, predicted)), 40, 0)
     assert found.value == pytest.approx(r2_score(pdist(true, "cityblock"), pdist(predicted, "cityblock")))
     assert found.low < found.value < found.high
+
+
+def test_the_interval_covers_the_choice_of_tasks():
+    true = np.random.default_rng(0).normal(size=(100, 4))
+    one_failed = true * [1, 1, 1, 0]
+    found = extrapolation._alignment(*map(extrapolation._gaps, (true, one_failed)), 100, 0)
+    assert found.low < 0
+    assert found.high == pytest.approx(1)
+
+
+def test_by_default_the_rate_suits_the_model_and_an_unfinished_fine_tune_says_so():
+    splits, options = data(), {"layer": "hidden", "methods": "full", "tasks": 2, "steps": 50}
+    found = phyip.inductive_bias(Sees(3), *splits, **options)
+    assert found.alignment["full"].low > 0.95
+    assert "cannot tell" not in repr(found)
+    timid = phyip.inductive_bias(Sees(3), *splits, learning_rate=1e-3, **options)
+    assert timid.alignment["full"].value < 0.5
+    assert "cannot tell" in repr(timid)
 
 
 def test_bad_input_names_its_remedy():
@@ -64,6 +85,7 @@ def test_bad_input_names_its_remedy():
         "constant": ([(x, state * torch.tensor([1, 1, 0]))], test, {}),
         "at least 10": ([(x, state)], [(x[:4], state[:4])], {}),
         "Unknown method": ([(x, state)], test, {"methods": "lora"}),
+        "choose a rate": ([(x[:3], state[:3])], test, {}),
         "tasks": ([(x, state)], test, {"tasks": 0}),
     }
     for message, (train, unseen, options) in cases.items():

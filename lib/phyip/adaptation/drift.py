@@ -1,5 +1,6 @@
 """Comparing two models in one pass over the data: which layers to pair, and reading them from each batch."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,7 +11,8 @@ import pandas as pd
 from torch import nn
 
 from phyip.adaptation import measures
-from phyip.adaptation.measures import Erasure, KernelAlignment, Loss, LossChange
+from phyip.adaptation.alignment import FEWEST_TRAJECTORIES, KernelAlignment, Steps
+from phyip.adaptation.measures import Erasure, Loss, LossChange
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed
 from phyip.estimate import Estimate
@@ -19,6 +21,8 @@ from phyip.probing.batches import Batch, Patched, Split, both, named_targets, pa
 from phyip.probing.calling import Forward, call, frozen, plain_name
 from phyip.probing.capturing import find_layers, module_of, recording, select, warning_of_keys
 from phyip.probing.layout import Layout
+
+ENOUGH_TRAJECTORIES = 30  # from here on, chance gives a CKA of less than 0.1
 
 Names = str | Sequence[str]
 Pair = tuple[str, str]  # a layer of the first model, and one of the second
@@ -30,6 +34,7 @@ class Drift:
 
     Attributes:
         layers: For each `layer`, the relative `weight_change` of its parameters, and the linear `cka` of its outputs.
+            Independent layers can reach a CKA of `chance` on so few trajectories, and more of them lower it.
             Where layers of different names are paired, the column `against` names the second model's.
         matrices: For each `parameter` with two or more axes, its relative `weight_change`.
         erasure: For each `layer` in `neurons` and each `quantity`, the largest absolute ρ of any of its most
@@ -64,7 +69,8 @@ def compare(
 ) -> Drift:
     """Compare two models, such as one before and after adaptation, in one streamed pass. Neither is changed.
 
-    CKA is the unbiased estimate, so it is near 0 for independent layers of any width, and may fall just below 0.
+    CKA is the unbiased estimate over trajectories, so for independent layers of any width it scatters about 0.
+    A trajectory is a row, a graph, or all the rows with one id.
     Weight change is NaN where the parameters differ in shape.
 
     Args:
@@ -108,19 +114,29 @@ def compare(
                         f"CKA needs the same samples, and {a!r} has {old.kept[a].shape} where {b!r} has "
                         f"{new.kept[b].shape}. Check feature_axis, or pair other layers."
                     )
-            alignment.add(old.rows, new.rows)
-            any_sample |= any(len(rows) for rows in [*old.rows.values(), *new.rows.values()])
+            alignment.add(old.steps, new.steps, whole=not old.named)
+            any_sample |= any(kept.any() for kept in [*old.kept.values(), *new.kept.values()])
             for erasure in erasures:
                 name = erasure.layer
-                erasure.add(where, old.rows[name], new.rows[name], _token_quantities(by_token), old.kept[name])
+                features = old.steps[name].features, new.steps[name].features
+                erasure.add(where, *features, _token_quantities(by_token), old.kept[name])
             if losses:
                 losses.add(where, batch, old_output, new_output, token_mask(before, "", batch.inputs))
     if not any_sample:
         raise InputError("The masks leave no sample to compare the models on. A mask is True where a sample counts.")
+    alignment.finish()
+    table = _layer_table(before, after, pairs, alignment)
+    count = max(alignment.trajectories(a) for a, _ in pairs)
+    if count < FEWEST_TRAJECTORIES or (count < ENOUGH_TRAJECTORIES and (table["cka"].abs() <= table["chance"]).any()):
+        warnings.warn(
+            f"On {count} independent trajectories, a CKA here cannot be told from 0. Give {ENOUGH_TRAJECTORIES} or "
+            "more. A long recording can be cut into rows that each last much longer than its memory.",
+            stacklevel=2,
+        )
 
     erased = [row for erasure in erasures for row in erasure.rows()]
     return Drift(
-        _layer_table(before, after, pairs, alignment),
+        table,
         _matrix_table(before, after),
         pd.DataFrame(erased, columns=["layer", "quantity", "before", "after", "change"]),
         losses.estimates() if losses else None,
@@ -132,8 +148,8 @@ def _layer_table(before: nn.Module, after: nn.Module, pairs: list[Pair], alignme
     for a, b in pairs:
         old, new = module_of(before, a), module_of(after, b)
         change = measures.weight_change(old, new) if measures.alike(old, new) else np.nan
-        rows.append((a, b, change, alignment.cka(a, b)))
-    table = pd.DataFrame(rows, columns=["layer", "against", "weight_change", "cka"])
+        rows.append((a, b, change, alignment.cka(a, b), alignment.chance(a)))
+    table = pd.DataFrame(rows, columns=["layer", "against", "weight_change", "cka", "chance"])
     namesakes = all(plain_name(a) == plain_name(b) for a, b in pairs)
     return table.drop(columns="against") if namesakes else table
 
@@ -194,7 +210,8 @@ class _Reader:
 
     Attributes:
         kept: For each layer, a mask of shape (rows, positions...) that is True at the n samples that count.
-        rows: For each layer, the features of those samples, of shape (n, width).
+        steps: For each layer, the features and trajectories of those samples.
+        named: Whether the trajectories are known by ids.
     """
 
     def __init__(self, model: nn.Module, layers: list[str], feature_axis: int | None, forward: Forward) -> None:
@@ -203,7 +220,8 @@ class _Reader:
         self._axes: dict[str, int] = {}
         self._widths: dict[str, int] = {}
         self.kept: dict[str, Array] = {}
-        self.rows: dict[str, Array] = {}
+        self.steps: dict[str, Steps] = {}
+        self.named = False
 
     def run(self, where: str, batch: Batch) -> Any:
         """Read a batch, and give the model's output."""
@@ -222,9 +240,10 @@ class _Reader:
             mask = self._mask(layer, batch, shape)
             if mask.shape != shape[: mask.ndim]:
                 raise InputError(f"The mask of {where} has shape {mask.shape}. Give it the samples' shape, {shape}.")
-            self.kept[layer] = spread(mask, shape)
-            self.rows[layer] = features[self.kept[layer]]
-            if not np.isfinite(self.rows[layer]).all():
+            kept = self.kept[layer] = spread(mask, shape)
+            owners, self.named = measures.trajectories(where, batch, shape[0])
+            self.steps[layer] = Steps(features[kept], spread(owners, shape)[kept])
+            if not np.isfinite(self.steps[layer].features).all():
                 raise InputError(f"Layer {layer!r} gives NaN or infinity in {where}. Leave that out with a mask.")
         return output
 

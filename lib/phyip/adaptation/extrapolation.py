@@ -1,8 +1,8 @@
 """Vafa et al.'s inductive-bias probe: tuned on a few labels, does a model extrapolate as if it knew the state?"""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from phyip import training
-from phyip.adaptation.tuning import adapt
+from phyip.adaptation.tuning import Adapted, adapt
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError, listed, require_choice
 from phyip.estimate import Estimate
@@ -24,6 +24,10 @@ from phyip.progress import progress
 METHODS = ("full", "scratch", "probe", "oracle")
 MOST_POINTS = 300  # the test samples whose pairs are compared
 BINS = 12  # of the curve of predicted against true distance
+RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 3e-1)
+FIRST_RATE = 3e-3  # where the search among them starts
+HELD_OUT = 0.25  # the share of the labelled rows that choose the rate
+FITTED = 0.9  # the R² on its own labels from which a fine-tune has learned them
 ORACLE_WIDTH = 16
 ORACLE_SCHEDULE = training.Schedule(200, 5e-2)
 
@@ -35,13 +39,30 @@ class InductiveBias:
     Attributes:
         alignment: For each method, the R² of its distances as predictions of the true ones. It is 1 if they are equal.
         curve: For each `method` and bin of pairs, the mean `true` and `predicted` distance.
+        learning_rate: For each method that tunes the model, the rate that it used.
+        fit: For each of those, the R² on its own labels. Where it is low, so is the alignment, whatever the model
+            holds, and the printed result says that it cannot tell.
     """
 
     alignment: dict[str, Estimate]
     curve: pd.DataFrame
+    learning_rate: dict[str, float] = field(default_factory=dict)
+    fit: dict[str, float] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{method}: alignment {value:.2f}" for method, value in self.alignment.items())
+        return "\n".join(map(self._line, self.alignment))
+
+    def _line(self, method: str) -> str:
+        line = f"{method}: alignment {self.alignment[method]:.2f}"
+        if method not in self.fit:
+            return line
+        line += f", at a rate of {self.learning_rate[method]:g}"
+        if self.fit[method] >= FITTED:
+            return line
+        return (
+            f"{line}. It fits its own labels only to R² {self.fit[method]:.2f}, so this cannot tell how it "
+            "extrapolates. Give it more steps. If the fit stays low, the model cannot form the state from its input."
+        )
 
 
 def inductive_bias(
@@ -53,7 +74,7 @@ def inductive_bias(
     methods: str | Sequence[str] = METHODS,
     tasks: int = 10,
     steps: int = 100,
-    learning_rate: float = 1e-3,
+    learning_rate: float | None = None,
     forward: Forward = None,
     seed: int = 0,
 ) -> InductiveBias:
@@ -71,7 +92,8 @@ def inductive_bias(
             probe on the frozen model. `oracle`, the positive control, is a small network that reads the true state.
         tasks: How many functions. `full` and `scratch` each cost one fine-tune for each.
         steps: Of each fine-tune.
-        learning_rate: Of each fine-tune.
+        learning_rate: Of each fine-tune. By default each method gets the rate that does best on a quarter of the
+            labelled rows, when tuned on the rest. That takes about four more fine-tunes.
         forward: How to run the model, as for `phyip.capture`.
         seed: Seeds the tasks, the samples and the fine-tunes.
     """
@@ -95,28 +117,76 @@ def inductive_bias(
     # Each task's label is the standardised state along one random unit vector.
     directions = rng.normal(size=(known.shape[1], tasks))
     directions /= np.linalg.norm(directions, axis=0)
-    tune = partial(adapt, model, layer=layer, steps=steps, learning_rate=learning_rate, forward=forward)
+    tune = partial(adapt, model, layer=layer, steps=steps, forward=forward)
+    by_task = [[replace(batch, target=batch.target @ along[:, None]) for batch in labelled] for along in directions.T]
+    rates: dict[str, float] = {}
+    fit: dict[str, float] = {}
 
-    def tuned(method: str, task: int) -> Array:
-        batches = [replace(batch, target=batch.target @ directions[:, task, None]) for batch in labelled]
-        if method == "oracle":
-            return _oracle(_labels(labelled), _labels(batches), states, seed + task)
-        adapted = tune(batches, method, seed=seed + task)
-        return _flat([adapted.predict(batch) for batch in unseen])
+    def tuned(method: str) -> Array:
+        at_rate = partial(tune, method=method, seed=seed)
+        rates[method] = _best_rate(at_rate, labelled, seed) if learning_rate is None else learning_rate
+        columns, errors = [], []
+        for task in progress(range(tasks), f"{method} tasks"):
+            adapted = tune(by_task[task], method, learning_rate=rates[method], seed=seed + task)
+            columns.append(_flat([adapted.predict(batch) for batch in unseen]))
+            errors.append(_squared_error(adapted, by_task[task]) / _labels(by_task[task]).var())
+        fit[method] = 1 - float(np.mean(errors))
+        return np.hstack(columns)
 
     def predictions(method: str) -> Array:
         if method == "probe":  # ridge is linear in its labels, so one probe for the state serves every task
             report = audit(model, labelled, unseen, layer, controls=(), forward=forward, seed=seed)
             return np.asarray(report.predictions["test"].reshape(states.shape) @ directions)
-        return np.hstack([tuned(method, task) for task in progress(range(tasks), f"{method} tasks")])
+        if method == "oracle":
+            taught = [_oracle(_labels(labelled), _labels(by_task[task]), states, seed + task) for task in range(tasks)]
+            return np.hstack(taught)
+        return tuned(method)
 
-    true = _distances((states @ directions)[picked])
+    true = _gaps((states @ directions)[picked])
     alignment, curves = {}, []
     for method in dict.fromkeys(methods):
-        predicted = _distances(predictions(method)[picked])
-        alignment[method] = _alignment(true, predicted, seed)
-        curves.append(_curve(true, predicted).assign(method=method))
-    return InductiveBias(alignment, pd.concat(curves, ignore_index=True))
+        predicted = _gaps(predictions(method)[picked])
+        alignment[method] = _alignment(true, predicted, len(picked), seed)
+        curves.append(_curve(true.mean(1), predicted.mean(1)).assign(method=method))
+    return InductiveBias(alignment, pd.concat(curves, ignore_index=True), rates, fit)
+
+
+def _best_rate(tune: Callable[..., Adapted], labelled: Sequence[Batch], seed: int) -> float:
+    """The rate that beats both its neighbours on held-out rows, for a fine-tune on the whole state."""
+    has_labels = np.concatenate([batch.mask.reshape(len(batch.mask), -1).any(1) for batch in labelled])
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(has_labels))
+    if len(rows) * HELD_OUT < 1:
+        raise InputError(f"{len(rows)} labelled rows are too few to choose a rate on. Give more, or a learning_rate.")
+    held = np.isin(np.arange(len(has_labels)), rows[: int(len(rows) * HELD_OUT)])
+    parts = np.split(held, np.cumsum([len(batch.mask) for batch in labelled])[:-1])
+    taught, checked = [], []
+    for batch, part in zip(labelled, parts, strict=True):
+        out = spread(part, batch.mask.shape)
+        taught.append(replace(batch, mask=batch.mask & ~out))
+        checked.append(replace(batch, mask=batch.mask & out))
+
+    @cache
+    def error(index: int) -> float:
+        if not 0 <= index < len(RATES):
+            return np.inf
+        try:
+            return _squared_error(tune(taught, learning_rate=RATES[index]), checked)
+        except InputError:  # it diverged. Any other cause is raised again by the first task
+            return np.inf
+
+    best = RATES.index(FIRST_RATE)
+    for way in (1, -1):
+        while error(best + way) < error(best):
+            best += way
+    return RATES[best]
+
+
+def _squared_error(adapted: Adapted, batches: Sequence[Batch]) -> float:
+    """The mean over the unmasked labels."""
+    predicted = [
+        adapted.predict(batch).reshape(batch.target.shape)[batch.mask] for batch in batches if batch.mask.any()
+    ]
+    return float(np.square(np.concatenate(predicted) - _labels(batches)).mean())
 
 
 def _read(name: str, batches: Iterable[Any]) -> list[Batch]:
@@ -162,25 +232,28 @@ def _oracle(states: Array, labels: Array, unseen: Array, seed: int) -> Array:
     return to_numpy(network(new))
 
 
-def _distances(predictions: Array) -> Array:
-    """From (points, tasks) to the mean absolute difference of each pair, of shape (points, points)."""
-    return np.asarray(np.abs(predictions[:, None] - predictions).mean(-1))
+def _gaps(predictions: Array) -> Array:
+    """From (points, tasks) to the absolute difference of each pair of distinct points, of shape (pairs, tasks)."""
+    first, second = np.triu_indices(len(predictions), 1)
+    return np.asarray(np.abs(predictions[first] - predictions[second]))
 
 
-def _alignment(true: Array, predicted: Array, seed: int) -> Estimate:
-    """R² over the pairs of distinct points. The bootstrap resamples points, and weights a pair by its ends' counts."""
-    counts = resampling(len(true), seed)
-    distinct = 1 - np.eye(len(true))
-
-    def total(values: Array | float) -> Array:
-        return np.asarray((counts @ (distinct * values) * counts).sum(1))
-
-    variation = total(true**2) - total(true) ** 2 / total(1)
-    return Estimate.from_samples(1 - total((predicted - true) ** 2) / variation)
+def _alignment(true: Array, predicted: Array, points: int, seed: int) -> Estimate:
+    """R² over the pairs, of the gaps' means over the tasks. The bootstrap resamples both the points and the tasks."""
+    first, second = np.triu_indices(points, 1)
+    tasks = true.shape[1]
+    shares = np.nan_to_num(resampling(tasks, seed + 1), nan=1) / tasks  # one task has no spread to resample
+    miss = predicted - true
+    samples = []
+    for counts, share in zip(resampling(points, seed), shares, strict=True):
+        weights = counts[first] * counts[second]
+        distance = true @ share
+        variation = weights @ distance**2 - (weights @ distance) ** 2 / weights.sum()
+        samples.append(1 - weights @ (miss @ share) ** 2 / variation)
+    return Estimate.from_samples(samples)
 
 
 def _curve(true: Array, predicted: Array) -> pd.DataFrame:
-    upper = np.triu_indices(len(true), 1)
-    pairs = pd.DataFrame({"true": true[upper], "predicted": predicted[upper]})
+    pairs = pd.DataFrame({"true": true, "predicted": predicted})
     bins = pd.cut(pairs["true"], BINS).to_numpy()
     return pairs.groupby(bins, observed=True).mean().reset_index(drop=True)

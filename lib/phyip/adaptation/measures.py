@@ -1,6 +1,6 @@
-"""Four measures of how two models differ: weight change, CKA, the erasure score and the change in a loss.
+"""Three measures of how two models differ: weight change, the erasure score and the change in a loss.
 
-The last three take in one batch at a time, and keep only sums.
+The last two take in one batch at a time, and keep only sums.
 """
 
 import warnings
@@ -20,11 +20,9 @@ from phyip.probing.calling import hub_models, is_a, map_tensors, plain_name, ten
 from phyip.probing.capturing import module_of
 from phyip.probing.ridge import Moments
 
-BLOCK_ROWS = 4096  # the samples that CKA copies to float64 at a time
 MOST_CHANGED = 0.2  # the share of neurons that the erasure score looks at
 
 Loss = Callable[[Any, Any], Any]
-Layer = tuple[str, str]  # "before" or "after", and the layer's name in that model
 
 
 def weight_change(before: nn.Module, after: nn.Module) -> float:
@@ -63,71 +61,19 @@ def _precise(parameter: Tensor) -> Tensor:
     return parameter.cpu().to(torch.promote_types(parameter.dtype, torch.float64))
 
 
-class KernelAlignment:
-    """Linear centred kernel alignment for pairs of layers: CKA(x, y) = HSIC(x, y) / √(HSIC(x, x) HSIC(y, y)).
-
-    The plain estimator of HSIC counts each sample's similarity with itself, which brings any two layers close to 1 once
-    they have more features than there are samples. The unbiased one leaves out the Gram matrices' diagonals. With
-    centred samples, it is
-
-        n (n − 3) HSIC = ‖Σ x yᵀ‖² − n / (n − 2) Σ |x|² |y|² + Σ |x|² Σ |y|² / ((n − 1) (n − 2)).
-
-    The mean is not known until the end, so each sample is extended to (x, |x|², 1). Its squared distance from any
-    point is linear in that, and the summed outer products of extended samples therefore give all three terms.
-    """
-
-    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
-        self._origins: dict[Layer, Array] = {}
-        self._products: dict[tuple[Layer, Layer], Array] = {}
-        for first, second in pairs:
-            a, b = ("before", first), ("after", second)
-            self._products |= dict.fromkeys([(a, b), (a, a), (b, b)], np.zeros(()))
-
-    def drop(self, first: str, second: str) -> None:
-        """Give up a pair. Its CKA is NaN."""
-        self._products.pop((("before", first), ("after", second)), None)
-
-    def add(self, before: Mapping[str, Array], after: Mapping[str, Array]) -> None:
-        """Take in each model's layers, as rows of shape (n, width). The layers of a pair have the same samples."""
-        layers = {("before", name): rows for name, rows in before.items()}
-        layers |= {("after", name): rows for name, rows in after.items()}
-        for start in range(0, max(map(len, layers.values()), default=0), BLOCK_ROWS):
-            extended = {
-                layer: self._extended(layer, rows[start : start + BLOCK_ROWS])
-                for layer, rows in layers.items()
-                if start < len(rows) and (layer, layer) in self._products
-            }
-            for a, b in self._products:
-                if a in extended and b in extended:
-                    self._products[a, b] = self._products[a, b] + extended[a].T @ extended[b]
-
-    def _extended(self, layer: Layer, rows: Array) -> Array:
-        # Measured from the first sample, an offset costs no precision and a constant layer is exactly 0.
-        x = rows - self._origins.setdefault(layer, rows[0].astype(float))
-        return np.column_stack([x, np.einsum("ij,ij->i", x, x), np.ones(len(x))])
-
-    def _hsic(self, a: Layer, b: Layer) -> float:
-        products = self._products.get((a, b), np.zeros(()))
-        n = products[-1, -1] if products.ndim else 0
-        if n < 4:
-            return np.nan
-        mean_a = products[:-2, -1] / n
-        mean_b = products[-1, :-2] / n
-        scatter = products[:-2, :-2] - n * np.outer(mean_a, mean_b)
-        # An extended sample times one of these is |x − mean|².
-        left = np.append(-2 * mean_a, [1, mean_a @ mean_a])
-        right = np.append(-2 * mean_b, [1, mean_b @ mean_b])
-        diagonal = left @ products @ right
-        traces = (left @ products[:, -1]) * (products[-1] @ right)
-        return float((scatter**2).sum() - n / (n - 2) * diagonal + traces / ((n - 1) * (n - 2))) / (n * (n - 3))
-
-    def cka(self, first: str, second: str) -> float:
-        """From -1 to 1, and near 0 for independent layers. NaN if one is constant, or with under four samples."""
-        a, b = ("before", first), ("after", second)
-        own = np.array([self._hsic(a, a), self._hsic(b, b)])
-        if not (own > 0).all():
-            return np.nan
-        return float(np.clip(self._hsic(a, b) / np.sqrt(own).prod(), -1, 1))
+def trajectories(where: str, batch: Batch, rows: int) -> tuple[Array, bool]:
+    """The trajectory of each of this many rows, and whether those are ids, which hold across batches."""
+    ids = None if batch.ids is None else to_numpy(batch.ids)
+    graph = graph_of(batch)
+    if graph and graph.owner is not None and (levels := graph.levels(rows)):
+        # The nodes and edges of one graph are not independent. Ids count if there is one for each graph.
+        owners = graph.owners(levels[0])
+        return (ids[owners], True) if ids is not None and ids.shape == (graph.count("graph"),) else (owners, False)
+    if ids is None:
+        return np.arange(rows), False
+    if ids.shape != (rows,):
+        raise InputError(f"The ids of {where} have shape {ids.shape}, for {rows} rows. Give one each.")
+    return ids, True
 
 
 class Erasure:
@@ -226,22 +172,11 @@ class LossChange:
         if not np.isfinite(sums).all():
             raise InputError(f"The loss is NaN or infinite in {where}. Leave those samples out with a mask.")
 
-        ids = batch.ids
-        graph = graph_of(batch) if old.ndim else None
-        if graph and graph.owner is not None and (levels := graph.levels(len(sums))):
-            # The nodes and edges of one graph are not independent. Ids count if there is one for each graph.
-            count = graph.count("graph")
-            sums = np.stack([np.bincount(graph.owners(levels[0]), column, count) for column in sums.T], 1)
-            ids = ids if np.shape(ids) == (count,) else None
-        if ids is None:
-            self._unnamed.append(sums)
+        owners, named = trajectories(where, batch, len(sums)) if old.ndim else (np.zeros(1, int), False)
+        if not named:
+            self._unnamed.append(np.stack([np.bincount(owners, column) for column in sums.T], 1))
             return
-        ids = to_numpy(ids)
-        if ids.shape != (len(sums),):
-            raise InputError(
-                f"The ids of {where} have shape {ids.shape}, and the loss {len(sums)} rows. Give one each."
-            )
-        for name, row in zip(ids.tolist(), sums, strict=True):
+        for name, row in zip(owners.tolist(), sums, strict=True):
             self._named[name] = self._named.get(name, 0) + row
 
     def _evaluated(self, output: Any, target: Any) -> Array:
