@@ -18,7 +18,7 @@ from phyip.archive import load_tensors, save_tensors
 from phyip.distributed import Gradients, Team
 from phyip.errors import InputError
 from phyip.files import DamagedFileError, plain
-from phyip.progress import notice, progress
+from phyip.progress import progress
 
 # The generator is reseeded at the start of each segment, so a checkpoint need not hold its state.
 SEGMENT = 50
@@ -137,7 +137,7 @@ def train(
         schedule: Steps and optimiser settings. Only matrices get weight decay.
         seed: Seeds torch's generator, for dropout and the like.
         checkpoint: A file to save to and resume from. A resumed run ends with the same weights.
-            If the file is damaged, the run starts over with a notice.
+            Any other file of that name is refused, and left as it is.
         checkpoint_seconds: The least time between two saves.
         after_step: Called with the number of steps done, in every process.
         label: Names the run in progress lines and errors.
@@ -155,7 +155,7 @@ def train(
     team = Team.current() if distributed else Team()
     recipe = plain({"schedule": schedule, "seed": seed} | ({"mixed_precision": True} if mixed_precision else {}))
     found = team.from_leader(lambda: read_checkpoint(checkpoint)) if checkpoint else None
-    if found and found[1]["recipe"] != recipe:
+    if found and found[1].get("recipe") != recipe:
         raise InputError(
             f"{checkpoint} belongs to a run with another schedule, seed or precision. Name a new checkpoint file."
         )
@@ -165,6 +165,8 @@ def train(
     if mixed_precision:
         loss_at = partial(_in_bfloat16, loss_at, parameters[0].device)
     gradients = Gradients(model, loss_at, team, micro_batches)
+    # torch takes the faster path by itself on a GPU that has it, and never on a CPU.
+    foreach = parameters[0].is_cpu or None
     segments = range(len(log) * SEGMENT, schedule.steps, SEGMENT)
     saved = time.monotonic()
     model.train()
@@ -174,7 +176,7 @@ def train(
             for step in range(first, min(first + SEGMENT, schedule.steps)):
                 optimiser.zero_grad()
                 losses.append(gradients.accumulate(step))
-                nn.utils.clip_grad_norm_(parameters, schedule.clip, foreach=True)
+                nn.utils.clip_grad_norm_(parameters, schedule.clip, foreach=foreach)
                 for group in optimiser.param_groups:
                     group["lr"] = schedule.rate(step)
                 optimiser.step()
@@ -196,12 +198,11 @@ def train(
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:
-    """The tensors and header of a checkpoint. A damaged one counts as missing, with a notice."""
+    """The tensors and header of a checkpoint, if the file exists."""
     try:
         return load_tensors(path) if path.exists() else None
-    except DamagedFileError:
-        notice(f"the checkpoint {path.name} is damaged, so training starts over")
-        return None
+    except DamagedFileError as error:
+        raise DamagedFileError(f"{error} Name a new checkpoint file, or delete this one to start over.") from error
 
 
 def _save(path: Path, model: nn.Module, optimiser: torch.optim.AdamW, recipe: object, log: list[float]) -> None:

@@ -1,11 +1,12 @@
 import signal
 
 import pytest
+import safetensors.torch
 import torch
 from torch import nn
 
 from phyip import InputError
-from phyip.archive import load_tensors
+from phyip.archive import load_tensors, save_tensors
 from phyip.training import Schedule, train
 
 SCRIPT = """
@@ -68,6 +69,16 @@ def test_it_reaches_the_least_squares_solution_and_spares_frozen_weights(device)
     )
     assert model.weight[0].tolist() == pytest.approx([1, -2], abs=1e-2)
     assert model.bias.item() == 1
+
+
+@pytest.mark.parametrize("write", [torch.save, safetensors.torch.save_file, lambda w, path: save_tensors(path, w, {})])
+def test_a_file_that_is_not_a_checkpoint_is_refused_and_kept(tmp_path, write):
+    model, path = torch.nn.Linear(2, 1), tmp_path / "mine.pt"
+    write(model.state_dict(), path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="Name a new checkpoint file"):
+        train(model, lambda _: model.weight.sum(), Schedule(2, 0.1), checkpoint=path, checkpoint_seconds=0)
+    assert path.read_bytes() == before
 
 
 def test_another_runs_checkpoint_and_a_nan_loss_are_errors(tmp_path):

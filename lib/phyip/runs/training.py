@@ -138,6 +138,12 @@ class Pretraining:
         require_writable(self._path(step).parent)
         remove_abandoned(checkpoint.parent)
         notice(f"pretraining {self.name} for {self.schedule.steps} steps")
+        try:
+            found = read_checkpoint(checkpoint)
+        except DamagedFileError:  # it lies in the store, so it is ours to replace
+            notice(f"the checkpoint {checkpoint.name} is damaged, so training starts over")
+            checkpoint.unlink()
+            return
         # A run that resumed beyond a lost snapshot would never write it.
-        if step is not None and (found := read_checkpoint(checkpoint)) and len(found[1]["log"]) * SEGMENT >= step:
+        if step is not None and found and len(found[1]["log"]) * SEGMENT >= step:
             checkpoint.unlink()
