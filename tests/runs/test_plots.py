@@ -21,12 +21,15 @@ def test_dots_draw_each_interval_at_its_place(sideways):
     plt.close(figure)
 
 
-def test_a_gate_table_gives_each_group_its_worst_backbone():
+def test_a_gate_table_gives_each_group_its_mean():
     gate = Gate((Condition("error", "<", 25, "It is within {:g}%.", itemgetter("error")),))
     errors = [("a", 10), ("a", 30), ("b", 20)]
     rows = Results([{"model": model, "error": Estimate.exact(error)} for model, error in errors])
     table = plots.gate_table(gate, rows, {"model": "Model"}, ["Error"])
-    assert table.to_numpy().tolist() == [["a", Estimate.exact(30), "1 of 2"], ["b", Estimate.exact(20), "1 of 1"]]
+    assert [(model, mean.value, passing) for model, mean, passing in table.to_numpy()] == [
+        ("a", 20, "1 of 2"),
+        ("b", 20, "1 of 1"),
+    ]
 
 
 def test_answers_are_counted_and_a_question_never_asked_is_blank():

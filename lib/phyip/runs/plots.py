@@ -84,7 +84,7 @@ def answer_counts(ladders: Results) -> dict[str, str]:
 
 
 def gate_table(gate: Gate, backbones: Results, by: Mapping[str, str], titles: Sequence[str]) -> pd.DataFrame:
-    """For each group of backbones, its worst measurements on a gate, and how many of them pass.
+    """For each group of backbones, its mean measurements on a gate, and how many of them pass alone.
 
     Args:
         backbones: A row for each.
@@ -94,6 +94,6 @@ def gate_table(gate: Gate, backbones: Results, by: Mapping[str, str], titles: Se
     table = []
     for rows in backbones.groups(*by).values():
         labels = {title: rows.levels(label)[0] for label, title in by.items()}
-        worst = dict(zip(titles, gate.worst(rows).values(), strict=True))
-        table.append(labels | worst | {"Pass": f"{sum(map(gate.passes, rows))} of {len(rows)}"})
+        means = dict(zip(titles, gate.worst(rows).values(), strict=True))
+        table.append(labels | means | {"Pass": f"{sum(map(gate.passes, rows))} of {len(rows)}"})
     return pd.DataFrame(table)
