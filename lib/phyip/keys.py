@@ -142,6 +142,11 @@ def _versions() -> tuple[str, ...]:
     return tuple(f"{name}={found.version}" for name in NUMERICAL_LIBRARIES for found in distributions(name=name))
 
 
+def source_digest(modules: Iterable[Path]) -> str:
+    """A digest of the code that `modules` reach. It is the same on every machine."""
+    return _hash(sorted(_reach(modules).values()))
+
+
 def library_digest(modules: Iterable[Path], data: Iterable[str] = (WEIGHTS,)) -> str:
     """A digest of the code that `modules` reach, the `data` files beside it, and the numerical libraries' versions."""
     reached = _reach(modules)

@@ -32,7 +32,7 @@ from phyip.fluids.cases import Case
 from phyip.fluids.models import ARCHITECTURES, Forecaster, build_network, vrmse
 from phyip.fluids.networks import REAL, network_gigabytes
 from phyip.fluids.reader import HISTORY
-from phyip.keys import PACKAGE, library_digest
+from phyip.keys import PACKAGE, source_digest
 from phyip.machine import Machine, gpu_count
 from phyip.orbits import backbones
 from phyip.orbits.stream import StreamArchitecture
@@ -63,7 +63,7 @@ def machine(device: str) -> Rows:
         "python": platform.python_version(),
         "torch": str(torch.__version__),
         "phyip": phyip.__version__,
-        "code": library_digest(PACKAGE.rglob("*.py")),
+        "code": source_digest(PACKAGE.rglob("*.py")),
     }
     return {"this one": {"status": "measured", **found}}
 

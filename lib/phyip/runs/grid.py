@@ -53,10 +53,11 @@ def _work(task: Callable[[], object], store: str) -> None:
     task()
 
 
-def perform(tasks: Sequence[Callable[[], object]], label: str, *, in_turn: bool = False) -> None:
+def perform(tasks: Sequence[Callable[[], object]], label: str, *, in_turn: bool = False, workers: int = 0) -> None:
     """Do tasks that leave their results in the store.
 
-    Small models gain little from threads, so each task has one thread in a process of its own.
+    Small models gain little from threads, so each task has one thread in a process of its own. There are
+    `worker_count()` processes, unless `workers` is given.
     With `in_turn` they run in this process, for work that has memory for only one at a time.
     """
     if in_turn or not tasks:
@@ -66,7 +67,7 @@ def perform(tasks: Sequence[Callable[[], object]], label: str, *, in_turn: bool 
     # joblib replaces a worker whose memory has grown. No work is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)):
-        pool = joblib.Parallel(worker_count(), batch_size=1, return_as="generator_unordered")
+        pool = joblib.Parallel(workers or worker_count(), batch_size=1, return_as="generator_unordered")
         done = pool(joblib.delayed(_work)(task, str(store_folder())) for task in tasks)
         for _ in zip(progress(tasks, label), done, strict=True):
             pass
