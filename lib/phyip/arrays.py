@@ -50,3 +50,11 @@ def _holds_masked(values: Any) -> bool:
 def spread(values: Array, shape: tuple[int, ...]) -> Array:
     """Broadcast from the left: values per trajectory, or per time, apply to everything beneath them."""
     return np.broadcast_to(values.reshape(values.shape + (1,) * (len(shape) - values.ndim)), shape)
+
+
+def quantile(values: Array, share: float, where: Array | None = None) -> Array:
+    """A quantile over the rows, of the finite entries at which `where` holds. It is 0 where there are none."""
+    kept = np.isfinite(values) if where is None else np.isfinite(values) & where
+    ranks = (share * kept.sum(axis=0, keepdims=True)).astype(int)
+    ordered = np.sort(np.where(kept, values, np.inf), axis=0)
+    return np.where(kept.any(axis=0), np.take_along_axis(ordered, ranks, axis=0)[0], 0.0)

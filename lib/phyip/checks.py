@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from phyip.arrays import Array, to_numpy
+from phyip.arrays import Array, quantile, to_numpy
 from phyip.errors import InputError
-from phyip.estimate import Estimate, rate, rate_difference
+from phyip.estimate import Estimate, at_least, median_of, percent, rate, rate_difference
 from phyip.examining.calling import Function, seeded_globally
-from phyip.examining.findings import Check, Errors, Finding, at_least, median_of, percent
+from phyip.examining.findings import Check, Errors, Finding
 from phyip.examining.laws import Fit, Formula, WhichLaw, scatter
 from phyip.examining.trial import (
     ROUNDINGS,
@@ -26,7 +26,6 @@ from phyip.examining.trial import (
     Yardstick,
     by_row,
     floored,
-    quantile,
     shares,
     worst,
 )

@@ -1,6 +1,7 @@
 """A measured number with its 95% interval, and the one way to take an interval over seeds."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,8 @@ from scipy.special import betaincinv, stdtrit
 
 from phyip.arrays import Array
 from phyip.errors import InputError
+
+REPLICATES = 400  # of a median or a fitted constant
 
 
 @dataclass(frozen=True)
@@ -174,3 +177,40 @@ def over_runs(samples: Sequence[Array], *, new_run: bool = False) -> Array:
     if count > 1:
         mean[1:] += _student(count - 1, len(mean) - 1) * stacked[:, 0].std(ddof=1) * np.sqrt(new_run + 1 / count)
     return mean
+
+
+def median_of(values: Array) -> Estimate:
+    """The median of the values that are not NaN, with its bootstrap interval. Fewer than six give no interval."""
+    ordered = np.sort(values[~np.isnan(values)])
+    count = len(ordered)
+    median = float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else math.nan
+    if count < 6:
+        return Estimate(median, math.nan, math.nan)
+    # The median of a resample is the value whose rank is the median of uniform draws, which is beta distributed.
+    # The seed comes from the values, so that the replicates of two different medians are independent.
+    ranks = np.random.default_rng(zlib.crc32(ordered.tobytes())).beta((count + 1) / 2, (count + 1) / 2, REPLICATES)
+    samples = np.append(median, ordered[(ranks * count).astype(int)])
+    if np.isfinite(samples).all():
+        return Estimate.from_samples(samples)
+    return Estimate(median, *np.quantile(samples[1:], [0.025, 0.975], method="nearest").tolist())
+
+
+def at_most(hits: int, trials: int) -> float:
+    """The one-sided 95% upper bound of a proportion, by Clopper and Pearson."""
+    return float(betaincinv(hits + 1, trials - hits, 0.95)) if hits < trials else 1.0
+
+
+def at_least(hits: int, trials: int) -> float:
+    """The one-sided 95% lower bound of a proportion."""
+    return 1 - at_most(trials - hits, trials)
+
+
+def percent(share: float) -> str:
+    """A share in words, to two digits."""
+    if math.isnan(share):
+        return "unknown"
+    if abs(share) >= 100:
+        return "over 10,000%"
+    if 0 < abs(share) < 1e-5:
+        return "under 0.001%"
+    return f"{float(f'{100 * share:.2g}'):g}%"

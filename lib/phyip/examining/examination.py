@@ -15,9 +15,9 @@ import numpy as np
 
 from phyip.arrays import Array, is_tensor, to_numpy
 from phyip.errors import InputError, require_choice
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, percent
 from phyip.examining.calling import Function, seeded_globally
-from phyip.examining.findings import Check, Finding, percent
+from phyip.examining.findings import Check, Finding
 from phyip.examining.trial import Options, Rollout, Trial
 from phyip.files import DamagedFileError, atomic, require_format
 

@@ -1,21 +1,18 @@
 """From an error at each state to an answer: what a check is, what it finds, and the rule between the two."""
 
 import math
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
 
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError, require_choice
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, at_least, at_most, median_of, percent
 
 ANSWERS = ("yes", "no", "unclear")
-REPLICATES = 400
 GROSS = 8  # times the tolerance
 GROSS_SHARE = 0.01  # of the states, beyond which gross errors rule out a yes
 
@@ -95,43 +92,6 @@ class Finding:
 
     def __repr__(self) -> str:
         return f"{self.answer}. {self.reason}"
-
-
-def median_of(values: Array) -> Estimate:
-    """The median of the values that are not NaN, with its bootstrap interval. Fewer than six give no interval."""
-    ordered = np.sort(values[~np.isnan(values)])
-    count = len(ordered)
-    median = float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else math.nan
-    if count < 6:
-        return Estimate(median, math.nan, math.nan)
-    # The median of a resample is the value whose rank is the median of uniform draws, which is beta distributed.
-    # The seed comes from the values, so that the replicates of two different medians are independent.
-    ranks = np.random.default_rng(zlib.crc32(ordered.tobytes())).beta((count + 1) / 2, (count + 1) / 2, REPLICATES)
-    samples = np.append(median, ordered[(ranks * count).astype(int)])
-    if np.isfinite(samples).all():
-        return Estimate.from_samples(samples)
-    return Estimate(median, *np.quantile(samples[1:], [0.025, 0.975], method="nearest").tolist())
-
-
-def at_most(hits: int, trials: int) -> float:
-    """The one-sided 95% upper bound of a proportion, by Clopper and Pearson."""
-    return float(betaincinv(hits + 1, trials - hits, 0.95)) if hits < trials else 1.0
-
-
-def at_least(hits: int, trials: int) -> float:
-    """The one-sided 95% lower bound of a proportion."""
-    return 1 - at_most(trials - hits, trials)
-
-
-def percent(share: float) -> str:
-    """A share in words, to two digits."""
-    if math.isnan(share):
-        return "unknown"
-    if abs(share) >= 100:
-        return "over 10,000%"
-    if 0 < abs(share) < 1e-5:
-        return "under 0.001%"
-    return f"{float(f'{100 * share:.2g}'):g}%"
 
 
 @dataclass(kw_only=True)

@@ -11,11 +11,12 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
-from phyip.arrays import Array, to_numpy
+from phyip.arrays import Array, quantile, to_numpy
 from phyip.errors import InputError
-from phyip.estimate import Estimate
-from phyip.examining.findings import REPLICATES, Check, Finding, at_least, median_of, percent
-from phyip.examining.trial import Step, Trial, Yardstick, floored, quantile, shares, worst
+from phyip.estimate import REPLICATES, Estimate, median_of, percent
+from phyip.examining.findings import Check, Finding
+from phyip.examining.trial import Step, Trial, Yardstick, floored, shares, worst
+from phyip.nearest import BETWEEN, compare_laws, lengths, way_to
 
 SCATTER_POINTS = 150
 SCAN = np.geomspace(0.1, 10, 17)  # times a constant's first guess
@@ -35,15 +36,6 @@ def scatter(x: Array, ys: Mapping[str, Array], telling: Array) -> dict[str, Arra
 
 def _flat(values: Array, scale: Array) -> Array:
     return np.asarray((values / scale).reshape(len(values), -1))
-
-
-def _lengths(rows: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("rc,rc->r", rows, rows)))
-
-
-def _way(miss: Array, gap: Array) -> Array:
-    """For each row, the share of `gap` that `miss` covers."""
-    return np.asarray(np.einsum("rc,rc->r", miss, gap) / np.einsum("rc,rc->r", gap, gap))
 
 
 @dataclass(kw_only=True)
@@ -88,7 +80,7 @@ class WhichLaw(LawCheck):
 
     laws: Mapping[str, Callable[..., Any]]
     _: KW_ONLY
-    between: float = 0.1
+    between: float = BETWEEN
 
     def run(self, trial: Trial) -> Finding:
         if not isinstance(self.laws, Mapping) or len(self.laws) < 2:
@@ -97,20 +89,15 @@ class WhichLaw(LawCheck):
         yardsticks = {name: Yardstick(trial, trial.states, law.output, law) for name, law in laws.items()}
         # One scale for all, or a law that changes much would look nearer than it is.
         common = np.fmax.reduce([yardstick.scale for yardstick in yardsticks.values()])
-        distance = {name: _lengths(_flat(trial.model.output - law.output, common)) for name, law in laws.items()}
-        defined = np.isfinite(sum(distance.values()))
-        nearest = min(laws, key=lambda name: np.minimum(distance[name][defined], 10.0).sum())
+        nearest, ways, objections = compare_laws(
+            _flat(trial.model.output, common),
+            {name: _flat(law.output, common) for name, law in laws.items()},
+            {name: lengths(_flat(trial.model.slack + law.slack, common)) for name, law in laws.items()},
+            between=self.between,
+            coverage=self.coverage,
+        )
         law, yardstick = laws[nearest], yardsticks[nearest]
         finding = self.against(trial, law, yardstick)
-
-        miss = _flat(trial.model.output - law.output, common)
-        slack = _lengths(_flat(trial.model.slack + law.slack, common))
-        ways, objections = {}, []
-        for name in laws:
-            if name != nearest:
-                gap = _flat(laws[name].output - law.output, common)
-                ways[name], objection = self._compare(miss, gap, slack, nearest, name)
-                objections += [objection] if objection else []
         if finding.answer == "no":
             objections = [found for found in objections if found[0] == "no"]
             objections.append(("no", f"The model is close to none of these laws. The nearest is {nearest}. {ROUGH}"))
@@ -133,38 +120,6 @@ class WhichLaw(LawCheck):
         curves = scatter(law.output - guess, changes, disagreement)
         return replace(finding, constants=ways, curves=curves, axes=(f"change under {nearest}", "change"))
 
-    def _compare(
-        self, miss: Array, gap: Array, slack: Array, nearest: str, rival: str
-    ) -> tuple[Estimate, tuple[str, str] | None]:
-        """The model's share of the way to a rival, and any objection to naming the nearest law: an answer and why."""
-        width = _lengths(gap)
-        differ = (width > slack) & np.isfinite(width + _lengths(miss))
-        # The half of the states on which the laws differ most.
-        telling = differ & (width >= quantile(width, 0.5, differ))
-        ways = _way(miss, gap)
-        way = median_of(ways[telling])
-        remedy = "Give states on which they differ more."
-        if telling.sum() < 6:
-            return way, ("unclear", f"Too few of these states tell {nearest} from {rival}. {remedy}")
-        # How far the rest of the miss could move that share, if it all pointed one way.
-        scatter = float(np.median(_way(abs(miss - way.value * gap), abs(gap))[telling]))
-        if max(way.low, -way.high) - scatter > self.between:
-            place = f"{percent(way.value)} of the way from {nearest} to {rival}"
-            place = place if way.value > 0 else f"beyond {nearest}, by {percent(-way.value)} of the way from {rival}"
-            return way, ("no", f"The model obeys none of these laws: it lies {place}. `Fit` can say where.")
-        if scatter > 2 * self.between:
-            return way, ("unclear", f"The model's own error is too large to tell {nearest} from {rival}. {remedy}")
-        if max(way.high, -way.low) + scatter / 2 > self.between:
-            reason = f"The model may lie between {nearest} and {rival}, at {percent(way.value)} of the way."
-            return way, ("unclear", f"{reason} {remedy}")
-        # A model may obey one law here and the other there.
-        clear = differ & (width > 8 * quantile(_lengths(miss), 0.5))
-        strays = int((ways[clear] > 0.5).sum())
-        if strays > 0.02 * clear.sum():
-            answer = "no" if at_least(strays, int(clear.sum())) > 1 - self.coverage else "unclear"
-            return way, (answer, f"The model is nearer to {rival} on {strays} states. Examine those as their own set.")
-        return way, None
-
 
 def _keeps(trial: Trial, law: Step, rival: Step) -> bool:
     """Whether the model stays with `law` on windows that `rival` made."""
@@ -174,8 +129,8 @@ def _keeps(trial: Trial, law: Step, rival: Step) -> bool:
     own = law.draw(windows)
     scale = Yardstick(trial, windows, own, law).scale
     miss, gap = _flat(trial.model(windows) - own, scale), _flat(rival.draw(windows) - own, scale)
-    width = _lengths(gap)
-    return abs(median_of(_way(miss, gap)[width >= quantile(width, 0.5, width > 0)]).value) < 0.25
+    width = lengths(gap)
+    return abs(median_of(way_to(miss, gap)[width >= quantile(width, 0.5, width > 0)]).value) < 0.25
 
 
 @dataclass(init=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from phyip.arrays import Array
+from phyip.arrays import Array, quantile
 from phyip.errors import InputError
-from phyip.estimate import Estimate
+from phyip.estimate import Estimate, median_of
 from phyip.examining.calling import DOUBLE, SINGLE, Function, controls_for
-from phyip.examining.findings import Errors, median_of
+from phyip.examining.findings import Errors
 from phyip.progress import progress
 
 DRAWS = 16  # of a stochastic step, whose mean is examined
@@ -33,14 +33,6 @@ def worst(values: Array) -> Array:
 def by_row(values: Array, like: Array) -> Array:
     """One value for each row, shaped to broadcast against `like`."""
     return values.reshape(-1, *[1] * (like.ndim - 1))
-
-
-def quantile(values: Array, share: float, where: Array | None = None) -> Array:
-    """A quantile over the rows, of the finite entries at which `where` holds. It is 0 where there are none."""
-    kept = np.isfinite(values) if where is None else np.isfinite(values) & where
-    ranks = (share * kept.sum(axis=0, keepdims=True)).astype(int)
-    ordered = np.sort(np.where(kept, values, np.inf), axis=0)
-    return np.where(kept.any(axis=0), np.take_along_axis(ordered, ranks, axis=0)[0], 0.0)
 
 
 def floored(sizes: Array, where: Array | None = None) -> Array:
