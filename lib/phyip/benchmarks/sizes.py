@@ -54,7 +54,7 @@ def _summary(out: Path) -> str:
 def _run(options: argparse.Namespace) -> int:
     settings = with_long_step(Settings(options.profile, device=options.device))
     on_cpu = settings.device == "cpu"
-    chosen = [SIZES[name] for name in options.sizes] or (sizes.ON_CPU if on_cpu else sizes.SERIES)
+    chosen = [SIZES[name] for name in options.sizes] or (sizes.ON_CPU if on_cpu else sizes.ON_GPU)
     seeds = options.seeds or ([0] if on_cpu else [0, 1, 2])
     if min(seeds) < 0:
         raise InputError(f"Seeds are whole numbers from 0, not {min(seeds)}.")
@@ -78,7 +78,7 @@ def main(arguments: Sequence[str] = ()) -> int:
     """Run the models that the record lacks, and print ρ against size."""
     parser = argparse.ArgumentParser(prog="python -m phyip.benchmarks.sizes", description="Run the size series.")
     parser.add_argument("--device", default="auto", choices=("auto", "cpu", "cuda"))
-    parser.add_argument("--sizes", nargs="+", default=[], choices=SIZES, help="all on a GPU, the first three on a CPU")
+    parser.add_argument("--sizes", nargs="+", default=[], choices=SIZES, help="the first 3, or on a GPU the last 4")
     parser.add_argument("--seeds", nargs="+", type=int, metavar="N", help="0 1 2 on a GPU, 0 on a CPU")
     parser.add_argument("--profile", default="laptop", choices=("smoke", "laptop"), help="smoke is a rehearsal")
     parser.add_argument("--out", type=Path, default=Path("_build/sizes.jsonl"), metavar="FILE", help="the record")

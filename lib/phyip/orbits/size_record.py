@@ -43,7 +43,8 @@ def table(name: str, path: Path = RECORD) -> Results:
 
             - `gate`: each `quantity` of the book's gate, with its `value`, `low` and `high`.
             - `scores`: `rho` and `mape` for each `method`, under each reading's `target`, `test` and `pooling`. The
-              methods are `probe`, `untrained`, `raw_input` and, after so many `steps`, `full` and `fresh_probe`.
+              methods are `probe`, `untrained`, `raw_input` and, after so many `steps`, `full`, `full_low_rate`
+              and `fresh_probe`.
             - `by_block`: `rho` and `mape` of the `probe` and the `mlp_probe` on each `layer`, by the closest reading.
             - `tuning`: the last training `loss` of each fine-tune, as a share of its labels' variance.
             - `drift`: for each `layer`, after so many `steps`, its `cka` and `weight_change`, and the change in its

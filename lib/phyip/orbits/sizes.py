@@ -44,7 +44,7 @@ class Size:
 
 # Each has about six times the weights of the one before. The second is the book's own, and the last the paper's.
 SERIES = (Size(3, 32), Size(6, 64), Size(12, 128), Size(12, 320), Size(12, 768))
-ON_CPU = SERIES[:3]
+ON_CPU, ON_GPU = SERIES[:3], SERIES[1:]
 
 
 def recipe(size: Size, seed: int, settings: Settings) -> backbones.Recipe:
@@ -110,13 +110,15 @@ class Protocol:
             for method, probe in {"probe": linear, "mlp_probe": mlp}.items():
                 yield {"method": method, "layer": layer} | self._score(probe.predict(features["ood"]))
 
-    def fine_tune(self, target: str, steps: int) -> Adapted:
+    def fine_tune(self, target: str, steps: int, rate: float = readouts.PAPER_RATE) -> Adapted:
         """The full fine-tune on the paper's 80 labels."""
         narrow = self.data.narrow
         labelled = task.few_labels(narrow, self.settings.seed)
-        options: dict[str, Any] = {"weights": labelled, "target": TARGETS[target], "steps": steps, "store": True}
+        options: dict[str, Any] = {"weights": labelled, "target": TARGETS[target], "store": True}
         with _tensor_cores():
-            return readouts.fine_tune(self.model, narrow, "full", self.settings, **options)
+            return readouts.fine_tune(
+                self.model, narrow, "full", self.settings, steps=steps, learning_rate=rate, **options
+            )
 
     def drift(self, tuned: nn.Module) -> Iterator[Row]:
         """For each block, its CKA and weight change, and the change in its neurons' ρ with each quantity (Eq. 9)."""
@@ -153,6 +155,10 @@ def measure(size: Size, seed: int, settings: Settings) -> dict[str, Any]:
     scores += protocol.probes("raw_input", readouts.positions, list(TARGETS))
     for (target, steps), adapted in tuned.items():
         scores += protocol.scores("full", target, readouts.predict(adapted, data.ood), steps=steps)
+
+    # The same rate moves a wide model further than a narrow one. A tenth of it tells the rate's effect from the size's.
+    gentle = protocol.fine_tune(CLOSEST.target, short, readouts.PAPER_RATE / 10)
+    scores += protocol.scores("full_low_rate", CLOSEST.target, readouts.predict(gentle, data.ood), steps=short)
 
     after = {steps: tuned[CLOSEST.target, steps].backbone for steps in (short, long)}
     drift: list[Row] = []
