@@ -74,3 +74,35 @@ def test_the_raw_control_reads_stacked_frames_with_their_channels_first_or_last(
     report = phyip.audit(Stacked(), train, test, "mix", feature_axis=1, controls=["raw_input"], history=2)
     assert report.estimate(method="raw_input").value > 0.999
     assert report.verdict["test"] == "trivial"
+
+
+@pytest.mark.parametrize(("shift", "wrap"), [(10, False), (31, False), (-13, False), (17, True)])
+def test_a_delay_or_shift_of_any_length(data, shift, wrap):
+    def shifted(x):
+        padded = x if wrap else nn.functional.pad(x, (0, 0, 0, 40))
+        return padded.roll(shift, 1)[:, :40]
+
+    class Shift(nn.Sequential):
+        def forward(self, x):
+            return super().forward(shifted(x))
+
+    report = phyip.audit(Shift(nn.Identity()), *data(shifted, (40, 1), 20))
+    assert report.verdict["test"] == "trivial"
+    assert report.estimate(method="raw_input").value > 0.999
+
+
+def test_the_shuffled_control_reads_the_time_and_is_no_draw(data):
+    clock = torch.arange(6.0)[:, None]
+
+    def shuffled_r2(change):
+        def batch(at, x):
+            x = torch.cat([x, clock.expand(len(x), 6, 1)], 2)
+            return Batch(change(x), x[..., 2] + x[..., 0], ids=100 * at + torch.arange(len(x)))
+
+        train, test = data(lambda x: x, (6, 2), 40)
+        batches = [batch(at, x) for at, (x, _) in enumerate(train + test)]
+        return phyip.audit(ECHO, batches[:3], batches[3:], controls=["shuffled"]).estimate(method="shuffled").value
+
+    r2 = shuffled_r2(lambda x: x)
+    assert r2 == pytest.approx(35 / 47, abs=0.05)  # the clock's share of the variance
+    assert shuffled_r2(lambda x: x.nextafter(x + 1)) == pytest.approx(r2, abs=1e-6)

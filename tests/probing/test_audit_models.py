@@ -82,7 +82,10 @@ def test_dict_and_tuple_inputs(data):
 def test_a_layer_called_several_times(data):
     model = Wrapped(lambda m, x: [m.part(x[:, t]) for t in range(3)], part=nn.Identity())
     last, every = data(lambda x: x[:, 2, 0], (3, 4), 40), data(lambda x: x[..., 0], (3, 4), 40)
-    assert phyip.audit(model, *last, "part").estimate().value == pytest.approx(1)
+    assert phyip.audit(model, *last, "part", calls=-1).estimate().value == pytest.approx(1)
+    for layers in ("part", None):
+        with pytest.raises(phyip.InputError, match=r"'part' runs 3 times.*calls=0"):
+            phyip.audit(model, *last, layers)
     assert phyip.audit(model, *last, "part", calls=0).estimate().value < 0.1
     assert phyip.audit(model, *every, "part", calls="stack").estimate().value == pytest.approx(1)
 
@@ -171,9 +174,9 @@ def test_a_model_that_differentiates_and_keeps_state(data):
     assert model.energy.weight.grad is None
 
 
-def test_one_module_under_two_names_gets_a_warning():
+def test_one_module_under_two_names_needs_a_choice_of_call():
     shared = nn.Tanh()
-    with pytest.warns(UserWarning, match="'0', '2' are one module"):
+    with pytest.raises(phyip.InputError, match="'0' runs 2 times"):
         phyip.capture(nn.Sequential(shared, nn.Linear(2, 3), shared), torch.ones(1, 2), "0")
 
 

@@ -23,3 +23,9 @@ def test_many_components_stay_within_the_plan_and_a_lower_limit_is_refused(data)
     assert planned / 10 < peak < planned
     with pytest.raises(InputError, match=r"needs about .* GB of memory.*raise memory_gb"):
         phyip.audit(model, *splits, memory_gb=0.99 * planned)
+
+
+def test_many_layers_are_told_to_be_fewer(data):
+    model = nn.Sequential(*(nn.Linear(8, 8) for _ in range(40)))
+    with pytest.raises(InputError, match="fewer than these 40 layers"):
+        phyip.audit(model, *data(), memory_gb=1e-3)

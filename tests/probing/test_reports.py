@@ -58,7 +58,7 @@ def test_a_constant_target_is_named(trained, data):
 )
 def test_predictions_have_the_targets_shape(data, target, shape, options):
     train, test = data(target, shape, 30)
-    report = phyip.audit(ECHO, test, train, **options)
+    report = phyip.audit(ECHO, test, train, random_model=lambda: nn.Sequential(nn.Identity()), **options)
     truth = torch.cat([y for _, y in train]).double().numpy()
     np.testing.assert_array_equal(report.targets["test"], truth, strict=True)
     np.testing.assert_allclose(report.predictions["test"], truth, atol=1e-5, strict=True)

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from phyip import InputError, capture, editing, list_layers, removing
-from phyip.probing.capturing import activations, find_layers, module_of, shared_modules, with_keys
+from phyip.probing.capturing import activations, find_layers, module_of, with_keys
 
 Pair = namedtuple("Pair", ["aux", "hidden"])
 
@@ -98,8 +98,6 @@ def test_names_keep_their_selectors():
     model = Blocks()
     assert find_layers(model, "blocks.*[hidden][:, 0]") == ["blocks.0[hidden][:, 0]", "blocks.1[hidden][:, 0]"]
     assert module_of(model, "blocks.1[hidden]") is model.blocks[1]
-    model.blocks[1] = model.blocks[0]
-    assert "one module" in shared_modules(model, ["blocks.0[aux]"], -1)[0]
 
 
 def test_a_module_may_have_brackets_in_its_own_name():

@@ -21,7 +21,7 @@ from phyip.files import plain
 from phyip.probing import questions
 from phyip.probing.batches import Split, preparing
 from phyip.probing.calling import Forward, frozen
-from phyip.probing.capturing import Calls, shared_modules
+from phyip.probing.capturing import Calls
 from phyip.probing.fitting import Alpha
 from phyip.probing.layout import Layout
 from phyip.probing.passes import Passes, Result, score_tables
@@ -38,21 +38,22 @@ from phyip.probing.planning import (
     require_memory,
 )
 from phyip.probing.questions.case import Case
+from phyip.probing.questions.controls import BeyondControls
 from phyip.probing.questions.obeyed import implied_values
-from phyip.probing.random_weights import random_models
-from phyip.probing.raw import MOST_FEATURES, RawInputs, ragged_inputs
+from phyip.probing.random_weights import NO_DRAWS, random_models, settle
+from phyip.probing.raw import NO_RAW_INPUT, RawInputs
 from phyip.probing.report import EVIDENCE, Report, Reports, ScalarProbe
 from phyip.probing.samples import Samples
 from phyip.probing.sources import Context, Rivals, Source, Subsample, rival_values, subsample_rows
-from phyip.probing.subject import Subject, affects_output, fitting_layers, is_causal
-from phyip.probing.survey import data_cautions, survey
+from phyip.probing.subject import Saved, Subject, affects_output, fitting_layers
+from phyip.probing.survey import data_cautions, require_one_reading, survey
 from phyip.progress import progress
 from phyip.training import seeded
 
 _WHY_NOT = {
     "persistence": "The batches give no previous value.",
-    "raw_input": f"No form of the inputs has one entry for each row and a steady width of at most {MOST_FEATURES}.",
-    "random_weights": "No draw gave finite activations of the model's width. Check or pass random_model.",
+    "raw_input": NO_RAW_INPUT,
+    "random_weights": NO_DRAWS,
 }
 
 RECORDED_OPTIONS = ("controls", "history", "seed", "alpha", "standardise", "margin")
@@ -61,7 +62,7 @@ FEWEST_TEST = 5
 
 
 def audit(
-    model: nn.Module,
+    model: nn.Module | None,
     train: Iterable[Any],
     test: Iterable[Any] | Mapping[str, Iterable[Any]],
     layers: str | Sequence[str] | None = None,
@@ -75,7 +76,7 @@ def audit(
     forward: Forward = None,
     feature_axis: int | None = None,
     batch_axis: int = 0,
-    calls: Calls = -1,
+    calls: Calls | None = None,
     predict: Literal["current", "next", "increment"] = "current",
     pool: Literal["mean", "sum", "last"] | None = None,
     sequence: bool | None = None,
@@ -99,10 +100,11 @@ def audit(
 
     Args:
         model: Any module, compiled or not. It runs in evaluation mode, on its own device and in its own precision.
+            With None, the batches' inputs are saved activations: one array, or a dict with one for each layer.
         train: A list or DataLoader of `(inputs, target)` pairs, or of the richer `Batch`. Without
             ids, each row of axis 0, or each graph, is one trajectory. At least 10 are needed.
         test: The same, or a dict of named splits. Each needs at least 5 trajectories.
-        layers: Module names or globs, as for `capture`. By default, the model's children whose shape fits.
+        layers: Module names or globs, as for `capture`. By default, the hidden children whose shape fits.
             Of a layer that returns several tensors by name, each is tried unless one is picked.
         rivals: Other laws by name. Each maps a batch's inputs to values shaped like the target.
         reference: A model with the same layers, trained where the law does not hold.
@@ -115,7 +117,7 @@ def audit(
         feature_axis: The activation's axis of features. By default each layer's is taken from the types
             of the modules that produce it, and asked for if they do not tell.
         batch_axis: The activation's axis of rows. Targets always have their rows first.
-        calls: For a layer that runs several times, which call to probe. `"stack"` makes the calls a time axis.
+        calls: Which call to probe, of a layer that runs several times. `"stack"` makes the calls a time axis.
         predict: Read the target's `current` value, its `next` one, or the `increment` between them.
             With `previous` in the batches, the increment is the target less that.
         pool: How to reduce positions when the target is one for each trajectory. The default is
@@ -125,7 +127,8 @@ def audit(
         level: For graphs, what the target has a row for. By default its length tells.
         patch: The number of time steps that one token covers. A token's probe then reads the target at each of them.
         controls: Any of `constant`, `raw_input`, `random_weights`, `shuffled` and `persistence`.
-        history: How many time steps the raw-input control may see. It sees half as many cells to each side.
+        history: How many time steps of the raw input a probe may read beside a layer, or half as many cells to each
+            side. The raw-input control starts there, and looks further before it concedes.
         draws: The number of random-weights models, at least 4. Half are reinitialised, and half have the
             trained weights permuted. By default there are 2, and 6 or 12 while the answer is in doubt.
         random_model: Builds an untrained model, to be used for all draws instead.
@@ -162,6 +165,10 @@ def audit(
         intervene=intervene,
         loss=loss,
     )
+    if model is None:
+        if intervene or implied or random_model or forward or reference is not None:
+            raise InputError("intervene, implied, reference, random_model and forward need a model. Pass the model.")
+        model = Saved(next(Split("train", train).read("reading"))[1].inputs)
     training = Split("train", train, prepare=preparing(model, layers, patch))
     splits = test if isinstance(test, Mapping) else {"test": test}
     tests = [Split(str(name), data, training.names, training.prepare) for name, data in splits.items()]
@@ -176,25 +183,29 @@ def audit(
             first, widths, misfits = fitting_layers(
                 model, layers, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
             )
-        subject = Subject(model, widths, calls, forward, summed=first.layout.pool == "sum")
+        subject = Subject(model, widths, -1 if calls is None else calls, forward, summed=first.layout.pool == "sum")
         _try_arguments(subject, first, options)
         options, skipped = _applicable(options, first, [] if layers is None else misfits)
 
         # 2. Check all the data without the model, and hold out a fifth of the training trajectories.
         surveys = {training: survey(training, first, fewest=FEWEST_TRAINING, seed=seed)}
         surveys |= {split: survey(split, first, fewest=FEWEST_TEST, seed=seed) for split in tests}
+        if sequence is None and calls != "stack":
+            require_one_reading(first, surveys[training])
         passes = Passes(subject, first, training, tests, surveys, options)
-        raw = _raw_input(passes) if "raw_input" in options.controls else None
+        raw, wider = _raw_input(passes) if "raw_input" in options.controls else (None, None)
 
         # 3. Stop here if the rest would not fit in memory.
-        plan = planned_bytes(passes, raw.widths if raw else {}, list(outputs.values()))
+        raw_widths = [list(source.widths.values()) for source in (raw, wider) if source]
+        plan = planned_bytes(passes, raw_widths, list(outputs.values()))
         settings = {"planned_gb": require_memory(plan, widths, memory_gb)} | ({"patch": patch} if patch else {})
 
         # 4. Fit probes to the raw input, the model, the reference and two random draws, and score them.
         _fit_and_score(passes, raw)
         cases = {target: [Case(target, split, passes) for split in tests] for target in first.columns}
 
-        # 5. Draw more random-weights models while a lucky one could still change a verdict.
+        # 5. While that could change a verdict, show the raw-input control more, and draw more random models.
+        _look_further(passes, wider, list(chain(*cases.values())))
         draws = _draw_while_in_doubt(passes, list(chain(*cases.values())))
 
         # 6. Ask the questions of each target on each test split, and write down the answers.
@@ -227,18 +238,16 @@ def _applicable(options: Options, first: Samples, misfits: list[str]) -> tuple[O
         options = replace(options, readouts=[name for name in options.readouts if name != "time_dependent"])
         skipped["time_dependent_probe"] = "The target has no time axis."
     if misfits:
-        skipped[f"layers {', '.join(misfits)}"] = "They did not run, do not fit the target, or need feature_axis."
+        skipped[f"layers {', '.join(misfits)}"] = (
+            "They did not run, do not fit the target, or need feature_axis or calls."
+        )
     return options, skipped
 
 
-def _raw_input(passes: Passes) -> Source:
-    """The raw-input control. It may look ahead in time only if the model does."""
-    first = passes.first
-    causal = not first.layout.sequence or is_causal(passes.subject, first)
-    one_target_a_row = (first.layout.pool or len(first.grid) == 1) and not first.layout.level
-    ragged = ragged_inputs(list(passes.surveys.values()), first) if one_target_a_row else {}
-    forms = RawInputs(passes.surveys[passes.training].inputs, passes.options.history, causal, ragged)
-    return Source.of("raw_input", forms, first)
+def _raw_input(passes: Passes) -> tuple[Source, Source]:
+    """The raw-input control: the forms near each sample, and those that reach further."""
+    near = passes.raw_inputs = RawInputs.of(passes.subject, passes.first, passes.surveys, passes.options.history)
+    return Source.of("raw_input", near, passes.first), Source.of("raw_input", near.further, passes.first)
 
 
 def _fit_and_score(passes: Passes, raw: Source | None) -> None:
@@ -270,12 +279,26 @@ def _fit_and_score(passes: Passes, raw: Source | None) -> None:
         passes.score(split, [model, raw, *others] if raw else [model, *others], first_round=True)
 
 
+def _has_draws(passes: Passes) -> bool:
+    """Whether there is anything to draw. A model without weights would only tie with itself."""
+    return passes.options.random_model is not None or any(True for _ in passes.subject.model.parameters())
+
+
 def _random_draws(passes: Passes, numbers: Sequence[int]) -> list[Source]:
-    if not numbers:
+    if not (numbers and _has_draws(passes)):
         return []
     subject, options = passes.subject, passes.options
     models = random_models(subject.model, options.draws or MOST_DRAWS, options.seed, options.random_model, numbers)
+    for _, fresh in models:
+        settle(fresh, subject.model, passes.training, subject.forward)
     return [Source("random_weights", replace(subject, model=m).features, subject.widths, kind) for kind, m in models]
+
+
+def _look_further(passes: Passes, wider: Source | None, cases: list[Case]) -> None:
+    """Fit and score the wider forms of the raw input, unless a control has matched every probe already."""
+    beyond = BeyondControls(passes.options.margin)
+    if wider and wider.widths and not all(beyond.matched(case) for case in cases):
+        passes.add_raw_input(wider)
 
 
 def _draw_while_in_doubt(passes: Passes, cases: list[Case]) -> int:
@@ -289,12 +312,12 @@ def _draw_while_in_doubt(passes: Passes, cases: list[Case]) -> int:
 
     count = len(options.rounds[0])
     for numbers in options.rounds[1:]:
-        if options.draws is None and not any(map(in_doubt, cases)):
+        if not _has_draws(passes) or (options.draws is None and not any(map(in_doubt, cases))):
             break
         for at in range(0, len(numbers), DRAWS_AT_ONCE):
             _fit_and_score_draws(passes, numbers[at : at + DRAWS_AT_ONCE])
         count += len(numbers)
-    return count
+    return count if _has_draws(passes) else 0
 
 
 def _fit_and_score_draws(passes: Passes, numbers: Sequence[int]) -> None:
@@ -371,7 +394,6 @@ def _cautions(passes: Passes, layer: str) -> list[str]:
     """What may undermine a verdict on this layer."""
     subject = passes.subject
     found = data_cautions(passes.surveys[passes.training], {test.name: passes.surveys[test] for test in passes.tests})
-    found += shared_modules(subject.model, [layer], subject.calls)
     if not affects_output(subject.model, layer, passes.first.batch.inputs, subject.forward):
         found.append(f"Layer {layer!r} does not affect the model's output. Of a tuple, another item may.")
     return found

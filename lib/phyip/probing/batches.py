@@ -48,6 +48,8 @@ class Batch:
         previous: The target one step earlier, for the persistence control.
         volumes: Of the cells, with or without the batch axis. The target is then a sum over cells,
             given as the total or as a density in each cell.
+        raw: Your own features for the raw-input control, with a row for each row of the target. They stand for
+            inputs that it cannot read, and are offered beside those that it can. The model does not get them.
     """
 
     inputs: Any
@@ -57,6 +59,7 @@ class Batch:
     ids: Any = None
     previous: Any = None
     volumes: Any = None
+    raw: Any = None
 
 
 def named_targets(target: Any) -> dict[str, Any]:
@@ -121,7 +124,8 @@ class Split:
             inputs = self._aligned(where, "inputs", batch.inputs)
             target = self._aligned(where, "target", batch.target)
             previous = self._aligned(where, "target", batch.previous)
-            yield where, self.prepare(replace(batch, inputs=inputs, target=target, previous=previous))
+            raw = self._aligned(where, "raw", batch.raw)
+            yield where, self.prepare(replace(batch, inputs=inputs, target=target, previous=previous, raw=raw))
         if index < 0:
             raise InputError(
                 f"The {self.name} data gave no batch: it is empty, or wraps a generator that is exhausted. "
@@ -247,9 +251,8 @@ def patched(batch: Batch, size: int) -> Patched:
     weights = by_token(batch.weights).mean(2) if patches.spans(batch.weights) else batch.weights
     target, previous = by_token(batch.target), by_token(batch.previous)
     trailing = {name: tuple(np.shape(values)[2:]) for name, values in by_step.items()}
-    return Patched(
-        batch.inputs, target, counts, weights, batch.ids, previous, batch.volumes, patches=patches, trailing=trailing
-    )
+    labels = (target, counts, weights, batch.ids, previous, batch.volumes, batch.raw)
+    return Patched(batch.inputs, *labels, patches=patches, trailing=trailing)
 
 
 def token_mask(model: nn.Module, layer: str, inputs: Any) -> Array | None:

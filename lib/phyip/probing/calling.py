@@ -11,6 +11,7 @@ import sys
 from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from functools import partial
 from itertools import chain
@@ -30,17 +31,20 @@ from phyip.errors import InputError
 Forward = str | Callable[..., Any] | None
 
 WRAPPED = "_orig_mod"  # the child under which torch.compile keeps a module
+_ON_RETRY: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("on_retry", default=())
 
 
 def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Every tensor or numeric array inside nested tuples, lists, dicts, dataclasses and graphs, with its path.
 
-    A packed sequence comes padded, with its rows first. A pandas table is one array.
+    A packed sequence comes padded, with its rows first. A pandas table is one array, and so is one of xarray's.
     """
     if isinstance(value, nn.utils.rnn.PackedSequence):
         yield name, nn.utils.rnn.pad_packed_sequence(value, batch_first=True)[0]
     elif isinstance(value, pd.DataFrame | pd.Series):
         yield name, table_values(value)
+    elif _is_xarray(value, "DataArray"):
+        yield from tensors_in(value.to_numpy(), name)
     elif _is_numeric(value):
         yield name, value
     else:
@@ -52,6 +56,8 @@ def map_tensors(change: Any, value: Any) -> Any:
     """Rebuild the containers that `tensors_in` opens, with `change` applied to each tensor or array."""
     if isinstance(value, pd.DataFrame | pd.Series):
         return change(table_values(value))
+    if _is_xarray(value, "DataArray", "Dataset"):
+        return map_tensors(change, dict(value) if isinstance(value, Mapping) else value.to_numpy())
     if _is_numeric(value):
         return change(value)
     if items := items_of(value):
@@ -63,21 +69,44 @@ def _is_numeric(value: Any) -> bool:
     return isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
 
 
+def _is_xarray(value: Any, *kinds: str) -> bool:
+    return type(value).__name__ in kinds and type(value).__module__.startswith("xarray.")
+
+
+@contextmanager
+def on_retry(*resets: Callable[[], None]) -> Iterator[None]:
+    """Inside the block, these are called whenever `call` starts a forward pass afresh, so that hooks can forget."""
+    token = _ON_RETRY.set((*_ON_RETRY.get(), *resets))
+    try:
+        yield
+    finally:
+        _ON_RETRY.reset(token)
+
+
 def call(model: nn.Module, inputs: Any, forward: Forward = None) -> Any:
     """Run `model` on a copy of `inputs`: one argument, a tuple of them, or a dict of named ones.
 
-    Inputs go to the model's device. Real inputs take its precision, unless it mixes several.
+    Inputs go to the model's device. Real inputs take its precision, unless it mixes several. A model in half precision
+    is first offered single precision, since it may scale its inputs before it rounds them. A model that differentiates
+    inside its forward pass, as a Hamiltonian network does, is run again with gradients on, and then with inputs that
+    take them.
     """
     state: list[Tensor] = [*model.parameters()] or [*model.buffers()]
     device = state[0].device if state else None
     precisions = {tensor.dtype for tensor in state if tensor.is_floating_point()}
+    precision = precisions.pop() if len(precisions) == 1 else None
     method = method_of(model, forward)
+    wide = precision is not None and precision.itemsize < 4
+    gradients = torch.is_grad_enabled()
+    tracked = False
 
     def convert(value: Any) -> Tensor:
         # A copy, because a model may change its input in place.
         tensor = value.clone() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
-        recast = tensor.is_floating_point() and len(precisions) == 1
-        return tensor.to(device, next(iter(precisions)) if recast else None)
+        if not tensor.is_floating_point():
+            return tensor.to(device)
+        tensor = tensor.to(device, torch.float32 if wide and tensor.dtype.itemsize >= 4 else precision)
+        return tensor.requires_grad_() if tracked else tensor
 
     def run() -> Any:
         arguments = map_tensors(convert, inputs)
@@ -85,16 +114,29 @@ def call(model: nn.Module, inputs: Any, forward: Forward = None) -> Any:
             return forward(model, arguments)  # type: ignore[misc, operator]
         if isinstance(arguments, Mapping):
             return method(**arguments)
-        return method(*arguments) if type(arguments) in (tuple, list) else method(arguments)
+        return method(*arguments) if _are_arguments(arguments) else method(arguments)
 
-    try:
-        return run()
-    except RuntimeError as error:
-        if torch.is_grad_enabled() or "does not require grad" not in str(error):
-            raise
-    # A Hamiltonian network or a learned potential differentiates inside its forward pass.
-    with torch.enable_grad():
-        return run()
+    while True:
+        try:
+            with torch.set_grad_enabled(gradients):
+                return run()
+        except RuntimeError as error:
+            if "does not require grad" in str(error) and not tracked:
+                tracked, gradients = gradients, True
+            elif wide:
+                wide = False
+            else:
+                raise
+        for reset in _ON_RETRY.get():
+            reset()
+
+
+def _are_arguments(inputs: Any) -> bool:
+    """A tuple holds several arguments. So does a list, as a DataLoader collates one, unless it is of like objects."""
+    if type(inputs) is not list:
+        return type(inputs) is tuple
+    kinds = {type(item) for item in inputs}
+    return len(kinds) != 1 or issubclass(kinds.pop(), Tensor | Mapping | tuple | list | int | float)
 
 
 def method_of(model: nn.Module, forward: Forward) -> Callable[..., Any] | None:
@@ -159,11 +201,14 @@ def require_module(model: Any) -> None:
 def frozen(model: nn.Module) -> Iterator[None]:
     """Evaluation mode without gradients. Modes, buffers and attributes are put back, even after an exception."""
     require_module(model)
-    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+    if is_scripted(model):
         raise InputError("TorchScript modules cannot be hooked. Pass the model as it was before scripting or tracing.")
     if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
         raise InputError("The model has lazy layers that a forward pass would initialise. Run it once first.")
-    modules = [(module, dict(vars(module)), dict(module._buffers)) for module in model.modules()]
+    modules = [
+        (module, dict(vars(module)), dict(module._buffers)) for module in model.modules() if not is_scripted(module)
+    ]
+    scripted = [(module, module.training) for module in model.modules() if is_scripted(module)]
     # An embedding with max_norm rewrites its own weights in a forward pass.
     rewritten = [m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag) and m.max_norm]
     values = [(tensor, tensor.detach().clone()) for tensor in chain(model.buffers(), rewritten)]
@@ -173,7 +218,7 @@ def frozen(model: nn.Module) -> Iterator[None]:
     try:
         # The fast path cuts padding off, so its activations would not line up with the targets.
         torch.backends.mha.set_fastpath_enabled(False)
-        model.eval()
+        _evaluate(model)
         with eagerly(), torch.inference_mode(False), torch.no_grad():
             yield
     finally:
@@ -183,12 +228,29 @@ def frozen(model: nn.Module) -> Iterator[None]:
             vars(module).update(attributes)
             module._buffers.clear()
             module._buffers.update(buffers)
+        for module, training in scripted:
+            module.training = training
         for present, known in hooks:
             for key in present.keys() - known:
                 del present[key]
         for tensor, value in values:
             if tensor.layout == torch.strided and not torch.equal(tensor, value):
                 tensor.data.resize_as_(value).copy_(value)
+
+
+def _evaluate(model: nn.Module) -> None:
+    try:
+        model.eval()
+    except NotImplementedError:
+        raise InputError(
+            "The model has no evaluation mode, like a graph from torch.export, whose layers never run. Pass the model "
+            "as it was before exporting, or torch.export.unflatten(program)."
+        ) from None
+
+
+def is_scripted(module: object) -> bool:
+    """Whether this is TorchScript, which runs as it is and takes no hooks."""
+    return isinstance(module, torch.jit.ScriptModule)
 
 
 def is_graph(value: Any) -> bool:
@@ -260,7 +322,7 @@ def eagerly() -> AbstractContextManager[Any]:
 
 def uncompiled(module: nn.Module) -> nn.Module:
     """The module that `torch.compile` wrapped, or `module` itself."""
-    inner = module._modules.get(WRAPPED)
+    inner = None if is_scripted(module) else module._modules.get(WRAPPED)
     return module if inner is None else uncompiled(inner)
 
 

@@ -25,7 +25,9 @@ from phyip.probing.calling import (
     call,
     eagerly,
     frozen,
+    is_scripted,
     items_of,
+    on_retry,
     plain_name,
     require_module,
     uncompiled,
@@ -41,18 +43,6 @@ Path = tuple[Any, ...]  # the keys that lead to one tensor
 BRACKETS = re.compile(r"""\[\s*(?:'([^']*)'|"([^"]*)"|([^\[\]'"]+?))\s*\]""")
 INTEGER = re.compile(r"-?\d+")
 SLICE = re.compile(r"(-?\d+)?:(-?\d+)?(?::([1-9]\d*)?)?")
-
-
-def shared_modules(model: nn.Module, layers: Sequence[str], calls: Calls) -> list[str]:
-    """A warning for each layer that is one module under several names, unless a call was picked."""
-    modules = named_layers(model)
-    found = []
-    for layer in layers:
-        chosen = module_of(model, layer)
-        aliases = [repr(name) for name, module in modules.items() if module is chosen]
-        if len(aliases) > 1 and calls == -1:
-            found.append(f"Layers {', '.join(aliases)} are one module, so {layer!r} gives its last call. Set calls.")
-    return found
 
 
 @contextmanager
@@ -88,9 +78,9 @@ def warning_of_keys(model: nn.Module, layers: Sequence[str]) -> Iterator[None]:
 
 
 @contextmanager
-def recording(model: nn.Module, layers: Sequence[str], calls: Calls = -1) -> Iterator[dict[str, list[Tensor]]]:
+def recording(model: nn.Module, layers: Sequence[str], calls: Calls | None = -1) -> Iterator[dict[str, list[Tensor]]]:
     """Inside the block, each layer's outputs are gathered. With `calls=-1` only the latest is kept."""
-    if not (calls == "stack" or isinstance(calls, Integral)):
+    if not (calls in ("stack", None) or isinstance(calls, Integral)):
         raise InputError(f'calls must be "stack" or the number of a call, such as 0 or -1, not {calls!r}.')
     outputs: dict[str, list[Tensor]] = {layer: [] for layer in layers}
 
@@ -102,18 +92,25 @@ def recording(model: nn.Module, layers: Sequence[str], calls: Calls = -1) -> Ite
             with torch.inference_mode(False) if torch.is_inference_mode_enabled() else ExitStack():
                 outputs[selector.layer].append(tensor.clone())
 
-    with hooked(model, layers, keep):
+    with on_retry(*(found.clear for found in outputs.values())), hooked(model, layers, keep):
         yield outputs
 
 
-def select(layer: str, outputs: list[Tensor], calls: Calls) -> Tensor:
-    """One call's output, or all of them along a new axis 1."""
+def select(layer: str, outputs: list[Tensor], calls: Calls | None) -> Tensor:
+    """One call's output, or all of them along a new axis 1. With None, all calls must give the same."""
     if not outputs:
         raise InputError(
             f"Layer {layer!r} was never called in the forward pass, or returned no tensor. If it is a container, "
             f"name its children, as in '{layer.partition('[')[0]}.*'. "
             "phyip.list_layers(model, inputs) shows which layers run."
         )
+    if calls is None:
+        if not all(output is outputs[0] or torch.equal(output, outputs[0]) for output in outputs):
+            raise InputError(
+                f"Layer {layer!r} runs {len(outputs)} times in one forward pass. Choose with calls=0 for the first, "
+                "calls=-1 for the last, or calls='stack' for all of them along axis 1."
+            )
+        return outputs[0]
     if calls == "stack":
         if len(shapes := {tuple(output.shape) for output in outputs}) > 1:
             raise InputError(f"Layer {layer!r} returns shapes {sorted(shapes)}, which do not stack. Pick one call.")
@@ -124,7 +121,7 @@ def select(layer: str, outputs: list[Tensor], calls: Calls) -> Tensor:
 
 
 def activations(
-    model: nn.Module, inputs: Any, layers: Sequence[str], calls: Calls = -1, forward: Forward = None
+    model: nn.Module, inputs: Any, layers: Sequence[str], calls: Calls | None = -1, forward: Forward = None
 ) -> dict[str, Tensor]:
     """One forward pass in the model's present mode, with gradients if they are on."""
     with recording(model, layers, calls) as outputs:
@@ -147,7 +144,7 @@ def with_keys(model: nn.Module, inputs: Any, layers: Sequence[str], forward: For
 
 
 def capture(
-    model: nn.Module, inputs: Any, layers: str | Sequence[str], *, calls: Calls = -1, forward: Forward = None
+    model: nn.Module, inputs: Any, layers: str | Sequence[str], *, calls: Calls | None = None, forward: Forward = None
 ) -> dict[str, Tensor]:
     """The outputs of `layers` in one forward pass, made in evaluation mode.
 
@@ -159,8 +156,8 @@ def capture(
         layers: Module names or globs. `"blocks.*"` means the children of `blocks`, and
             `"blocks.**"` everything beneath it. Either may end in a key, an item or a token,
             as in `"blocks.*[hidden]"`, `"gru[1]"` and `"encoder[:, 0]"`.
-        calls: For a layer that runs several times, which call to take. `"stack"` puts them all
-            along a new axis 1.
+        calls: Which call to take, which must be said if a layer runs several times. `"stack"` puts
+            them all along a new axis 1.
         forward: How to run the model, if not by calling it: a method such as `model.predict`, its
             name, a `functools.partial` of it, or a function `(model, inputs)`.
 
@@ -169,8 +166,6 @@ def capture(
     """
     with frozen(model):
         names = find_layers(model, layers)
-        for caution in shared_modules(model, names, calls):
-            warnings.warn(caution, stacklevel=2)
         with warning_of_keys(model, names):
             return {name: output.detach() for name, output in activations(model, inputs, names, calls, forward).items()}
 
@@ -223,7 +218,7 @@ def list_layers(model: nn.Module, inputs: Any, *, forward: Forward = None) -> pd
     def note(selector: Selector, output: Any) -> None:
         shapes[selector.layer].append({written(path): tuple(padded(leaf).shape) for path, leaf in leaves(output)})
 
-    with frozen(model), hooked(model, list(modules), note):
+    with frozen(model), on_retry(*(found.clear for found in shapes.values())), hooked(model, list(modules), note):
         call(model, inputs, forward)
     rows = []
     for name, module in modules.items():
@@ -234,9 +229,10 @@ def list_layers(model: nn.Module, inputs: Any, *, forward: Forward = None) -> pd
 
 
 def named_layers(model: nn.Module) -> dict[str, nn.Module]:
-    """Every module under each of its names, as if nothing were compiled. The model itself is named ""."""
+    """Every module that can be hooked, under each of its names, as if nothing were compiled. The model is named ""."""
     require_module(model)
-    return {plain_name(name): uncompiled(module) for name, module in model.named_modules(remove_duplicate=False)}
+    modules = model.named_modules(remove_duplicate=False)
+    return {plain_name(name): uncompiled(module) for name, module in modules if not is_scripted(module)}
 
 
 def _splits(layer: str) -> Iterator[tuple[str, str]]:
@@ -247,6 +243,8 @@ def _splits(layer: str) -> Iterator[tuple[str, str]]:
 
 def _unknown(model: nn.Module, layer: str) -> InputError:
     name = layer.partition("[")[0]
+    if is_scripted(dict(model.named_modules()).get(name)):
+        return InputError(f"Layer {name!r} is TorchScript, which cannot be hooked. Name a layer around it or after it.")
     nearest = difflib.get_close_matches(plain_name(name), list(named_layers(model))[1:], n=3, cutoff=0)
     return InputError(
         f"The model has no layer {name!r}. The nearest are: {', '.join(map(repr, nearest or ['']))}. "
@@ -285,8 +283,8 @@ def resolve(model: nn.Module, layer: str) -> tuple[nn.Module, "Selector"]:
     for name, selectors in _splits(layer):
         module: nn.Module | None = model
         for part in filter(None, plain_name(name).split(".")):
-            module = None if module is None else uncompiled(module)._modules.get(part)
-        if module is not None:
+            module = None if module is None or is_scripted(module) else uncompiled(module)._modules.get(part)
+        if module is not None and not is_scripted(module):
             return uncompiled(module), Selector(layer, parse(layer, selectors))
     raise _unknown(model, layer)
 

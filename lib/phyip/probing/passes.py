@@ -22,6 +22,7 @@ from phyip.estimate import over_runs
 from phyip.probing.batches import Split
 from phyip.probing.fitting import Choice, Fit, tune
 from phyip.probing.planning import MLP_ROWS, MOST_PREDICTIONS, Options
+from phyip.probing.raw import RawInputs
 from phyip.probing.readouts import Reservoir, TimeDependent, fit_mlp
 from phyip.probing.ridge import Moments, Probe
 from phyip.probing.samples import Samples
@@ -32,6 +33,8 @@ from phyip.probing.survey import Survey
 
 # Forms of the input whose held-out errors are within this ratio cannot be told apart by the training data.
 TIED = 1.05
+# The tail of a prediction interval from two draws is so long that its exponential would overflow.
+MOST_LOG_ERROR = 100.0
 SCORE_COLUMNS = [name + end for name in RANGES for end in ("", "_low", "_high")]
 COLUMNS = ["split", "method", "layer", *SCORE_COLUMNS, "alpha", "chosen", "kind"]
 
@@ -86,7 +89,9 @@ class Passes:
         first: The first training batch, whose layout and targets all others have.
         surveys: What a pass without the model found in the training data and in each test split.
         sources: The model's, then the reference's if there is one, then those of the first random draws.
+        raw_inputs: The forms in which the raw-input control gets the inputs, if it was asked for.
         context: The raw input that conditional probes read. It is empty until the raw input has been fitted.
+        loopholes: For each target and test split that was checked, why beating the controls may not count, or "".
         subsamples: For each split, the samples that are kept for the questions.
         results: For each target and test split, the scores of every method.
         truth: For each test split that is small enough and each target, its values in each batch.
@@ -99,7 +104,9 @@ class Passes:
     surveys: dict[Split, Survey]
     options: Options
     sources: list[Source] = field(default_factory=list)
+    raw_inputs: RawInputs | None = None
     context: Context = field(default_factory=Context)
+    loopholes: dict[tuple[str, Split], str] = field(default_factory=dict)
     subsamples: dict[Split, Subsample] = field(default_factory=dict)
     results: dict[tuple[str, Split], list[Result]] = field(default_factory=lambda: defaultdict(list))
     truth: dict[Split, dict[str, list[Array]]] = field(default_factory=dict)
@@ -120,7 +127,7 @@ class Passes:
     def fit(self, sources: list[Source], *, shuffled: Source | None = None, keep: Subsample | None = None) -> None:
         """Fit a probe for each target on every candidate of every source.
 
-        The source `shuffled` is also fitted to other trajectories' targets, as further columns of the same regression.
+        The source `shuffled` is also fitted to the targets of all shuffles, as further columns of the same regression.
         """
         survey = self.surveys[self.training]
         # For each candidate, the moments of the rows to fit and of those held out.
@@ -156,6 +163,19 @@ class Passes:
                 for layer, fits in zip(source.widths, tuned, strict=True):
                     for (kind, name), fit in fits.items():
                         choices[kind].setdefault(name, Choice({})).fits[layer] = fit
+
+    def add_raw_input(self, source: Source) -> None:
+        """Fit and score more forms of the raw input. On each split, the control is the best of old and new."""
+        alone = replace(self, context=Context(), results=defaultdict(list))
+        alone.fit([source])
+        alone.context = Context(source)
+        for split in self.tests if source.widths else ():
+            alone.score(split, [source])
+        for key, found in alone.results.items():
+            results = self.results[key]
+            for at, old in enumerate(results):
+                if old.method == "raw_input":
+                    results[at] = min([old, *found], key=_test_error)
 
     def _tune(self, shuffled: bool, parts: list[Moments], width: int) -> dict[tuple[str, str], Fit]:
         """One candidate's probes, by their kind and target."""
@@ -323,7 +343,7 @@ def _stronger_kind(draws: list[Result]) -> Result:
     scores = average([draw.scores for draw in best], new_run=True)
     # As in the verdict, draws vary on a log scale of error. On that of R² itself, their tail would run past 1.
     logs = [np.log(np.maximum(1 - draw.scores.samples["r2"], LEAST_ERROR**2)) for draw in best]
-    scores.samples["r2"][1:] = 1 - np.exp(over_runs(logs, new_run=True)[1:])
+    scores.samples["r2"][1:] = 1 - np.exp(over_runs(logs, new_run=True)[1:].clip(max=MOST_LOG_ERROR))
     return Result("random_weights", layer, scores, kind=best[0].kind)
 
 
@@ -339,7 +359,11 @@ def _best_form(results: list[Result], choice: Choice) -> list[Result]:
     if limit < 1 / TIED:
         limit *= TIED
     tied = [result for result in results if errors[result] <= limit]
-    return [min(tied, key=lambda result: max(1 - result.scores.samples["r2"][0], LEAST_ERROR))]
+    return [min(tied, key=_test_error)]
+
+
+def _test_error(result: Result) -> float:
+    return float(max(1 - result.scores.samples["r2"][0], LEAST_ERROR))
 
 
 def _keep_predictions(target: str, predictors: dict[Source, list[Predictor]]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import filterfalse
 from math import ceil, prod
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,11 @@ from torch import nn
 
 from phyip.errors import InputError, listed, require_choice
 from phyip.machine import GIGABYTE, free_memory
-from phyip.probing.calling import tensors_in
+from phyip.probing.calling import is_scripted, tensors_in
 from phyip.probing.fitting import Alpha, require_alpha
 from phyip.probing.ridge import Moments
 from phyip.probing.scores import Tally
 from phyip.probing.sources import WIDEST_CONTEXT, Rivals, subsample_rows
-from phyip.probing.survey import MOST_DONOR_VALUES
 
 if TYPE_CHECKING:
     from phyip.probing.passes import Passes
@@ -123,7 +123,7 @@ def output_sizes(model: nn.Module) -> Iterator[dict[nn.Module, int]]:
         sizes[module] = max(sizes.get(module, 0), sum(x.nbytes for x in _dense(output)))
 
     with ExitStack() as hooks:
-        for module in model.modules():
+        for module in filterfalse(is_scripted, model.modules()):
             hooks.enter_context(module.register_forward_hook(note))
         yield sizes
 
@@ -132,10 +132,11 @@ def _dense(value: Any) -> list[Any]:
     return [x for _, x in tensors_in(value) if not getattr(x, "is_sparse", False)]
 
 
-def planned_bytes(passes: "Passes", raw_widths: dict[str, int], outputs: list[int]) -> dict[str, float]:
+def planned_bytes(passes: "Passes", raw_widths: list[list[int]], outputs: list[int]) -> dict[str, float]:
     """The most that each part of the audit holds at once, beyond the model and the data.
 
-    `raw_widths` are those of the forms of the raw input, and `outputs` the bytes of each module's on the first batch.
+    `raw_widths` are those of the forms of the raw input in each of its passes, and `outputs` the bytes of each
+    module's output on the first batch.
     """
     first, options, widths = passes.first, passes.options, passes.subject.widths
     surveys = list(passes.surveys.values())
@@ -143,7 +144,7 @@ def planned_bytes(passes: "Passes", raw_widths: dict[str, int], outputs: list[in
     targets = len(first.columns)
     tests = surveys[1:]
     models = 1 + (options.reference is not None) + len(options.rounds[0])  # that are fitted in one pass
-    raw = list(raw_widths.values())
+    raw = max(raw_widths, key=sum, default=[])
     context = min(max(raw, default=0), WIDEST_CONTEXT) * min(targets, len(raw)) + components
     joined = [width + context for width in widths.values()]
     widest = max(joined + raw)
@@ -185,7 +186,7 @@ def planned_bytes(passes: "Passes", raw_widths: dict[str, int], outputs: list[in
         "scores": tallies * tally + Tally.working_nbytes(components),
         "predictions": 24 * (sum(kept) + max(kept, default=0)),
         "subsamples": subsamples if options.needs_subsample else 0,
-        "trajectories": sum(5 * seen.contents.nbytes + 16 * min(seen.values, MOST_DONOR_VALUES) for seen in surveys),
+        "trajectories": sum(5 * seen.contents.nbytes + 4 * seen.totals.nbytes for seen in surveys),
     }
 
 
@@ -197,13 +198,17 @@ def require_memory(plan: dict[str, float], widths: dict[str, int], limit_gb: flo
         return needed
     largest = max(plan, key=lambda part: plan[part])
     widest = max(widths, key=lambda layer: widths[layer])
+    fewer = f"Probe fewer than these {len(widths)} layers" if len(widths) > 1 else "Probe a narrower layer"
     remedies = {
-        "statistics": f"Its widest layer, {widest!r}, has {widths[widest]} features, and they grow with the "
-        "square of that. Check feature_axis, probe narrower or fewer layers",
+        "statistics": f"The widest layer, {widest!r}, has {widths[widest]} features, and statistics grow with the "
+        f"square of that. Check feature_axis. {fewer}",
         "model copies": "Leave random_weights out of the controls",
-        "one batch": "Use smaller batches",
+        "one batch": "Use smaller batches" + " or fewer layers" * (len(widths) > 1),
+        "scores": fewer if len(widths) > 1 else "Use less test data, or a target with fewer components",
+        "subsamples": fewer,
     }
+    otherwise = "free some memory" if limit_gb is None else "raise memory_gb"
     raise InputError(
         f"The audit needs about {needed:.3g} GB of memory, and {limit:.3g} GB is available. The largest part is "
-        f"for {largest}. {remedies.get(largest, 'Use fewer targets or less test data')}, or raise memory_gb."
+        f"for {largest}. {remedies.get(largest, 'Use less data')}, or {otherwise}."
     )

@@ -3,21 +3,32 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
+from torch.nn.utils import parametrize
 
 from phyip.errors import InputError
-from phyip.probing.calling import is_a, uncompiled, uncompiled_function
+from phyip.probing.batches import Split
+from phyip.probing.calling import Forward, call, is_a, uncompiled, uncompiled_function
 from phyip.probing.capturing import named_layers
 from phyip.training import seeded
+
+NO_DRAWS = "The model has no weights, or no draw gave finite activations of its width. Pass random_model."
+# A draw's running statistics come from this many batches. Those that converge step by step get this many steps.
+SETTLING_BATCHES = 8
+SETTLING_STEPS = 30
 
 
 def copied(model: nn.Module) -> nn.Module:
     """A deep copy, or an error that says what to do without one."""
-    memo: dict[int, Any] = {}
+    # The older weight_norm, spectral_norm and pruning keep a computed weight, which deepcopy refuses.
+    computed = [x for module in model.modules() for x in vars(module).values() if isinstance(x, Tensor) and x.grad_fn]
+    memo: dict[int, Any] = {id(x): x.detach().clone() for x in computed}
     try:
         fresh = copy.deepcopy(model, memo)
     except (TypeError, RuntimeError) as error:
@@ -53,6 +64,13 @@ def reinitialised(model: nn.Module) -> nn.Module:
         if new.isnan().any():
             noise = torch.randn_like(old)
             new.copy_(old.mean() + old.std() * noise if old.numel() > 1 else old * noise.abs())
+    for module in filter(parametrize.is_parametrized, list(fresh.modules())):
+        if reset := getattr(module, "reset_parameters", None):
+            # A parametrised weight is computed on each use, so only a cached one keeps what is written into it.
+            with parametrize.cached():
+                reset()
+                weights = _parametrised(module)
+            _assign(module, weights)
     return fresh
 
 
@@ -65,8 +83,64 @@ def permuted(model: nn.Module) -> nn.Module:
     """
     fresh = copied(model)
     for parameter in fresh.parameters():
-        parameter.copy_(parameter.flatten()[torch.randperm(parameter.numel())].reshape(parameter.shape))
+        parameter.copy_(_shuffled(parameter))
+    for new, old in zip(fresh.modules(), model.modules(), strict=True):
+        if parametrize.is_parametrized(old):
+            steps: Any = old.parametrizations
+            invertible = [name for name in steps if all(hasattr(step, "right_inverse") for step in steps[name])]
+            _assign(new, {name: _shuffled(getattr(old, name)) for name in invertible})
     return fresh
+
+
+def _shuffled(values: Tensor) -> Tensor:
+    return values.flatten()[torch.randperm(values.numel())].reshape(values.shape)
+
+
+def _parametrised(module: Any) -> dict[str, Tensor]:
+    return {name: getattr(module, name).clone() for name in module.parametrizations}
+
+
+def _assign(module: nn.Module, weights: dict[str, Tensor]) -> None:
+    """Set parametrised weights through their inverses, which renews their buffers. One that has none stays."""
+    for name, weight in weights.items():
+        before = copy.deepcopy(module.state_dict())
+        with suppress(NotImplementedError, ValueError):
+            setattr(module, name, weight)
+        if not getattr(module, name).isfinite().all():
+            module.load_state_dict(before)
+
+
+@torch.no_grad()
+def settle(fresh: nn.Module, model: nn.Module, training: Split, forward: Forward) -> None:
+    """Bring a draw's running statistics into line with its own weights, by running it on training batches.
+
+    With the model's statistics, as of a BatchNorm or a spectral norm, the draw's units would saturate or fall silent.
+    """
+    own = named_layers(model)
+    norms, others = [], []
+    for name, module in named_layers(fresh).items():
+        if isinstance(module, _NormBase):
+            used = getattr(own.get(name), "running_var", None)
+            norms += [module] if used is not None and (used != 1).any() else []
+        elif not module._modules and any(x.is_floating_point() for x in module.buffers()):
+            others.append(module)
+    if not (norms or others):
+        return
+    batches = [batch.inputs for _, batch in islice(training.read("settling on"), SETTLING_BATCHES if norms else 1)]
+    for module in others:
+        module.training = True
+    for _ in range(SETTLING_STEPS if others else 0):
+        before = [x.clone() for module in others for x in module.buffers() if not x.is_sparse]
+        call(fresh, batches[0], forward)
+        now = [x for module in others for x in module.buffers() if not x.is_sparse]
+        if all(map(torch.equal, now, before)):
+            break
+    for count, inputs in enumerate(batches if norms else [], start=1):
+        for module in norms:
+            module.training, module.momentum = True, 1 / count
+        with suppress(ValueError):  # a BatchNorm refuses a batch of one value
+            call(fresh, inputs, forward)
+    fresh.eval()
 
 
 def random_models(

@@ -4,25 +4,33 @@ A batch's inputs are offered in several forms, such as the last few steps or a c
 choose among the forms as they do among a model's layers.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from phyip.arrays import Array
-from phyip.probing.batches import LEVELS, Graph, MisfitError, summed_into
+from phyip.probing.batches import LEVELS, Graph, MisfitError, Split, summed_into
 from phyip.probing.layout import Layout, Placement, ends, regrid, steps_in, time_axis, unpadded, window
-from phyip.probing.samples import Samples, per_row_inputs
+from phyip.probing.samples import RAW, Samples, per_row_inputs
+from phyip.probing.subject import Saved, Subject, is_causal
 from phyip.probing.survey import Survey
 
 MOST_FEATURES = 4096
 MOST_CODES = 512
+# The most features in a form that gives each position its surroundings, and in one that gives it its whole row.
+MOST_AROUND = 1024
+MOST_OF_ROW = 512
+NO_RAW_INPUT = (
+    f"No form of the inputs has an entry for each row and a steady width of at most {MOST_FEATURES}. "
+    "Give features of your own, as phyip.Batch(inputs, target, raw=...)."
+)
 
 Span = tuple[int, int] | None  # the range of an input that holds integers
 Part = tuple[Array, Span]
@@ -50,17 +58,41 @@ class RawInputs:
         history: How many steps a sample sees.
         causal: Whether the model is. If not, the control may look ahead in time too.
         ragged: For each input whose length varies or is masked, its axis of steps and the most steps.
+        longest: The most samples in one row.
+        whole_rows: Give only the forms in which each sample sees its whole row.
     """
 
     spans: dict[str, Span]
     history: int
     causal: bool
     ragged: dict[str, tuple[int, int]]
+    longest: int
+    whole_rows: bool = False
+
+    @classmethod
+    def of(cls, subject: Subject, first: Samples, surveys: Mapping[Split, Survey], history: int) -> Self:
+        """The forms for these splits, of which the first is for training. They look ahead only if the model does."""
+        seen = list(surveys.values())
+        saved = isinstance(subject.model, Saved)
+        spans = {name: span for name, span in seen[0].inputs.items() if name.startswith(RAW) or not saved}
+        causal = not first.layout.sequence or is_causal(subject, first)
+        one_target_a_row = (first.layout.pool or len(first.grid) == 1) and not first.layout.level
+        ragged = _ragged_inputs(seen, first) if one_target_a_row else {}
+        return cls(spans, history, causal, ragged, seen[0].longest)
+
+    @property
+    def further(self) -> Self:
+        """The forms that show each step or cell on a line all of its row, where `history` does not."""
+        return replace(self, whole_rows=True)
 
     def __call__(self, samples: Samples) -> dict[str, Tensor]:
+        """Each form by its name."""
         forms: dict[str, Tensor] = {}
+        readings = {"": {name: x for name, x in samples.inputs.items() if not name.startswith(RAW)}}
+        readings[", given"] = {name: x for name, x in samples.inputs.items() if name.startswith(RAW)}
+        if all(readings.values()) and not readings[""].keys().isdisjoint(self.spans):
+            readings[", with given"] = samples.inputs
         # With as many rows as times, a shape does not tell which are the rows, so a time-first layer gets both.
-        readings = {"": samples.inputs}
         if samples.layout.batch_axis == 1:
             readings[", time first"] = per_row_inputs(samples.batch.inputs, len(samples.given), tie=1)
         for suffix, inputs in readings.items():
@@ -70,17 +102,23 @@ class RawInputs:
         return forms
 
     def _forms(self, samples: Samples, parts: dict[str, Part]) -> Mapping[str, Array | Tensor]:
+        if self.whole_rows and len(samples.grid) != 2:
+            return {}
         if samples.layout.level and not samples.layout.positions:
             return _graph_forms(samples.placement, parts)
         if samples.layout.level:
             parts = {name: part for name, part in parts.items() if len(part[0]) == len(samples.given)}
         if not samples.layout.pool and len(samples.grid) > 1:
-            return _local(samples, list(parts.values()), self.history, self.causal) if parts else {}
+            causal = bool(samples.layout.sequence) and self.causal
+            around = partial(_surroundings, sequence=bool(samples.layout.sequence), history=self.history, causal=causal)
+            if self.whole_rows:
+                around = partial(_whole_row, longest=self.longest, history=self.history, causal=causal)
+            return _local(samples, list(parts.values()), around) if parts else {}
         forms = _whole(samples, list(parts.values())) if parts else {}
         return forms | _sequence_forms(samples, parts, self.ragged, self.history)
 
 
-def ragged_inputs(surveys: Sequence[Survey], first: Samples) -> dict[str, tuple[int, int]]:
+def _ragged_inputs(surveys: Sequence[Survey], first: Samples) -> dict[str, tuple[int, int]]:
     """The inputs that are sequences of several lengths, each with its axis of steps and the most steps."""
     found = {}
     channels_first = first.layout.feature_axis == 1
@@ -158,7 +196,7 @@ def _on_grid(values: Array, grid: tuple[int, ...], channels_first: bool) -> Arra
     return np.broadcast_to(values.reshape(rows, *[1] * len(positions), -1), (*grid, values[0].size))
 
 
-def _local(samples: Samples, parts: list[Part], history: int, causal: bool) -> dict[str, Tensor]:
+def _local(samples: Samples, parts: list[Part], around: Callable[[Array], dict[str, Array]]) -> dict[str, Tensor]:
     """The forms for a target at each step or cell: the inputs at that position, and at those around it."""
     layout, grid = samples.layout, samples.grid
     channels_first = layout.feature_axis % (len(grid) + 1) == 1
@@ -166,7 +204,6 @@ def _local(samples: Samples, parts: list[Part], history: int, causal: bool) -> d
     if sum(values.shape[-1] for values, _ in placed) > MOST_FEATURES:
         return {}
     here = np.concatenate([_with_indicators(values, span) for values, span in placed], -1)
-    around = partial(_surroundings, sequence=bool(layout.sequence), history=history, causal=causal)
     if samples.valid is None or samples.valid.all() or len(grid) > 2:
         return {name: samples.features(name, values) for name, values in around(here).items()}
     # Each sequence has its own edges, wherever its padding starts.
@@ -186,7 +223,7 @@ def _surroundings(here: Array, sequence: bool, history: int, causal: bool) -> di
     """The inputs at each position, with the steps before it, and with its neighbours."""
     forms = {"current": here}
     # Whatever the model does at the edges, one of the paddings should match it.
-    steps = min(history, MOST_FEATURES // 4 // here.shape[-1]) if sequence else 1
+    steps = min(history, MOST_AROUND // here.shape[-1]) if sequence else 1
     if steps > 1:
         forms |= {
             f"last {steps} steps": lagged(here, steps),
@@ -194,11 +231,23 @@ def _surroundings(here: Array, sequence: bool, history: int, causal: bool) -> di
         }
     axes = range(2 if sequence and causal else 1, here.ndim - 1)
     widths = {reach: here.shape[-1] * (2 * reach + 1) ** len(axes) for reach in range(1, max(1, history // 2) + 1)}
-    reaches = [reach for reach, width in widths.items() if width <= MOST_FEATURES // 4]
+    reaches = [reach for reach, width in widths.items() if width <= MOST_AROUND]
     if axes and reaches:
         paddings = {"neighbours": "edge", "neighbours, periodic": "wrap", "neighbours, 0 outside": "constant"}
         forms |= {name: _neighbourhood(here, axes, reaches[-1], padding) for name, padding in paddings.items()}
     return forms
+
+
+def _whole_row(here: Array, longest: int, history: int, causal: bool) -> dict[str, Array]:
+    """At each step or cell on a line, the inputs at every lag or shift, if `history` is less and they are few."""
+    if longest <= (history if causal else history // 2 + 1):
+        return {}
+    if here.shape[-1] * (longest if causal else 2 * longest - 1) > MOST_OF_ROW:
+        return {}
+    if causal:
+        return {"all steps": lagged(here, longest), "all steps, 0 before": lagged(here, longest, "constant")}
+    paddings = {"whole row": "edge", "whole row, periodic": "wrap", "whole row, 0 outside": "constant"}
+    return {name: _neighbourhood(here, range(1, 2), longest - 1, padding) for name, padding in paddings.items()}
 
 
 def _sequence_forms(

@@ -23,6 +23,7 @@ from phyip.probing.layout import Layout, Placement, ends, steps_in, time_axis, u
 
 # Only a key's lowest bits depend on the target. The others set its place in the held-out split and the bootstrap.
 TARGET_BITS = np.uint64(2**24 - 1)
+RAW = "raw"  # how the names of a batch's own raw features start. Those of inputs are "" or start with "[".
 
 
 def per_row_inputs(inputs: Any, rows: int, tie: int = 0) -> dict[str, Array]:
@@ -184,13 +185,22 @@ class Samples:
 
     @cached_property
     def inputs(self) -> dict[str, Array]:
-        """The inputs that have an entry for each row or, of graphs, for each node, edge or graph."""
+        """The inputs and raw features that have an entry for each row or, of graphs, for each node, edge or graph."""
         graph = self.placement.graph
+        raw = {name: to_numpy(x) for name, x in tensors_in(self.batch.raw, RAW)}
+        rows = {len(x) if x.ndim else -1 for x in raw.values()}
+        fits = all(map(graph.levels, rows)) if graph else rows == {len(self.given)}
+        if self.batch.raw is not None and not (raw and fits):
+            raise InputError(
+                f"The raw features of {self.where} have shapes {[x.shape for x in raw.values()]}. Give an array of "
+                f"numbers with a row for each of the target's {len(self.given)}."
+            )
         if not graph:
-            return {name: self._by_token(x) for name, x in per_row_inputs(self.batch.inputs, len(self.given)).items()}
+            found = per_row_inputs(self.batch.inputs, len(self.given)) | raw
+            return {name: self._by_token(x) for name, x in found.items()}
         skipped = graph.structure.union(self.layout.unread)
         found = {name: to_numpy(x) for name, x in tensors_in(self.batch.inputs) if name not in skipped and x.ndim}
-        return {name: values for name, values in found.items() if graph.levels(len(values))}
+        return {name: values for name, values in found.items() if graph.levels(len(values))} | raw
 
     def _by_token(self, values: Array) -> Array:
         return self.batch.patches.folded(values) if isinstance(self.batch, Patched) else values

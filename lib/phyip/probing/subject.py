@@ -6,7 +6,7 @@ affects the output.
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -20,8 +20,18 @@ from phyip.arrays import Array
 from phyip.errors import InputError, listed
 from phyip.probing.axes import feature_axes, unknown_axis
 from phyip.probing.batches import Batch, MisfitError, Patched
-from phyip.probing.calling import Forward, call, is_graph, map_tensors, tensors_in, uncompiled
-from phyip.probing.capturing import Calls, activations, editing, editing_each, find_layers, recording, select, with_keys
+from phyip.probing.calling import Forward, call, is_graph, is_scripted, map_tensors, on_retry, tensors_in, uncompiled
+from phyip.probing.capturing import (
+    Calls,
+    activations,
+    editing,
+    editing_each,
+    find_layers,
+    module_of,
+    recording,
+    select,
+    with_keys,
+)
 from phyip.probing.layout import Layout, precise
 from phyip.probing.samples import Samples
 from phyip.training import seeded
@@ -43,6 +53,31 @@ def _deviation(output: Tensor) -> Tensor:
     rows = output.reshape(-1, output.shape[-1] if output.ndim > 1 else 1).nan_to_num().double()
     deviation = rows.std(0, correction=0)
     return torch.where(deviation > 1e-6 * rows.abs().amax(0), deviation, rows.abs().amax(0).clamp(min=1)).to(output)
+
+
+class Saved(nn.Module):
+    """Stands for the model whose saved activations are a batch's inputs. It has an empty layer for each of them."""
+
+    def __init__(self, activations: Any) -> None:
+        super().__init__()
+        if not isinstance(activations, Mapping) and [name for name, _ in tensors_in(activations)] != [""]:
+            raise InputError("With no model, a batch's inputs are one array of activations, or a dict of them by name.")
+        self.names = list(activations) if isinstance(activations, Mapping) else ["activations"]
+        if not all(isinstance(name, str) and all(name.split(".")) for name in self.names):
+            raise InputError(f"Name each layer's activations by a string such as 'blocks.0'. They are {self.names}.")
+        for name in self.names:
+            module: Any = self
+            for part in name.split("."):
+                module = module._modules.setdefault(part, nn.Identity())
+
+    def forward(self, /, *unnamed: Tensor, **named: Tensor) -> list[Tensor]:
+        """Pass each layer's activations through it."""
+        given = {"activations": unnamed[0]} if unnamed else named
+        if given.keys() != set(self.names):
+            raise InputError(
+                f"A batch has the activations {list(given)}, and the first had {self.names}. Keep to one set."
+            )
+        return [module_of(self, name)(values) for name, values in given.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +126,7 @@ class Subject:
                 shift = shifts[layer] if number == self.calls % counts[layer] else None
             return output if shift is None else output + shift.to(output)
 
-        with editing_each(self.model, {layer: partial(change, layer) for layer in shifts}):
+        with on_retry(done.clear), editing_each(self.model, {layer: partial(change, layer) for layer in shifts}):
             return self.run(samples)[0]
 
     def rows(self, samples: Samples, layer: str, output: Tensor) -> Tensor:
@@ -141,9 +176,17 @@ def on_inputs_device(output: Any, samples: Samples) -> Any:
 
 def _default_layers(model: nn.Module, prefix: str = "") -> list[str]:
     """The model's children, with containers opened."""
+    if isinstance(model, Saved):
+        return model.names
     layers = []
-    for name, child in uncompiled(model).named_children():
-        if isinstance(uncompiled(child), nn.ModuleList | nn.ModuleDict | nn.Sequential):
+    children = {name: child for name, child in uncompiled(model).named_children() if not is_scripted(child)}
+    for name, child in children.items():
+        inner = uncompiled(child)
+        # An only child that is made of parts is the network inside a wrapper.
+        wrapped = (
+            len(children) == 1 and not prefix and inner._modules and not type(inner).__module__.startswith("torch.")
+        )
+        if isinstance(inner, nn.ModuleList | nn.ModuleDict | nn.Sequential) or wrapped:
             layers += _default_layers(child, f"{prefix}{name}.")
         else:
             layers.append(prefix + name)
@@ -153,7 +196,7 @@ def _default_layers(model: nn.Module, prefix: str = "") -> list[str]:
 def fitting_layers(
     model: nn.Module,
     patterns: str | Sequence[str] | None,
-    calls: Calls,
+    calls: Calls | None,
     layout: Layout,
     where: str,
     batch: Batch,
@@ -172,14 +215,15 @@ def fitting_layers(
     named = listed(patterns)
     layers = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
     layers = with_keys(model, batch.inputs, layers, forward)
-    axes = feature_axes(model, batch.inputs, layers, calls, forward) if find_axes and not layout.batch_axis else {}
+    chosen = -1 if calls is None else calls
+    axes = feature_axes(model, batch.inputs, layers, chosen, forward) if find_axes and not layout.batch_axis else {}
     unknown = [layer for layer, axis in axes.items() if axis is None]
     if unknown and (patterns is None or len(unknown) == len(layers) or set(unknown) & set(named)):
         raise unknown_axis(next((layer for layer in unknown if layer in named), unknown[0]))
     layers = [layer for layer in layers if layer not in unknown]
     layout = replace(layout, axes=tuple((layer, axis) for layer, axis in axes.items() if axis is not None))
     with recording(model, layers, calls) as outputs:
-        call(model, batch.inputs, forward)
+        returned = call(model, batch.inputs, forward)
     errors: dict[str, InputError] = {}
     laid_out = cache(partial(Samples, where, batch))
 
@@ -188,7 +232,8 @@ def fitting_layers(
         try:
             yield
         except InputError as error:
-            if outputs[layer] and not isinstance(error, MisfitError):
+            unchosen = calls is None and len(outputs[layer]) > 1
+            if outputs[layer] and not unchosen and not isinstance(error, MisfitError):
                 raise
             errors.setdefault(layer, error)
 
@@ -217,12 +262,30 @@ def fitting_layers(
     for layer in misfits:
         if layer in named:
             raise errors[layer]
+    if patterns is None and not isinstance(model, Saved):
+        widths = _hidden(widths, {layer: select(layer, outputs[layer], calls) for layer in widths}, returned)
     if samples.layout.level:
         rows = {layer: len(layout.arrange(layer, select(layer, outputs[layer], calls))) for layer in widths}
         levels = tuple((layer, samples.placement.level_of(layer, count)) for layer, count in rows.items())
-        unread = _unread(Subject(model, widths, calls, forward), samples)
+        unread = _unread(Subject(model, widths, chosen, forward), samples)
         samples = Samples(where, batch, replace(samples.layout, levels=levels, unread=unread))
     return samples, widths, misfits + unknown
+
+
+def _hidden(widths: dict[str, int], outputs: dict[str, Tensor], returned: Any) -> dict[str, int]:
+    """The layers less any whose values the model returns. The widest stay, since an encoder returns a hidden state."""
+    results = [torch.as_tensor(values) for _, values in tensors_in(returned)]
+
+    def is_output(layer: str) -> bool:
+        alike = [x for x in results if x.numel() == outputs[layer].numel()]
+        return any(torch.equal(_in_order(x), _in_order(outputs[layer])) for x in alike)
+
+    return {layer: width for layer, width in widths.items() if width == max(widths.values()) or not is_output(layer)}
+
+
+def _in_order(values: Tensor) -> Tensor:
+    """A tensor's values, whatever its shape and the order of its axes."""
+    return precise(values.detach().real.flatten().nan_to_num()).sort().values.cpu()
 
 
 def _unread(subject: Subject, samples: Samples) -> tuple[str, ...]:

@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from math import prod
 
 import numpy as np
 
 from phyip.arrays import Array
 from phyip.errors import InputError
-from phyip.probing.batches import Split, numbers_from_zero
+from phyip.probing.batches import Patched, Split, numbers_from_zero
 from phyip.probing.calling import tensors_in
 from phyip.probing.layout import ends, steps_in
 from phyip.probing.samples import TARGET_BITS, Samples, mixed
@@ -15,9 +16,8 @@ from phyip.probing.samples import TARGET_BITS, Samples, mixed
 HELD_OUT_SHARE = 0.2
 # Past this many trajectories times components, scores are kept by whole trajectories to save memory.
 LARGE_TALLY = 100_000
-# The shuffled control takes its targets from this many rows, or from as many as hold this many numbers.
-MOST_DONORS = 256
-MOST_DONOR_VALUES = 1_000_000
+# An axis this short may as well hold the components of a position, a force or a state as steps in time.
+MOST_COMPONENTS = 4
 
 
 def scramble(keys: Array, seed: int) -> Array:
@@ -37,7 +37,7 @@ class Survey:
         threshold: A trajectory is held out if its scrambled key is below this.
         inputs: Each input that has one entry a row in every batch, with its range if it holds integers.
         shapes: The shapes of each input, without its rows.
-        donors: The targets of a few rows by a hash of their inputs, NaN where masked, for the shuffled control.
+        totals: At each time or cell, the weighted sum of each component of the target, and then the weight.
         has_previous: Every batch gives the persistence control a prediction.
         has_ids: Some batch names its trajectories.
         restarts: How many batches number their rows 0, 1, 2, ...
@@ -46,6 +46,7 @@ class Survey:
         values: How many numbers the target holds, in all batches.
         most_inputs: The most numbers in the inputs of one batch.
         most_samples: The most samples in one batch.
+        longest: The most samples in one row.
     """
 
     seed: int
@@ -55,7 +56,7 @@ class Survey:
     threshold: np.uint64 = field(init=False)
     inputs: dict[str, tuple[int, int] | None] = field(default_factory=dict)
     shapes: dict[str, set[tuple[int, ...]]] = field(default_factory=dict)
-    donors: dict[int, Array] = field(default_factory=dict)
+    totals: Array = field(init=False)
     has_previous: bool = True
     has_ids: bool = False
     batches: int = 0
@@ -65,6 +66,7 @@ class Survey:
     values: int = 0
     most_inputs: int = 0
     most_samples: int = 0
+    longest: int = 0
 
     @property
     def whole(self) -> bool:
@@ -80,24 +82,18 @@ class Survey:
         return samples.each(scramble(samples.keys, self.seed) < self.threshold)
 
     def shuffled_target(self, samples: Samples) -> Array:
-        """For each kept sample, another trajectory's target at the same time or cell."""
-        own = samples.identity.inputs
-        donors = list(self.donors.values())
-        picks = ((own >> np.uint64(8)) % np.uint64(len(donors))).astype(int)
-        is_own = np.array(list(self.donors), np.uint64)[picks] == own
-        picks = (picks + is_own) % len(donors)
-        shuffled = np.empty_like(samples.target)
-        starts = _steps(samples)[0]
-        for pick, start in np.unique([picks, starts], axis=1).T:
-            # A donor of another length is cut or repeated.
-            wanted = [np.arange(size) for size in shuffled.shape[1:]]
-            wanted[0] -= start
-            wrapped = [index % has for index, has in zip(wanted, donors[pick].shape, strict=True)]
-            shuffled[(picks == pick) & (starts == start)] = donors[pick][np.ix_(*wrapped)]
-        return np.where(np.isnan(shuffled), self.mean, shuffled)[samples.kept]
+        """For each kept sample, the mean over all trajectories of the target at the same time or cell.
 
-    def note(self, samples: Samples, rows: Array) -> None:
-        """Record one batch. `rows` are the indices of its rows that have a sample that counts."""
+        A ridge probe is linear in its targets, so the probe fitted to these is the mean of those of all shuffles.
+        """
+        # A loader that crops at random may give a place that the survey did not see.
+        places = np.ravel_multi_index(_places(samples), self.totals.shape[:-1], mode="clip")
+        totals = self.totals.reshape(-1, self.totals.shape[-1])[places]
+        weight = totals[:, -1:]
+        return np.where(weight > 0, totals[:, :-1] / np.where(weight > 0, weight, 1), self.mean)
+
+    def note(self, samples: Samples) -> None:
+        """Record one batch."""
         self.inputs = {
             name: self.inputs.get(name) for name in samples.inputs if name in self.inputs or not self.batches
         }
@@ -119,30 +115,31 @@ class Survey:
             self.has_ids = True
             if numbers_from_zero(ids) and ids[-1] > 0:
                 self.restarts += 1
+        self._add_totals(samples)
         self.batches += 1
         self.values += samples.target.size
         numbers = sum(int(np.prod(x.shape)) for _, x in tensors_in(samples.batch.inputs))
         self.most_inputs = max(self.most_inputs, numbers)
         self.most_samples = max(self.most_samples, samples.kept.size)
-        self._keep_donors(samples, rows)
+        self.longest = max(self.longest, prod(samples.grid[1:]))
 
-    def _keep_donors(self, samples: Samples, rows: Array) -> None:
-        """Keep the targets of the rows with the lowest hashes: a random sample, whatever the batches' order."""
-        most = int(np.clip(MOST_DONOR_VALUES // max(1, samples.target[:1].size), 2, MOST_DONORS))
-        hashes = samples.identity.inputs
-        start, stop = _steps(samples)
-        for row in rows[np.argsort(hashes[rows])[:most]]:
-            if len(self.donors) >= most and hashes[row] > max(self.donors):
-                break
-            donor = np.where(samples.kept[row, ..., None], samples.target[row], np.nan)
-            self.donors.setdefault(int(hashes[row]), donor[start[row] : stop[row]] if donor.ndim > 1 else donor)
-        self.donors = dict(sorted(self.donors.items())[:most])
+    def _add_totals(self, samples: Samples) -> None:
+        target, weights = samples.labels()
+        shape = (1, *samples.grid[1:], target.shape[1] + 1)
+        totals = self.totals if self.batches else np.zeros(shape)
+        self.totals = np.pad(totals, [(0, more) for more in np.subtract(shape, totals.shape).clip(0)])
+        cells = self.totals.shape[:-1]
+        places = np.ravel_multi_index(_places(samples), cells)
+        for column, values in enumerate([*target.T, 1]):
+            self.totals[..., column] += np.bincount(places, weights * values, prod(cells)).reshape(cells)
 
 
-def _steps(samples: Samples) -> tuple[Array, Array]:
-    """Where each row's samples start and stop on axis 1."""
-    kept = samples.kept
-    return ends(steps_in(kept) if kept.ndim > 1 else kept[:, None])
+def _places(samples: Samples) -> tuple[Array, ...]:
+    """Each kept sample's index in `Survey.totals`. Steps count from a row's first, so padding does not move them."""
+    rows, *position = np.nonzero(samples.kept)
+    if position:
+        position[0] -= ends(steps_in(samples.kept))[0][rows]
+    return (np.zeros_like(rows), *position)
 
 
 def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
@@ -168,7 +165,7 @@ def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
         high = np.maximum(high, target.max(0, initial=-np.inf))
         rows = np.flatnonzero(samples.kept.any(tuple(range(1, samples.kept.ndim))))
         contents.append(np.stack([samples.keys[rows], samples.identity.content[rows]]))
-        found.note(samples, rows)
+        found.note(samples)
     found.contents = np.concatenate(contents, 1)
     found.keys = np.unique(found.contents[0])
     for name, columns in first.columns.items():
@@ -183,6 +180,18 @@ def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
     found.threshold = np.sort(scramble(found.keys, seed))[round(HELD_OUT_SHARE * len(found.keys))]
     found.mean = total / weight
     return found
+
+
+def require_one_reading(first: Samples, training: Survey) -> None:
+    """Refuse a target of shape (rows, k) on layers with k steps, if nothing tells steps from a vector's components."""
+    shape, layout = first.given.shape, first.layout
+    by_step = any(np.ndim(values) > 1 for values in (first.batch.mask, first.batch.weights))
+    told = by_step or layout.predict != "current" or isinstance(first.batch, Patched)
+    if layout.sequence and shape[1:] == (training.longest,) and 1 < training.longest <= MOST_COMPONENTS and not told:
+        raise InputError(
+            f"The target has shape {shape}, and the layers have {shape[1]} steps. If it is one vector for each row, "
+            "give pool='last' or 'mean'. If it is a number at each step, give sequence=True."
+        )
 
 
 def data_cautions(training: Survey, tests: dict[str, Survey]) -> list[str]:

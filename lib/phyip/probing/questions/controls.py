@@ -60,12 +60,11 @@ class BeyondControls:
 
     def ask(self, case: Case) -> Rung:
         """Compare the probe with each control on the same bootstrap replicates, and report the closest."""
-        controls = [result for result in case.results if result.method in CONTROLS]
+        excess = self._excess(case)
+        controls = list(excess)
         if not controls:
             return Rung("not asked", "No control was run, so that may be trivial.")
         error = _error(case.probe)
-        # The gain over each control, as a multiple of the gain that would count.
-        excess = {c: Estimate.from_samples(_error(c) / error / self._needed(_error(c))) for c in controls}
         matching = [control for control in controls if excess[control].high <= 1]
         if matching:
             closest = min(matching, key=lambda control: excess[control].value)
@@ -93,6 +92,16 @@ class BeyondControls:
         layer = (case.probe.conditional or case.probe).layer
         lead = Estimate.from_samples(_error(closest) - error)
         return Rung(answer, reason, "gain", gain, needed, layer, closest.method, lead=lead, wants_draws=lucky)
+
+    def matched(self, case: Case) -> bool:
+        """Whether some control is known to do as well as the probe."""
+        return any(excess.high <= 1 for excess in self._excess(case).values())
+
+    def _excess(self, case: Case) -> dict[Result, Estimate]:
+        """The gain over each control, as a multiple of the gain that would count."""
+        errors = {result: _error(result) for result in case.results if result.method in CONTROLS}
+        own = _error(case.probe)
+        return {control: Estimate.from_samples(error / own / self._needed(error)) for control, error in errors.items()}
 
     def _needed(self, control_error: Array) -> Array:
         """The gain that counts over a control with this error: the easier of the margin and the fixed gain."""
