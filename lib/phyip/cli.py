@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from phyip import benchmarks
 from phyip.errors import BuildError, InputError, exit_status, require_choice
+from phyip.files import user_path
 
 if TYPE_CHECKING:
     from phyip.runs.settings import Settings
@@ -39,7 +40,9 @@ def _parser() -> argparse.ArgumentParser:
 
     book = commands.add_parser("book", help="execute the chapters and render the book")
     _add_settings(book)
-    book.add_argument("--out", type=Path, metavar="DIR", help="default: _build, or a folder in it for other settings")
+    book.add_argument(
+        "--out", type=user_path, metavar="DIR", help="default: _build, or a folder in it for other settings"
+    )
     book.add_argument("--only", nargs="*", metavar="CHAPTER", help="execute just these; keep the rest's last outputs")
     book.add_argument("--force", action="store_true", help="execute even the chapters that are up to date")
     book.add_argument("--own-kernels", action="store_true", help="start a kernel for each chapter; it is slower")
@@ -55,7 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--sweep", nargs="+", action="append", default=[], metavar=("NAME", "VALUE"), help="run at each of these values"
     )
-    run.add_argument("--out", type=Path, metavar="PATH", help="a file, or a sweep's folder; default: in _build/runs")
+    run.add_argument(
+        "--out", type=user_path, metavar="PATH", help="a file, or a sweep's folder; default: in _build/runs"
+    )
     run.add_argument("--force", action="store_true", help="in a sweep, execute even the points that are up to date")
     run.set_defaults(command=_run)
 
@@ -66,28 +71,34 @@ def _parser() -> argparse.ArgumentParser:
     )
     well.add_argument("--max-cells", type=int, metavar="N", help="average the data onto at most N cells an axis")
     _add_settings(well)
-    well.add_argument("--out", type=Path, metavar="DIR", help="default: a folder in _build")
+    well.add_argument("--out", type=user_path, metavar="DIR", help="default: a folder in _build")
     well.set_defaults(command=_well)
 
     compare = commands.add_parser("compare", help="list the verdicts and numbers on which two builds differ")
-    compare.add_argument("builds", nargs=2, type=Path, metavar="DIR", help="a build's folder, or its claims.json")
+    compare.add_argument("builds", nargs=2, type=user_path, metavar="DIR", help="a build's folder, or its claims.json")
     compare.set_defaults(command=_compare)
 
     notebooks = commands.add_parser("notebooks", help="copy the chapters out to edit")
-    notebooks.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
+    notebooks.add_argument("folder", type=user_path, metavar="DIR", help="no file in it is overwritten")
     notebooks.set_defaults(command=_notebooks)
 
     row = commands.add_parser("row", help="run a recipe, which is Python code, and save its audit as a row")
-    row.add_argument("recipe", type=Path, help="a .py file whose function `row` returns a Row; it is run, so trust it")
+    row.add_argument(
+        "recipe", type=user_path, help="a .py file whose function `row` returns a Row; it is run, so trust it"
+    )
     _add_parameter_option(row, "set an argument of that function")
-    row.add_argument("--out", type=Path, metavar="FILE", help="default: RECIPE-VALUES.row.json, in the working folder")
+    row.add_argument(
+        "--out", type=user_path, metavar="FILE", help="default: RECIPE-VALUES.row.json, in the working folder"
+    )
     row.set_defaults(command=_row)
 
     table = commands.add_parser("table", help="render rows and saved reports as one HTML page; no code is run")
-    table.add_argument("files", nargs="*", type=Path, metavar="FILE", help="default: the book's own rows")
+    table.add_argument("files", nargs="*", type=user_path, metavar="FILE", help="default: the book's own rows")
     table.add_argument("--shipped", action="store_true", help="put the book's own rows after these")
     table.add_argument("--title", default="Audited models", help="the page's heading")
-    table.add_argument("--out", type=Path, default=Path("audited.html"), metavar="FILE", help="default: audited.html")
+    table.add_argument(
+        "--out", type=user_path, default=Path("audited.html"), metavar="FILE", help="default: audited.html"
+    )
     table.set_defaults(command=_table)
 
     benchmark = commands.add_parser("benchmark", help="measure one part of the library")

@@ -1,4 +1,4 @@
-"""Writing files safely: atomic replacement, locks, and errors that name the remedy for a full or read-only disk."""
+"""Writing files safely: atomic replacement of only our own, locks, and remedies for a full or read-only disk."""
 
 import dataclasses
 import errno
@@ -24,6 +24,7 @@ from phyip.progress import notice
 
 # A process on another machine cannot be looked up, so it is taken for dead once its file has lain this long.
 ABANDONED_SECONDS = 24 * 3600
+OPENING_BYTES = 4096  # of a file, by which its kind is known
 
 _PARTIAL_NAME = re.compile(r"\..+\.(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{12}\.partial")
 _REMEDIES = {
@@ -116,10 +117,49 @@ def _unfinished(path: Path) -> Iterator[Path]:
             _remove(partial)
 
 
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path as a user typed it, in which `~` is the home folder."""
+    return Path(os.path.expanduser(given))
+
+
+def require_replaceable(path: Path) -> None:
+    """Refuse to put a file in the place of anything but a writable file."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file. Name another.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path} is read-only. Name another file.")
+
+
+def require_ours(given: str | Path, kind: str, opening: str) -> Path:
+    """The path, once it is known that saving there loses nothing but an earlier file of this `kind`.
+
+    Such a file starts as the regular expression `opening` says. An empty file may be replaced too.
+    """
+    path = user_path(given)
+    require_replaceable(path)
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(OPENING_BYTES)
+        if start and not re.match(opening.encode(), start):
+            raise InputError(f"{path} exists and is not {kind}, so it is left as it is. Name another file.")
+    return path
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block finishes."""
+    """Yield a scratch path that replaces `path` only if the block finishes.
+
+    As if the file were written in place, a symbolic link is followed, and the mode and the group stay.
+    """
+    path = Path(os.path.realpath(user_path(path)))
     with _unfinished(path) as unfinished:
+        if path.exists():  # before any content, which the mode may be there to hide
+            unfinished.touch(0o600)
+            with suppress(PermissionError, AttributeError):  # we are not in that group, or Windows has none
+                os.chown(unfinished, -1, path.stat().st_gid)
+            shutil.copymode(path, unfinished)
         yield unfinished
         # A network disk may report that it is full only now.
         with unfinished.open("rb+") as file:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from phyip import archive
-from phyip.files import DamagedFileError, require_writable
+from phyip.files import DamagedFileError, require_writable, user_path
 from phyip.keys import PACKAGE, Key, Source
 from phyip.progress import notice
 
@@ -21,7 +21,7 @@ def store_folder() -> Path:
     """`PHYIP_STORE` if set, else `_build/store` in the clone, or in the working folder for an installed wheel."""
     clone = PACKAGE.parents[1]
     home = clone if (clone / "_toc.yml").exists() else Path.cwd()
-    return Path(os.environ.get("PHYIP_STORE") or home / "_build" / "store").absolute()
+    return user_path(os.environ.get("PHYIP_STORE") or home / "_build" / "store").absolute()
 
 
 def place(function: Callable[..., object], key: Key) -> Path:

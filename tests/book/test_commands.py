@@ -68,6 +68,7 @@ def test_an_output_is_replaced_only_by_a_run_that_ends(stand_ins, capsys):
         ("run 08 --sweep barrier -1e-3 abc --out new", "barrier"),
         ("book -p replay 2 --out new", "replay"),
         ("run wrongdir/08_plant.ipynb --out kept.ipynb", "wrongdir/08_plant.ipynb does not exist"),
+        ("run 08 --out kept.ipynb", "kept.ipynb exists and is not an earlier run"),
         ("run wrongdir/08_plant", "does not exist"),
         ("run 08_plant.ipynb", "does not exist"),
         ("run 08_plant.py", "is not a .ipynb file"),

@@ -1,12 +1,12 @@
 """Rows as one HTML page that needs no other file and has no script. Every name and label is escaped."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
 from phyip.audited.row import Outcome, Row
-from phyip.errors import InputError
-from phyip.files import atomic
+from phyip.files import atomic, require_ours
 from phyip.probing.questions import QUESTIONS
 
 START = '<!doctype html>\n<html lang="en" class="phyip-audited">'
@@ -51,9 +51,7 @@ def html(rows: Iterable[Row], title: str = "Audited models") -> str:
 
 def write(rows: Sequence[Row], out: Path, title: str) -> None:
     """Save the page. It replaces only a page of this kind."""
-    if out.exists() and not (out.is_file() and out.read_bytes().startswith(START.encode())):
-        raise InputError(f"{out} exists and is not a page that `phyip table` wrote. Give another --out.")
-    with atomic(out) as scratch:
+    with atomic(require_ours(out, "a page that `phyip table` wrote", re.escape(START))) as scratch:
         scratch.write_bytes(html(rows, title).encode(errors="replace"))
 
 

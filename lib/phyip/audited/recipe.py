@@ -16,7 +16,7 @@ from pathlib import Path
 
 import torch
 
-from phyip.audited.row import Row
+from phyip.audited.row import Row, place_for_row
 from phyip.errors import InputError
 from phyip.files import require_writable
 
@@ -75,10 +75,8 @@ def _run(recipe: Path, parameters: Mapping[str, object]) -> Row:
 
 def _require_replaceable(out: Path) -> None:
     if not out.name.endswith(SUFFIX) or out.is_dir():
-        raise InputError(
-            f"A row's file ends in {SUFFIX}, so that it replaces only a row. Give another --out than {out}."
-        )
-    require_writable(out.parent)
+        raise InputError(f"A row's file ends in {SUFFIX}. Give another --out than {out}.")
+    require_writable(place_for_row(out).parent)
 
 
 def _command(recipe: Path, parameters: Mapping[str, str]) -> str:

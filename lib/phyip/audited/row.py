@@ -14,7 +14,7 @@ from torch import nn
 from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
 from phyip.examining import Examination
-from phyip.files import atomic, require_format
+from phyip.files import atomic, require_format, require_ours, user_path
 from phyip.probing.questions import QUESTIONS
 from phyip.probing.report import Report
 
@@ -129,18 +129,18 @@ class Row:
         return cls(model, system, quantity, credit, weights, report.layer, outcomes, notes, examination=examination)
 
     def save(self, path: str | Path) -> None:
-        """Write the row as JSON."""
+        """Write the row as JSON. It replaces no file but an earlier row."""
         content = {"row_format": 1, **asdict(self)}
         del content["examination"]
         if self.examination:
             content |= {"row_format": ROW_FORMAT, "examination": self.examination.to_json(whole=False)}
-        with atomic(Path(path)) as scratch:
+        with atomic(place_for_row(path)) as scratch:
             scratch.write_text(json.dumps(content) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a saved row. A saved report or examination becomes a row named after its file. No code is run."""
-        path = Path(path)
+        path = user_path(path)
         if not path.is_file():
             raise InputError(f"{path} is not a file. Name one that `phyip row` or Report.save wrote.")
         with _refusing(path):
@@ -160,6 +160,11 @@ class Row:
         with _refusing(path):
             outcomes = {split: Outcome(**fields) for split, fields in content.pop("outcomes").items()}
             return cls(**content, outcomes=outcomes)
+
+
+def place_for_row(path: str | Path) -> Path:
+    """The path, unless a row saved there would replace something else."""
+    return require_ours(path, "a row", r'\{\s*"row_format"')
 
 
 def shipped() -> list[Row]:

@@ -1,9 +1,10 @@
 """Build the book: execute the chapters that need it, gather the claims, render, and swap the pages into place."""
 
 import json
+import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -14,12 +15,14 @@ from phyip.book import chapters, pages, reuse
 from phyip.book.execution import SharedKernel, Steps
 from phyip.book.pages import Shown
 from phyip.errors import BuildError, InputError
-from phyip.files import digest, plain, require_writable, writing_in
+from phyip.files import atomic, digest, plain, require_writable, writing_in
 from phyip.runs import ledger
 from phyip.runs.settings import Settings
 
 HOME = Path("_build")
 MARKER = ".phyip-build"
+OUTPUTS = ("source", "executed", "html", "claims.json")  # of a build
+TABLE = "claims.csv"  # of a sweep
 LOCK = ".phyip-lock"
 PREVIOUS = ".previous-html"
 VARIANT = "settings.json"
@@ -42,10 +45,10 @@ def default_folder(settings: Settings, parameters: Mapping[str, object]) -> Path
 
 
 @contextmanager
-def held(out: Path, replaced: Iterable[str]) -> Iterator[None]:
+def held(out: Path, replaced: Sequence[str]) -> Iterator[None]:
     """Hold `out` for work that replaces these names in it. The lock ends with the process, however that ends."""
-    taken = [name for name in replaced if (out / name).exists()]
-    if taken and not (out / MARKER).exists():
+    made = _made_in(out)
+    if taken := [name for name in replaced if os.path.lexists(out / name) and name not in made]:
         raise InputError(f"{out} holds `{taken[0]}`, which phyip did not make and would replace. Choose another --out.")
     require_writable(out)
     try:
@@ -53,8 +56,19 @@ def held(out: Path, replaced: Iterable[str]) -> Iterator[None]:
     except Timeout:
         raise BuildError(f"Another phyip command is writing to {out}. Wait for it, or choose another --out.") from None
     with lock:
-        (out / MARKER).touch()
+        with atomic(out / MARKER) as scratch:
+            scratch.write_text("\n".join(sorted({*made, *replaced})) + "\n", encoding="utf-8")
         yield
+
+
+def _made_in(out: Path) -> Sequence[str]:
+    """The names in `out` that are phyip's, which its marker lists."""
+    if not (out / MARKER).exists():
+        return []
+    if listed := (out / MARKER).read_text(encoding="utf-8"):
+        return listed.split()
+    # An earlier release left the marker empty, after a build or after a sweep.
+    return OUTPUTS if (out / "executed").exists() else [TABLE]
 
 
 def _recover(out: Path) -> None:
@@ -139,7 +153,7 @@ def build(
                 _swap_in(pages.render(source, shown), out, variant, key)
         ledger.write(out / "claims.json", entries)
 
-    with held(out, ("source", "executed", "html", "claims.json")):
+    with held(out, OUTPUTS):
         _recover(out)
         _require_replaceable(out, variant)
         sharing = nullcontext() if own_kernels or settings.profile == "paper" else closing(SharedKernel())

@@ -13,7 +13,7 @@ import yaml
 
 from phyip import foundation, orbits, plant
 from phyip.errors import InputError, require_choice, require_switch
-from phyip.files import digest
+from phyip.files import digest, user_path
 from phyip.keys import PACKAGE
 from phyip.runs import published
 from phyip.runs.chapter import ENTRY_KEY, ORDER_KEY, assigned_names, require_parameters
@@ -37,7 +37,7 @@ def in_order(root: Path) -> list[Path]:
 
 def find(name: str) -> Path:
     """A chapter by its number, its name, both, or the path of a notebook. A path stands for no file but its own."""
-    given = Path(name)
+    given = user_path(name)
     if given.suffix == ".ipynb" and given.is_file():
         return given
     chapters = {path.stem: path for path in sorted((sources() / "notebooks").glob("*.ipynb"))}

@@ -1,6 +1,7 @@
 """Execute a notebook through papermill, in a kernel of its own or a shared one, and show how far it has got."""
 
 import itertools
+import json
 import logging
 import os
 import shutil
@@ -21,7 +22,7 @@ from tqdm import tqdm
 
 from phyip.book import chapters
 from phyip.errors import BuildError, InputError
-from phyip.files import atomic, require_writable, writing_in
+from phyip.files import atomic, require_replaceable, require_writable, writing_in
 from phyip.progress import WIDTH
 
 TUNING = {
@@ -149,10 +150,19 @@ def _literal(path: Path) -> str:
 def _require_output(notebook: Path, output: Path) -> None:
     if output.resolve() == notebook.resolve():
         raise InputError(f"The output would overwrite {notebook}. Name another file.")
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Name a file for the executed notebook.")
-    if output.exists() and not os.access(output, os.W_OK):
-        raise InputError(f"{output} is read-only. Name another file.")
+    require_replaceable(output)
+
+
+def _require_executed(output: Path) -> None:
+    """Refuse to replace any file but a notebook that papermill has run."""
+    if not (output.exists() and output.stat().st_size):
+        return
+    try:
+        ours = "papermill" in json.loads(output.read_bytes())["metadata"]
+    except (ValueError, KeyError, TypeError):
+        ours = False
+    if not ours:
+        raise InputError(f"{output} exists and is not an earlier run, so it is left as it is. Name another file.")
 
 
 def _free_name(output: Path) -> Path:
@@ -167,8 +177,7 @@ def run(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
     _require_output(notebook, output)
     chapters.check(notebook, parameters)
     chapters.require_known_values(notebook, parameters)
-    if output.exists() and not output.is_file():
-        raise InputError(f"{output} is not a regular file. Name a file for the executed notebook.")
+    _require_executed(output)
     output = output.resolve() if output.is_symlink() else output
     draft = _free_name(output)
     try:
@@ -183,7 +192,6 @@ def run(notebook: Path, output: Path, parameters: Mapping[str, object]) -> None:
         finished.metadata.papermill.output_path = str(output)
         with atomic(output) as scratch:
             nbformat.write(finished, scratch)
-            shutil.copymode(output, scratch)
         draft.unlink()
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict
@@ -10,13 +11,15 @@ from pathlib import Path
 import pandas as pd
 
 from phyip.book import build, chapters, reuse
+from phyip.book.build import TABLE
 from phyip.book.execution import Steps
 from phyip.errors import BuildError, InputError
 from phyip.files import atomic, digest
 from phyip.runs import ledger
 
-TABLE = "claims.csv"
 COLUMNS = ("claim", "verdict", "quantity", "value", "low", "high", "notebook", "error")
+# A spreadsheet runs a cell that starts so, unless it is a plain number.
+FORMULA = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)\s*[=+\-@]")
 
 
 def _points(grid: Mapping[str, Sequence[object]], fixed: Mapping[str, object]) -> list[dict[str, object]]:
@@ -46,6 +49,11 @@ def _rows(executed: Path) -> list[dict[str, object]]:
         measured = [{"quantity": name, **asdict(estimate)} for name, estimate in ledger.estimates(entry).items()]
         rows += [claim | quantity for quantity in measured or [{}]]
     return [row | {"notebook": executed.name} for row in rows or [{"verdict": "no claims"}]]
+
+
+def _as_text(cell: object) -> object:
+    """The cell, behind the apostrophe that marks text in a spreadsheet if it would otherwise be run there."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
 def sweep(
@@ -82,5 +90,5 @@ def sweep(
             rows += found
             table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=list(grid)), list(COLUMNS))
             with atomic(out / TABLE) as scratch:
-                table.to_csv(scratch)
+                table.map(_as_text).rename(index=_as_text).to_csv(scratch)
     return table, out / TABLE

@@ -19,7 +19,7 @@ from phyip.estimate import Estimate, percent
 from phyip.examining.calling import Function, seeded_globally
 from phyip.examining.findings import Check, Finding
 from phyip.examining.trial import Options, Rollout, Trial
-from phyip.files import DamagedFileError, atomic, require_format
+from phyip.files import DamagedFileError, atomic, require_format, require_ours, user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -294,14 +294,14 @@ class Examination:
         return examination
 
     def save(self, path: str | Path) -> None:
-        """Write it as JSON."""
-        with atomic(Path(path)) as scratch:
+        """Write it as JSON. It replaces no file but an earlier examination."""
+        with atomic(require_ours(path, "an examination", r'\{\s*"examination_format"')) as scratch:
             scratch.write_text(json.dumps(self.to_json()) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read what `save` wrote. No code is run."""
-        path = Path(path)
+        path = user_path(path)
         if not path.is_file():
             raise InputError(f"{path} is not a file. Name one that Examination.save wrote.")
         try:
