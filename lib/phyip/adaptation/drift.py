@@ -101,7 +101,7 @@ def compare(
         comparable = set(pairs)
         any_sample = False
         for where, batch in Split("comparison", data).read("comparing on"):
-            by_token = patched(batch, patch) if patch else batch
+            by_token = patched(before, batch, patch) if patch else batch
             old_output = old.run(where, by_token)
             new_output = new.run(where, by_token)
             for a, b in pairs:

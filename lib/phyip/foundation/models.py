@@ -1,9 +1,10 @@
 """The pretrained models: loading them, and reading their forecasts and their audits.
 
-Each comes from the Hugging Face hub at a pinned revision, as safetensors, and with no remote code.
+Each comes from the Hugging Face hub as safetensors, with no remote code, and every file is known by its SHA-256.
 """
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,14 +49,14 @@ STRIDE = 6
 
 @dataclass(frozen=True)
 class Source:
-    """Where a model comes from. Only its `files` are fetched."""
+    """Where a model comes from. Only its `files` are fetched, and each must have the SHA-256 beside its name."""
 
     repository: str
     revision: str
     megabytes: int
     makers: str
+    files: Mapping[str, str]
     licence: str = "Apache-2.0"
-    files: tuple[str, ...] = ("config.json", "model.safetensors")
 
     @property
     def name(self) -> str:
@@ -68,15 +69,40 @@ class Source:
         return f"{self.makers}. {self.licence}. {self.repository} at {self.revision}."
 
 
-def _bolt(size: str, revision: str, megabytes: int) -> Source:
-    return Source(f"amazon/chronos-bolt-{size}", revision, megabytes, "Amazon (Ansari et al. 2024)")
+def _bolt(size: str, megabytes: int, *, revision: str, config: str, weights: str) -> Source:
+    files = {"config.json": config, "model.safetensors": weights}
+    return Source(f"amazon/chronos-bolt-{size}", revision, megabytes, "Amazon (Ansari et al. 2024)", files)
 
 
 CHRONOS = {
-    "tiny": _bolt("tiny", "b2a474ce261ca45f27a2113e01fc731cf34f9095", 35),
-    "mini": _bolt("mini", "45d786f01ea3f5a3aa89da750b4ffc276122e111", 85),
-    "small": _bolt("small", "a910a04544e1ca518777f0ebc30f0ca2a0ea08bb", 191),
-    "base": _bolt("base", "64e60f42d25e2774fb7b95e1f6ea8d9999d6dcd3", 821),
+    "tiny": _bolt(
+        "tiny",
+        35,
+        revision="a0e552de83495b5c28c14c71c374f3e33280b340",
+        config="278f0086733031635fb1c861cb01c1bad6477420c7fcb19381a2993e335785e0",
+        weights="75068728d376d2bec670379eeef4bfb4d24c0cfe24d957451f8d19b447030a32",
+    ),
+    "mini": _bolt(
+        "mini",
+        85,
+        revision="251268337516a88e253628c43e1d26ec577b376b",
+        config="4299e93f30bb8d99d8f7dbaa39a1dfc6bf827ae67d4ef4c0b6ba4ca3df514980",
+        weights="1a1a4297f132b808c5c7da24e3cce549d519c01ff5c2661fcad404baba018f24",
+    ),
+    "small": _bolt(
+        "small",
+        191,
+        revision="772f3d25d38aec6d914c8949dab4462e2d46f5d8",
+        config="9ca0ebbe049ccebacb0546361e8aa728f0cf104cd18d1838d78d296aa317bd21",
+        weights="06a6a19bbe74bc10a9cd193bd4bf2bf638ae07f7e0d51653ae7ab8ea968a21dd",
+    ),
+    "base": _bolt(
+        "base",
+        821,
+        revision="5d9f166d69f47aef3401367a7b842e78fe97b121",
+        config="46f7e7e695569f67b06178faa4f236c281392945aa2d1bdf844442e57155530b",
+        weights="31f875483a3215bc6880a0837ea608a13ce55f88ad90538c3cdd0b29aeb60b36",
+    ),
 }
 SOURCES = CHRONOS | {
     "SmolLM2": Source(
@@ -84,9 +110,15 @@ SOURCES = CHRONOS | {
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         271,
         "Hugging Face (Ben Allal et al. 2025)",
-        files=("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"),
+        {
+            "config.json": "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a",
+            "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+            "tokenizer_config.json": "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
+            "model.safetensors": "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
+        },
     )
 }
+REFUSALS = (401, 403, 404)  # the statuses with which the hub says that it has no such thing to give
 SAFELY = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -105,22 +137,62 @@ def _require_extra() -> None:
 
 
 def download(source: Source) -> Path:
-    """The folder of a model's files in the hub's cache. What is there already needs no network."""
+    """The folder of a model's files in the hub's cache. What is there already needs no network.
+
+    A mirror may know the same files under other revisions, so the main branch serves too, if its files are the same.
+    """
     _require_extra()
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
+
+    revisions = (source.revision, "main")
+    for revision in revisions:
+        cached = {name: try_to_load_from_cache(source.repository, name, revision=revision) for name in source.files}
+        paths = {name: Path(path) for name, path in cached.items() if isinstance(path, str)}
+        if len(paths) == len(cached) and not _altered(source, paths):
+            return paths["config.json"].parent
+    notice(f"downloading {source.megabytes} MB. {source.credit}")
+    for revision in revisions:
+        if not (paths := _fetched(source, revision)):
+            continue
+        if altered := _altered(source, paths):
+            raise UnavailableError(
+                f"{altered[0]} does not have the SHA-256 of {source.repository} at {source.revision}. Delete that "
+                "model from the cache and try again. If that fails too, the hub or its mirror serves another version."
+            )
+        return paths["config.json"].parent
+    raise UnavailableError(
+        f"The hub answers, but does not offer {source.repository}, at {source.revision} or on its main branch. "
+        "If HF_ENDPOINT names a mirror, unset it. Or copy the model into the cache from another machine."
+    )
+
+
+def _fetched(source: Source, revision: str) -> dict[str, Path]:
+    """The files at this revision, or none if the hub says that it has none to give."""
+    from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
-    place: dict[str, Any] = {"repo_id": source.repository, "revision": source.revision}
-    if not all(isinstance(try_to_load_from_cache(filename=name, **place), str) for name in source.files):
-        notice(f"downloading {source.megabytes} MB. {source.credit}")
+    place: dict[str, Any] = {"repo_id": source.repository, "revision": revision, "tqdm_class": tqdm}
     try:
-        paths = [hf_hub_download(filename=name, tqdm_class=tqdm, **place) for name in source.files]
+        return {name: Path(hf_hub_download(filename=name, **place)) for name in source.files}
     except Exception as error:  # the hub's client and those beneath it share no narrower class
+        # The client wraps a refusal that it has no class for.
+        responses = [getattr(each, "response", None) for each in (error, error.__cause__)]
+        if any(getattr(response, "status_code", None) in REFUSALS for response in responses):
+            return {}
         raise UnavailableError(
             f"{source.repository} is not in the cache, and could not be downloaded ({type(error).__name__}). "
             "Run this again where the Hugging Face hub can be reached."
         ) from error
-    return Path(paths[0]).parent
+
+
+def _altered(source: Source, paths: Mapping[str, Path]) -> list[Path]:
+    """The files whose content is not the pinned one."""
+
+    def sha256(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return [path for name, path in paths.items() if sha256(path) != source.files[name]]
 
 
 def unavailable(size: str) -> str:

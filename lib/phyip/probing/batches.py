@@ -159,7 +159,7 @@ def preparing(model: nn.Module, layers: str | Sequence[str] | None, patch: int |
 
     def prepare(batch: Batch) -> Batch:
         batch = without_padding(model, names, batch)
-        return patched(batch, patch) if patch else batch
+        return patched(model, batch, patch) if patch else batch
 
     return prepare
 
@@ -220,11 +220,17 @@ def require_patch(size: Any) -> None:
         raise InputError(f"patch is the number of time steps in one token, such as 16, not {size!r}.")
 
 
-def patched(batch: Batch, size: int) -> Patched:
+def patched(model: nn.Module, batch: Batch, size: int) -> Patched:
     """The batch with its labels by token. A token counts if all its steps do. A step of NaN is padding."""
     series = next((to_numpy(values) for _, values in tensors_in(batch.inputs) if values.ndim > 1), None)
     if series is None:
         raise InputError("With patch, the inputs must hold a series of shape (rows, steps, ...). Add an axis of rows.")
+    for part in hub_models(model):
+        if series.shape[1] > (most := getattr(part.config, "chronos_config", {}).get("context_length", np.inf)):
+            raise InputError(
+                f"This model reads only the last {most} steps, and the series have {series.shape[1]}. "
+                f"Cut them and their labels, as in x[:, -{most}:]."
+            )
     patches = Patches(int(size), series.shape[1])
     unlabelled = batch.target is None or (isinstance(batch.target, Mapping) and not batch.target)
     targets = {} if unlabelled else named_targets(batch.target)
