@@ -265,6 +265,13 @@ def test_statistics_read_as_the_well_writes_them(tmp_path, encoding):
     }
 
 
+def test_statistics_are_found_whatever_underscores_the_fields_and_axes_have(tmp_path):
+    table = {"magnetic_field": [3, 4], "magnetic": 1, "electron_fraction": 2}
+    (tmp_path / "stats.yaml").write_text(yaml.safe_dump({"mean": table, "std": table}))
+    channels = ["magnetic", "electron_fraction", "magnetic_field_log_r", "magnetic_field_theta"]
+    assert read_statistics(str(tmp_path), channels)["mean"].tolist() == [1, 2, 3, 4]
+
+
 def test_our_statistics_work_in_the_wells_own_normaliser(layer):
     from the_well.data import WellDataset
     from the_well.data.normalization import ZScoreNormalization

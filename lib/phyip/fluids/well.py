@@ -165,7 +165,11 @@ def read_header(root: str, split: str) -> Header:
 
 def _by_channel(table: dict[str, object], channels: Sequence[str]) -> Array:
     """A table of `stats.yaml` as one array. It lists a vector's components under the vector's name."""
-    fields = dict.fromkeys(name if name in table else name.rpartition("_")[0] or name for name in channels)
+    # Both a field's name and an axis's may hold underscores, as in `magnetic_field_log_r`.
+    fields = dict.fromkeys(
+        max((field for field in table if f"{name}_".startswith(f"{field}_")), key=len, default=name)
+        for name in channels
+    )
     return np.concatenate([np.array(table[field], float).ravel() for field in fields]).reshape(len(channels))
 
 
