@@ -23,6 +23,8 @@ UV_VARIABLES = {
     "cert": "SSL_CERT_FILE",
     "proxy": "ALL_PROXY",
 }
+# The pinned build of torch uses CUDA 13, which starts on nothing older.
+OLDEST_DRIVER, OLDEST_CAPABILITY = 580, 7.5
 # A third of all the source. Python compiles any of it that is imported after all.
 SELDOM_IMPORTED = r"site-packages/(plotly|.*/tests?)/"
 
@@ -56,10 +58,19 @@ def uv_command(settings: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     return command, variables | dict(os.environ)
 
 
-def has_nvidia_gpu() -> bool:
-    """Whether NVIDIA's driver lists a GPU. Its tools alone prove nothing."""
-    program = shutil.which("nvidia-smi")
-    return bool(program and subprocess.run([program, "-L"], capture_output=True).stdout.startswith(b"GPU"))
+def has_usable_gpu() -> bool:
+    """Whether NVIDIA's driver lists a GPU that the CUDA build runs on. It says why one that is listed will not do."""
+    if not (program := shutil.which("nvidia-smi")):
+        return False
+    query = [program, "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True).stdout
+    gpus = re.findall(r"^(\d+)[\d.]*, (\d+\.\d+)", listed, re.MULTILINE)
+    if any(int(driver) >= OLDEST_DRIVER and float(capability) >= OLDEST_CAPABILITY for driver, capability in gpus):
+        return True
+    needs = f"The CUDA build of torch needs driver {OLDEST_DRIVER} and compute capability {OLDEST_CAPABILITY}"
+    print(f"{needs}, and nvidia-smi gives: {listed.strip()}")
+    print("To use an older GPU or driver, install a torch for CUDA 12 yourself, and then phyip with pip.")
+    return False
 
 
 def install(build: str) -> int:
@@ -76,7 +87,7 @@ def install(build: str) -> int:
     builds = [f"torch==={torch}", f"torchvision==={vision}"]
     if sys.platform != "linux":
         print("Installing the ordinary build of torch, which on this system holds no CUDA.", flush=True)
-    elif build == "cuda" or (build == "auto" and has_nvidia_gpu()):
+    elif build == "cuda" or (build == "auto" and has_usable_gpu()):
         print("Installing the CUDA build of torch, for an NVIDIA GPU.", flush=True)
     else:
         print("Installing the CPU build of torch. For a GPU: make -B install TORCH=cuda", flush=True)

@@ -45,7 +45,7 @@ def machine(monkeypatch, capsys):
     return run_on
 
 
-@pytest.mark.parametrize("driver", [None, b"No devices were found"])
+@pytest.mark.parametrize("driver", [None, "No devices were found"])
 def test_without_a_gpu_the_cpu_build_comes_from_pips_sources_first(driver, machine):
     done = machine(driver=driver, cpu_build_in=("pip", "pytorch"))
     assert (done.status, done.asked, done.taken) == (0, ["pip"], [f"torch=={TORCH}+cpu"])
@@ -63,14 +63,23 @@ def test_where_none_can_be_had_the_ordinary_build_is_taken_and_the_user_told(mac
     assert "No CPU build can be had" in done.said
 
 
-@pytest.mark.parametrize("options", [{"driver": b"GPU 0: NVIDIA H100"}, {"build": "cuda"}, {"system": "darwin"}])
+@pytest.mark.parametrize(
+    "options", [{"driver": "580.65.06, 6.1\n580.65.06, 9.0\n"}, {"build": "cuda"}, {"system": "darwin"}]
+)
 def test_a_gpu_a_request_for_cuda_and_macos_get_the_ordinary_build(options, machine):
     done = machine(cpu_build_in=("pip", "pytorch"), **options)
     assert (done.asked, done.taken) == ([], ORDINARY)
 
 
 def test_the_cpu_build_can_be_asked_for_beside_a_gpu(machine):
-    assert machine("cpu", driver=b"GPU 0: NVIDIA H100", cpu_build_in=("pip",)).taken == [f"torch=={TORCH}+cpu"]
+    assert machine("cpu", driver="580.65.06, 9.0\n", cpu_build_in=("pip",)).taken == [f"torch=={TORCH}+cpu"]
+
+
+@pytest.mark.parametrize("driver", ["550.54.15, 8.0", "580.65, 7.0"])
+def test_a_gpu_that_the_cuda_build_cannot_start_gets_the_cpu_build_and_the_reason(driver, machine):
+    done = machine(driver=driver, cpu_build_in=("pip",))
+    assert done.taken == [f"torch=={TORCH}+cpu"]
+    assert f"needs driver 580 and compute capability 7.5, and nvidia-smi gives: {driver}" in done.said
 
 
 def test_a_failed_install_fails(machine):
