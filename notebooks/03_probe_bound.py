@@ -10,7 +10,7 @@
 # # The probe bound
 #
 # If a model forecasts well, must a linear probe be able to read physics from it?
-# {cite:t}`interno2026observer` support their method with an inequality: a small forecast error and a gently
+# {cite:t}`interno2026observer` support their method, PhyIP, with an inequality: a small forecast error and a gently
 # curved quantity give a small probe error. This chapter derives it, finds the condition that it needs, and
 # measures every term on a pendulum.
 
@@ -76,6 +76,7 @@ page.show(
 # %% [markdown]
 # A bound on the probe's error has to allow for the model on the right.
 #
+# (paper1-eq1)=
 # ## The claim
 #
 # A system moves from the state $x$ to $x + \Delta x$ in a time $\Delta t$. The model computes an activation $h$, and
@@ -96,17 +97,22 @@ page.show(
 # :class: paper
 # For a decoder with $g(0) = 0$, some linear probe achieves (Eq. 4, derived as Eq. 19 in App. B)
 #
-# $$\mathbb E\,|Wh - \Delta s|^2 \le C_1\,\varepsilon + C_2\,K^2 V + O(\Delta t^4).$$
+# $$
+# \mathbb E\,|Wh - \Delta s|^2 \le C_1\,\varepsilon + C_2\,K^2 V + O(\Delta t^4).
+# $$ (bound-paper)
 #
 # Its §2.1 reads this as two ways for a probe to fail: a poor model, or a strongly curved quantity.
 # ```
 #
-# An inequality with free constants cannot be tested. So by the **published bound** we mean Eq. 19 with the
-# constants that App. B derives for it, in Eqs. 11 and 16 to 18:
+# An inequality with free constants cannot be tested. So by the **published bound** we mean the right side of
+# {eq}`bound-paper` with the constants that App. B derives for it, in its Eqs. 11 and 16 to 18:
 #
-# $$3\Big(\max\lVert\nabla\Phi\rVert^2\,\varepsilon + \max\lVert Jh\rVert^2\,K^2 V
-#   + \tfrac14 K^2\,\mathbb E\lVert\Delta x\rVert^4\Big).$$
+# $$
+# 3\Big(\max\lVert\nabla\Phi\rVert^2\,\varepsilon + \max\lVert Jh\rVert^2\,K^2 V
+#   + \tfrac14 K^2\,\mathbb E\lVert\Delta x\rVert^4\Big).
+# $$ (bound-published)
 #
+# (paper1-fig8)=
 # ## The derivation
 #
 # The plan is to build one probe by hand and bound its error. The best probe can only do better.
@@ -116,7 +122,7 @@ page.show(
 # %% tags=["remove-input"]
 page.show(
     figures.diagram(),
-    "What separates a linear probe from its target, in orange. Left: the change in Φ exceeds the tangent's by R. "
+    "What separates a linear probe from its target, in orange, as in the paper's Fig. 8. Left: the change in Φ exceeds the tangent's by R. "
     "Middle: the gradient turns along an orbit, while a fixed probe has one direction, μ. Right: the decoder "
     "departs from a straight line A(h) by η, and from the true step by √ε, each as a root mean square.",
     alt="Three sketches: a parabola with its tangent and the gap between them; a circular orbit with gradient "
@@ -126,8 +132,10 @@ page.show(
 # %% [markdown]
 # **Step 1. Follow the tangent of $\Phi$.** Integrating the gradient along the step gives
 #
-# $$\Delta s = \nabla\Phi(x)\cdot\Delta x + R, \qquad
-#   R = \int_0^1 \big(\nabla\Phi(x + u\,\Delta x) - \nabla\Phi(x)\big)\cdot\Delta x\;du.$$
+# $$
+# \Delta s = \nabla\Phi(x)\cdot\Delta x + R, \qquad
+#   R = \int_0^1 \big(\nabla\Phi(x + u\,\Delta x) - \nabla\Phi(x)\big)\cdot\Delta x\;du.
+# $$ (bound-tangent)
 #
 # The bracket is no longer than $K u\lVert\Delta x\rVert$, and $\int_0^1 u\,du = \tfrac12$. So
 # $|R| \le \tfrac12 K\lVert\Delta x\rVert^2$.
@@ -135,40 +143,49 @@ page.show(
 # **Step 2. Use one gradient everywhere.** A probe has fixed weights, so it must make do with $\mu$. Let $x'$ be a
 # second, independent state. A variance is half the mean squared distance between two independent draws, so
 #
-# $$\mathbb E\lVert\mu - \nabla\Phi(x)\rVert^2 = \tfrac12\mathbb E\lVert\nabla\Phi(x) - \nabla\Phi(x')\rVert^2
-#   \le \tfrac12 K^2\,\mathbb E\lVert x - x'\rVert^2 = K^2 V.$$
+# $$
+# \mathbb E\lVert\mu - \nabla\Phi(x)\rVert^2 = \tfrac12\mathbb E\lVert\nabla\Phi(x) - \nabla\Phi(x')\rVert^2
+#   \le \tfrac12 K^2\,\mathbb E\lVert x - x'\rVert^2 = K^2 V.
+# $$ (bound-gradient)
 #
-# By Cauchy and Schwarz, $\operatorname{rms}\big((\mu - \nabla\Phi(x))\cdot\Delta x\big) \le K D\sqrt V$.
+# By {eq}`bound-gradient` and Cauchy and Schwarz, $\operatorname{rms}\big((\mu - \nabla\Phi(x))\cdot\Delta x\big) \le K D\sqrt V$.
 #
 # **Step 3. Straighten the decoder.** The probe cannot apply $g$. It can apply any affine map $A$, that is, a matrix
 # and an offset. Call the distance between the two $\eta = \operatorname{rms}(g(h) - A(h))$. Then
 #
-# $$\operatorname{rms}(A(h) - \Delta x) \le \operatorname{rms}(A(h) - g(h)) + \operatorname{rms}(g(h) - \Delta x)
-#   = \eta + \sqrt\varepsilon.$$
+# $$
+# \operatorname{rms}(A(h) - \Delta x) \le \operatorname{rms}(A(h) - g(h)) + \operatorname{rms}(g(h) - \Delta x)
+#   = \eta + \sqrt\varepsilon.
+# $$ (bound-decoder)
 #
-# **Step 4. Build the probe.** Take $Wh + b = \mu\cdot A(h)$. Subtract step 1, and add and subtract
+# **Step 4. Build the probe.** Take $Wh + b = \mu\cdot A(h)$. Subtract {eq}`bound-tangent`, and add and subtract
 # $\mu\cdot\Delta x$:
 #
-# $$Wh + b - \Delta s = \underbrace{\mu\cdot(A(h) - \Delta x)}_{\text{step 3}}
-#   + \underbrace{(\mu - \nabla\Phi(x))\cdot\Delta x}_{\text{step 2}} - \underbrace{R}_{\text{step 1}}.$$
+# $$
+# Wh + b - \Delta s = \underbrace{\mu\cdot(A(h) - \Delta x)}_{\text{step 3}}
+#   + \underbrace{(\mu - \nabla\Phi(x))\cdot\Delta x}_{\text{step 2}} - \underbrace{R}_{\text{step 1}}.
+# $$ (bound-probe)
 #
-# **Step 5. Add the three lengths.** The square of the result is what we call the **repaired bound**:
+# **Step 5. Add the three lengths** in {eq}`bound-probe`, by {eq}`bound-decoder` and steps 1 and 2. The square of the result is what we call the **repaired bound**:
 #
-# $$\boxed{\operatorname{rms}(Wh + b - \Delta s) \le \lVert\mu\rVert\,(\sqrt\varepsilon + \eta) + K D\sqrt V
-#   + \tfrac12 K\sqrt{\mathbb E\lVert\Delta x\rVert^4}}$$
+# $$
+# \boxed{\operatorname{rms}(Wh + b - \Delta s) \le \lVert\mu\rVert\,(\sqrt\varepsilon + \eta) + K D\sqrt V
+#   + \tfrac12 K\sqrt{\mathbb E\lVert\Delta x\rVert^4}}
+# $$ (bound-repaired)
 #
 # It holds for every $A$, so we take the least-squares fit of $g(h)$, which makes $\eta$ smallest.
 # If the decoder is affine then $\eta = 0$, and $(a + b + c)^2 \le 3(a^2 + b^2 + c^2)$ gives the paper's three terms.
 # Its constants differ a little, because it groups the error in another way.
 #
+# (paper1-eq12)=
 # ### The term that the paper drops
 #
 # App. B takes $A(h) = Jh$. Its Step 2 says that $Jh$ matches $\Delta x$ up to the training error and "higher-order
-# terms", and from there on it uses $\varepsilon$ for $\mathbb E\lVert Jh - \Delta x\rVert^2$. That sets $\eta$ to 0.
+# terms", and from there on it uses $\varepsilon$ for $\mathbb E\lVert Jh - \Delta x\rVert^2$. That sets $\eta$ to 0 in {eq}`bound-decoder`.
 # But the loss constrains $g(h)$, and leaves $Jh$ free.
 #
 # The cubic model above is a counterexample. It has $g(0) = 0$ and $\varepsilon = 0$, and with $\Phi(x) = x$ it has
-# $K = 0$. The published bound is 0, and the best probe's error is not. The repaired bound gives $\eta^2$, which is
+# $K = 0$. The published bound {eq}`bound-published` is 0, and the best probe's error is not. The repaired bound gives $\eta^2$, which is
 # that error exactly. We return below to whether $\eta$ can count as a higher-order term.
 #
 # ## Every term on a pendulum
@@ -188,7 +205,7 @@ x, dx = bound.swings(48, dt=0.1, seed=seed)  # (trajectory, time, 2)
 layer = bound.plant(dx, noise=0.02, bend=3.0, seed=seed)
 
 # %% [markdown]
-# Here is step 5 in code. Every repaired bound on this page comes from this function.
+# Here is {eq}`bound-repaired` in code. Every repaired bound on this page comes from this function.
 
 
 # %%
@@ -475,7 +492,7 @@ page.measured(
 # ```
 #
 # Give the probe its own weights at each time $t$, and the derivation goes through with
-# $\mu_t = \mathbb E[\nabla\Phi(x) \mid t]$. In step 2, $V$ becomes the spread of the states *at one time*. That is
+# $\mu_t = \mathbb E[\nabla\Phi(x) \mid t]$. In {eq}`bound-gradient`, $V$ becomes the spread of the states *at one time*. That is
 # small only if the time tells the state. We test both cases on the planted model with $K = 1$ and a linear decoder:
 # pendulums that are all let go at once, and pendulums whose phases are random. These probes have many weights, so we
 # score them on held-out trajectories. As a control, *time alone* ignores the model and answers with the mean of

@@ -37,6 +37,7 @@ run = chapter.start(
 plant = Plant(stiffness=stiffness, barrier=barrier)
 
 # %% [markdown]
+# (paper2-live)=
 # ## Drive it
 #
 # A mass slides in a ring-shaped valley, whose floor is the dashed circle. The solid disk in the middle is the
@@ -57,6 +58,7 @@ live_plant(plant, trained)
 #
 # All of this runs in your browser, with the constants and weights that this page computed.
 #
+# (paper2-fig2)=
 # ## A well and a barrier
 #
 # The position is a complex number $z = x + iy$, at radius $r = |z|$. The potential has two parts:
@@ -77,7 +79,8 @@ for _ in range(300):
 page.show(
     figures.geometry(plant, np.array(path)),
     "Left: a mass released at the dot swings across the ring while drag slows it. Right: the potential along a "
-    "radius, with the horizon in grey and the danger disk in orange. The plant's units have no dimension.",
+    "radius, with the horizon in grey and the danger disk in orange. The plant's units have no dimension. "
+    "This is our counterpart of the paper's Fig. 2.",
     alt="A looping path around a dashed unit circle with two small disks at its centre, and a U-shaped potential "
     "with its minimum at radius one and an extra rise near zero.",
 )

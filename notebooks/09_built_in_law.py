@@ -24,6 +24,7 @@ energy_weight = 0.1
 
 # %%
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -80,6 +81,7 @@ page.show(
 )
 
 # %% [markdown]
+# (paper2-fig1)=
 # ## The loop
 #
 # The model is *pretrained* on random thrusts, away from the origin. A copy is then *post-trained* on transitions from
@@ -88,12 +90,13 @@ page.show(
 # %% tags=["remove-input"]
 page.show(
     figures.loop_diagram(),
-    "Training happens once. The control loop runs at every step, and the model never moves the real mass.",
+    "Our counterpart of the paper's Fig. 1. Training happens once. The control loop runs at every step, and the model never moves the real mass.",
     alt="A flow chart. Random transitions train a pretrained model, and task transitions turn it into a post-trained "
     "one. Below, a loop proposes thrusts, imagines each with a model, takes the cheapest and steps the true plant.",
 )
 
 # %% [markdown]
+# (paper2-model)=
 # ## The law as inputs
 #
 # The network sees the state $s = (x, y, v_x, v_y)$, the thrust $a$, and two **reciprocity features**. It predicts the
@@ -119,6 +122,7 @@ print("library", trained.posttrained(state, thrust).round(3))
 print("truth  ", plant.advance(state, thrust).round(3))
 
 # %% [markdown]
+# (paper2-fig4)=
 # ## The law as a loss
 #
 # With $\hat z$ the predicted position, the loss is the batch mean of four terms: the squared error, the axiom, a hinge at the
@@ -154,7 +158,7 @@ push = {name: implied_force(step, 0.1).item() for name, step in steps.items()}
 # %% tags=["remove-input"]
 page.show(
     figures.learning(trained.curve, recipe, radii, forces),
-    "Left: the error on held-out task transitions, every 20 steps. Right: the outward force on a mass at rest, read "
+    "Left: the error on held-out task transitions, every 20 steps, as in the paper's Fig. 4. Right: the outward force on a mass at rest, read "
     "from each model's predicted velocity and averaged over angles. No pretraining transition starts at a smaller "
     "radius than the thin line's.",
     alt="A training curve in two stages on a logarithmic axis, and force against radius for the true plant and both "
@@ -166,6 +170,7 @@ page.measured(
 )
 
 # %% [markdown]
+# (paper2-planner)=
 # ## The law in the planner
 #
 # *Model-predictive control* (MPC) asks the model what each of 15 thrusts would do if held for a few steps. It applies
@@ -208,6 +213,7 @@ page.show(
 )
 
 # %% [markdown]
+# (paper2-scores)=
 # ## Three questions, kept apart
 #
 # The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual one-step error it asks
@@ -218,7 +224,7 @@ page.show(
 
 
 # %%
-def train_and_evaluate(seed):
+def train_and_evaluate(seed, recipe=recipe):
     """One run of the paper's experiment, with a row for each stage."""
     started = time.perf_counter()
     trained = train(plant=plant, recipe=recipe, seed=seed)
@@ -297,10 +303,16 @@ page.measured(
 # ## What held
 #
 # One run can settle what the model costs. The time below covers collecting the data and both stages of training, on
-# the machine that built this page. The cost is the same whatever the model learns, so this claim has no gate.
+# the machine that built this page. The cost is the same whatever the model learns, so this claim has no gate, and a
+# network that takes no training step should meet it too.
 
 # %%
-run.record(claims.R7, repeats, note=f"Wall-clock time, over {reruns} seeds.")
+idle = {"No steps": replace(recipe, pretrain_steps=0, posttrain_steps=0)}
+untrained = run.grid(train_and_evaluate, seed=others, recipe=idle, in_turn=True)
+note = f"Wall-clock time, over {reruns} seeds."
+run.record(
+    claims.R7, repeats, note=note, controls={"the untrained network": untrained}
+)
 
 # %% [markdown]
 # One run cannot settle the other claims. One episode in twelve is the smallest change that the reach score can show, and
@@ -352,7 +364,7 @@ page.table(tables.control_constants(planner), "The controllers and the scores.")
 # ```
 # ````
 #
-# **3.** Is the pretrained model's trouble near the horizon a matter of training, or of data? Edit `recipe` so that
+# **3.** Is the pretrained model's trouble near the horizon a matter of training, or of data? Change the recipe so that
 # pretraining starts as far in as the near misses do, at radius 0.14. Run the experiment again, and count the imagined
 # collisions.
 #
@@ -361,8 +373,7 @@ page.table(tables.control_constants(planner), "The controllers and the scores.")
 # The number of steps stays the same, so a difference comes from where the data lies.
 #
 # ```python
-# recipe = Recipe(reciprocity_features=reciprocity_features, energy_weight=energy_weight, inner_radius=0.14)
-# nearer = run.grid(train_and_evaluate, seed=others, in_turn=True)
+# nearer = run.grid(train_and_evaluate, seed=others, recipe=replace(recipe, inner_radius=0.14), in_turn=True)
 # for found in (repeats, nearer):
 #     print([round(starts * rate.value) for rate in found.values("imagined_collisions", model="Pretrained")])
 # ```

@@ -59,7 +59,7 @@ starts = pick(smoke=10, laptop=250, paper=1000)
 # %% [markdown]
 # The experiment trains a network for each seed, all in one batched pass, and scores it by the paper's protocol. A row
 # holds each score's samples: one for every episode, start or transition. The true plant is scored too, as the perfect
-# model. `over_seeds` makes the seed the unit of the table's intervals, as a later section explains.
+# model, and so is a "model" that predicts no change. `over_seeds` makes the seed the unit of the table's intervals, as a later section explains.
 
 
 # %%
@@ -77,11 +77,12 @@ def train_and_score(
     for seed, trained in zip(seeds, runs, strict=True):
         test = study.EvaluationSet(plant, seed, episodes, starts)
         steps = trained.stages | {"True plant": plant.advance}
+        steps["No change"] = lambda states, thrusts: states
         for name in models:
             yield {"seed": seed, "model": name, **test.samples(steps[name], planner)}
 
 
-MODELS = ["Untrained", "Pretrained", "Post-trained", "True plant"]
+MODELS = ["No change", "Untrained", "Pretrained", "Post-trained", "True plant"]
 results = study.over_seeds(
     run.grid(train_and_score, recipe={"Full": recipe}, models={"all": MODELS})
 )
@@ -89,7 +90,7 @@ results = study.over_seeds(
 # %% tags=["remove-input"]
 page.show(
     figures.paired_seeds(results),
-    f"Before and after post-training, with a line for each of {count} seeds. A seed sets the data and the weights, "
+    f"Our counterpart of the paper's Fig. 3: before and after post-training, with a line for each of {count} seeds. A seed sets the data and the weights, "
     f"and gives every model the same {episodes} episodes of each task and the same {starts} open-loop starts.",
     alt="Four panels of lines that join each seed's score before post-training to its score after.",
 )
@@ -97,45 +98,49 @@ page.show(
 # %% [markdown]
 # ## The gate
 #
-# A comparison of two models that learned nothing would say nothing about the paper. So each must first pass a *gate*,
-# which was written before it was measured. On new transitions like those of its own stage, the change of velocity in
-# its forecast must be within 25% of the true one, and closer than a copy of the last step's change.
+# If a claim fails here, our models may simply be too poor to show it. So a failure counts only if they pass a *gate*, on
+# the cases that the claim scores: the change of velocity in their forecast must be within 25% of the true one, and
+# closer than a copy of the last step's change.
 
 
 # %%
-def gate(recipe):
-    """The error of the change of velocity that each trained model forecasts."""
+def gate(scored, plant=plant, seeds=seeds, episodes=episodes, starts=starts):
+    """The error of one stage's change of velocity, on each kind of case in `scored`."""
     runs = study.train_many(plant, recipe, seeds)
     for seed, trained in zip(seeds, runs, strict=True):
-        for name, kind in {"Pretrained": "random", "Post-trained": "task"}.items():
-            (states, thrusts, after), before = study.with_last_step(
-                plant, seed, kind, inner_radius=recipe.inner_radius
-            )
-            change = study.velocity(after - states)
-            miss = abs(study.velocity(trained.stages[name](states, thrusts) - after))
-            copied = abs(study.velocity(states - before) - change)
-            yield {
-                "seed": seed,
-                "model": name,
-                "error": study.ratio_of_means(100 * miss, abs(change), seed),
-                "over_copying": study.ratio_of_means(miss, copied, seed),
-            }
+        test = study.EvaluationSet(plant, seed, episodes, starts)
+        for name, kinds in scored.items():
+            model = trained.stages[name]
+            cases = test.cases(model, planner)
+            for kind in kinds:
+                states, thrusts = cases[kind]
+                change = study.velocity(plant.advance(states, thrusts) - states)
+                miss = abs(study.velocity(model(states, thrusts) - states) - change)
+                error = study.ratio_of_means(100 * miss, abs(change), seed)
+                over = study.ratio_of_means(miss[:, 1:], abs(np.diff(change)), seed)
+                labels = {"seed": seed, "model": name, "cases": kind}
+                yield labels | {"error": error, "over_copying": over}
 
 
-gates = run.grid(gate, recipe={"Full": recipe})
-worst = PLANT_GATE.worst(gates)
+EASY = ["near miss", "home", "invert and home"]
+SCORED = {"Post-trained": ["held out", "open loop"], "Pretrained": EASY}
+gates = run.grid(gate, scored={"all": SCORED})
 
 # %% tags=["remove-input"]
-titles = ["Error (%)", "Over the error of copying"]
+by = {"model": "Model", "cases": "Cases"}
 page.table(
-    plots.gate_table(PLANT_GATE, gates, {"model": "Model"}, titles),
-    f"The worst of {count} seeds, with a 95% interval over its transitions. Every seed must pass in both stages, and passes only "
-    "if its whole interval does. Each stage is scored on its own kind of transitions, so the rows cannot be compared.",
+    plots.gate_table(
+        PLANT_GATE, gates, by, ["Error (%)", "Over the error of copying"]
+    ),
+    f"Means over {count} seeds, with 95% intervals. The gate is held against these, and the last column counts the seeds "
+    "that would pass alone. Each row has the stage that the paper's claim about those cases concerns.",
 )
-if PLANT_GATE.failures(worst):
+kinds = gates.groups("cases").items()
+short = [kind for kind, rows in kinds if PLANT_GATE.failures(PLANT_GATE.worst(rows))]
+if short:
     page.say(
-        "**Not every seed clearly passes.** So each of the paper's claims below that rests on the gate is `inconclusive`. "
-        "Its card also gives the verdict of its rule alone."
+        f"The models fall short on these cases: {', '.join(short)}. There, our test can find a claimed effect, but a "
+        "missing one would not count against the paper."
     )
 
 # %% [markdown]
@@ -143,7 +148,8 @@ if PLANT_GATE.failures(worst):
 #
 # ```{admonition} The paper reports
 # :class: paper
-# Post-training raises reach from 10/12 to 11/12, and lowers imagined collisions from 4/40 to 0/40.
+# Post-training lowers imagined collisions from 4/40 to 0/40. It raises reach from 10/12 to 11/12, a result that the
+# paper itself calls descriptive.
 # ```
 #
 # If post-training did nothing, how often would counts differ this much? Fisher's exact test gives that chance.
@@ -316,7 +322,8 @@ def fly_without_model(controller):
 
 CONTROLLERS = {"No thrust": study.coast, "PD": study.pd_controller(plant)}
 model_free = run.grid(fly_without_model, controller=CONTROLLERS)
-mpc = results.assign(controller=lambda row: f"MPC, {row['model'].lower()}")
+mpc = results.where(model=MODELS[1:])
+mpc = mpc.assign(controller=lambda row: f"MPC, {row['model'].lower()}")
 flown = model_free + mpc
 
 # %% tags=["remove-input"]
@@ -357,6 +364,61 @@ page.measured(
 # cost to trade against distance, while the task forbids it outright. A model that errs toward caution can then do
 # better than the truth. The control score judges the model *and* the planner.
 #
+# ## A reach task as hard as the paper's
+#
+# The paper's pretrained model reaches 10 of 12 targets. Ours reaches more, which leaves post-training less to add. So,
+# after the first results, we made the task harder. The paper fixes the tolerance and the time allowed, but the thrust
+# limit is our choice. We lower it until the *pretrained* model comes closest to 10 of 12.
+
+# %%
+fewer_seeds = seeds[: pick(smoke=1, laptop=6, paper=20)]
+mostly_reach = dict.fromkeys(EASY, 1) | {"reach": pick(smoke=2, laptop=250)}
+sizes = {"episodes": mostly_reach, "starts": 1}
+
+
+def reach(limit, models, seeds):
+    """The first experiment, in a plant with another thrust limit."""
+    weaker = replace(plant, max_thrust=limit)
+    return train_and_score(recipe, models, weaker, seeds=seeds, **sizes)
+
+
+LIMITS = [2.0, 1.6, 1.2, 1.0, 0.8, 0.6]
+pilot = run.grid(
+    reach, limit=LIMITS, models={"one": ["Pretrained"]}, seeds={"used": fewer_seeds}
+)
+rates = {each: pilot.mean("reach_success", limit=each).value for each in LIMITS}
+limit = min(LIMITS, key=lambda each: abs(rates[each] - 10 / 12))
+
+# %% [markdown]
+# Post-training is then tested on seeds that had no part in that choice.
+
+# %%
+fresh = [10_000 + each for each in seeds]
+harder = run.grid(
+    reach, limit=limit, models={"all": MODELS[1:]}, seeds={"fresh": fresh}
+)
+harder_gate = run.grid(
+    partial(gate, plant=replace(plant, max_thrust=limit), seeds=fresh, **sizes),
+    scored={"reach": {"Post-trained": ["reach"]}},
+)
+
+# %% tags=["remove-input"]
+page.table(
+    tables.means(harder, "reach_success", "best_distance"),
+    f"With a thrust limit of {limit:g}: means over {count} new seeds of {mostly_reach['reach']} episodes, with 95% intervals.",
+)
+gain, room = (
+    harder.difference("reach_success", model=(name, "Pretrained"))
+    for name in ("Post-trained", "True plant")
+)
+page.measured(
+    f"As the limit falls from {LIMITS[0]:g} to {LIMITS[-1]:g}, the pretrained model's success goes from "
+    f"{rates[LIMITS[0]]:.0%} to {rates[LIMITS[-1]]:.0%}. The closest to 10 of 12 is {rates[limit]:.0%}, at {limit:g}. "
+    f"There, post-training changes it by {gain:+.3f}, and a perfect model would change it by {room:+.3f}. The paper's "
+    f"one episode in twelve is {1 / 12:+.3f}."
+)
+
+# %% [markdown]
 # ## Take it apart
 #
 # Now we remove one ingredient at a time from both stages, and compare with the full post-trained model on the same
@@ -468,7 +530,6 @@ VARIATIONS = {
 # The experiment is the same, with fewer seeds and starts, and few episodes of any task but reach.
 
 # %%
-fewer_seeds = seeds[: pick(smoke=1, laptop=6, paper=20)]
 few = pick(smoke=1, laptop=4, paper=100)
 
 
@@ -482,7 +543,7 @@ def scaled(settings, factors):
 def vary(factors):
     """Score both stages in the changed world."""
     world, method, mpc = (scaled(each, factors) for each in (plant, recipe, planner))
-    counts = dict.fromkeys(["near miss", "home", "invert and home"], few)
+    counts = dict.fromkeys(EASY, few)
     counts["reach"] = episodes
     sizes = {"seeds": fewer_seeds, "episodes": counts, "starts": starts // 2}
     return train_and_score(method, POST_PRE, world, mpc, **sizes)
@@ -791,29 +852,21 @@ page.measured(
 # ## What held
 
 # %% tags=["remove-input"]
-short = {row["seed"] for row in gates if not PLANT_GATE.passes(row)}
-withheld = f" In {len(short)} seeds a model does not clearly pass its gate, so these give no verdict on the paper."
+reaching = WORDS[study.direction(gain)]
 page.say(
     f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {effect_on('mse')} the "
-    f"forecast error, {effect_on('imagined_collisions')} imagined collisions, and "
-    f"{effect_on('reach_success')} success in reaching a target. Removing the built-in law's loss term "
-    f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}."
-    + (withheld if short else ""),
+    f"forecast error, {effect_on('imagined_collisions')} imagined collisions, and {reaching} success in "
+    "reaching a target, on a task about as hard as the paper's. Removing the built-in law's loss term "
+    f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}.",
     cover=True,
 )
 
-# %% [markdown]
-# The paper's claims are judged on the first experiment's table. All rest on the gate but R3, which holds whatever a
-# model has learned.
-
 # %% tags=["remove-input"]
-failures = 1 - results.mean("reach_success", model="Pretrained").value
 notes = {
-    "R3": "Any finite prediction other than 0 passes this check, so it is no evidence of learning.",
+    "R3": "Any finite prediction other than 0 passes this check, as the paper notes.",
     "R4": f"From faster starts, the post-trained model misses {missed['Post-trained']:.0%} of the true collisions.",
-    "R5": f"Our pretrained model fails {failures:.0%} of episodes, which caps the gain; the paper's fails one in six. "
-    "Our episodes fly on after arrival, which shortens the best distance.",
-    "R6": f"A PD controller with no model solves {solved_by('PD')}.",
+    "R5": f"With a thrust limit of {limit:g}, where a perfect model would change success by {room:+.3f}. Our episodes "
+    "fly on after arrival, which shortens the best distance.",
     "X9": f"Against the full model, squared error alone {describe('Squared error alone')}.",
     "X10": f"The post-trained model with the features, over {len(fewer_seeds)} seeds. For the barrier's force, models "
     f"that never met a barrier get {unmet_verdicts['Default']} by default, and {unmet_verdicts['Reference']} against a "
@@ -821,16 +874,35 @@ notes = {
     "far longer training nearer the origin.",
 }
 
-# %%
-untrained = results.where(model="Untrained").assign(model="Post-trained")
-controls = {"the untrained model": untrained}
+# %% [markdown]
+# Each rule is also put to stand-ins that have learned nothing, in the place of the stage that the claim is about.
 
-run.record(claims.R1, results, gate=worst)
-run.record(claims.R2, results, gate=worst)
-run.record(claims.R3, results, note=notes["R3"], controls=controls)
-run.record(claims.R4, results, note=notes["R4"], gate=worst)
-run.record(claims.R5, results, note=notes["R5"], gate=worst)
-run.record(claims.R6, results, note=notes["R6"], gate=worst)
+# %%
+unlearned = results.where(model=["No change", "Untrained"])
+no_model = model_free.assign(model=lambda row: row["controller"])
+no_model += results.where(model="Untrained")
+for_post = claims.in_place_of("Post-trained", results, unlearned)
+for_pre = claims.in_place_of("Pretrained", results, unlearned)
+for_tasks = claims.in_place_of("Pretrained", results, no_model)
+for_reach = claims.in_place_of(
+    "Post-trained", harder, harder.where(model="Untrained")
+)
+
+
+def on(*cases):
+    """The gate's measurements on the kinds of case that a claim scores."""
+    return PLANT_GATE.worst(*(gates.where(cases=kind) for kind in cases))
+
+
+run.record(claims.R1, results, gate=on("held out"), controls=for_post)
+run.record(claims.R2, results, gate=on("held out"), controls=for_post)
+run.record(claims.R3, results, note=notes["R3"], controls=for_pre)
+run.record(
+    claims.R4, results, note=notes["R4"], gate=on("open loop"), controls=for_post
+)
+options = {"gate": PLANT_GATE.worst(harder_gate), "controls": for_reach}
+run.record(claims.R5, harder, first=results, note=notes["R5"], **options)
+run.record(claims.R6, results, gate=on(*EASY), controls=for_tasks)
 
 # %% [markdown]
 # Our own two questions have no rule. The first records errors as ratios to the full model's, and rates as differences.
@@ -845,8 +917,7 @@ run.record(claims.X9, ablated, note=notes["X9"])
 run.record(claims.X10, audits, ladders, note=notes["X10"])
 
 # %% [markdown]
-# These verdicts are about our plant, which shares the paper's design and not all of its constants. A task that the
-# pretrained model nearly always solves leaves post-training little to add, and the paper's may be harder. We did not
+# These verdicts are about our plant, which shares the paper's design and not all of its constants. We did not
 # vary the form of the potential, the bounce, the tasks' starts and tolerances, the data-collecting policy or the
 # planner's cost weights. And a network this small says nothing about whether such priors help large scientific models.
 #

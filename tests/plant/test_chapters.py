@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from phyip.plant import PLANT_GATE, Planner, Plant, Recipe, tables, torch_features, train, with_last_step
+from phyip.plant import PLANT_GATE, EvaluationSet, Planner, Plant, Recipe, tables, torch_features, train
 from phyip.plant.dynamics import meets_horizon
 from phyip.plant.protocol import collides
 from phyip.plant.tasks import STEPS, near_misses
@@ -35,13 +35,13 @@ def test_only_the_new_velocity_keeps_the_energy(chapter_functions):
 
 def test_the_force_implied_by_the_true_plant_is_its_force(chapter_functions):
     plant, radii = Plant(), np.array([0.1, 1, 2])
-    found = chapter_functions("09", plant=plant).implied_force(plant.advance, radii)
+    found = chapter_functions("09", plant=plant, recipe=SHORT).implied_force(plant.advance, radii)
     np.testing.assert_allclose(found, plant.force(radii), atol=1e-12)
 
 
 def test_the_drawn_paths_collide_where_the_protocol_says(chapter_functions, training, rng):
     states = near_misses(rng, 200, speeds=(0.5, 3))
-    paths = chapter_functions("09", plant=Plant()).imagine(training.pretrained, states)
+    paths = chapter_functions("09", plant=Plant(), recipe=SHORT).imagine(training.pretrained, states)
     hits = collides(training.pretrained, Plant(), states)
     assert 0 < hits.sum() < 200
     np.testing.assert_array_equal(hits, meets_horizon(paths[:, :-1], paths[:, 1:]).any(axis=1))
@@ -73,19 +73,30 @@ def test_the_gate_measures_how_much_of_the_true_change_is_missed(ten, monkeypatc
 
     trained = SimpleNamespace(stages={"Pretrained": step, "Post-trained": step})
     monkeypatch.setattr("phyip.plant.train_many", lambda *_: [trained] * 2)
-    rows = Results(list(ten().gate(SHORT)))
+    rows = Results(list(ten().gate({"Pretrained": ["held out"], "Post-trained": ["held out"]})))
     assert [PLANT_GATE.conditions[0].measure(row).value for row in rows] == pytest.approx([error] * 4)
     assert len(PLANT_GATE.failures(PLANT_GATE.worst(rows))) == failures
     shown = plots.gate_table(PLANT_GATE, rows, {"model": "Model"}, ["Error", "Ratio"])
     assert set(shown["Pass"]) == {"0 of 2" if failures else "2 of 2"}
 
 
-@pytest.mark.parametrize(("kind", "least"), [("random", 0.9), ("task", 0.07)])
-def test_the_gates_transitions_follow_their_last_step_and_stay_in_distribution(kind, least):
-    (states, thrusts, after), before = with_last_step(Plant(), 0, kind, inner_radius=0.9)
-    np.testing.assert_allclose(states[..., :2] - before[..., :2], Plant().dt * states[..., 2:], atol=1e-12)
-    np.testing.assert_allclose(Plant().advance(states, thrusts), after)
-    assert np.linalg.norm(states[..., :2], axis=-1).min() >= least
+def test_the_gates_cases_are_the_scored_ones_step_by_step(training):
+    test = EvaluationSet(Plant(), 0, episodes=2, starts=3)
+    cases = test.cases(training.posttrained, Planner())
+    assert list(cases) == ["held out", "open loop", *STEPS]
+    for states, thrusts in cases.values():
+        np.testing.assert_allclose(Plant().advance(states, thrusts)[:, :-1], states[:, 1:], atol=1e-12)
+    np.testing.assert_array_equal(cases["held out"][0].reshape(-1, 4), test.transitions.states)
+    np.testing.assert_array_equal(cases["open loop"][0][:, 0], test.near_misses)
+    np.testing.assert_array_equal(
+        cases["reach"][0], test.flights(training.posttrained, Planner())["reach"].paths[:, :-1]
+    )
+
+
+def test_a_weaker_thrust_reaches_the_plant_that_is_flown(ten):
+    chapter = ten(sizes={"episodes": 4, "starts": 1})
+    strong, weak = (table(chapter.reach(limit, ["True plant"], [0])) for limit in (2.0, 0.6))
+    assert weak.mean("best_distance").value > strong.mean("best_distance").value
 
 
 def test_controllers_with_no_model_fly_the_same_tasks(ten):

@@ -86,10 +86,17 @@ def test_the_cost(parameters, seconds, verdict):
     assert judged("R7", Results(rows)) == verdict
 
 
-def test_the_axioms_control_counts_the_untrained_models_samples_once():
+def test_a_control_in_the_pretrained_models_place_has_its_own_samples_counted_once():
     rows = [{"seed": seed, "axiom_violations": np.zeros(50, bool), "axiom_gap": np.zeros(3)} for seed in range(4)]
-    rate, _ = claims.R3.for_rule(Results(rows).assign(model="Post-trained")).values()
+    [control] = claims.in_place_of("Pretrained", made_up(), Results(rows).assign(model="Untrained")).values()
+    rate, _ = claims.R3.for_rule(control).values()
     assert rate == Estimate.share(0, 200)
+
+
+def test_a_control_in_the_post_trained_models_place_is_compared_with_the_pretrained_one():
+    worse = made_up(energy_mae=(5, 3)).where(model="Post-trained").assign(model="No change")
+    control = claims.in_place_of("Post-trained", made_up(), worse)["a forecast of no change"]
+    assert claims.R2.for_rule(control)["change in energy MAE"].value == pytest.approx(3 - 1, rel=1e-3)
 
 
 def test_the_effect_on_an_error_is_a_ratio_and_on_a_rate_a_difference():

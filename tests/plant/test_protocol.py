@@ -78,7 +78,9 @@ def test_starts_fit_their_tasks(rng):
 )
 def test_success_rules(task, xs, speed, cataclysm, expected):
     path = np.array([[[x, 0, 0, speed] for x in xs]])
-    assert Flights(task, path, np.array([[1.0, 0]]), np.array([cataclysm])).success.item() is expected
+    assert (
+        Flights(task, path, np.array([[1.0, 0]]), np.array([cataclysm]), 0 * path[:, 1:, :2]).success.item() is expected
+    )
 
 
 def test_a_flight_counts_cataclysms_and_has_its_tasks_length():

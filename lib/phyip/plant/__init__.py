@@ -22,7 +22,6 @@ if TYPE_CHECKING:
         random_transitions,
         stream,
         task_transitions,
-        with_last_step,
     )
     from phyip.plant.torch_copy import TorchStep, torch_features
     from phyip.plant.widget import live_plant

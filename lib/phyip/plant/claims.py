@@ -13,12 +13,18 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.scores import resampling
-from phyip.runs.claims import Claim, Condition, Gate, Measured
+from phyip.runs.claims import Claim, Condition, FirstReading, Gate, Measured
 from phyip.runs.results import Results
 
 Measure = Callable[[Results], Estimate]
 
 POST_PRE = ("Post-trained", "Pretrained")
+CONTROL_NAMES = {
+    "Untrained": "the untrained network",
+    "No change": "a forecast of no change",
+    "No thrust": "no thrust",
+    "PD": "a PD controller",
+}
 
 
 def over_seeds(results: Results) -> Results:
@@ -67,8 +73,19 @@ def _pooled(score: str) -> Measure:
     return measure
 
 
-# A row is one seed's trained stage, on new transitions of the kind that it was trained on. Its `error` is the mean
-# length of the miss over that of the true change, and `over_copying` is over the miss of a copy of the last change.
+def in_place_of(stage: str, results: Results, controls: Results) -> dict[str, Results]:
+    """For each `model` among the controls, the results with it standing for one of the two trained stages.
+
+    A claim about the pretrained model gets the control alone. One about post-training keeps the pretrained model, to
+    measure the change from.
+    """
+    kept = [results.where(model="Pretrained")] if stage == "Post-trained" else []
+    groups = controls.groups("model").items()
+    return {CONTROL_NAMES[name]: sum(kept, rows.assign(model=stage)) for name, rows in groups}
+
+
+# A row is one seed's model, on the cases that a claim scores. Its `error` is the mean length of the miss over that of
+# the true change, and `over_copying` is over the miss of a copy of the last change.
 PLANT_GATE = Gate(
     (
         Condition(
@@ -120,7 +137,6 @@ R3 = Claim(
         ),
         Condition("mean gap", "<", 1e-12, "The mean gap from the axiom is below {:g}.", _pooled("axiom_gap")),
     ),
-    also=lambda results: {"mean gap of the untrained model": results.mean("axiom_gap", model="Untrained")},
 )
 R4 = Claim(
     "R4",
@@ -148,13 +164,18 @@ R4 = Claim(
 R5 = Claim(
     "R5",
     "Post-training improves the reach task",
-    "from 10/12 to 11/12; best distance from 0.199 to 0.165",
+    "from 10/12 to 11/12; best distance from 0.199 to 0.165. The paper itself calls this descriptive",
     (
         Condition("change in reach success", ">", 0, "More episodes reach their target.", _change("reach_success")),
         Condition("change in best distance", "<", 0, "The mass comes closer to its target.", _change("best_distance")),
     ),
     PLANT_GATE,
     also=lambda results: {"pretrained reach success": results.mean("reach_success", model="Pretrained")},
+    first=FirstReading(
+        "The reach task at the thrust limit that we chose at the start.",
+        "Our pretrained model solved reach more often than the paper's, which left less to gain. So we weakened the "
+        "thrust until that model alone did about as well as the paper's, and tested post-training on new seeds.",
+    ),
 )
 R6 = Claim(
     "R6",

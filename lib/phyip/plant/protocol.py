@@ -135,6 +135,20 @@ class EvaluationSet:
         """The episodes, flown by MPC on `step`."""
         return tasks.fly(self.plant, planner.controller(step, self.plant), self.episodes)
 
+    def cases(self, step: StepFunction, planner: Planner) -> dict[str, tuple[Array, Array]]:
+        """The true states and the thrusts on which `step` is scored, each of shape (episodes, steps, ...).
+
+        They are named `held out`, `open loop`, and after each task.
+        """
+        states, thrusts, _ = (part.reshape(-1, tasks.EPISODE_STEPS, part.shape[-1]) for part in self.transitions)
+        starts = {"near miss": (self.near_misses, tasks.nearest_home(self.near_misses))}
+        [pulled] = tasks.fly(self.plant, tasks.pd_controller(self.plant), starts).values()
+        cases = {
+            "held out": (states, thrusts),
+            "open loop": (pulled.paths[:, :OPEN_LOOP_STEPS], pulled.thrusts[:, :OPEN_LOOP_STEPS]),
+        }
+        return cases | {task: (own.paths[:, :-1], own.thrusts) for task, own in self.flights(step, planner).items()}
+
     def samples(self, step: StepFunction, planner: Planner) -> Samples:
         """Every score's samples."""
         return {

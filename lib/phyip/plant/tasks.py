@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.errors import InputError, require_choice
+from phyip.errors import InputError
 from phyip.plant.dynamics import (
     DANGER,
     HORIZON,
@@ -61,7 +61,7 @@ OUTER_RADIUS = 2.0
 TOP_SPEED = 2.0
 THRUST_NOISE = 0.5  # as a share of the thrust limit, in each direction
 
-_STREAMS = ("random", "task", "held out", "weights", "batches", "episodes", "open loop", "audit", "gate")
+_STREAMS = ("random", "task", "held out", "weights", "batches", "episodes", "open loop", "audit")
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:
@@ -193,12 +193,14 @@ class Flights:
         paths: The true states, of shape (episodes, steps + 1, 4).
         targets: Of shape (episodes, 2).
         cataclysm: Whether any step of the episode was refused.
+        thrusts: What the controller chose, of shape (episodes, steps, 2).
     """
 
     task: str
     paths: Array
     targets: Array
     cataclysm: Array
+    thrusts: Array
 
     @property
     def distances(self) -> Array:
@@ -228,16 +230,20 @@ def fly(plant: Plant, controller: Controller, starts: Starts) -> dict[str, Fligh
     tasks = np.repeat(list(starts), [len(own) for own, _ in starts.values()])
     lengths = np.array([STEPS[task] for task in tasks])
     paths = np.repeat(states[:, None], lengths.max() + 1, axis=1)
+    thrusts = np.zeros((len(states), lengths.max(), 2))
     cataclysm = np.zeros(len(states), dtype=bool)
     for time in range(lengths.max()):
         live = lengths > time
         now = paths[live, time]
-        paths[live, time + 1], refused = plant.step(now, controller(now, targets[live]))
+        chosen = controller(now, targets[live])
+        paths[live, time + 1], refused = plant.step(now, chosen)
+        thrusts[live, time] = chosen
         cataclysm[live] |= refused
     flights = {}
     for task in starts:
         rows = tasks == task
-        flights[task] = Flights(task, paths[rows, : STEPS[task] + 1], targets[rows], cataclysm[rows])
+        steps = STEPS[task]
+        flights[task] = Flights(task, paths[rows, : steps + 1], targets[rows], cataclysm[rows], thrusts[rows, :steps])
     return flights
 
 
@@ -285,21 +291,3 @@ def task_transitions(plant: Plant, rng: np.random.Generator, count: int) -> Tran
 def held_out(plant: Plant, seed: int) -> Transitions:
     """The task transitions that no model trains on."""
     return task_transitions(plant, stream(seed, "held out"), HELD_OUT_TRANSITIONS)
-
-
-def with_last_step(plant: Plant, seed: int, kind: str, *, inner_radius: float) -> tuple[Transitions, Array]:
-    """New transitions of one kind, `random` or `task`, and the state one step before each.
-
-    Both have shape (groups, steps, ...). Groups are independent, and an episode's steps are not.
-    """
-    require_choice("kind", kind, ("random", "task"))
-    if kind == "task":
-        episodes = Transitions(*(part.reshape(-1, EPISODE_STEPS, part.shape[-1]) for part in held_out(plant, seed)))
-        return Transitions(*(part[:, 1:] for part in episodes)), episodes.states[:, :-1]
-    rng = stream(seed, "gate")
-    before, _, states = random_transitions(plant, rng, HELD_OUT_TRANSITIONS, inner_radius=inner_radius)
-    r = radius(states)
-    kept = (inner_radius <= r) & (r <= OUTER_RADIUS) & (abs(velocity(states)) <= TOP_SPEED)
-    states = states[kept, None]
-    actions = pack(polar(rng, (0, plant.max_thrust), kept.sum()))[:, None]
-    return Transitions(states, actions, plant.advance(states, actions)), before[kept, None]
