@@ -218,8 +218,8 @@ page.show(
 #
 # The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual one-step error it asks
 # three things. Does the model **obey the law**? Does it **imagine the forbidden set**? Is it **of use for control**?
-# `evaluate` puts them to any step function as checks of `phyip.examine`, and {doc}`../book/guide/plant` shows how to
-# carry them over to another world.
+# `evaluate` puts them to any step function, and {doc}`../book/guide/plant` shows how to
+# carry them over to another world with `phyip.examine`.
 # So the whole experiment is to train, and then to evaluate both stages.
 
 

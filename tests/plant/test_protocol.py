@@ -5,7 +5,7 @@ from phyip import InputError
 from phyip.benchmarks.plant import batched, candidate_by_candidate, one_by_one
 from phyip.plant import Plant, evaluate, tasks
 from phyip.plant.dynamics import DANGER, position, radius, velocity
-from phyip.plant.protocol import EvaluationSet, collides, control_scores, open_loop
+from phyip.plant.protocol import EvaluationSet, collides, open_loop
 from phyip.plant.tasks import (
     FORBIDDEN_COST,
     STEPS,
@@ -149,11 +149,24 @@ def test_a_stochastic_model_is_scored_with_its_noise(rng):
     assert scores["balance_gap"] == pytest.approx(0.1 * np.sqrt(2 / np.pi) * distance, rel=0.1)
 
 
-def test_the_control_scores_are_those_of_the_models_own_flights(training):
-    test = EvaluationSet(PLANT, 0, 3, 1)
-    samples = test.samples(training.pretrained, Planner())
-    for name, expected in control_scores(test.flights(training.pretrained, Planner())).items():
-        np.testing.assert_array_equal(samples[name], expected)
+def test_violations_that_fill_whole_episodes_have_the_interval_of_that_few_episodes():
+    def broken_in_three_episodes(states, actions):
+        after = PLANT.advance(states, actions)
+        if len(states) == tasks.HELD_OUT_TRANSITIONS:
+            after[: 3 * tasks.EPISODE_STEPS] = np.nan
+        return after
+
+    found = evaluate(broken_in_three_episodes, episodes=1, starts=1)["axiom_violations"]
+    assert found.value == pytest.approx(0.1)
+    assert found.high > 0.2  # it would be 0.12 for 90 of 900 independent transitions
+
+
+def test_a_stochastic_models_flights_repeat():
+    def noisy(states, actions):
+        return PLANT.advance(states, actions) + np.random.normal(0, 0.1, states.shape)  # noqa: NPY002
+
+    first, second = (EvaluationSet(PLANT, 0, 1, 1).flights(noisy, Planner(lookahead=1)) for _ in range(2))
+    np.testing.assert_array_equal(first["reach"].paths, second["reach"].paths)
 
 
 def test_a_step_function_may_work_in_place_and_the_seed_sets_the_evaluation_set():

@@ -1,7 +1,7 @@
 """The protocol: one-step accuracy, the law's gap, the forbidden set and control, for any step function.
 
-The last three are checks of `phyip.examine`. The paper reports means and rates in the plant's own units, so the scores
-take each check's figure at every state, and leave its answer aside.
+The law and the forbidden set are checks of `phyip.examine`. The paper reports means and rates in the plant's own units,
+so the scores take each check's figure at every state, and leave its answer aside.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from phyip import checks, examine
 from phyip.arrays import Array, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate
+from phyip.examining.calling import seeded_globally
 from phyip.plant import tasks
 from phyip.plant.dynamics import (
     DANGER,
@@ -31,7 +32,7 @@ from phyip.plant.tasks import STEPS, Flights, Planner, StepFunction
 GAP_THRESHOLD = 1e-6
 OPEN_LOOP_STEPS = 20
 
-# A score's independent samples: booleans for a rate, numbers for a mean.
+# A score's independent samples: numbers for a mean, and for a rate booleans, or rows of them.
 Samples = dict[str, Array]
 
 
@@ -54,7 +55,7 @@ def law_checks(plant: Plant, actions: Array) -> dict[str, checks.Check]:
 
 @np.errstate(all="ignore")
 def one_step(step: StepFunction, plant: Plant, transitions: tasks.Transitions) -> Samples:
-    """Scores on held-out transitions. Means are taken by episode, since one episode's steps are alike."""
+    """Scores on held-out transitions. Each has a mean or a row for each episode, whose steps are alike."""
     states, actions, truth = transitions
     # One prediction serves every score. Given a stochastic step itself, `examine` would average its noise away.
     answer = step(states.copy(), actions.copy())
@@ -73,7 +74,8 @@ def one_step(step: StepFunction, plant: Plant, transitions: tasks.Transitions) -
     samples = {name: values.reshape(episodes, -1).mean(axis=1) for name, values in errors.items()}
     r = radius(predicted)
     violations = (r <= SMALLEST_RADIUS) | (errors["axiom_gap"] > GAP_THRESHOLD)
-    return samples | {"axiom_violations": violations, "inside_horizon": r <= HORIZON}
+    rates = {"axiom_violations": violations, "inside_horizon": r <= HORIZON}
+    return samples | {name: hits.reshape(episodes, -1) for name, hits in rates.items()}
 
 
 def collides(step: StepFunction, plant: Plant, states: Array, seed: int = 0) -> Array:
@@ -133,7 +135,12 @@ class EvaluationSet:
 
     def flights(self, step: StepFunction, planner: Planner) -> dict[str, Flights]:
         """The episodes, flown by MPC on `step`."""
-        return tasks.fly(self.plant, planner.controller(step, self.plant), self.episodes)
+
+        def on_copies(states: Array, actions: Array) -> Array:
+            return to_numpy(step(np.array(states), np.array(actions))).astype(float)
+
+        with seeded_globally(self._seed):
+            return tasks.fly(self.plant, planner.controller(on_copies, self.plant), self.episodes)
 
     def cases(self, step: StepFunction, planner: Planner) -> dict[str, tuple[Array, Array]]:
         """The true states and the thrusts on which `step` is scored, each of shape (episodes, steps, ...).
@@ -154,28 +161,15 @@ class EvaluationSet:
         return {
             **one_step(step, self.plant, self.transitions),
             **open_loop(step, self.plant, self.near_misses, self._seed),
-            **self._control(step, planner),
+            **control_scores(self.flights(step, planner)),
         }
-
-    def _control(self, step: StepFunction, planner: Planner) -> Samples:
-        flown: list[Samples] = []
-
-        def attempt(guarded: StepFunction) -> Array:
-            # After the model, `Task` tries persistence. That ignores the thrust, so MPC would only coast, more slowly.
-            controller = tasks.coast if flown else planner.controller(guarded, self.plant)
-            flown.append(control_scores(tasks.fly(self.plant, controller, self.episodes)))
-            return flown[-1]["success"]
-
-        def model(states: Array, actions: Array | None = None) -> Array:
-            return step(states, np.zeros((len(states), 2)) if actions is None else actions)
-
-        examine(model, self.near_misses, {"control": checks.Task(attempt)}, seed=self._seed)
-        return flown[0]
 
 
 @np.errstate(all="ignore")
 def summarise(samples: Array) -> Estimate:
-    """A rate with its exact interval, or a mean of non-negative values with Student's t interval."""
+    """A rate with its exact interval, widened if its rows differ, or a non-negative mean with Student's interval."""
+    if samples.ndim == 2:
+        return Estimate.across(list(samples))
     if samples.dtype == bool:
         return Estimate.share(int(samples.sum()), samples.size)
     mean = Estimate.mean_of(samples)
