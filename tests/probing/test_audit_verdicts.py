@@ -114,7 +114,8 @@ def result(method, r2, kind=""):
 
 
 def verdict_of(results, missing=()):
-    case = SimpleNamespace(probe=results[0], results=results, missing=missing)
+    checked = {"passes": SimpleNamespace(loopholes={("", "test"): ""}), "target": "", "split": "test"}
+    case = SimpleNamespace(probe=results[0], results=[*results, result("raw_input", 0)], missing=missing, **checked)
     return questions.verdict({question.name: question.ask(case) for question in questions.ladder()[:2]})
 
 

@@ -46,8 +46,9 @@ def test_a_masked_sample_is_left_out(which):
 
 def test_masked_time_steps_are_left_out_one_by_one():
     y = hiding(Y + np.array([0, 20]))
-    with pytest.warns(UserWarning, match="vector=True"):
-        found = score(X[:, :2], y)
+    with pytest.raises(InputError, match="vector=True"):
+        score(X[:, :2], y)
+    found = score(X[:, :2], y, vector=False)
     assert found["r2"].value == pytest.approx(r2_score(y.compressed(), X[:, :2][~y.mask]))
 
 

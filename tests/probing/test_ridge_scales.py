@@ -171,6 +171,18 @@ def test_a_feature_that_matters_is_used_at_any_scale(kind, scale):
     assert probe.weight[-1] * scale == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.parametrize("scale", [1e-12, 1e-3])
+@pytest.mark.parametrize(("count", "active", "noise"), [(2, 0.03, 0), (12, 0.03, 0.5), (3, 0.006, 0)])
+def test_sparse_features_that_matter_together_are_used_in_any_units(count, active, noise, scale):
+    rng = np.random.default_rng(0)
+    sparse = rng.exponential(1, (2000, count)) * (rng.random((2000, count)) < active)
+    dense, y = rng.normal(size=(2000, 3)), sparse.sum(1) + noise * rng.normal(size=2000)
+    x, plain = np.column_stack([dense, scale * sparse]), np.column_stack([dense, sparse])
+    probe = fit_probe(x[:1000], y[:1000], "auto", standardise=True)
+    expected = RidgeCV([1e-9]).fit(plain[:1000], y[:1000]).score(plain[1000:], y[1000:])
+    assert r2_score(y[1000:], probe.predict(x[1000:])) == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.int64, torch.bool])
 def test_tensors_are_summed_in_float64_without_passing_through_numpy(dtype, monkeypatch):
     x, y = problem(rows=2500)

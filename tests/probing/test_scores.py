@@ -1,6 +1,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import pearsonr
 from sklearn.metrics import mean_absolute_percentage_error, r2_score
@@ -97,27 +98,30 @@ def test_bad_input():
 
 
 @pytest.mark.parametrize("shape", [(200, 2), (20, 10, 2)])
-def test_columns_with_their_own_means_warn_unless_the_caller_says_what_they_are(shape):
+def test_columns_with_their_own_means_are_refused_unless_the_caller_says_what_they_are(shape):
     y = np.random.default_rng(0).normal([0, 20], 1, shape)
     constant = np.broadcast_to(y.reshape(-1, 2).mean(0), shape)
-    with pytest.warns(UserWarning, match=r"R² 0\.99\d.*R² 0\.000 and ρ 0\.000.*vector=False or vector=True") as caught:
-        unsaid = score(constant, y)
-    assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        samples, vectors = (score(constant, y, vector=vector) for vector in (False, True))
-        score(constant, y, weights=np.ones(shape))
-    for name in samples:
-        np.testing.assert_array_equal(unsaid.samples[name], samples.samples[name])
-    assert unsaid["r2"].value == pytest.approx(r2_score(y.ravel(), constant.ravel()))
+    with pytest.raises(InputError, match=r"R² 0\.99\d.*R² 0\.000 and ρ 0\.000.*vector=False or vector=True"):
+        score(constant, y)
+    samples, vectors = (score(constant, y, vector=vector) for vector in (False, True))
+    assert samples["r2"].value == pytest.approx(r2_score(y.ravel(), constant.ravel()))
+    assert score(constant, y, weights=np.ones(shape))["r2"].value == samples["r2"].value
     assert vectors["r2"].value == pytest.approx(0)
 
 
-def test_the_warning_gives_the_weighted_scores_of_the_other_reading():
+def test_named_columns_are_components():
+    y = pd.DataFrame(np.random.default_rng(0).normal([0, 20], [1, 3], (200, 2)), columns=["energy", "pressure"])
+    assert score(0 * y + y.mean(), y)["r2"].value == pytest.approx(0)
+    guess = (y + y.shift(1, fill_value=0) / 50).to_numpy()
+    assert score(guess, y)["r2"].value == pytest.approx(r2_score(y, guess, multioutput="variance_weighted"))
+
+
+def test_the_refusal_gives_the_weighted_scores_of_the_other_reading():
     p, y = (values + np.array([0, 3, 6]) for values in pair(shape=(40, 3)))
     w = np.random.default_rng(1).random(40) * (np.arange(40) > 0)
     y[0] = np.nan
     r2, pearson = (score(p, y, vector=True, weights=w)[name].value for name in ("r2", "pearson"))
-    with pytest.warns(UserWarning, match=f"vector it gives R² {r2:.3f} and ρ {pearson:.3f}"):
+    with pytest.raises(InputError, match=f"vector it gives R² {r2:.3f} and ρ {pearson:.3f}"):
         score(p, y, weights=w)
 
 

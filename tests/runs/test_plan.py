@@ -86,6 +86,15 @@ def test_the_paper_profile_can_be_planned_on_a_cpu_but_not_started():
         chapter.start("demo", profile="paper", seed=0, device="cpu")
 
 
+@pytest.mark.parametrize(("capability", "count"), [((7, 0), 0), ((7, 5), 1), ((12, 0), 1)])
+def test_a_gpu_older_than_the_build_counts_as_none(have, monkeypatch, capability, count):
+    have(gpus=(16,))
+    monkeypatch.setattr("torch.backends.cuda.is_built", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_arch_list", lambda: ["sm_75", "sm_90a", "sm_100", "compute_120"])
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda index: capability)
+    assert machine.gpu_count() == count
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_gpu_whose_driver_is_too_old_counts_as_none(monkeypatch):
     def too_old(*_):

@@ -33,6 +33,11 @@ def names_of(values: Any) -> tuple[Any, ...] | None:
     return tuple(values.columns) if hasattr(values, "columns") else None
 
 
+def has_names(values: Any) -> bool:
+    """Whether this is a DataFrame whose columns are named by words, as different quantities are."""
+    return any(isinstance(name, str) for name in names_of(values) or ())
+
+
 def in_order(values: Any, names: tuple[Any, ...] | None) -> Any:
     """`values` with its columns in the order of `names`. If either side has no names, it is taken as it is."""
     given = names_of(values)

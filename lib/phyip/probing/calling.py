@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from functools import partial
 from itertools import chain
 from operator import attrgetter
@@ -251,6 +252,16 @@ def _evaluate(model: nn.Module) -> None:
 def is_scripted(module: object) -> bool:
     """Whether this is TorchScript, which runs as it is and takes no hooks."""
     return isinstance(module, torch.jit.ScriptModule)
+
+
+def is_opaque(value: Any) -> bool:
+    """Whether these inputs hold an object that may have data, and that `tensors_in` cannot open."""
+    if (items := items_of(value)) is not None:
+        return any(map(is_opaque, items.values()))
+    plain = (
+        value is None or np.isscalar(value) or callable(value) or isinstance(value, Enum | torch.dtype | torch.device)
+    )
+    return not (plain or any(True for _ in tensors_in(value)))
 
 
 def is_graph(value: Any) -> bool:

@@ -85,6 +85,11 @@ class RawInputs:
         """The forms that show each step or cell on a line all of its row, where `history` does not."""
         return replace(self, whole_rows=True)
 
+    def sees_whole_row(self, samples: Samples) -> bool:
+        """Whether some form gives each step or cell all that lies before it or, if the model looks ahead, around it."""
+        near = self.longest <= (self.history if self.causal and samples.layout.sequence else self.history // 2 + 1)
+        return len(samples.grid) == 2 and not samples.layout.level and (near or bool(self.further(samples)))
+
     def __call__(self, samples: Samples) -> dict[str, Tensor]:
         """Each form by its name."""
         forms: dict[str, Tensor] = {}

@@ -30,6 +30,10 @@ RARE_SHARES = (0.01, 0.25)
 HANDFUL = 10
 # A rare, faint feature is still kept if it removes this share of the squared error that the other features leave.
 NEEDED_SHARE = 0.9
+# So is one that is active on this many samples, explains this share of a target, and has this t² for its weight.
+SEVERAL_SAMPLES, MATERIAL_SHARE, CLEAR_T2 = 8, 0.01, 25
+# All of them are kept if together they leave only this share of that error.
+EXACT_SHARE = 1e-4
 
 EPSILON = np.finfo(float).eps
 # Eigenvalues are accurate only beside the largest, so they serve features whose variances lie within this ratio.
@@ -221,27 +225,46 @@ def live(summary: Summary, width: int) -> Array:
     # Only a feature with two values reaches the Bhatia–Davis bound. Firing once does not show that it has two.
     indicator = (variance > (1 - 1e-9) * below * above) & (share * summary.rows > 1.5)
     doubtful = rare & faint & ~indicator
-    if doubtful.any():
-        alive[used[doubtful]] = _needed(summary, used[~doubtful], used[doubtful], width)
+    several = share * summary.rows >= SEVERAL_SAMPLES
+    # Each feature that is kept lowers the error, against which the next one may stand out.
+    while (
+        doubtful.any() and (needed := _needed(summary, used[~doubtful], used[doubtful], several[doubtful], width)).any()
+    ):
+        doubtful[np.flatnonzero(doubtful)[needed]] = False
+    alive[used[doubtful]] = False
     return alive
 
 
-def _needed(summary: Summary, trusted: Array, doubtful: Array, width: int) -> Array:
-    """True for each doubtful feature that explains much of what the trusted ones leave of some target."""
-    if summary.rows < len(trusted) + FEW_SAMPLES:
-        return np.zeros(len(doubtful), bool)
-    scatter = summary.scatter
+def _needed(summary: Summary, trusted: Array, doubtful: Array, several: Array, width: int) -> Array:
+    """True for each doubtful feature that explains much of what the trusted ones leave of some target.
+
+    `several` says which are active on enough samples for a clear weight to be believed.
+    """
     count = len(doubtful)
-    rest = np.concatenate([doubtful, np.arange(width, len(scatter))])
-    size = np.sqrt(scatter.diagonal()[trusted, None])
-    gram = scatter[np.ix_(trusted, trusted)] / size / size.T
-    cross = scatter[np.ix_(trusted, rest)] / size
-    gram[np.diag_indices_from(gram)] += 1e-10
-    fitted = np.linalg.solve(gram, cross)
+    if summary.rows < len(trusted) + FEW_SAMPLES:
+        return np.zeros(count, bool)
+    scatter = summary.scatter
+    targets = width + np.flatnonzero(varying(summary, len(scatter))[width:])
+    order = np.concatenate([trusted, doubtful, targets])
+    size = np.sqrt(scatter.diagonal()[order])
+    correlation = scatter[np.ix_(order, order)] / size / size[:, None]
+    left = _left_after(correlation, len(trusted))
     # The floor keeps rounding error from passing for something to explain.
-    left = (1 + 1e-6) * scatter.diagonal()[rest] - (cross * fitted).sum(0)
-    shared = scatter[doubtful, width:] - cross[:, :count].T @ fitted[:, count:]
-    return (shared**2 > NEEDED_SHARE * np.outer(left[:count], left[count:])).any(1)
+    errors = left.diagonal() + 1e-6
+    removed = left[:count, count:] ** 2 / errors[:count, None]
+    errors = errors[count:]
+    clear = removed * (summary.rows - len(trusted)) > CLEAR_T2 * errors
+    needed = (removed > NEEDED_SHARE * errors) | (several[:, None] & clear & (removed > MATERIAL_SHARE))
+    spare = summary.rows >= len(trusted) + count + FEW_SAMPLES
+    exact = spare and (_left_after(left, count).diagonal() + 1e-6 < EXACT_SHARE * errors).any()
+    return np.asarray(needed.any(1) | exact)
+
+
+def _left_after(scatter: Array, count: int) -> Array:
+    """The scatter of the later columns once they have been regressed on the first `count`."""
+    cross = scatter[:count, count:]
+    fitted = np.linalg.solve(scatter[:count, :count] + 1e-10 * np.eye(count), cross)
+    return np.asarray(scatter[count:, count:] - cross.T @ fitted)
 
 
 def solutions(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]:

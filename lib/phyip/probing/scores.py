@@ -9,7 +9,6 @@ target and of the prediction, and their two mean vectors. Scatters are taken abo
 the formula of Chan, Golub and LeVeque, so that a large offset costs no digits.
 """
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +19,7 @@ import numpy as np
 from phyip.arrays import Array, spread, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import Estimate, over_runs
-from phyip.probing.arguments import aligned, sample_weights
+from phyip.probing.arguments import aligned, has_names, sample_weights
 
 # Errors below this share of the target's variance are rounding, and their ratios mean nothing.
 LEAST_ERROR = 1e-6
@@ -209,8 +208,8 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     Args:
         prediction: An array, tensor or DataFrame whose axis 0 runs over trajectories.
         target: Of the same shape. The columns of two DataFrames are matched by name, and their rows by position.
-        vector: The last axis holds the components of a vector, not further samples. If this is not given, they
-            are samples, and there is a warning if R² or ρ would differ by over 0.01 for a vector.
+        vector: The last axis holds the components of a vector, not further samples. By default, named columns are
+            components. Any other last axis holds samples, and must be declared if R² or ρ depends on it.
         weights: One for each sample or each trajectory. A weight of 0 leaves a sample out, and so does a mask.
         seed: Seeds the bootstrap.
 
@@ -218,6 +217,8 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
         A mapping from each score's name to its `Estimate`. The notation page defines them.
     """
     prediction = aligned(prediction, target)
+    if vector is None and (has_names(prediction) or has_names(target)) and np.ndim(weights) < 2:
+        vector = True
     p, y = to_numpy(prediction), to_numpy(target)
     if p.shape != y.shape or y.ndim <= bool(vector) or y.size == 0:
         raise InputError(
@@ -240,12 +241,12 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
     scores = tally.scores(seed)
     # A weight for each entry of the last axis already says that they are samples.
     if vector is None and y.ndim > max(np.ndim(weights), 1) and y.shape[-1] > 1:
-        _warn_if_vectors_differ(scores, *(values.reshape(-1, y.shape[-1]) for values in (p, y, w)))
+        _require_one_reading(scores, *(values.reshape(-1, y.shape[-1]) for values in (p, y, w)))
     return scores
 
 
-def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, weights: Array) -> None:
-    """Warn if R² or ρ would change were the last axis a vector, whose components are each centred on their own mean."""
+def _require_one_reading(scores: Scores, prediction: Array, target: Array, weights: Array) -> None:
+    """Refuse a last axis that gives another R² or ρ as a vector, whose components each have their own mean."""
     kept = weights > 0
     prediction, target = (np.where(kept, values, 0.0).astype(float) for values in (prediction, target))
     # Subtracting one of the values first makes a constant column exactly 0.
@@ -255,11 +256,10 @@ def _warn_if_vectors_differ(scores: Scores, prediction: Array, target: Array, we
     read = np.array([scores.samples[name][0] for name in ("r2", "pearson")])
     other = np.array([1 - _ratio(error, yy), _correlation(yy, pp, yp)])
     if (np.abs(read - other) > DISAGREEMENT * np.maximum(1, np.abs(read))).any():
-        warnings.warn(
-            f"The target's last axis was read as {y.shape[1]} samples of one quantity, such as time steps, which gives "
+        raise InputError(
+            f"As {y.shape[1]} samples of one quantity, such as time steps, the target's last axis gives "
             f"R² {read[0]:z.3f} and ρ {read[1]:z.3f}. As the components of a vector it gives R² {other[0]:z.3f} and "
-            f"ρ {other[1]:z.3f}. Say which you mean with vector=False or vector=True.",
-            stacklevel=3,
+            f"ρ {other[1]:z.3f}. Say which you mean with vector=False or vector=True."
         )
 
 

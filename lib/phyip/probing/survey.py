@@ -34,6 +34,7 @@ class Survey:
         keys: The sorted keys of its trajectories.
         contents: The key and the hash of the content of each row, as two rows.
         mean: The weighted mean of the target.
+        variance: The weighted variance of each of its components.
         threshold: A trajectory is held out if its scrambled key is below this.
         inputs: Each input that has one entry a row in every batch, with its range if it holds integers.
         shapes: The shapes of each input, without its rows.
@@ -53,6 +54,7 @@ class Survey:
     keys: Array = field(init=False)
     contents: Array = field(init=False)
     mean: Array = field(init=False)
+    variance: Array = field(init=False)
     threshold: np.uint64 = field(init=False)
     inputs: dict[str, tuple[int, int] | None] = field(default_factory=dict)
     shapes: dict[str, set[tuple[int, ...]]] = field(default_factory=dict)
@@ -147,7 +149,8 @@ def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
     found = Survey(seed)
     contents = []
     components = first.target.shape[-1]
-    total = np.zeros(components)
+    total, squares = np.zeros((2, components))
+    origin = first.labels()[0][:1].sum(0)  # squares about one of the values keep their digits
     weight = 0.0
     low = np.full(components, np.inf)
     high = np.full(components, -np.inf)
@@ -160,6 +163,7 @@ def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
             )
         target, weights = samples.labels()
         total += weights @ target
+        squares += weights @ (target - origin) ** 2
         weight += weights.sum()
         low = np.minimum(low, target.min(0, initial=np.inf))
         high = np.maximum(high, target.max(0, initial=-np.inf))
@@ -179,6 +183,7 @@ def survey(split: Split, first: Samples, *, fewest: int, seed: int) -> Survey:
         )
     found.threshold = np.sort(scramble(found.keys, seed))[round(HELD_OUT_SHARE * len(found.keys))]
     found.mean = total / weight
+    found.variance = squares / weight - (found.mean - origin) ** 2
     return found
 
 

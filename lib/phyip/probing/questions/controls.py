@@ -7,6 +7,7 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate, over_runs
+from phyip.probing.loopholes import LINEAR, beyond_sight, near_copies, unread_component
 from phyip.probing.passes import Result
 from phyip.probing.planning import CONTROLS
 from phyip.probing.questions.case import Case, Rung, above, times
@@ -18,6 +19,10 @@ _NAMES = {
     "random_weights": "the best random draw",
     "shuffled": "shuffled trajectories",
     "persistence": "persistence",
+}
+_REMEDIES = {
+    "raw_input": "keep it among the controls, and give features as phyip.Batch(inputs, target, raw=...) if need be",
+    "random_weights": "pass a model that has weights, or random_model",
 }
 
 
@@ -38,7 +43,10 @@ class Decodable:
         r2 = case.probe.scores["r2"]
         answer = above(r2, self.least_r2)
         remarks = {"yes": "", "no": f", below {self.least_r2}", "unclear": f", on both sides of {self.least_r2}"}
-        return Rung(answer, f"Layer {layer!r} gives R² {r2:.3f}{remarks[answer]}.", "R²", r2, self.least_r2, layer)
+        reason = f"Layer {layer!r} gives R² {r2:.3f}{remarks[answer]}."
+        if answer == "no" and (pearson := case.probe.scores["pearson"]).low > self.least_r2**0.5:
+            reason += f" The reading follows the target (ρ {pearson.value:.2f}), with the wrong zero or scale."
+        return Rung(answer, reason, "R²", r2, self.least_r2, layer)
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,9 @@ class BeyondControls:
         gain = Estimate.from_samples(_error(closest) / error)
         needed = float(self._needed(_error(closest))[0])
         lucky = not self._beats_one_more_draw(error, [control for control in controls if control.kind])
-        lacking = [name for name in ("raw_input", "random_weights") if name in case.missing]
+        # The raw input is needed even if it was not asked for: without it, no control sees what the model sees.
+        ran = {control.method for control in controls}
+        lacking = [name for name in _REMEDIES if name in case.missing or (name == "raw_input" and name not in ran)]
 
         if matching:
             answer, remark = "no", f"short of the {needed:.2g} needed"
@@ -82,7 +92,9 @@ class BeyondControls:
         elif lucky:
             answer, remark = "unclear", "but random draws vary so much that a lucky one could match it: raise draws"
         elif lacking:
-            answer, remark = "unclear", f"but {' and '.join(lacking)} could not run"
+            answer, remark = "unclear", f"but {' and '.join(lacking)} did not run: {_REMEDIES[lacking[0]]}"
+        elif loophole := _loophole(case):
+            answer, remark = "no" if loophole == LINEAR else "unclear", loophole
         else:
             answer, remark = "yes", f"clear of the {needed:.2g} needed"
         start = "With the raw input beside each layer, the" if case.probe.conditional else "The"
@@ -117,6 +129,20 @@ class BeyondControls:
             if len(logs) == 1 or not Estimate.from_samples(over_runs(logs, new_run=True) - np.log(error)).low > 0:
                 return False
         return True
+
+
+def _loophole(case: Case) -> str:
+    """Why a lead over every control may still not count. It is looked for once."""
+    passes, key = case.passes, (case.target, case.split)
+    if key not in passes.loopholes:
+        error = _error(case.probe)[0]
+        raw = next(result for result in case.results if result.method == "raw_input")
+        passes.loopholes[key] = (
+            near_copies(passes, *key, error)
+            or beyond_sight(passes, *key, _error(raw)[0] - error)
+            or unread_component(passes, *key)
+        )
+    return passes.loopholes[key]
 
 
 def _error(result: Result) -> Array:
