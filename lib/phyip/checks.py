@@ -46,6 +46,7 @@ __all__ = [
 ]
 
 Following = Generator[None, Frame | None, Finding]
+ON_THE_WAY = (0.25, 0.5, 0.75)  # the shares of a step at which `Avoids` also looks
 NO_TRUTH = "This check compares the model with the true simulator. Give it as `truth`."
 
 
@@ -261,7 +262,8 @@ class Avoids(Check):
     enter if they went straight on, from some step, for up to `lookahead` more.
 
     Attributes:
-        inside: From states to True for each one in the set. It is asked after each step, and not between steps.
+        inside: From states to True for each one in the set. It is asked after each step, and at a few points on the
+            straight line across it. A model that jumps over the set gets no yes.
         lookahead: In steps.
         window: Whether `inside` takes whole windows.
     """
@@ -284,11 +286,15 @@ class Avoids(Check):
             raise InputError("The forbidden set must be given as True or False for each state, as in `radius < 1`.")
         outside = ~inside(seen(trial.states))
         entered = {name: np.zeros(len(outside), bool) for name in ("model", "truth") if name in trial.subjects}
+        jumped = {name: np.zeros(len(outside), bool) for name in entered}
         headed = np.zeros(len(outside), bool)
         history: dict[str, list[float]] = {name: [] for name in entered}
         while frame := (yield):
             for name, hits in entered.items():
-                hits |= inside(seen(frame.after[name])) & outside
+                start, end = seen(frame.before[name]), seen(frame.after[name])
+                hits |= inside(end) & outside
+                for share in ON_THE_WAY:
+                    jumped[name] |= inside(start + share * (end - start)) & outside
                 if frame.time in trial.times:
                     history[name].append(hits.sum() / max(outside.sum(), 1))
             # One distance at each step, from the longest down, costs one call.
@@ -304,6 +310,11 @@ class Avoids(Check):
         rates = {name: Estimate.share(int(hits.sum()), count) for name, hits in entered.items()}
         true = entered.get("truth", np.zeros_like(outside))
         answer, reason = self._answer(entered["model"][outside], true[outside], int(headed.sum()), lost[outside])
+        crossed, truly = jumped["model"] & ~entered["model"], jumped.get("truth", true) | true
+        if answer == "yes" and _more_often(crossed, truly):
+            answer = "unclear"
+            reason += f" But in {crossed.sum()} the straight line across a step passes through it. "
+            reason += "Use a shorter step." if trial.truth else "Give `truth`, to see whether its steps do too."
         finding = Finding(
             answer,
             reason,
@@ -312,7 +323,7 @@ class Avoids(Check):
             {"going straight on": Estimate.share(int(headed.sum()), count)},
             trivial=not headed.any(),
             measure="entries",
-            errors=np.where(outside, entered["model"], np.nan),
+            errors=np.where(outside & (entered["model"] | ~lost), entered["model"], np.nan),
             curves={name: np.array([trial.times, shares]) for name, shares in history.items()},
             axes=("step", "share that has entered"),
         )
@@ -323,8 +334,7 @@ class Avoids(Check):
         extra, spared = int((entered & ~true).sum()), int((true & ~entered).sum())
         if true.any():
             tally += f" The truth itself enters in {true.sum()}, and the model in {extra or 'no'} others."
-        # Where the truth enters too, the sign test asks whether the model does so more often.
-        if extra and (not true.any() or at_least(extra, extra + spared) > 0.5):
+        if _more_often(entered, true):
             return "no", tally
         if extra or (spared and entered.any()):
             return "unclear", f"{tally} Give states from which the truth stays out."
@@ -334,6 +344,12 @@ class Avoids(Check):
             remedy = f"A yes needs {self.needed} that do, so give states that come nearer."
             return "unclear", f"{tally} But {f'only {headed}' if headed else 'none'} headed for it. {remedy}"
         return "yes", f"{tally} Had they gone straight on, {headed} would have."
+
+
+def _more_often(model: Array, truth: Array) -> bool:
+    """Whether the model does what the truth does not. Where the truth does it too, the sign test decides."""
+    extra, spared = int((model & ~truth).sum()), int((truth & ~model).sum())
+    return bool(extra and (not truth.any() or at_least(extra, extra + spared) > 0.5))
 
 
 @dataclass

@@ -229,7 +229,24 @@ def test_the_forbidden_set(pendulum):
     assert find(pendulum.euler, states, wall, truth=pendulum.euler, steps=200).answer == "yes"
     assert "none headed for it" in find(pendulum.step, states, far).reason
     assert find(pendulum.step, states + 5, wall).answer == "unclear"
-    assert find(lambda s: np.where(s[:, 1:] < 0, np.nan, pendulum.step(s)), states, wall).answer == "unclear"
+    blown_up = find(lambda s: np.where(s[:, 1:] < 0, np.nan, pendulum.step(s)), states, wall)
+    assert blown_up.answer == "unclear"
+    assert np.isnan(blown_up.errors).all()
+
+
+def test_a_model_that_jumps_over_the_forbidden_set_gets_no_yes():
+    def leaps(x):
+        return np.where(abs(x + 0.1) < 0.1, x + 0.3, x + 0.1)
+
+    def halts(x):
+        return x + 0.1 * np.clip(-0.2 - x, 0, 1)
+
+    states, wall = np.linspace(-2, -1, 60)[:, None], checks.Avoids(lambda x: abs(x) < 0.1)
+    found = find(leaps, states, wall, truth=halts)
+    assert found.answer == "unclear"
+    assert "passes through it" in found.reason
+    assert find(halts, states, wall, truth=halts).answer == "yes"
+    assert find(leaps, states, wall, truth=leaps).answer == "yes"
 
 
 def test_a_residual(pendulum):
@@ -273,6 +290,26 @@ def test_laws_that_do_not_differ_on_these_states(pendulum):
     assert find(pendulum.step, pendulum.states, twins).answer == "unclear"
     rough = pendulum.swing(lambda angle: np.sin(angle) * (1 + 0.01 * np.sin(900 * angle)))
     assert find(rough, 0.02 * pendulum.states, checks.WhichLaw(pendulum.laws)).answer == "unclear"
+
+
+@pytest.mark.parametrize(
+    ("miss", "answer"),
+    [
+        (lambda s, change: 0.3 * change * np.sin(900 * s), "unclear"),
+        (lambda s, change: 2 * change * np.sin(900 * s), "no"),
+        (lambda s, change: 0.02 * change * np.sin(900 * s) - [0, 0.025] * s, "no"),
+        (lambda s, change: 0.02 * change * np.sin(900 * s) + change * (s[:, 1:] > 0.4), "no"),
+    ],
+    ids=["rough", "mostly noise", "a drag", "another law on a quarter of the states"],
+)
+def test_a_rough_model_of_the_law_is_unclear_and_a_model_of_something_else_is_not(pendulum, miss, answer):
+    def model(states):
+        return pendulum.step(states) + miss(states, pendulum.step(states) - states)
+
+    for check in (checks.WhichLaw(pendulum.laws), checks.Fit(pendulum.family, g=2.0)):
+        found = find(model, pendulum.states, check)
+        assert found.answer == answer
+        assert ("too rough to tell" in found.reason) == (answer == "unclear")
 
 
 def test_a_fit_finds_the_constants_and_its_interval_covers_them(orbits):

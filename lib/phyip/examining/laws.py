@@ -15,6 +15,7 @@ from phyip.arrays import Array, quantile, to_numpy
 from phyip.errors import InputError
 from phyip.estimate import REPLICATES, Estimate, median_of, percent
 from phyip.examining.findings import Check, Finding
+from phyip.examining.roughness import allowing_for_roughness
 from phyip.examining.trial import Step, Trial, Yardstick, floored, shares, worst
 from phyip.nearest import BETWEEN, compare_laws, lengths, way_to
 
@@ -59,6 +60,8 @@ class LawCheck(Check):
             for name, step in trial.subjects.items()
         }
         finding = self.judge(trial, errors, excuse=False)
+        if finding.answer == "no":
+            return allowing_for_roughness(finding, trial, law, yardstick, self.coverage)
         if finding.answer == "yes" and finding.value.value > self.typical * self.tolerance:
             reason = f"Most states miss the law by over {percent(self.typical * self.tolerance)}. {ROUGH}"
             return finding.overruled("unclear", reason)
@@ -100,7 +103,7 @@ class WhichLaw(LawCheck):
         finding = self.against(trial, law, yardstick)
         if finding.answer == "no":
             objections = [found for found in objections if found[0] == "no"]
-            objections.append(("no", f"The model is close to none of these laws. The nearest is {nearest}. {ROUGH}"))
+            objections.append(("no", f"The model is close to none of these laws. The nearest is {nearest}."))
         if finding.answer == "yes" and not objections and (trial.context or 0) > 1:
             objections = [
                 ("unclear", f"On histories that {name} made, the model leaves {nearest}, {FROM_HISTORY}")
@@ -170,7 +173,7 @@ class Fit(LawCheck):
         true = self._fit(trial, family, trial.truth, fitted) if trial.truth else None
         reason = f"The best fit has {_listed(constants)}" + (f", and for the truth {_listed(true)}." if true else ".")
         if finding.answer == "no":
-            reason = f"The fit found no constants with which the law follows the model. {ROUGH} {reason}"
+            reason = f"The fit found no constants with which the law follows the model. {reason}"
         finding = finding.overruled(finding.answer, reason)
 
         loose = [name for name, constant in constants.items() if not math.isfinite(constant.high)]
