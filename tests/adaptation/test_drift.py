@@ -11,7 +11,7 @@ from torch_geometric.data import Batch as GraphBatch
 from torch_geometric.data import Data
 
 from phyip import Batch, InputError
-from phyip.adaptation import alignment, compare, removing, weight_change
+from phyip.adaptation import adapt, alignment, compare, removing, weight_change
 from phyip.training import seeded
 
 with seeded(0):
@@ -227,6 +227,22 @@ def test_removal_fixes_a_probes_prediction_and_spares_the_rest():
     rest = torch.linalg.svd(directions).Vh[2:]
     np.testing.assert_allclose(removed @ rest.T, BEFORE(X) @ rest.T, atol=1e-5)
     assert not torch.allclose(BEFORE(X), removed)
+
+
+def test_of_a_layer_that_runs_twice_the_call_must_be_chosen():
+    def twice(model, x):
+        return model(x[:, :10]) + model(x[:, 10:])
+
+    x = torch.cat([X, X.flip(0)], 1)
+    with pytest.raises(InputError, match="calls=0"):
+        compare(BEFORE, OTHER, [(x[:150], {})], "1", forward=twice)
+    with pytest.raises(InputError, match="calls=0"):
+        adapt(BEFORE, [(x, x[:, 0])], layer="1", forward=twice)
+    found = compare(BEFORE, OTHER, [(x[:150], {})], "1", calls=0, forward=twice).layers["cka"].item()
+    assert found == pytest.approx(gram_cka(BEFORE(X[:150]), OTHER(X[:150])), abs=1e-5)
+    tuned = adapt(BEFORE, [(x, x[:, 0])], layer="1", calls=0, forward=twice, steps=100, learning_rate=0.03)
+    for predicted in (tuned.predict(x), tuned(x).detach()):
+        np.testing.assert_allclose(predicted[:, 0], x[:, 0], atol=0.05)
 
 
 def test_bad_input():

@@ -17,7 +17,7 @@ from phyip.arrays import to_numpy
 from phyip.errors import InputError
 from phyip.probing.axes import axis_of_width, settled_axes
 from phyip.probing.calling import Forward
-from phyip.probing.capturing import capture, editing_each, find_layers
+from phyip.probing.capturing import Calls, capture, editing_each, find_layers
 from phyip.probing.ridge import Probe
 
 
@@ -80,7 +80,7 @@ class Protection:
 
 
 def penalty(
-    backbone: nn.Module, protect: Protection, feature_axis: int | None, forward: Forward
+    backbone: nn.Module, protect: Protection, feature_axis: int | None, forward: Forward, calls: Calls | None
 ) -> Callable[[int], Tensor]:
     """The penalty as a function of the step: strength · mean (W (h − h₀))² / var(W h₀), for the probe's weight W.
 
@@ -90,15 +90,16 @@ def penalty(
         raise InputError("A Protection needs a list of at least one batch of inputs, such as [x].")
     layer = protect.layer
     batches = list(regrouped(protect.inputs, too_few_rows(backbone, None, forward)))
-    outputs = [capture(backbone, inputs, layer, forward=forward) for inputs in batches]
+    outputs = [capture(backbone, inputs, layer, calls=calls, forward=forward) for inputs in batches]
     if list(outputs[0]) != [layer]:
         raise InputError(f"A Protection needs the full name of one layer, not {layer!r}.")
-    axis = settled_axes(backbone, batches[0], [layer], feature_axis, forward)[layer]
+    calls = -1 if calls is None else calls
+    axis = settled_axes(backbone, batches[0], [layer], feature_axis, forward, calls)[layer]
     before = [output[layer].movedim(axis, -1) for output in outputs]
     predictions = np.concatenate([protect.probe.predict(h.flatten(0, -2)) for h in before])
     deviation = predictions.var(0).mean() ** 0.5
     weight = torch.tensor(np.atleast_2d(protect.probe.weight) / deviation).to(before[0])
-    output_of = DifferentiableLayer(backbone, layer, forward, batches[0])
+    output_of = DifferentiableLayer(backbone, layer, forward, calls, batches[0])
 
     def at(step: int) -> Tensor:
         index = step % len(batches)

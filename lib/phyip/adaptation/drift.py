@@ -19,7 +19,7 @@ from phyip.estimate import Estimate
 from phyip.probing.axes import settled_axes
 from phyip.probing.batches import Batch, Patched, Split, both, named_targets, patched, require_patch, token_mask
 from phyip.probing.calling import Forward, call, frozen, plain_name
-from phyip.probing.capturing import find_layers, module_of, recording, select, warning_of_keys
+from phyip.probing.capturing import Calls, find_layers, module_of, recording, select, warning_of_keys
 from phyip.probing.layout import Layout
 
 ENOUGH_TRAJECTORIES = 30  # from here on, chance gives a CKA of less than 0.1
@@ -65,6 +65,7 @@ def compare(
     feature_axis: int | None = None,
     loss: Loss | None = None,
     patch: int | None = None,
+    calls: Calls | None = None,
     forward: Forward = None,
 ) -> Drift:
     """Compare two models, such as one before and after adaptation, in one streamed pass. Neither is changed.
@@ -87,6 +88,7 @@ def compare(
         loss: A function `(output, target)` of tensors that gives a loss for each row or sample. Masks and weights
             apply to it, and its intervals are over trajectories. If it gives one mean, they are over batches.
         patch: The number of time steps that one token covers. Masks and quantities may then be given by step.
+        calls: Which call to read, if a layer runs several times. As for `phyip.capture`.
         forward: How to run both models, as for `phyip.capture`.
     """
     require_patch(patch)
@@ -96,8 +98,8 @@ def compare(
         neuron_layers = find_layers(before, neurons) if neurons else []
         erasures = [Erasure(before, after, name) for name in neuron_layers]
         losses = None if loss is None else LossChange(loss)
-        old = _Reader(before, [a for a, _ in pairs] + neuron_layers, feature_axis, forward)
-        new = _Reader(after, [b for _, b in pairs] + neuron_layers, feature_axis, forward)
+        old = _Reader(before, [a for a, _ in pairs] + neuron_layers, feature_axis, forward, calls)
+        new = _Reader(after, [b for _, b in pairs] + neuron_layers, feature_axis, forward, calls)
         comparable = set(pairs)
         any_sample = False
         for where, batch in Split("comparison", data).read("comparing on"):
@@ -214,8 +216,10 @@ class _Reader:
         named: Whether the trajectories are known by ids.
     """
 
-    def __init__(self, model: nn.Module, layers: list[str], feature_axis: int | None, forward: Forward) -> None:
-        self._model, self._feature_axis, self._forward = model, feature_axis, forward
+    def __init__(
+        self, model: nn.Module, layers: list[str], feature_axis: int | None, forward: Forward, calls: Calls | None
+    ) -> None:
+        self._model, self._feature_axis, self._forward, self._calls = model, feature_axis, forward, calls
         self._layers = list(dict.fromkeys(layers))
         self._axes: dict[str, int] = {}
         self._widths: dict[str, int] = {}
@@ -227,12 +231,13 @@ class _Reader:
         """Read a batch, and give the model's output."""
         model, layers = self._model, self._layers
         first = not self._axes
-        with warning_of_keys(model, layers if first else []), recording(model, layers) as recorded:
+        with warning_of_keys(model, layers if first else []), recording(model, layers, self._calls) as recorded:
             output = call(model, batch.inputs, self._forward)
         if first:
-            self._axes = settled_axes(model, batch.inputs, layers, self._feature_axis, self._forward)
+            chosen = -1 if self._calls is None else self._calls
+            self._axes = settled_axes(model, batch.inputs, layers, self._feature_axis, self._forward, chosen)
         for layer, axis in self._axes.items():
-            features = to_numpy(Layout(axis).arrange(layer, select(layer, recorded[layer], -1)))
+            features = to_numpy(Layout(axis).arrange(layer, select(layer, recorded[layer], self._calls)))
             width = features.shape[-1]
             if width != (expected := self._widths.setdefault(layer, width)):
                 raise InputError(f"{layer!r} has {width} features in {where}, not {expected}. Check feature_axis.")

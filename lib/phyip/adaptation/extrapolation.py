@@ -18,6 +18,7 @@ from phyip.estimate import Estimate
 from phyip.probing.auditing import audit
 from phyip.probing.batches import Batch, Split
 from phyip.probing.calling import Forward
+from phyip.probing.capturing import Calls
 from phyip.probing.scores import resampling
 from phyip.progress import progress
 
@@ -75,6 +76,7 @@ def inductive_bias(
     tasks: int = 10,
     steps: int = 100,
     learning_rate: float | None = None,
+    calls: Calls | None = None,
     forward: Forward = None,
     seed: int = 0,
 ) -> InductiveBias:
@@ -94,6 +96,7 @@ def inductive_bias(
         steps: Of each fine-tune.
         learning_rate: Of each fine-tune. By default each method gets the rate that does best on a quarter of the
             labelled rows, when tuned on the rest. That takes about four more fine-tunes.
+        calls: Which call to read, if a layer runs several times. As for `phyip.capture`.
         forward: How to run the model, as for `phyip.capture`.
         seed: Seeds the tasks, the samples and the fine-tunes.
     """
@@ -117,7 +120,7 @@ def inductive_bias(
     # Each task's label is the standardised state along one random unit vector.
     directions = rng.normal(size=(known.shape[1], tasks))
     directions /= np.linalg.norm(directions, axis=0)
-    tune = partial(adapt, model, layer=layer, steps=steps, forward=forward)
+    tune = partial(adapt, model, layer=layer, steps=steps, calls=calls, forward=forward)
     by_task = [[replace(batch, target=batch.target @ along[:, None]) for batch in labelled] for along in directions.T]
     rates: dict[str, float] = {}
     fit: dict[str, float] = {}
@@ -135,7 +138,7 @@ def inductive_bias(
 
     def predictions(method: str) -> Array:
         if method == "probe":  # ridge is linear in its labels, so one probe for the state serves every task
-            report = audit(model, labelled, unseen, layer, controls=(), forward=forward, seed=seed)
+            report = audit(model, labelled, unseen, layer, controls=(), calls=calls, forward=forward, seed=seed)
             return np.asarray(report.predictions["test"].reshape(states.shape) @ directions)
         if method == "oracle":
             taught = [_oracle(_labels(labelled), _labels(by_task[task]), states, seed + task) for task in range(tasks)]

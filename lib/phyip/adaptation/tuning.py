@@ -19,7 +19,7 @@ from phyip.errors import InputError, require_choice
 from phyip.keys import Key
 from phyip.probing.batches import Batch, Patched, Split, preparing
 from phyip.probing.calling import Forward, frozen, hub_models, method_of
-from phyip.probing.capturing import activations, find_layers, recording, select, with_keys
+from phyip.probing.capturing import Calls, activations, find_layers, recording, select, with_keys
 from phyip.probing.layout import Layout, Placement
 from phyip.probing.random_weights import copied, reinitialised
 from phyip.probing.ridge import Moments
@@ -43,13 +43,20 @@ class _Survey:
     """
 
     def __init__(
-        self, model: nn.Module, layer: str, forward: Forward, width: int, first: Samples, labelled: Labelled
+        self,
+        model: nn.Module,
+        layer: str,
+        forward: Forward,
+        calls: Calls,
+        width: int,
+        first: Samples,
+        labelled: Labelled,
     ) -> None:
-        self.first, self.width, self.names = first, width, labelled.split.names
+        self.first, self.width, self.calls, self.names = first, width, calls, labelled.split.names
         self.batches = 0
         self.targets, self.weights, self.extents = Spread(), Spread(), Spread()
         for samples in labelled.samples(first.layout):
-            output = activations(model, samples.batch.inputs, [layer], forward=forward)[layer]
+            output = activations(model, samples.batch.inputs, [layer], calls, forward)[layer]
             arranged = samples.layout.arrange(layer, output)
             features = samples.features(layer, arranged)
             if features.shape[-1] != width:
@@ -81,7 +88,7 @@ class Adapted(nn.Module):
 
     def __init__(self, backbone: nn.Module, layer: str, forward: Forward, survey: _Survey) -> None:
         super().__init__()
-        self.backbone, self.layer, self.layout = backbone, layer, survey.first.layout
+        self.backbone, self.layer, self.layout, self.calls = backbone, layer, survey.first.layout, survey.calls
         like = next(backbone.parameters())
         self.head = nn.Linear(survey.width, len(survey.targets.mean)).to(like.device, like.real.dtype)
         # In float64, so that the target's units and offset cost the model no precision.
@@ -121,12 +128,12 @@ class Adapted(nn.Module):
         elif len(args) == 1:
             inputs = args[0]
         method = method_of(self.backbone, self._forward)
-        with recording(self.backbone, [self.layer]) as outputs:
+        with recording(self.backbone, [self.layer], self.calls) as outputs:
             if method is None:
                 self._forward(self.backbone, inputs)  # type: ignore[misc, operator]
             else:
                 method(*args, **kwargs)
-        return self._from_output(select(self.layer, outputs[self.layer], -1), Batch(inputs, None))
+        return self._from_output(select(self.layer, outputs[self.layer], self.calls), Batch(inputs, None))
 
     def predict(self, inputs: Any, *, mask: Any = None, volumes: Any = None) -> np.ndarray:
         """`forward` without gradients, as an array. `mask` and `volumes` say what to pool, as in a `Batch`.
@@ -138,7 +145,7 @@ class Adapted(nn.Module):
         batches = [replace(batch, target=None, previous=None, **given)]
         [(_, batch)] = Split("prediction", batches, dict(self._names)).read("reading")
         with frozen(self):
-            output = activations(self.backbone, batch.inputs, [self.layer], forward=self._forward)[self.layer]
+            output = activations(self.backbone, batch.inputs, [self.layer], self.calls, self._forward)[self.layer]
             return self._from_output(output, batch).numpy(force=True)
 
 
@@ -154,6 +161,7 @@ def adapt(
     pool: str | None = None,
     level: str | None = None,
     patch: int | None = None,
+    calls: Calls | None = None,
     forward: Forward = None,
     last: str | Sequence[str] | None = None,
     protect: Protection | None = None,
@@ -177,6 +185,7 @@ def adapt(
             takes the mean, and volumes the sum.
         level: For graphs, whether the target is one for each `node`, `edge` or `graph`, if its length does not tell.
         patch: The number of time steps that one token covers. The head then gives the target at each of them.
+        calls: Which call to read, if a layer runs several times. As for `phyip.capture`.
         forward: How to run the model, as for `phyip.capture`. Gradients flow even if it switches them off.
         last: Names or globs of the modules that `last_layer` trains. By default, `layer`.
         protect: Needed by `protected`, and refused by the others.
@@ -195,7 +204,8 @@ def adapt(
         )
     schedule = training.Schedule(steps, float(learning_rate))
     layout = Layout(-1 if feature_axis is None else feature_axis, pool=pool, level=level)
-    options = [method, schedule, layer, feature_axis, pool, level, patch, forward, last, protect, seed]
+    options = [method, schedule, layer, feature_axis, pool, level, patch, calls, forward, last, protect, seed]
+    chosen = -1 if calls is None else calls
 
     with frozen(model), training.seeded(seed):
         names = find_layers(model, layer)
@@ -211,9 +221,9 @@ def adapt(
         if others:
             warnings.warn(f"Layer {names[0]!r} returns several tensors. Taking {layer!r}, not {others}.", stacklevel=2)
         first, widths, _ = fitting_layers(
-            model, layer, -1, layout, where, batch, forward=forward, find_axes=feature_axis is None
+            model, layer, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
         )
-        survey = _Survey(model, layer, forward, widths[layer], first, labelled)
+        survey = _Survey(model, layer, forward, chosen, widths[layer], first, labelled)
         backbone = reinitialised(model) if method == "scratch" else copied(model)
         if hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
             backbone.float()  # such a model loads in half precision, which would round small steps away
@@ -222,10 +232,10 @@ def adapt(
             _start_from_probe(adapted, labelled.samples(first.layout), forward)
 
     idle = trainable.train_only(backbone, trained)
-    output_of = trainable.DifferentiableLayer(backbone, layer, forward, batch.inputs)
+    output_of = trainable.DifferentiableLayer(backbone, layer, forward, chosen, batch.inputs)
     if trained is None and not output_of.has_gradient(batch.inputs):
         warnings.warn(f"No gradient flows from {layer!r} to any weight, so only the head learns.", stacklevel=2)
-    extra = penalty(backbone, protect, feature_axis, forward) if protect else None
+    extra = penalty(backbone, protect, feature_axis, forward, calls) if protect else None
     order = labelled.shuffled(first.layout, survey.batches, steps, seed)
 
     def loss_at(step: int) -> Tensor:
@@ -247,7 +257,7 @@ def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Fo
     layer, head = adapted.layer, adapted.head
     moments = Moments(head.in_features, head.out_features)
     for samples in labelled:
-        output = activations(adapted.backbone, samples.batch.inputs, [layer], forward=forward)[layer]
+        output = activations(adapted.backbone, samples.batch.inputs, [layer], adapted.calls, forward)[layer]
         features = to_numpy(samples.features(layer, adapted.layout.arrange(layer, output)))
         kept = samples.kept
         moments.add(features[kept] / adapted.extent, samples.target[kept], samples.weights[kept])

@@ -96,10 +96,10 @@ def unknown_axis(layer: str) -> InputError:
 
 
 def settled_axes(
-    model: nn.Module, inputs: Any, layers: Sequence[str], given: int | None, forward: Forward = None
+    model: nn.Module, inputs: Any, layers: Sequence[str], given: int | None, forward: Forward = None, calls: Calls = -1
 ) -> dict[str, int]:
     """The axis that was `given` for every layer, or else each one's own, or else an error that asks for it."""
-    found = feature_axes(model, inputs, layers, forward=forward) if given is None else dict.fromkeys(layers, given)
+    found = feature_axes(model, inputs, layers, calls, forward) if given is None else dict.fromkeys(layers, given)
     axes = {layer: axis for layer, axis in found.items() if axis is not None}
     if unknown := [layer for layer in layers if layer not in axes]:
         raise unknown_axis(unknown[0])
