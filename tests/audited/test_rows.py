@@ -62,6 +62,16 @@ def test_a_recipe_makes_a_row_that_says_how_and_names_no_folder(recipe, tmp_path
     assert str(tmp_path) not in Path("mine-a_b_c.row.json").read_text()
 
 
+def test_a_row_holds_no_secret_of_its_recipe_or_its_command(recipe):
+    secrets = "hf_" + "x" * 30, "swordfish", "open-sesame", "on-the-line"
+    lines = "\n# {} at https://me:{}@example.org\nAPI_KEY = '{}'\n".format(*secrets)
+    Path(recipe).write_text(Path(recipe).read_text().replace("def row(", "def row(token='', ") + lines)
+    assert main(["row", recipe, "-p", "token", secrets[-1]]) == 0
+    [saved] = Path().glob("mine*.row.json")
+    assert not any(secret in saved.name + saved.read_text() for secret in secrets)
+    assert "API_KEY = '***'" in Row.load(saved).recipe
+
+
 def test_a_recipe_saved_on_windows_gives_the_same_row(recipe):
     text = Path(recipe).read_text()
     Path(recipe).write_text(text, encoding="utf-8-sig", newline="\r\n")

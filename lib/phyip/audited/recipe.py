@@ -23,6 +23,14 @@ from phyip.files import require_writable
 SUFFIX = ".row.json"
 # A row notes the versions of these, if its recipe imported them.
 PACKAGES = ("phyip", "torch", "transformers", "chronos", "chgnet")
+# A row is made to be sent on, so these are masked in it. A group is what stays.
+SECRET_NAME = "(?i:token|secret|password|key)"
+SECRETS = (
+    rf"""({SECRET_NAME}["'\]]*\s*[=:]\s*["'])[^"'\s]{{8,}}""",
+    r"(hf_)[A-Za-z0-9]{20,}",
+    r"(://[^/\s:]+:)[^/\s@]+(?=@)",
+)
+MASK = "***"
 
 
 def make(recipe: Path, parameters: Mapping[str, object], out: Path | None = None) -> tuple[Row, Path]:
@@ -33,6 +41,7 @@ def make(recipe: Path, parameters: Mapping[str, object], out: Path | None = None
     if recipe.suffix != ".py" or not recipe.is_file():
         raise InputError(f"{recipe} is not a .py file. Name a recipe, or use `phyip table` to show a saved row.")
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in parameters.items()}
+    texts = {name: _masked(text, name) for name, text in texts.items()}
     if out is None:
         stem = "-".join([recipe.stem, *texts.values()])
         out = Path(re.sub(r"[^\w.-]+", "_", stem) + SUFFIX)
@@ -47,9 +56,18 @@ def make(recipe: Path, parameters: Mapping[str, object], out: Path | None = None
         "command": _command(recipe, texts),
         "versions": _versions(),
     }
-    row = replace(row, made=made, recipe=decode_source(source))
+    row = replace(row, made=made, recipe=_masked(decode_source(source)))
     row.save(out)
     return row, out
+
+
+def _masked(text: str, name: str = "") -> str:
+    """The text, or the value of the parameter `name`, without what looks like a secret."""
+    if re.search(f"{SECRET_NAME}$", name) and len(text) >= 8:
+        return MASK
+    for secret in SECRETS:
+        text = re.sub(secret, rf"\1{MASK}", text)
+    return text
 
 
 def _run(recipe: Path, parameters: Mapping[str, object]) -> Row:
