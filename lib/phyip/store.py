@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from phyip import archive
+from phyip import archive, reads
 from phyip.files import DamagedFileError, require_writable, user_path
 from phyip.keys import PACKAGE, Key, Source
 from phyip.progress import notice
@@ -37,15 +37,38 @@ def result_path(function: Callable[Arguments, object], *args: Arguments.args, **
     return place(function, Key(vars(function)["code"], call.arguments))
 
 
+def _reads_file(path: Path) -> Path:
+    return path.with_suffix(".reads.npz")
+
+
+def is_current(path: Path) -> bool:
+    """Whether there is a result in `path`, and no file that was read to compute it has changed since."""
+    if not (path.exists() and _reads_file(path).exists()):
+        return path.exists()
+    try:
+        stamps = archive.load(_reads_file(path))
+    except DamagedFileError:
+        return False
+    if reads.changed(stamps):
+        return False
+    reads.note(stamps)  # a result that is being computed from this one depends on them too
+    return True
+
+
 def fetch(path: Path, compute: Callable[[], Result]) -> Result:
-    """The result in `path`, which is computed first if it is missing or damaged."""
-    if path.exists():
+    """The result in `path`, which is computed first if it is missing, out of date or damaged."""
+    if is_current(path):
         try:
             return archive.load(path)
         except DamagedFileError:
             notice(f"{path.name} is damaged, so it is computed again")
     require_writable(path.parent)
-    archive.save(path, compute())
+    with reads.watched(ignored=[PACKAGE, store_folder()]) as stamps:
+        result = compute()
+    if stamps or _reads_file(path).exists():
+        path.unlink(missing_ok=True)  # so that a kill cannot leave the old result beside the new stamps
+        archive.save(_reads_file(path), stamps)
+    archive.save(path, result)
     # Reading back makes a first run return exactly what later ones will.
     return archive.load(path)
 

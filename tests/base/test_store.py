@@ -33,6 +33,26 @@ def test_a_result_is_computed_once_for_each_set_of_arguments():
     assert calls == [3, 4, 3]
 
 
+def test_a_result_is_computed_again_when_a_file_that_it_read_changes(tmp_path):
+    data, calls = tmp_path / "data.csv", []
+
+    @stored
+    def total():
+        calls.append("total")
+        return pd.read_csv(data)["x"].sum()
+
+    @stored
+    def double():
+        return 2 * total()
+
+    data.write_text("x\n1\n2\n")
+    assert (total(), double(), double()) == (3, 6, 6)
+    data.write_text("x\n1\n20\n")
+    assert (double(), total()) == (42, 21)
+    data.unlink()
+    assert (double(), calls) == (42, ["total"] * 2)
+
+
 def test_a_damaged_result_is_computed_again(capsys):
     @stored
     def damaged():

@@ -22,7 +22,7 @@ from phyip.errors import InputError
 from phyip.keys import Key, edited, library_digest
 from phyip.progress import progress
 from phyip.runs.results import Results, Row, is_label
-from phyip.store import fetch, place, result_path, store_folder
+from phyip.store import fetch, is_current, place, result_path, store_folder
 
 Points = Iterable[Mapping[str, Any]]
 Result = TypeVar("Result")
@@ -75,7 +75,7 @@ def perform(tasks: Sequence[Callable[[], object]], label: str, *, in_turn: bool 
 
 def gather(function: Callable[..., Result], calls: Sequence[Sequence[Any]]) -> list[Result]:
     """`[function(*arguments) for arguments in calls]`, for a function marked `@stored`, on all cores."""
-    missing = [arguments for arguments in calls if not result_path(function, *arguments).exists()]
+    missing = [arguments for arguments in calls if not is_current(result_path(function, *arguments))]
     perform([partial(function, *arguments) for arguments in missing], function.__name__)
     return [function(*arguments) for arguments in calls]
 
@@ -178,7 +178,7 @@ def run_grid(
         path = place(experiment, key)
         compute = partial(_rows, experiment, arguments)
         planned.append((labels, path, compute))
-        if not path.exists():
+        if not is_current(path):
             tasks[path] = partial(_compute, _pack(compute, key), path, key.library, key.library_digest, labels)
     perform(list(tasks.values()), title, in_turn=in_turn)
     return Results([_labelled(row, labels, title) for labels, path, compute in planned for row in fetch(path, compute)])
