@@ -114,6 +114,18 @@ def test_a_test_on_the_training_rows_is_not_learned(trained, data):
         assert phyip.audit(trained, train, train[:1]).verdict["test"] == "inconclusive"
 
 
+@pytest.mark.filterwarnings("ignore:.*also in the training data")
+def test_a_lead_that_rests_on_a_few_remembered_rows_or_shared_ids_is_not_learned():
+    x = torch.randn(1000, 4, generator=torch.Generator().manual_seed(0))
+    known, new = x[:500], x[350:850]
+
+    def remembered(rows):
+        return wavy(rows) * torch.isin(rows[:, :1], known)
+
+    assert "also training rows" in ask(remembered, ([(rows, wavy(rows))] for rows in (known, new)))[1]
+    assert "renumber" in ask(wavy, ([Batch(rows, wavy(rows), ids=np.arange(500))] for rows in x.chunk(2)))[1]
+
+
 def test_a_small_component_that_is_not_read_withholds_learned(data):
     def both(x):
         return torch.stack([30 * x[:, 0] ** 2, x[:, 1] * x[:, 2]], 1)

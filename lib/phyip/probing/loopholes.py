@@ -224,12 +224,16 @@ def unread_component(passes: Passes, target: str, split: Split) -> str:
     return ""
 
 
-def near_copies(passes: Passes, target: str, split: Split, error: float) -> str:
-    """Whether most test rows repeat training rows or lie right beside them. `error` is the probe's 1 - R²."""
+def near_copies(passes: Passes, target: str, split: Split, error: float, control_error: float) -> str:
+    """Whether memory of the training rows could give the probe its lead. The errors are 1 - R²."""
     training, test = passes.surveys[passes.training], passes.surveys[split]
-    if np.isin(test.contents[1], training.contents[1]).mean() > 0.5:
-        return "but most test rows are also training rows: test on others"
-    vouched = training.has_ids and test.has_ids and not np.isin(test.keys, training.keys).any()
+    # A row that is answered from memory removes its share of the control's error. Half of the lead must not be that.
+    most = (1 - error / control_error) / 2
+    if np.isin(test.contents[1], training.contents[1]).mean() > most:
+        return "but many test rows are also training rows: test on others"
+    vouched = training.has_ids and test.has_ids
+    if vouched and np.isin(test.contents[0], training.keys).mean() > most:
+        return "but many test trajectories have the id of a training one: test on others, or renumber them"
     names = [
         name for name in training.inputs if name in test.inputs and len(training.shapes[name] | test.shapes[name]) == 1
     ]

@@ -93,7 +93,7 @@ class BeyondControls:
             answer, remark = "unclear", "but random draws vary so much that a lucky one could match it: raise draws"
         elif lacking:
             answer, remark = "unclear", f"but {' and '.join(lacking)} did not run: {_REMEDIES[lacking[0]]}"
-        elif loophole := _loophole(case):
+        elif loophole := _loophole(case, closest):
             answer, remark = "no" if loophole == LINEAR else "unclear", loophole
         else:
             answer, remark = "yes", f"clear of the {needed:.2g} needed"
@@ -131,14 +131,14 @@ class BeyondControls:
         return True
 
 
-def _loophole(case: Case) -> str:
+def _loophole(case: Case, closest: Result) -> str:
     """Why a lead over every control may still not count. It is looked for once."""
     passes, key = case.passes, (case.target, case.split)
     if key not in passes.loopholes:
         error = _error(case.probe)[0]
         raw = next(result for result in case.results if result.method == "raw_input")
         passes.loopholes[key] = (
-            near_copies(passes, *key, error)
+            near_copies(passes, *key, error, _error(closest)[0])
             or beyond_sight(passes, *key, _error(raw)[0] - error)
             or unread_component(passes, *key)
         )
