@@ -100,6 +100,20 @@ def test_one_recording_split_at_random_is_not_learned_until_ids_vouch_for_it():
     assert ask(wavy, vouched)[0] == "learned"
 
 
+def test_a_noisy_recording_is_found_out_by_a_look_up():
+    rng = np.random.default_rng(0)
+    smooth = gaussian_filter1d(rng.normal(size=(1200, 7)), 30, axis=0)
+    rows = torch.tensor(rng.permutation(smooth / smooth.std(0)))
+    x, y = rows[:, :6] + 0.15 * torch.tensor(rng.normal(size=(1200, 6))), rows[:, 6]
+
+    def remembered(new):
+        return y[:400, None][torch.cdist(new.double(), x[:400]).topk(3, largest=False).indices].mean(1)
+
+    assert (
+        "split at random" in ask(remembered, ([(x[part], y[part])] for part in (slice(400, 900), slice(900, None))))[1]
+    )
+
+
 @pytest.mark.parametrize("columns", [1, 2, 3])
 def test_independent_rows_are_no_near_copies_however_dense(data, columns):
     def law(x):

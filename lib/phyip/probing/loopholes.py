@@ -25,7 +25,10 @@ from phyip.probing.sources import beside, predicted
 
 LINEAR = "but what the probe reads is a linear function of the inputs"
 _GIVE_RAW = "give the features that matter as phyip.Batch(inputs, target, raw=...)"
-_GIVE_IDS = "test on other recordings or, if the rows are independent, give each its own id in phyip.Batch(ids=...)"
+_BESIDE = (
+    "but the test rows lie right beside training rows, as when one recording is split at random: test on other "
+    "recordings or, if the rows are independent, give each its own id in phyip.Batch(ids=...)"
+)
 
 # With this many trajectories for each of its features, a linear probe finds what is there.
 ROWS_A_FEATURE = 10
@@ -40,11 +43,13 @@ NONLINEAR_SHARE, LINEAR_SHARE = 0.2, 0.01
 SMALL_SHARE = 0.2
 
 # Near copies are sought among this many rows, on this many of their numbers.
-TRAINING_ROWS, TEST_ROWS, COLUMNS = 4096, 256, 64
+TRAINING_ROWS, TEST_ROWS, COLUMNS = 4096, 128, 64
 MOST_BATCHES = 128
 NEIGHBOURS = 16
 # On a curve, the 16th nearest row is this much further than the nearest for 92% of rows. On a surface it is for 32%.
 CURVE_RATIO, CURVE_SHARE = NEIGHBOURS ** (2 / 3), 0.65
+# Copying the nearest training row's target matches the probe if its error is within this multiple of the probe's.
+LOOK_UP_RATIO = 1.5
 
 
 def beyond_sight(passes: Passes, target: str, split: Split, lead: float) -> str:
@@ -253,20 +258,16 @@ def near_copies(passes: Passes, target: str, split: Split, error: float, control
 
     distances = _distances(new, known)
     nearest = distances.min(1)
-    on_curves = (
-        np.partition(distances, NEIGHBOURS - 1)[:, NEIGHBOURS - 1] > CURVE_RATIO * nearest
-    ).mean() > CURVE_SHARE
-    # Noise blurs a curve. Its rows are still far closer than unrelated ones, and a look-up matches the probe.
-    unrelated = _distances(np.random.default_rng(0).permuted(new, axis=0), known).min(1)
+    furthest = np.partition(distances, NEIGHBOURS - 1)[:, NEIGHBOURS - 1]
+    if (furthest > CURVE_RATIO * nearest).mean() > CURVE_SHARE:
+        return _BESIDE
+    # Noise blurs a curve. A look-up then still matches the probe, and the rows are far closer than unrelated ones.
     misses = new_targets - known_targets[distances.argmin(1)]
-    missed = np.nansum(misses**2)
-    spread = np.nansum((new_targets + 0 * misses - test.mean[passes.first.columns[target]]) ** 2)
-    looked_up = np.median(nearest) < np.median(unrelated) / 2 and missed < 1.5 * error * spread
-    if on_curves or looked_up:
-        return (
-            f"but the test rows lie right beside training rows, as when one recording is split at random: {_GIVE_IDS}"
-        )
-    return ""
+    deviations = np.where(np.isnan(misses), 0, new_targets - test.mean[passes.first.columns[target]])
+    if np.nansum(misses**2) >= LOOK_UP_RATIO * error * np.sum(deviations**2):
+        return ""
+    unrelated = _distances(np.random.default_rng(0).permuted(new, axis=0), known).min(1)
+    return _BESIDE if np.median(nearest) < np.median(unrelated) / 2 else ""
 
 
 def _rows(passes: Passes, split: Split, target: str, names: list[str], most: int) -> tuple[Array, Array]:
