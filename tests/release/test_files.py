@@ -124,7 +124,10 @@ def test_a_report_with_the_whole_ladder(tmp_path):
     assert list(report.answers().values()) == ["yes"] * 5
     assert "has 9.2 [4.2, 20.8] times the probe's error" in str(report)
     report.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(path.read_bytes())
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(path.read_bytes()) | {
+        "format": 3,
+        "summary": {},
+    }
 
 
 def test_a_score_in_a_result_keeps_its_replicates_and_limits():

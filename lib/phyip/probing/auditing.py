@@ -39,7 +39,7 @@ from phyip.probing.planning import (
 )
 from phyip.probing.questions.case import Case
 from phyip.probing.questions.controls import BeyondControls
-from phyip.probing.questions.obeyed import implied_values
+from phyip.probing.questions.watching import implied_values
 from phyip.probing.random_weights import NO_DRAWS, random_models, settle
 from phyip.probing.raw import NO_RAW_INPUT, RawInputs
 from phyip.probing.report import EVIDENCE, Report, Reports, ScalarProbe
@@ -56,7 +56,7 @@ _WHY_NOT = {
     "random_weights": NO_DRAWS,
 }
 
-RECORDED_OPTIONS = ("controls", "history", "seed", "alpha", "standardise", "margin")
+RECORDED_OPTIONS = ("controls", "history", "seed", "alpha", "standardise", "margin", "tolerance", "up_to_constant")
 FEWEST_TRAINING = 10
 FEWEST_TEST = 5
 
@@ -73,6 +73,7 @@ def audit(
     loss: OfOutput | None = None,
     implied: OfOutput | None = None,
     tolerance: float = 0.1,
+    up_to_constant: bool = False,
     forward: Forward = None,
     feature_axis: int | None = None,
     batch_axis: int = 0,
@@ -112,7 +113,9 @@ def audit(
         loss: With `intervene`, a function `(inputs, output)` that gives your task's loss for each row.
         implied: A function `(inputs, output)` that gives the target as the model's own output states it.
             With `predict`, its value at each time is the next value or the increment, as the probe's is.
-        tolerance: The most error in those values that counts as obeying, as a share of the target's spread.
+        tolerance: The most error with which the output follows a law, as a share of the law's size at a sample. Nine
+            in ten samples must be within it, and 99 in 100 within four times as much.
+        up_to_constant: Only differences of the target count, as with an energy, so the output may have another zero.
         forward: How to run the model, if not by calling it. See `capture`.
         feature_axis: The activation's axis of features. By default each layer's is taken from the types
             of the modules that produce it, and asked for if they do not tell.
@@ -162,6 +165,7 @@ def audit(
         reference=reference,
         implied=implied,
         tolerance=tolerance,
+        up_to_constant=up_to_constant,
         intervene=intervene,
         loss=loss,
     )
@@ -374,6 +378,7 @@ def _report(
     return Report(
         verdict=verdicts,
         explanation={split: questions.explanation(found) for split, found in rungs.items()},
+        summary={split: questions.summary(found) for split, found in rungs.items()},
         layer=choice.layer,
         scores=scores,
         draws=draws,

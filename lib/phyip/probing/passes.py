@@ -4,7 +4,7 @@ Each pass streams the batches once, and serves all the sources that it is given.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -95,6 +95,7 @@ class Passes:
         subsamples: For each split, the samples that are kept for the questions.
         results: For each target and test split, the scores of every method.
         truth: For each test split that is small enough and each target, its values in each batch.
+        shared: What one question has worked out, and others need too.
     """
 
     subject: Subject
@@ -110,19 +111,11 @@ class Passes:
     subsamples: dict[Split, Subsample] = field(default_factory=dict)
     results: dict[tuple[str, Split], list[Result]] = field(default_factory=lambda: defaultdict(list))
     truth: dict[Split, dict[str, list[Array]]] = field(default_factory=dict)
-    _jacobians: dict[str, dict[str, Array]] = field(default_factory=dict)
+    shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def read(self, split: Split, doing: str) -> Iterator[Samples]:
         """Each batch, laid out. `doing` labels the progress bar."""
         return (Samples(where, batch, self.first.layout) for where, batch in split.read(doing))
-
-    def sensitivity(self, method: str) -> dict[str, Array]:
-        """`Subject.sensitivity` on the training data, for the method `probe` or `reference`. It is estimated once."""
-        if method not in self._jacobians:
-            reference = self.options.reference
-            traced = self.subject if method == "probe" or reference is None else replace(self.subject, model=reference)
-            self._jacobians[method] = traced.sensitivity(self.read(self.training, "tracing"))
-        return self._jacobians[method]
 
     def fit(self, sources: list[Source], *, shuffled: Source | None = None, keep: Subsample | None = None) -> None:
         """Fit a probe for each target on every candidate of every source.

@@ -62,6 +62,7 @@ class Options:
     reference: nn.Module | None
     implied: OfOutput | None
     tolerance: float
+    up_to_constant: bool
     intervene: bool
     loss: OfOutput | None
 
@@ -168,7 +169,7 @@ def planned_bytes(passes: "Passes", raw_widths: list[list[int]], outputs: list[i
     forward = growth * (3 * sum(outputs) + 5 * max(outputs, default=0) + 40 * given)
     if options.intervene and outputs:
         # The output of every edit is held, also in float64, and so are a layer and its gradient.
-        forward += growth * (3 * (RANDOM_EDITS + 2) * outputs[-1] + 8 * max(outputs))
+        forward += growth * (3 * (RANDOM_EDITS + 3) * outputs[-1] + 8 * max(outputs))
     rows = max(seen.most_samples for seen in surveys)
     features = 8 * rows * (2 * sum(joined) + 3 * sum(raw) + 16 * components + 16)
 

@@ -1,6 +1,7 @@
 """What an audit returns: a `Report`, several side by side as `Reports`, and a report's file.
 
-The file is JSON. Format 2 adds the ladder, the predictions and the bootstrap replicates to format 1.
+The file is JSON. Format 2 adds the ladder, the predictions and the bootstrap replicates to format 1, and format 3
+adds the summary.
 """
 
 import base64
@@ -17,13 +18,14 @@ import pandas as pd
 from phyip.arrays import Array
 from phyip.errors import InputError, require_choice
 from phyip.estimate import Estimate
-from phyip.files import atomic, require_format
+from phyip.files import atomic, require_format, require_ours, user_path
 from phyip.probing.ridge import Probe
 from phyip.probing.scores import error_of
 
-REPORT_FORMAT = 2
+REPORT_FORMAT = 3
 TABLES = ("scores", "draws", "evidence", "loss")
 EVIDENCE = ["split", "question", "answer", "measure", "value", "low", "high", "threshold", "layer", "against", "reason"]
+PARTS = {"does": "What the model does", "hold": "What its layers hold"}
 TEXT_COLUMNS = ("split", "method", "layer", "kind", "chosen", "question", "answer", "measure", "against", "reason")
 
 
@@ -51,11 +53,12 @@ class Report:
         settings: The audit's options, and the numbers of trajectories.
         evidence: A row for each split and `question`, with its `answer`, the figure behind it (`measure`, `value`,
             `low`, `high`), the `threshold`, the `layer`, what came closest (`against`) and the `reason`.
-        law: For each split, `"target"`, a rival's name, or None if the model holds none or the audit cannot tell.
+        law: For each split, `"target"`, a rival's name, or None if the output follows none or the audit cannot tell.
         loss: If one was given, its value `before` an edit, and its change when the quantity is `erased` and under
             `random` edits.
         values: For each split, the arrays behind `targets` and `predicted`.
         replicates: For each split, the probe's R² followed by its bootstrap replicates.
+        summary: For each split, in plain words, what the model `does` and what its layers `hold`.
     """
 
     verdict: dict[str, str]
@@ -73,6 +76,7 @@ class Report:
     loss: pd.DataFrame = field(default_factory=pd.DataFrame)
     values: dict[str, dict[str, Array]] = field(default_factory=dict)
     replicates: dict[str, Array] = field(default_factory=dict)
+    summary: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def predictions(self) -> dict[str, Array]:
@@ -128,6 +132,9 @@ class Report:
             return heading
         return f"{heading} The law is the target." if law == "target" else f"{heading} The law is {law!r}."
 
+    def _plain_lines(self, split: str) -> list[str]:
+        return [f"{PARTS[part]}: {text}" for part, text in self.summary.get(split, {}).items()]
+
     def _table(self, split: str) -> pd.DataFrame:
         rows = self.scores_of(split).query("chosen")
         r2 = [f"{Estimate(*ends):z.3f}" for ends in rows[["r2", "r2_low", "r2_high"]].to_numpy()]
@@ -147,7 +154,8 @@ class Report:
             ladder = self.ladder(split)
             width = max([15, *(len(question) for question, _, _ in ladder)])
             rungs = [f"  {question:<{width}} {answer:<10}{reason}" for question, answer, reason in ladder]
-            parts.append("\n".join([self._heading(split), *rungs, self._table(split).to_string(index=False)]))
+            opening = [self._heading(split), *self._plain_lines(split)]
+            parts.append("\n".join([*opening, *rungs, self._table(split).to_string(index=False)]))
         return "\n\n".join([*parts, "\n".join(self.footnotes())]).rstrip()
 
     def _repr_html_(self) -> str:
@@ -157,7 +165,8 @@ class Report:
             for row in self.ladder(split):
                 question, answer, reason = map(escape, row)
                 rungs.append(f"<li>{question.replace('_', ' ')}: <strong>{answer}</strong>. {reason}</li>")
-            parts += [f"<p><strong>{escape(self._heading(split))}</strong></p><ol>{''.join(rungs)}</ol>"]
+            opening = [f"<strong>{escape(self._heading(split))}</strong>", *map(escape, self._plain_lines(split))]
+            parts += [f"<p>{'<br>'.join(opening)}</p><ol>{''.join(rungs)}</ol>"]
             parts += [f'<div class="phyip-table">{self._table(split).to_html(index=False, border=0)}</div>']
         return "".join(parts + [f"<p><small>{escape(note)}</small></p>" for note in self.footnotes()])
 
@@ -184,14 +193,14 @@ class Report:
         probe = {name: np.asarray(getattr(self.probe, name)).tolist() for name in ("weight", "bias", "alpha")}
         content["probe"] = probe | {"scalar": isinstance(self.probe, ScalarProbe)}
         text = json.dumps({"format": REPORT_FORMAT, **content}, indent=1, default=_packed)
-        with atomic(Path(path)) as scratch:
+        with atomic(require_ours(path, "a report", r'\{\s*"format": \d+,\s*"verdict"')) as scratch:
             scratch.write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a report that this or an earlier release saved."""
         try:
-            content = _read(Path(path))
+            content = _read(user_path(path))
             report = cls(**{part.name: content[part.name] for part in fields(cls)})
             report._repr_html_()  # reads every part, so a damaged one fails here
             return report
@@ -283,6 +292,8 @@ def _read(path: Path) -> dict[str, Any]:
     content: dict[str, Any] = json.loads(path.read_bytes())
     if content["format"] == 1:
         content = _from_format_1(content)
+    if content["format"] == 2:
+        content |= {"format": 3, "summary": {}}
     require_format(path, content["format"], REPORT_FORMAT)
     for name in TABLES:
         table = pd.DataFrame(content[name])

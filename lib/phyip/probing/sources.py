@@ -180,14 +180,16 @@ class Subsample:
             if values is not None:
                 self._columns[column].append(to_numpy(values)[self._picked])
 
-    def add(self, source: Source, rows: dict[str, Tensor]) -> None:
-        """Keep a model's features of the samples that `start` picked last."""
-        for layer, values in rows.items():
-            self._columns[source, layer].append(np.array(to_numpy(taken(values, self._picked))))
+    def add(self, source: Hashable, rows: Mapping[str, Tensor | Array]) -> None:
+        """Keep a model's features, or other named columns, of the samples that `start` picked last."""
+        for name, values in rows.items():
+            picked = taken(values, self._picked) if isinstance(values, Tensor) else values[self._picked]
+            self._columns[source, name].append(np.array(to_numpy(picked)))
 
     def __contains__(self, column: Hashable) -> bool:
-        """Whether every batch gave this column."""
-        return column in self._columns and len(self[column]) == len(self["keys"])
+        """Whether every batch gave this column, and at one width."""
+        widths = {part.shape[1:] for part in self._columns.get(column, ())}
+        return len(widths) == 1 and len(self[column]) == len(self["keys"])
 
     def __getitem__(self, column: Hashable) -> Array:
         parts = self._columns[column]

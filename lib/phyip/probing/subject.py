@@ -5,14 +5,12 @@ affects the output.
 """
 
 import copy
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -20,12 +18,11 @@ from phyip.arrays import Array
 from phyip.errors import InputError, listed
 from phyip.probing.axes import feature_axes, unknown_axis
 from phyip.probing.batches import Batch, MisfitError, Patched
-from phyip.probing.calling import Forward, call, is_graph, is_scripted, map_tensors, on_retry, tensors_in, uncompiled
+from phyip.probing.calling import Forward, call, is_graph, is_scripted, map_tensors, tensors_in, uncompiled
 from phyip.probing.capturing import (
     Calls,
     activations,
     editing,
-    editing_each,
     find_layers,
     module_of,
     recording,
@@ -36,23 +33,13 @@ from phyip.probing.layout import Layout, precise
 from phyip.probing.samples import Samples
 from phyip.training import seeded
 
-# Laws are compared on at most this many directions of a layer. A layer that is any wider counts as a hidden state.
-MOST_DIRECTIONS = 8
-# The Jacobian is estimated from the gradients of this many samples, or from this many backward passes.
-GRADIENTS = 512
-MOST_BACKWARD_PASSES = 16
+# An output that is as wide as a probed layer, and wider than this, counts as a hidden state.
+WIDEST_RESULT = 8
 
 
 def taken(values: Tensor, part: Array) -> Tensor:
     """The features where `part` is True, as (samples, width)."""
     return values.reshape(-1, values.shape[-1]) if part.all() else values[torch.tensor(part, device=values.device)]
-
-
-def _deviation(output: Tensor) -> Tensor:
-    """The standard deviation of each component on the last axis, by which outputs in different units are weighed."""
-    rows = output.reshape(-1, output.shape[-1] if output.ndim > 1 else 1).nan_to_num().double()
-    deviation = rows.std(0, correction=0)
-    return torch.where(deviation > 1e-6 * rows.abs().amax(0), deviation, rows.abs().amax(0).clamp(min=1)).to(output)
 
 
 class Saved(nn.Module):
@@ -100,7 +87,7 @@ class Subject:
         tensors = [torch.as_tensor(values) for _, values in tensors_in(output)]
         tensors = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors]
         tensors = [x for x in tensors if x.is_floating_point()]
-        hidden = {width - self.summed for width in self.widths.values() if width > MOST_DIRECTIONS}
+        hidden = {width - self.summed for width in self.widths.values() if width > WIDEST_RESULT}
         return [x for x in tensors if x.ndim < 2 or not hidden & {x.shape[1], x.shape[-1]}] or tensors[:1]
 
     def features(self, samples: Samples) -> dict[str, Tensor]:
@@ -113,59 +100,9 @@ class Subject:
         with seeded(0), recording(self.model, list(layers), "stack") as outputs:
             return call(self.model, samples.batch.inputs, self.forward), outputs
 
-    def run_shifted(self, samples: Samples, shifts: dict[str, Tensor], counts: dict[str, int]) -> Any:
-        """The output when each shift is added to the probed call of its layer, which runs `counts` times."""
-        done: Counter[str] = Counter()
-
-        def change(layer: str, output: Tensor) -> Tensor:
-            number = done[layer]
-            done[layer] += 1
-            if self.calls == "stack":
-                shift = shifts[layer][:, number] if number < counts[layer] else None
-            else:
-                shift = shifts[layer] if number == self.calls % counts[layer] else None
-            return output if shift is None else output + shift.to(output)
-
-        with on_retry(done.clear), editing_each(self.model, {layer: partial(change, layer) for layer in shifts}):
-            return self.run(samples)[0]
-
     def rows(self, samples: Samples, layer: str, output: Tensor) -> Tensor:
         """A layer's output as (kept samples, width). The map is affine, and passes gradients."""
         return taken(samples.features(layer, samples.layout.arrange(layer, output)), samples.kept)
-
-    def sensitivity(self, batches: Iterable[Samples]) -> dict[str, Array]:
-        """For each layer, Jᵀ J summed over samples, where J is the Jacobian of the output with respect to it.
-
-        It is estimated from the gradients of random sums of the outputs. A layer that no gradient reaches is left out.
-        """
-        grams: dict[str, Array] = {}
-        gradients = passes = 0
-        for samples in batches:
-            if not samples.kept.any():
-                continue
-            # The gradient with respect to a shift of 0 is that with respect to the layer.
-            outputs = self.run(samples, self.widths)[1]
-            zeros = {name: torch.zeros_like(select(name, outputs[name], self.calls)) for name in self.widths}
-            shifts = {name: x.requires_grad_() for name, x in zeros.items() if x.is_floating_point() or x.is_complex()}
-            with torch.enable_grad():
-                output = self.run_shifted(samples, shifts, {name: len(calls) for name, calls in outputs.items()})
-                results = [values for values in self.results(output) if values.requires_grad]
-            if not results:
-                break
-            for _ in range(2 if samples.kept.sum() < GRADIENTS else 1):
-                with seeded(passes):
-                    mixes = [torch.randn_like(values) / _deviation(values.detach()).squeeze() for values in results]
-                found = torch.autograd.grad(results, list(shifts.values()), mixes, retain_graph=True, allow_unused=True)
-                for name, gradient in zip(shifts, found, strict=True):
-                    if gradient is not None:
-                        rows = self.rows(samples, name, gradient) - self.rows(samples, name, zeros[name].detach())
-                        rows = precise(rows).nan_to_num(0, 0, 0)
-                        grams[name] = grams.get(name, 0) + (rows.T @ rows).numpy(force=True)
-                gradients += samples.kept.sum()
-                passes += 1
-            if gradients >= GRADIENTS or passes >= MOST_BACKWARD_PASSES:
-                break
-        return {name: gram for name, gram in grams.items() if np.trace(gram) > 0}
 
 
 def on_inputs_device(output: Any, samples: Samples) -> Any:

@@ -14,6 +14,14 @@ from phyip.probing.questions.obeyed import Obeyed
 from phyip.probing.questions.specific import Specific
 from phyip.probing.questions.used import Used
 
+_AS_WELL = {
+    "raw_input": "the raw input does",
+    "random_weights": "random weights do",
+    "persistence": "the previous value does",
+    "reference": "the reference does",
+    "decoys": "arbitrary functions of the input do",
+}
+
 
 class Question(Protocol):
     """A frozen dataclass whose fields are its thresholds."""
@@ -41,7 +49,7 @@ def climb(case: Case, asked: Sequence[Question]) -> dict[str, Rung]:
 
 
 def verdict(rungs: Mapping[str, Rung]) -> str:
-    """`absent`, `trivial`, `inconclusive` or `learned`. Only the first three questions enter it."""
+    """`absent`, `trivial`, `inconclusive` or `learned`. It is never `learned` if the output disobeys the law."""
     decodable, beyond = rungs["decodable"], rungs["beyond_controls"]
     if decodable.answer == "no":
         return "absent"
@@ -51,7 +59,36 @@ def verdict(rungs: Mapping[str, Rung]) -> str:
     if decodable.answer != "yes" or beyond.answer != "yes":
         return "inconclusive"
     specific = rungs["specific"].answer if "specific" in rungs else "not asked"
+    if "obeyed" in rungs and rungs["obeyed"].answer == "no":
+        return "trivial"
     return {"no": "trivial", "unclear": "inconclusive"}.get(specific, "learned")
+
+
+def summary(rungs: Mapping[str, Rung]) -> dict[str, str]:
+    """In plain words, what the model `does` and what its layers `hold`."""
+    specific, obeyed = rungs["specific"], rungs["obeyed"]
+    does = obeyed.plain or specific.plain or "Its output was not tested against the target. To test it, give implied."
+    if obeyed.answer == "yes" and specific.doubt:
+        does += f" {specific.doubt}"
+    use = {"yes": " The output depends on it.", "no": " The output does not depend on it."}
+    return {"does": does, "hold": _held(rungs) + use.get(rungs["used"].answer, "")}
+
+
+def _held(rungs: Mapping[str, Rung]) -> str:
+    decodable, beyond, specific = rungs["decodable"], rungs["beyond_controls"], rungs["specific"]
+    if verdict(rungs) == "absent":
+        return "A linear probe does not find the target in them."
+    reads = f"A probe reads the target from layer {decodable.layer!r} at R² {decodable.figure.value:.3f}"
+    if beyond.answer == "no":
+        return f"{reads}. That shows nothing, since {_AS_WELL.get(beyond.against, 'a control does')} about as well."
+    if decodable.answer != "yes" or beyond.answer != "yes":
+        return f"{reads}. Whether training is the cause is not settled."
+    reads += ", better than any control."
+    if specific.answer in ("yes", "not asked") and rungs["obeyed"].answer != "no":
+        return reads
+    if specific.measure != "error" and specific.against in _AS_WELL:
+        return f"{reads} But {_AS_WELL[specific.against]} nearly as well."
+    return f"{reads} A layer that holds another law near it would do that too."
 
 
 def explanation(rungs: Mapping[str, Rung]) -> str:

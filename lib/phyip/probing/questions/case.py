@@ -1,8 +1,8 @@
 """What a question is given, a `Case`, and what it gives back, a `Rung`."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from phyip.probing.sources import Source
 BySplit = Mapping[Split, Array]
 
 NO_FIGURE = Estimate(np.nan, np.nan, np.nan)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Rung:
         law: The law that the model holds: `"target"` or a rival's name.
         loss: The user's loss, and its changes under edits.
         scores: Further rows for `Report.scores`, by method.
+        plain: What this shows of the model's behaviour, in plain words for a report's first lines.
+        doubt: Why the output was given no law, likewise.
     """
 
     answer: str
@@ -52,6 +56,8 @@ class Rung:
     law: str | None = None
     loss: Mapping[str, Estimate] = field(default_factory=dict)
     scores: Mapping[str, Scores] = field(default_factory=dict)
+    plain: str = ""
+    doubt: str = ""
 
     def adding(self, sentence: str) -> Self:
         """This rung with one more sentence in its reason."""
@@ -63,6 +69,11 @@ def above(figure: Estimate, threshold: float) -> str:
     if figure.low > threshold:
         return "yes"
     return "no" if figure.high < threshold else "unclear"
+
+
+def called(law: str) -> str:
+    """A law's name in a sentence."""
+    return "the target" if law == "target" else repr(law)
 
 
 def times(ratio: Estimate) -> str:
@@ -90,12 +101,10 @@ class Probed:
 
     Attributes:
         held_out_error: 1 - R² on held-out training trajectories. Choices are made by this.
-        predictions: In both splits.
         error: 1 - R² on the test split, followed by its bootstrap replicates.
     """
 
     held_out_error: float
-    predictions: BySplit
     error: Array
 
 
@@ -146,6 +155,12 @@ class Case:
         assert values is not None
         return values
 
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, worked out once for all the questions and cases of the audit."""
+        if key not in self.passes.shared:
+            self.passes.shared[key] = make()
+        return cast(T, self.passes.shared[key])
+
     def column(self, name: Hashable, part: slice = slice(None)) -> BySplit | None:
         """A column of the subsamples, such as `(source, layer)`. None if one of the two lacks it."""
         subsamples = {split: self.passes.subsamples[split] for split in (self.passes.training, self.split)}
@@ -166,13 +181,11 @@ class Case:
         fits = tune(parts, groups, "auto", True)
 
         weights = testing["weights"]
-        predictions = {}
         squares = []
         for name, law in laws.items():
-            predictions[name] = {split: fits[name].probe.predict(x) for split, x in rows.items()}
-            for guess in (predictions[name][test], np.average(law[test], 0, weights)):
+            for guess in (fits[name].probe.predict(rows[test]), np.average(law[test], 0, weights)):
                 squares.append(weights * ((law[test] - guess) ** 2).sum(1))
         sums = resampled_sums(testing["keys"], np.column_stack(squares), self.options.seed)
         missed, variance = sums[::2], sums[1::2]
         errors = missed / np.where(variance > 0, variance, np.inf)
-        return {name: Probed(fits[name].error, predictions[name], errors[at]) for at, name in enumerate(laws)}
+        return {name: Probed(fits[name].error, errors[at]) for at, name in enumerate(laws)}

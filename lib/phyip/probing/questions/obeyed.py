@@ -1,60 +1,52 @@
-"""The fifth question: does the model's own output state the law? No probe is fitted."""
+"""The fifth question: does the model's own output state the law, in the target's units?"""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
-
-from phyip.arrays import Array
-from phyip.estimate import Estimate
-from phyip.probing.planning import OfOutput
-from phyip.probing.questions.case import Case, Rung, above
-from phyip.probing.samples import Samples
-from phyip.probing.scores import Tally
-from phyip.probing.sources import rival_values
-from phyip.probing.subject import Subject, on_inputs_device
+from phyip.estimate import percent
+from phyip.probing.questions.case import Case, Rung
+from phyip.probing.questions.reading import reading_of, watched
 
 
 @dataclass(frozen=True)
 class Obeyed:
-    """Are the values that the output implies close to the target, and closer to it than to any rival?
+    """Are the values that the output implies close to the target, and neither at a rival nor surely on the way to one?
 
     Attributes:
-        tolerance: The most root mean square error that counts, as a share of the target's standard deviation.
+        tolerance: The most error that counts, as a share of the law's size at each sample.
     """
 
     name: ClassVar[str] = "obeyed"
     tolerance: float = 0.1
 
     def ask(self, case: Case) -> Rung:
-        """Score the implied values as a prediction of the target, and of each rival."""
-        options = case.options
-        if not options.implied:
+        """Hold the implied values against the labels. A miss counts as a no only if it is more than their noise."""
+        reading = reading_of(case) if case.options.implied else None
+        if reading is None:
             return Rung("not asked", "Give implied.")
-        tallies: dict[str, Tally] = defaultdict(Tally)
-        for samples in case.passes.read(case.split, "asking the output of"):
-            target, weights = samples.labels()
-            values = implied_values(case.passes.subject, options.implied, samples)
-            laws = {"target": target, **rival_values(options.rivals, samples)}
-            for name, law in laws.items():
-                tallies[name].add(values, law, samples.each(samples.keys), weights)
-        own = tallies.pop("target").scores(options.seed)
-
-        error = Estimate.from_samples(np.sqrt(np.maximum(1 - own.samples["r2"], 0)))
-        answer = {"yes": "no", "no": "yes", "unclear": "unclear"}[above(error, self.tolerance)]
-        reason = f"The output implies the target with an error of {error:.1%} of its spread, "
-        reason += f"against {self.tolerance:.0%} allowed."
-        rung = Rung(answer, reason, "error", error, self.tolerance, scores={"implied": own})
-        further = {name: tally.scores(options.seed).minus(own, "rmse") for name, tally in tallies.items()}
-        nearest = min(further, key=lambda name: further[name].value, default="")
-        if nearest and further[nearest].high < 0:
-            return replace(rung.adding(f"It is closer to {nearest!r}."), answer="no", against=nearest)
-        return rung
-
-
-def implied_values(subject: Subject, implied: OfOutput, samples: Samples) -> Array:
-    """The target as the model's output states it, for the kept samples."""
-    output, _ = subject.run(samples)
-    values = implied(samples.copied_inputs(), on_inputs_device(output, samples))
-    return samples.like_target("implied", values, forecast=True)
+        error, beyond_noise, nearest = reading.raw, reading.errors["target"], reading.nearest
+        units, scores = reading.statement.units, watched(case).implied
+        reason = f"The output implies the target with an error of {error:.1%}{units}, "
+        reason += f"against {percent(self.tolerance)} allowed."
+        rung = Rung("yes", reason, "error", error, self.tolerance, scores={"implied": scores} if scores else {})
+        if nearest != "target" and 2 * reading.errors[nearest].high < beyond_noise.low:
+            rung = rung.adding(f"It is closer to {nearest!r}.")
+            plain = f"It follows {nearest!r} to {percent(reading.errors[nearest].value)}, and the target to"
+            return replace(rung, answer="no", against=nearest, plain=f"{plain} {percent(error.value)}.")
+        if reading.objection and reading.refuted:
+            plain = f"Its output is off the target by {percent(error.value)}{units}. {reading.objection[1]}"
+            return replace(rung.adding(reading.objection[1]), answer="no", plain=plain)
+        if error.high < self.tolerance:
+            return replace(rung, plain=f"It obeys the target to {percent(error.value)}{units}.")
+        if beyond_noise.low > self.tolerance:
+            plain = f"It does not obey the target: its output is off by {percent(error.value)}{units}."
+            miss = reading.statement.values - watched(case).rows["target"]
+            if (abs(miss.mean(0)) > 2 * miss.std(0)).any():
+                rung = rung.adding("Most of that is a constant. If only differences count, give up_to_constant=True.")
+            return replace(rung, answer="no", plain=plain)
+        if error.low > self.tolerance:
+            doubt = "Much of that may be noise on the labels: give exact ones, or raise tolerance."
+        else:
+            doubt = "More test trajectories would tell whether that is within the tolerance."
+        plain = f"Its output is off the target by {percent(error.value)}{units}. {doubt}"
+        return replace(rung.adding(doubt), answer="unclear", plain=plain)

@@ -1,4 +1,9 @@
-"""The third question: which of several laws does the model hold?"""
+"""The third question: is it this law that the model holds, and not a neighbour?
+
+The model's own output has the last word, and only it can name a law. A wide layer can be recombined into any neighbour
+of its law, so a probe on one could never answer "none of these". Where the output has nothing to do with the target,
+the layers can still show that training singled the target out: against a reference, or against decoys.
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -6,183 +11,172 @@ from typing import ClassVar
 import numpy as np
 
 from phyip.arrays import Array
-from phyip.estimate import Estimate
-from phyip.probing.questions.case import Case, Rung, floored, times
-from phyip.probing.questions.comparison import Comparison
-from phyip.probing.scores import LEAST_ERROR
+from phyip.estimate import Estimate, percent
+from phyip.probing.questions.case import BySplit, Case, Probed, Rung, above, standardised, times
+from phyip.probing.questions.reading import Reading, reading_of
+from phyip.probing.scores import LEAST_ERROR, error_of
 from phyip.probing.sources import Source
+
+DECOYS = 48
 
 
 @dataclass(frozen=True)
 class Specific:
-    """Does the model hold the target, and not a rival law or what a reference model holds too?
-
-    The thresholds were settled on the development families of `phyip.calibration`.
+    """Does the output follow the target, and neither a rival nor a law between them?
 
     Attributes:
-        lead: The ratio of misfits that parts two laws on the directions that the output reads.
-        wide_lead: The same on a whole layer, where it must hold beyond the laws' unequal difficulty too.
-        read_below: The most misfit at which the output counts as reading something like a law.
-        distortion: The share of a law that a distortion may explain.
-        by_terms: How many times a few simple terms may lower the misfit.
-        by_layer: How many times the whole layer may lower it.
-        gap: The next law's misfit must be this many times the share that a distortion explains.
-        decoy_lead: A quantity that the output does not read needs this many times the best decoy's gain.
-        strong_gain: The gain at which it needs no such lead.
+        alone: With no rivals, the share of the tolerance within which the output must follow the target.
+        reference_lead: How many times the model's squared error a reference must have.
         reference_margin: A lead in R² over the reference that counts whatever the ratio.
+        decoy_lead: A quantity that the output does not state needs this many times the best decoy's gain.
+        strong_gain: The gain at which it needs no such lead.
     """
 
     name: ClassVar[str] = "specific"
-    lead: float = 2.0
-    wide_lead: float = 10.0
-    read_below: float = 0.75
-    distortion: float = 0.008
-    by_terms: float = 2.2
-    by_layer: float = 1.25
-    gap: float = 5.0
+    alone: float = 0.7
+    reference_lead: float = 10.0
+    reference_margin: float = 0.25
     decoy_lead: float = 1.25
     strong_gain: float = 30.0
-    reference_margin: float = 0.25
 
     def ask(self, case: Case) -> Rung:
-        """Compare the target with its rivals and with the reference.
-
-        With neither, only automatic rivals can object, and only if the first two answers were `yes`.
-        """
+        """With neither rivals nor a reference, the answer is never yes. The output or the decoys may still object."""
+        options = case.options
         unasked = Rung("not asked", "Give rivals or a reference.")
-        beyond = case.rungs["beyond_controls"]
-        learned = case.rungs["decodable"].answer == beyond.answer == "yes"
         reference = next((source for source in case.passes.sources if source.method == "reference"), None)
-        if not (case.options.rivals or reference or learned):
+        asked = options.rivals or reference
+        if not (asked or options.implied or (options.needs_subsample and case.rungs["decodable"].answer != "no")):
             return unasked
-        laws = Comparison(case, self.read_below)
-        by_rivals = self._among_rivals(laws) if case.options.rivals else None
-        if reference is None:
-            return by_rivals or self._against_distortions(laws) or self._against_decoys(laws, beyond) or unasked
+        reading = reading_of(case)
+        learned = case.rungs["decodable"].answer == case.rungs["beyond_controls"].answer == "yes"
+        if reading:
+            rung = self.by_output(case, reading)
+            if reference and rung.answer == "yes":
+                return self._beside_reference(rung, self._against_reference(case, reference, reading))
+            return rung if asked or (learned and rung.answer != "yes") else replace(unasked, plain=rung.plain)
+        if options.rivals:
+            reason = "The output does not state the target, and a layer alone fits any law near its own. Give implied."
+            rung = Rung("unclear", reason)
+            return self._beside_reference(rung, self._against_reference(case, reference, None)) if reference else rung
+        if reference:
+            return self._against_reference(case, reference, None)
+        return (self._against_decoys(case) if learned else None) or unasked
 
-        by_reference = self._against_reference(laws, reference)
-        if by_rivals is None:
-            if by_reference.answer != "yes":
-                return by_reference
-            return self._against_distortions(laws) or replace(by_reference, law="target")
-        weaker = min(by_rivals, by_reference, key=lambda rung: ("no", "unclear", "yes").index(rung.answer))
-        law = None if by_rivals.law == "target" and weaker.answer != "yes" else by_rivals.law
-        return replace(weaker, reason=f"{by_rivals.reason} {by_reference.reason}", law=law)
-
-    def _among_rivals(self, laws: Comparison) -> Rung:
-        """Name a law on the directions that the output reads or, failing that, on whole layers."""
-        layer, read = laws.directions or ("", {})
-        count = read[laws.case.split].shape[1] if read else 0
-        where = f"On the directions of {layer!r} that the output reads"
-
-        # Linear terms leave nothing beyond the raw input, so they show only where the output is the law itself.
-        outright = None
-        errors: dict[str, Array] = {}
-        if count == laws.components:
-            errors = {law: floored(found.error) for law, found in laws.case.read([read], laws.laws).items()}
-            best, second, lead = laws.lead(errors, False)
-            if errors[best][0] < self.distortion / self.gap:
-                outright = _decided(best, second, lead, self.wide_lead, layer, where)
-                if laws.linear(best):
-                    return outright
-
-        wide = count > 2 * laws.components
-        if not any(map(laws.is_read, laws.laws)) or (wide and not laws.difficulty):
-            return self._on_whole_layers(laws)
-        if wide:
-            where += " and allowing for difficulty"
-        misfits = {law: np.minimum(laws.misfit(law, found), 1) for law, found in laws.read.items()}
-        best, second, lead = laws.lead(misfits, wide)
-        rung = _decided(best, second, lead, self.lead, layer, where)
-        if not rung.law:
-            return outright if outright and outright.law else rung
-        share, another_law = self._distorted(laws, best)
-        if another_law or self.gap * share.value > misfits[second][0]:
-            doubt = f"But a distortion of it fits better, by {share:.1%} of it, so the model may hold none of them."
-            return replace(rung.adding(doubt), answer="unclear" if best == "target" else "no", law=None)
-        if errors and errors[best][0] < 2 * misfits[best][0] + self.distortion:
-            return rung
-        return rung.adding("Terms that are linear in the input cannot be seen here. Only the fifth rung tests them.")
-
-    def _on_whole_layers(self, laws: Comparison) -> Rung:
-        if not laws.difficulty:
-            reason = (
-                "The output reads none of the laws from these layers, and whole layers need the random-weights control."
+    def by_output(self, case: Case, reading: Reading) -> Rung:
+        """Which law the output follows. A miss is a no only if `implied` says that the output means the target."""
+        options = case.options
+        needed = options.tolerance * (1 if options.rivals else self.alone)
+        error = reading.errors[reading.nearest]
+        against = min(options.rivals, key=lambda name: reading.errors[name].value, default="")
+        rung = Rung("unclear", reading.sentence, "error", error, needed, "", against, plain=reading.sentence)
+        if reading.law and error.high < needed:
+            return replace(rung, answer="yes" if reading.law == "target" else "no", law=reading.law)
+        if above(error, options.tolerance) == "yes" and options.implied:
+            answer, remark = (
+                "no",
+                f"That is over the {percent(options.tolerance)} allowed. If the model is only rough, raise tolerance.",
             )
-            return Rung("unclear", reason)
-        whole = laws.whole([laws.case.model])
-        best, second, lead = laws.lead({law: laws.misfit(law, found) for law, (_, found) in whole.items()}, True)
-        return _decided(best, second, lead, self.wide_lead, whole[best][0], "On a whole layer, allowing for difficulty")
-
-    def _against_reference(self, laws: Comparison, reference: Source) -> Rung:
-        theirs = laws.directions_of(reference)
-        if laws.directions and theirs and laws.is_read("target"):
-            layer = laws.directions[0]
-            own = laws.read["target"]
-            other = laws.probed(theirs[1])["target"]
-            needed = self.lead**2
-            where = "On what its output reads"
+        elif above(error, options.tolerance) == "yes":
+            answer = "unclear"
+            remark = (
+                "The model may be rough, or hold another law, or one of which the target is a part. To settle it, make "
+                "the whole law the target and give implied."
+            )
+        elif reading.objection:
+            answer, remark = reading.objection
+        elif options.rivals:
+            answer, remark = "unclear", "More test trajectories would tell whether that is within the tolerance."
         else:
-            layer, own = laws.whole([laws.case.model])["target"]
-            _, other = laws.whole([reference])["target"]
-            needed = self.wide_lead
+            answer, remark = "unclear", "A neighbouring law could be as close. Give rivals."
+        return replace(rung.adding(remark), answer=answer, plain=f"{rung.plain} {remark}", doubt=remark)
+
+    def _beside_reference(self, rung: Rung, by_reference: Rung) -> Rung:
+        """The weaker of two answers, with both reasons."""
+        weaker = min(by_reference, rung, key=lambda each: ("no", "unclear", "yes").index(each.answer))
+        law = rung.law if weaker.answer == "yes" else None
+        return replace(
+            weaker, reason=f"{rung.reason} {by_reference.reason}", law=law, plain=rung.plain, doubt=rung.doubt
+        )
+
+    def _against_reference(self, case: Case, reference: Source, reading: Reading | None) -> Rung:
+        """Whether the reference does much worse: in its output if that states the target, or on its best layer."""
+        if reading and reading.theirs:
+            ratio = Estimate.from_samples((reading.theirs / reading.raw).samples ** 2)  # type: ignore[operator]
+            layer, needed, where = "", self.reference_lead, "In its output"
+        else:
+            (layer, own), (_, other) = _best_layer(case, case.model), _best_layer(case, reference)
+            error = np.clip(other.error, LEAST_ERROR, 1)
+            ratio = Estimate.from_samples(error / np.clip(own.error, LEAST_ERROR, 1))
+            needed = float(error[0] / max(error[0] - self.reference_margin, error[0] / self.reference_lead))
             where = "On its best layer"
-        error = np.clip(other.error, LEAST_ERROR, 1)
-        ratio = Estimate.from_samples(error / np.clip(own.error, LEAST_ERROR, 1))
-        needed = float(error[0] / max(error[0] - self.reference_margin, error[0] / needed))
-        reason = f"{where}, the reference has {times(ratio)} times the model's error"
+        reason = f"{where}, the reference has {times(ratio)} times the model's squared error"
         if ratio.low > needed:
             return Rung("yes", f"{reason}.", "lead", ratio, needed, layer, "reference")
         answer = "no" if ratio.high < np.sqrt(needed) else "unclear"
         return Rung(answer, f"{reason}, and {needed:.2g} is needed.", "lead", ratio, needed, layer, "reference")
 
-    def _against_distortions(self, laws: Comparison) -> Rung | None:
-        """An objection, if the output reads a neighbour of the target."""
-        if not (laws.directions and laws.is_read("target")):
-            return None
-        share, another_law = self._distorted(laws, "target")
-        if not another_law:
-            return None
-        reason = (
-            f"The output reads something near the target: a distortion of it fits better, by {share:.1%} of it. "
-            "The model may hold a neighbouring law, or a law of which the target is one term."
-        )
-        return Rung("unclear", reason, "distortion", share, self.distortion, laws.directions[0], "distortions")
+    def _against_decoys(self, case: Case) -> Rung | None:
+        """An objection, if smooth functions that the model had no reason to compute gain about as much as the target.
 
-    def _against_decoys(self, laws: Comparison, beyond: Rung) -> Rung | None:
-        """An objection, if the output does not read the target and arbitrary functions gain about as much."""
-        if laws.is_read("target") or beyond.figure.value > self.strong_gain:
-            return None
-        best = laws.best_decoy_gain()
+        Training improves a layer for nearly any of them, so a quantity that it was trained towards should gain more.
+        """
+        beyond = case.rungs["beyond_controls"]
+        best = None if beyond.figure.value > self.strong_gain else _best_decoy_gain(case)
         if best is None or beyond.figure.value > self.decoy_lead * best:
             return None
         reason = (
-            f"The output does not read the target linearly, and arbitrary smooth functions of the input gain up to "
-            f"{best:.1f} times in this layer. Training on something else may have done this: give a reference."
+            f"The output does not state the target, and arbitrary smooth functions of the input gain up to {best:.1f} "
+            "times in this layer. Training on something else may have done this: give a reference."
         )
         needed = min(self.decoy_lead * best, self.strong_gain)
         return Rung("unclear", reason, "gain", beyond.figure, needed, beyond.layer, "decoys")
 
-    def _distorted(self, laws: Comparison, law: str) -> tuple[Estimate, bool]:
-        """The share of the law that a distortion explains, and whether that marks another law.
 
-        It does if it is large and is much of the miss, as a network's own roughness is not.
-        """
-        by_terms, by_layer = laws.distorted(law)
-        best = min(by_terms, by_layer, key=lambda probed: probed.held_out_error)
-        share = Estimate.from_samples(laws.misfit(law, laws.read[law]) - laws.misfit(law, best), (0, 1))
-        miss = laws.read[law].error[0]
-        systematic = miss > self.by_terms * by_terms.error[0] or miss > self.by_layer * by_layer.error[0]
-        return share, bool(systematic and share.value > self.distortion)
+def _context(case: Case) -> BySplit:
+    """The raw input that every probe here reads too."""
+    context = case.column("context", case.passes.context.columns.get(case.target, slice(0)))
+    return context or {split: values[:, :0] for split, values in case.truth.items()}
 
 
-def _decided(best: str, second: str, lead: Estimate, needed: float, layer: str, where: str) -> Rung:
-    """The rung that names the best law, if its whole lead over the second is above `needed`."""
-    names = {law: "the target" if law == "target" else repr(law) for law in (best, second)}
-    reason = f"{where}, {names[second]} has {times(lead)} times the misfit of {names[best]}"
-    rival = second if best == "target" else best
-    if lead.low > needed:
-        return Rung("yes" if best == "target" else "no", f"{reason}.", "lead", lead, needed, layer, rival, law=best)
-    return Rung(
-        "unclear", f"{reason}, and {needed:g} is needed to tell them apart.", "lead", lead, needed, layer, rival
-    )
+def _best_layer(case: Case, source: Source) -> tuple[str, Probed]:
+    """The layer of a model that reads the target best, with its probe."""
+    found = {}
+    for layer in source.widths:
+        if rows := case.column((source, layer)):
+            found[layer] = case.read([rows, _context(case)], {"target": case.truth})["target"]
+    return min(found.items(), key=lambda pair: pair[1].held_out_error)
+
+
+def _best_decoy_gain(case: Case) -> float | None:
+    """The most that any decoy gains over random weights, at the layers that read the target best."""
+    context = _context(case)
+    models = [source for source in case.passes.sources if source.method != "reference"]
+    own, *draws = (case.column((source, source.strongest(case.target).layer)) for source in models)
+    if not (own and any(draws) and context[case.split].shape[1]):
+        return None
+    decoys = _decoys(own, context, case.options.seed)
+    errors = []
+    for rows in filter(None, [own, *draws]):
+        probes = case.read([rows, context], decoys)
+        errors.append([error_of(1 - probed.error[0]) for probed in probes.values()])
+    return float((np.min(errors[1:], 0) / errors[0]).max())
+
+
+def _decoys(layer: BySplit, context: BySplit, seed: int) -> dict[str, BySplit]:
+    """Sines of one input, half of them times another. The inputs are drawn by how much the layer follows them."""
+    rng = np.random.default_rng(seed)
+    training = next(iter(context))
+    x = standardised(context)
+    slopes = np.linalg.lstsq(x[training], standardised(layer)[training], rcond=1e-6)[0]
+    weight = (slopes**2).sum(1) + 1e-12
+    pairs = rng.choice(len(weight), (DECOYS, 2), p=weight / weight.sum())
+    rates = rng.uniform(0.5, 1.5, DECOYS)
+    phases = rng.uniform(0, 2 * np.pi, DECOYS)
+
+    def decoy(at: int, inputs: Array) -> Array:
+        first, second = np.split(inputs[:, pairs[at]], 2, axis=1)
+        if at % 2:
+            return np.sin(rates[at] * first + phases[at])
+        return np.sin(rates[at] * first / 2 + phases[at]) * second
+
+    return {str(at): {split: decoy(at, inputs) for split, inputs in x.items()} for at in range(DECOYS)}

@@ -1,227 +1,237 @@
-"""The fourth question: does the output change when the quantity is erased from the layer?"""
+"""The fourth question: does the output depend on the quantity itself, and not on something that goes with it?
 
-from dataclasses import dataclass
+Erasing the quantity from a layer also moves whatever is correlated with it there, so an edit alone can only say no. A
+yes needs the correlate ruled out from outside: the output follows the target itself, or the target is an input and
+changing that alone moves the output.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from phyip.arrays import Array, spread, to_numpy
-from phyip.errors import InputError
+from phyip.arrays import Array
 from phyip.estimate import Estimate
+from phyip.probing.calling import map_tensors, tensors_in
 from phyip.probing.capturing import select
-from phyip.probing.layout import precise
-from phyip.probing.planning import RANDOM_EDITS, OfOutput
-from phyip.probing.questions.case import Case, Rung, above, floored, times
-from phyip.probing.ridge import Probe
+from phyip.probing.planning import RANDOM_EDITS
+from phyip.probing.questions.case import Case, Rung, above, times
+from phyip.probing.questions.erasure import Erasure, loss_by_row, squared_changes
+from phyip.probing.questions.reading import reading_of, watched
+from phyip.probing.questions.specific import Specific
+from phyip.probing.questions.watching import WATCHED_ROWS, inputs_of
 from phyip.probing.samples import Samples
 from phyip.probing.scores import resampled_sums, resampling
 from phyip.probing.sources import predicted
-from phyip.probing.subject import Subject, on_inputs_device
 
-ROUNDING_SHARE = 1e-10  # of the output's variance, below which a change is rounding
+ROUNDING = 1e-12  # of a squared size, below which a squared change is rounding
+MOST_CHANNELS = 16  # of the input, beyond which none is changed
 
 
 @dataclass(frozen=True)
 class Used:
-    """Does erasing the quantity change the output more than random edits of the same size do?
+    """Does erasing the quantity change the output, and is no correlate the cause?
+
+    Changes are squared, and are shares of what the whole layer adds to each component of the output. So neither the
+    output's units nor the part of a forecast that repeats the input matter.
 
     Attributes:
-        effect: How many times a random edit's squared change counts as use.
-        least_share: The share of the output's variance below which a change is too small to call use by its size.
+        effect: How many times a random edit's change counts as use.
+        least_share: A change below this share is too small to call use by its size.
         chance: An ignored quantity has a squared correlation near 1 / n with the output, over n training trajectories.
-            A change below `chance` / n of the output's variance is put down to that.
-        aside_ratio: The quantity lies in a side branch if the error grows this many times without the ignored units,
-        aside_error: and grows to at least this.
+            A share below `chance` / n is put down to that.
+        ignored: An input is ignored if it moves the output by less than this share of what erasure predicts.
     """
 
     name: ClassVar[str] = "used"
     effect: float = 2.0
     least_share: float = 0.01
     chance: float = 8.0
-    aside_ratio: float = 3.0
-    aside_error: float = 0.005
+    ignored: float = 0.02
 
     def ask(self, case: Case) -> Rung:
-        """Erase the quantity from the chosen layer on the test split."""
+        """Erase the quantity from the chosen layer on the test split, and then look for a correlate."""
         if not case.options.intervene:
             return Rung("not asked", "Give intervene=True.")
         if case.rungs["decodable"].answer == "no":
             return Rung("unclear", "The probe reads nothing that could be erased.")
         layer = case.probe.layer
-        rung = self._erased(case, layer)
-        # Erasure also moves whatever goes with the quantity, so it cannot see that a side branch is what holds it.
-        ratio = None if rung.answer == "no" else self._carried_aside(case, layer)
-        if ratio is None:
-            return rung
-        reason = f"Units of {layer!r} that the output ignores hold it: the rest have {times(ratio)} times the error."
-        return Rung("no", reason, "error without ignored units", ratio, self.aside_ratio, layer, loss=rung.loss)
-
-    def _erased(self, case: Case, layer: str) -> Rung:
-        seed = case.options.seed
         training = case.passes.subsamples[case.passes.training]
-        rows = training[case.model, layer].astype(float)
-        totals = _changes(case, Erasure(layer, case.model.plain[case.target].probe, rows, training["weights"], seed))
-        if totals is None:
+        probe = case.model.plain[case.target].probe
+        erasure = Erasure(
+            layer, probe, training[case.model, layer].astype(float), training["weights"], case.options.seed
+        )
+        changes = _changes(case, erasure)
+        if changes is None:
             reason = "The model returns no real numbers of a steady shape, so no change can be measured. Set forward."
             return Rung("unclear", reason, layer=layer)
-        before, after, after_random, count, variation, erased = totals[:6]
+        rung = self._erased(case, changes, len(set(training["keys"])))
+        return rung if rung.answer == "no" else self._without_correlate(case, rung, changes)
+
+    def _erased(self, case: Case, changes: "Changes", trajectories: int) -> Rung:
+        """Whether erasure changes the output more than random edits do, and more than chance covariance would."""
+        layer = case.probe.layer
         # The random edits are resampled along with the trajectories.
-        random = (resampling(RANDOM_EDITS, seed) * totals[6:].T).mean(1)
-        least = ROUNDING_SHARE * variation + np.finfo(float).tiny
-        effect = Estimate.from_samples((erased + least) / (random + least))
-        share = erased[0] / (variation[0] + least[0])
+        random = (resampling(RANDOM_EDITS, case.options.seed) * changes.random.T).mean(1)
+        effect = Estimate.from_samples((changes.erased + ROUNDING) / (random + ROUNDING))
+        share = changes.erased[0]
 
         answer = above(effect, self.effect)
         reason = f"Erasing it from {layer!r} changes the output {times(effect)} times as much as random edits do."
-        if share < ROUNDING_SHARE:
+        if share < ROUNDING:
             answer = "no"
             reason = f"Erasing it from {layer!r} leaves the output as it was."
-        elif share < min(self.least_share, self.chance / len(set(training["keys"]))):
+        elif share < min(self.least_share, self.chance / trajectories):
             answer = "no"
-            reason += f" That is {share:.1e} of its variance, which chance covariance explains."
-        elif answer == "no" and share > self.least_share and effect.high > 1 / self.effect:
+            reason += f" That is {share:.1e} of what the layer adds to it, which chance covariance explains."
+        elif answer == "no" and share > self.least_share:
             answer = "unclear"
-            reason += " Any edit of that size matters here."
-        loss = {}
-        if case.options.loss:
-            sums = {"before": before, "erased": after - before, "random": after_random - before}
-            loss = {name: Estimate.from_samples(values / count) for name, values in sums.items()}
-            reason += f" The loss, {loss['before'].value:.3g}, changes by {loss['erased']:+.3g}."
-        return Rung(answer, reason, "effect", effect, self.effect, layer, "random edits", loss=loss)
+            reason += " Any edit of that size matters here, so probe a later layer."
+        if changes.loss:
+            reason += f" The loss, {changes.loss['before'].value:.3g}, changes by {changes.loss['erased']:+.3g}."
+        return Rung(answer, reason, "effect", effect, self.effect, layer, "random edits", loss=changes.loss)
 
-    def _carried_aside(self, case: Case, layer: str) -> Estimate | None:
-        """How many times the error grows without the units that no gradient reaches, if they hold the target."""
-        gram = case.passes.sensitivity("probe").get(layer)
-        rows = case.column((case.model, layer))
-        if gram is None or gram.diagonal().all() or rows is None:
-            return None
-        reached = {split: values[:, gram.diagonal() != 0] for split, values in rows.items()}
-        with_all = case.read([rows], {"target": case.truth})["target"].error
-        with_reached = case.read([reached], {"target": case.truth})["target"].error
-        ratio = Estimate.from_samples(floored(with_reached) / floored(with_all))
-        return ratio if ratio.low > self.aside_ratio and with_reached[0] > self.aside_error else None
+    def _without_correlate(self, case: Case, rung: Rung, changes: "Changes") -> Rung:
+        """The erasure's answer if no correlate can be the cause, no if one is, and otherwise unclear."""
+        reading = reading_of(case)
+        law = Specific().by_output(case, reading).law if reading else None
+        if law == "target":
+            return rung.adding("It is no correlate that does so, since the model computes the target itself.")
+        if law or (reading and reading.refuted and reading.errors[reading.nearest].high < case.options.tolerance):
+            other = repr(law) if law else "another law"
+            return replace(rung.adding(f"But the model computes {other}, which goes with it."), answer="no")
+        is_input, responses = _responses(case, changes)
+        if is_input and responses and min(responses) > 1 / self.effect:
+            return replace(rung.adding("It is an input, and changing it alone moves the output too."), answer="yes")
+        if responses and min(responses) < self.ignored:
+            remark = "But a change of one input moves the quantity and not the output, so a correlate is what counts."
+            return replace(rung.adding(remark), answer="no")
+        remark = (
+            "A quantity that only goes with it could be the cause. To rule that out, audit the whole law with implied "
+            "and rivals, or change the quantity alone with `checks.Responds`."
+        )
+        return replace(rung.adding(remark), answer="unclear")
 
 
-class Erasure:
-    """Moves a layer along its covariance with the decoded quantity until that is at its mean, as LEACE does.
-
-    Each random edit moves every sample as far, in standardised units, and leaves the decoded quantity as it was.
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """How far edits move the output, as shares of what the layer adds. Each is followed by its bootstrap replicates.
 
     Attributes:
-        directions: The erasure's and then each random edit's, of shape (components, width).
+        erased: By the erasure.
+        random: By each random edit.
+        weights: What turns the squared change of each component of the output, for one sample, into such a share.
+        loss: The user's loss, and its changes.
     """
 
-    def __init__(self, layer: str, probe: Probe, rows: Array, weights: Array, seed: int) -> None:
-        self.layer = layer
-        self.probe = probe
-        decoded = probe.predict(rows)
-        self.mean = np.average(decoded, 0, weights)
-        root = np.sqrt(weights / weights.sum())[:, None]
-        centred = root * (rows - np.average(rows, 0, weights))
-        # The regression of the layer on the decoded quantity.
-        along = np.linalg.lstsq(root * (decoded - self.mean), centred, rcond=1e-6)[0]
-        self.directions = [along]
-
-        # Random edits are drawn in standardised units, at right angles to the probe's weights.
-        rng = np.random.default_rng(seed)
-        scale = np.linalg.norm(centred, axis=0)
-        read = (probe.weight * scale).T
-        size = np.linalg.norm(along / np.where(scale > 0, scale, 1), axis=1)
-        for _ in range(RANDOM_EDITS):
-            random = rng.normal(size=along.shape) * (scale > 0)
-            random -= (read @ np.linalg.lstsq(read, random.T, rcond=None)[0]).T
-            length = np.linalg.norm(random, axis=1)
-            self.directions.append(random * scale * (size / np.where(length > 1e-8, length, np.inf))[:, None])
-
-    def outputs(self, subject: Subject, samples: Samples) -> list[Any]:
-        """The model's output as it is, with the quantity erased, and after each random edit."""
-        layer = self.layer
-        output, calls = subject.run(samples, [layer])
-        activation = select(layer, calls[layer], subject.calls)
-        activation = (activation if activation.is_complex() else precise(activation)).detach().requires_grad_()
-        to_rows = partial(subject.rows, samples, layer)
-        with torch.enable_grad():
-            rows = to_rows(activation)
-
-        def spread_back(change: Tensor) -> Tensor:
-            """The adjoint of `to_rows`: a change of the samples' features, in the activation's shape."""
-            return torch.autograd.grad(rows, activation, change, retain_graph=True)[0]
-
-        # Pooling shares a change out among positions, and dividing by this undoes the loss in size.
-        gain = to_rows(spread_back(torch.ones_like(rows))) - to_rows(torch.zeros_like(activation))
-        gain = torch.where(gain > 0, gain, torch.inf)
-        offsets = self.mean - predicted(self.probe, rows.detach())
-        outputs = [output]
-        for direction in self.directions:
-            shift = spread_back(torch.tensor(offsets @ direction).to(rows) / gain)
-            outputs.append(subject.run_shifted(samples, {layer: shift}, {layer: len(calls[layer])}))
-        return outputs
+    erased: Array
+    random: Array
+    weights: Array
+    loss: dict[str, Estimate]
 
 
-def _changes(case: Case, erasure: Erasure) -> Array | None:
-    """Sums over the test split, each followed by its bootstrap replicates. None if the output cannot be compared.
-
-    In order: the loss as it is, after erasure and after a random edit; the loss's weight; the output's variation; and
-    its squared change by erasure and by each random edit.
-    """
-    subject = case.passes.subject
-    keys, sums = [], []
+def _changes(case: Case, erasure: Erasure) -> Changes | None:
+    """Make the edits on the whole test split. None if the output cannot be compared."""
+    subject, seed = case.passes.subject, case.options.seed
+    keys, squares, losses = [], [], []
+    count = 0
     for samples in case.passes.read(case.split, "erasing in"):
         if not samples.kept.any():
             continue
-        outputs = erasure.outputs(subject, samples)
-        plain, *edited = ([to_numpy(x).astype(float) for x in subject.results(output)] for output in outputs)
-        shapes = [x.shape for x in plain]
-        if not plain or any([x.shape for x in each] != shapes for each in edited):
+        output, flattened, *edited = erasure.outputs(subject, samples)
+        found = squared_changes(subject, samples, output, [flattened, *edited])
+        if found is None:
             return None
-        means = [np.nanmean(x, 0) if x.ndim else x for x in plain]
-        squares = [_squared_distance(plain, other, samples) for other in (means, *edited)]
-        losses, counts = zip(*(_loss_by_row(case.options.loss, samples, output) for output in outputs), strict=True)
-        columns = [losses[0], losses[1], np.mean(losses[2:], 0), counts[0], *squares]
+        sums, weights = zip(*(loss_by_row(case.options.loss, samples, each) for each in (output, *edited)), strict=True)
+        losses.append(np.column_stack([weights[0], sums[0], sums[1] - sums[0], np.mean(sums[2:], 0) - sums[0]]))
         keys.append(samples.keys)
-        sums.append(np.column_stack(columns))
-    return resampled_sums(np.concatenate(keys), np.concatenate(sums), case.options.seed)
+        squares.append(found)
+        count += samples.kept.sum()
+    if len({part.shape[-1] for part in squares}) > 1:  # what looked like components were steps
+        squares = [part.sum(-1, keepdims=True) for part in squares]
+    by_row = np.concatenate(squares)
+    size, added = by_row[:, :2].sum(0)
+    reached = added > ROUNDING * size
+    weights = 1 / np.where(reached, added * reached.sum(), np.inf)
+    columns = np.hstack([np.concatenate(losses), by_row[:, 2:] @ weights])
+    total, before, after, after_random, erased, *random = resampled_sums(np.concatenate(keys), columns, seed)
+    sums = {"before": before, "erased": after, "random": after_random} if case.options.loss else {}
+    loss = {name: Estimate.from_samples(values / total) for name, values in sums.items()}
+    return Changes(erased, np.array(random), weights * count, loss)
 
 
-def _squared_distance(first: list[Array], second: list[Array], samples: Samples) -> Array:
-    """For each row, between two outputs. Masked steps do not count, and values without rows are shared evenly."""
-    rows = len(samples.kept)
-    total = np.zeros(rows)
-    for x, y in zip(first, second, strict=True):
-        squares = np.nan_to_num(np.atleast_1d(x - y) ** 2)
-        if squares.shape[:1] != (rows,):
-            total += squares.sum() / rows
+def _responses(case: Case, changes: Changes) -> tuple[bool, list[float]]:
+    """Whether the target is one of the inputs, and how the output responds to each input that moves the target.
+
+    Each input in turn is shuffled among the rows. The response is the output's change over the one that the erasure
+    predicts. Unless the target is an input, the probe stands in for it.
+    """
+    subject, choice = case.passes.subject, case.model.plain[case.target]
+    seen = watched(case)
+    target, inputs = seen.rows["target"][:, case.passes.first.columns[case.target]], seen.get("model", "inputs")
+    column = _column_that_is(target, inputs)
+
+    def run(samples: Samples) -> tuple[Any, Array]:
+        output, calls = subject.run(samples, [choice.layer])
+        if column is not None:
+            return output, inputs_of(samples)[:, column]
+        rows = subject.rows(samples, choice.layer, select(choice.layer, calls[choice.layer], subject.calls))
+        return output, predicted(choice.probe, rows.detach())
+
+    batches, values = [], []
+    for samples in case.passes.read(case.split, "changing the inputs of"):
+        if not samples.kept.any():
             continue
-        if samples.valid is not None and squares.shape[:2] == samples.valid.shape:
-            squares = np.where(spread(samples.valid, squares.shape), squares, 0)
-        total += squares.reshape(rows, -1).sum(1)
-    return total
+        output, before = run(samples)
+        found = []
+        for changed in _shuffled(samples, case.options.seed, samples.layout.axis_of(choice.layer) == 1):
+            other, after = run(changed)
+            squares = squared_changes(subject, samples, output, [other])
+            if squares is None or squares.shape[-1] != len(changes.weights):
+                return False, []
+            found.append([((after - before) ** 2).sum(), squares[:, 1].sum(0) @ changes.weights])
+        if not found or (batches and len(found) != len(batches[0])):
+            return False, []
+        batches.append(found)
+        values.append(before)
+        if sum(map(len, values)) > WATCHED_ROWS:
+            break
+    moved, responded = np.sum(batches, 0).T / sum(map(len, values))
+    moved = moved / max(np.concatenate(values).var(0).sum(), np.finfo(float).tiny)
+    # Shuffling all that a quantity depends on would move it by twice its variance.
+    telling = moved > 0.5
+    return column is not None, (responded[telling] / moved[telling] / changes.erased[0]).tolist()
 
 
-def _loss_by_row(loss: OfOutput | None, samples: Samples, output: Any) -> tuple[Array, Array]:
-    """For each row, the weighted sum of the loss and the sum of the weights."""
-    weights = samples.weights
-    rows = len(samples.kept)
-    values = to_numpy(loss(samples.copied_inputs(), on_inputs_device(output, samples))) if loss else np.zeros(rows)
-    by_row = values.shape[:1] == (rows,)
-    by_step = samples.valid is not None and values.shape[:2] == samples.valid.shape
-    if not by_row and not samples.kept.all():
-        raise InputError(
-            f"The loss has shape {values.shape}, so the mask of {samples.where} cannot apply. Give one a row."
-        )
-    square = rows > 1 and values.shape == (rows, rows)
-    if square and weights.ndim == 1 and not by_step and not samples.layout.positions:
-        raise InputError(f"The loss has shape {values.shape}, as if (rows, 1) met (rows,). Give one value a row.")
-    if values.shape[: weights.ndim] != weights.shape:
-        weights = weights.reshape(rows, -1).mean(1)
-        values = values if by_row else np.full(rows, values.mean())
-    if weights.ndim == 1 and by_step:
-        weights = weights[:, None] * samples.valid
-    weights = spread(weights, values.shape)
-    if not np.isfinite(values[weights > 0]).all():
-        raise InputError(f"The loss is NaN or infinite in {samples.where}. Leave those samples out with a mask.")
-    weighted = np.where(weights > 0, values, 0) * weights
-    return weighted.reshape(rows, -1).sum(1), weights.reshape(rows, -1).sum(1)
+def _column_that_is(target: Array, inputs: Array | None) -> int | None:
+    """The input that is the target itself, in any units."""
+    if inputs is None or not inputs.size or target.shape[1] > 1:
+        return None
+    with np.errstate(all="ignore"):
+        match = np.nan_to_num(np.corrcoef(target.T, inputs.T)[0, 1:]) ** 2
+    return int(match.argmax()) if match.max() > 1 - 1e-6 else None
+
+
+def _shuffled(samples: Samples, seed: int, channels_first: bool) -> Iterator[Samples]:
+    """The batch with each channel of its real inputs in turn shuffled among the rows."""
+    batch, rows = samples.batch, len(samples.kept)
+    tensors = [x for _, x in tensors_in(batch.inputs) if x.ndim > 1 and len(x) == rows and "float" in str(x.dtype)]
+    axis = 1 if channels_first else -1
+    if samples.layout.level or sum(x.shape[axis] for x in tensors) > MOST_CHANNELS:
+        return
+    order = np.random.default_rng(seed).permutation(rows)
+
+    def shuffle(chosen: Any, channel: int, values: Any) -> Any:
+        if values is not chosen:
+            return values
+        changed = torch.as_tensor(values).detach().clone()
+        changed.select(axis, channel).copy_(changed.select(axis, channel)[order])
+        return changed
+
+    for tensor in tensors:
+        for channel in range(tensor.shape[axis]):
+            inputs = map_tensors(partial(shuffle, tensor, channel), batch.inputs)
+            yield Samples(samples.where, replace(batch, inputs=inputs), samples.layout)
