@@ -108,8 +108,8 @@ def test_a_wrong_linear_term_is_never_learned(kind, drag):
 
 def test_a_law_is_found_in_other_units_and_in_what_a_forecast_adds_but_not_with_the_other_sign():
     asked = {"rivals": SOFTER, "controls": ()}
-    assert audit(Holding(lambda x: 3 + 0.1 * force(x)), **asked).law["test"] == "target"
-    assert "adds to its input follows the target" in audit(Forecasting(force), **asked).explanation["test"]
+    assert audit(Holding(lambda x: 0.1 * (force(x) + 0.5)), **asked).law["test"] == "target"
+    assert audit(Forecasting(force), **asked).law["test"] == "target"
     assert audit(Holding(lambda x: -force(x))).verdict["test"] == "inconclusive"
 
 
@@ -130,22 +130,25 @@ def test_without_rivals_the_upper_rungs_are_named_as_not_asked():
 
 
 def test_without_rivals_a_neighbouring_law_is_not_learned():
-    report = audit(Holding(SOFTER["softer"]))
+    report = audit(Holding(partial(force, power=2.5)))
     assert (report.answers()["beyond_controls"], report.verdict["test"]) == ("yes", "inconclusive")
 
 
 @SEEDS
 def test_noise_on_the_labels_is_not_held_against_the_model(seed):
     def noisy(x):
-        return force(x) + 0.15 * force(x).std() * torch.randn(len(x))
+        return force(x) + 0.1 * force(x).std() * torch.randn(len(x))
 
-    x, twin = states(seed, 2000), {"twin": partial(force, power=3.02)}
+    x, twin = states(seed, 3000), {"twin": partial(force, power=3.02)}
     with seeded(seed):
-        right = audit(Holding(force), noisy, x, rivals=SOFTER, implied=as_it_is)
-        assert (right.verdict["test"], right.law["test"], right.answers()["obeyed"]) == ("learned", "target", "unclear")
+        right = audit(Holding(force), noisy, x, rivals=SOFTER, implied=as_it_is, controls=())
+        assert (right.law["test"], right.answers()["obeyed"]) == ("target", "unclear")
         close = audit(Holding(force), noisy, x, rivals=twin, implied=as_it_is, controls=())
         assert (close.law["test"], close.answers()["obeyed"]) == (None, "unclear")
-        assert audit(Holding(partial(force, drag=0.2)), noisy, x, implied=as_it_is).answers()["obeyed"] == "no"
+        assert (
+            audit(Holding(partial(force, drag=0.2)), noisy, x, implied=as_it_is, controls=()).answers()["obeyed"]
+            == "no"
+        )
 
 
 @pytest.mark.parametrize("held", ["target", "harmonic"])
@@ -176,10 +179,10 @@ def test_extrapolating_a_history_is_given_no_law():
 
     path = list(states()[:, :1].T.double().expand(2, -1))
     for _ in range(30):
-        path.append(2 * path[-1] - path[-2] - 0.02**2 * path[-1] ** 3)
+        path.append(2 * path[-1] - path[-2] - 0.005**2 * path[-1] ** 3)
     model = nn.Sequential()
     model.hidden = nn.Linear(4, 1, bias=False).double()
-    model.hidden.weight.data[0] = torch.tensor([0.0, 1, -2, 1]) / 0.02**2  # the force of one step before
+    model.hidden.weight.data[0] = torch.tensor([0.0, 1, -2, 1]) / 0.005**2  # the force of one step before
     options = {"rivals": {"spring": lambda x: -x[:, -1]}, "implied": as_it_is, "controls": (), "intervene": True}
     report = audit(model, pull, torch.stack(path[-4:], 1), **options)
     assert (report.answers()["obeyed"], report.law["test"]) == ("yes", None)

@@ -55,3 +55,13 @@ def test_a_damaged_or_newer_file_is_refused(report, tmp_path):
     path.write_text(json.dumps(json.loads(text) | {"format": 99}))
     with pytest.raises(InputError, match="Upgrade phyip"):
         Report.load(path)
+
+
+def test_it_replaces_only_a_report(report, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine.json").write_text('{"format": 1}')
+    with pytest.raises(InputError, match="left as it is"):
+        report.save("~/mine.json")
+    for _ in range(2):
+        report.save("~/report.json")
+    assert Report.load("~/report.json").summary == report.summary

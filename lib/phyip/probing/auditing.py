@@ -170,8 +170,8 @@ def audit(
         loss=loss,
     )
     if model is None:
-        if intervene or implied or random_model or forward or reference is not None:
-            raise InputError("intervene, implied, reference, random_model and forward need a model. Pass the model.")
+        if rivals or intervene or implied or random_model or forward or reference is not None:
+            raise InputError("rivals, intervene, implied, reference, random_model and forward need a model. Pass it.")
         model = Saved(next(Split("train", train).read("reading"))[1].inputs)
     training = Split("train", train, prepare=preparing(model, layers, patch))
     splits = test if isinstance(test, Mapping) else {"test": test}

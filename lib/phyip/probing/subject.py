@@ -276,9 +276,10 @@ def is_causal(subject: Subject, samples: Samples) -> bool:
 
 def affects_output(model: nn.Module, layer: str, inputs: object, forward: Forward = None) -> bool:
     """Whether noise in the layer's output changes the model's. True if the model returns no tensor to compare."""
-    generator = torch.Generator().manual_seed(0)
 
     def disturb(output: Tensor) -> Tensor:
+        # The same noise at each call, or an adaptive solver would shrink its steps without end.
+        generator = torch.Generator().manual_seed(0)
         return output + (1 + output.abs()) * torch.randn(output.shape, generator=generator).to(output)
 
     def run() -> list[Tensor]:

@@ -45,7 +45,7 @@ class Obeyed:
                 rung = rung.adding("Most of that is a constant. If only differences count, give up_to_constant=True.")
             return replace(rung, answer="no", plain=plain)
         if error.low > self.tolerance:
-            doubt = "Much of that may be noise on the labels: give exact ones, or raise tolerance."
+            doubt = "Much of that has no pattern, and may be noise on the labels. If they are exact, it does not obey."
         else:
             doubt = "More test trajectories would tell whether that is within the tolerance."
         plain = f"Its output is off the target by {percent(error.value)}{units}. {doubt}"

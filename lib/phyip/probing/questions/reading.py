@@ -21,7 +21,7 @@ from phyip.probing.subject import Saved
 
 RELATED = 0.75  # columns concern a law if they leave less than this share of what a guess without them leaves
 HIDDEN_BY_NOISE = 50  # over n samples, a miss whose square is this / n of the noise's cannot be told from it
-MOST_NOISE = 0.5  # as an error. Labels that are any noisier settle nothing.
+MOST_NOISE = 1.0  # as an error. Labels that are any noisier settle nothing.
 EXACT = 1e-4  # an error below this is rounding
 OUTPUT = "The output"
 
@@ -75,10 +75,12 @@ class Reading:
     @property
     def sentence(self) -> str:
         """The nearest law and its error, in words."""
-        error, statement = self.errors[self.nearest], self.statement
-        noise = self.nearest == "target" and error.value < self.raw.value / 2
-        remark = ", apart from what looks like noise on the labels" * noise
-        return f"{statement.source} follows {called(self.nearest)} to {percent(error.value)}{statement.units}{remark}."
+        error, statement = self.errors[self.nearest].value, self.statement
+        whole = self.raw.value if self.nearest == "target" else error
+        sentence = f"{statement.source} is {percent(whole)} from {called(self.nearest)}"
+        if error > whole / 2:
+            return f"{sentence}{statement.units}."
+        return f"{sentence}{statement.units}. All but {percent(error)} has no pattern, like roughness or noisy labels."
 
 
 def watched(case: Case) -> Watched:
@@ -164,7 +166,9 @@ class Reader:
         """Whether the columns explain a good part of the target, beyond what is linear in the input."""
         with_them = self.trajectories.predicted(np.hstack([self.inputs, columns]), self.target)
         left, before = (((guess - self.target) ** 2).sum(0) for guess in (with_them, self.linear_guess))
-        return bool((left < RELATED * before - EXACT**2 * len(columns) * self.target.var(0)).any())
+        # A reference can vouch for a quantity that only enters the output, so then they must explain most of it.
+        share = RELATED if self.case.options.reference is None else 1 - RELATED
+        return bool((left < share * before - EXACT**2 * len(columns) * self.target.var(0)).any())
 
     @cached_property
     def linear_guess(self) -> Array:

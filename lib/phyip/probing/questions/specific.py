@@ -69,13 +69,11 @@ class Specific:
         error = reading.errors[reading.nearest]
         against = min(options.rivals, key=lambda name: reading.errors[name].value, default="")
         rung = Rung("unclear", reading.sentence, "error", error, needed, "", against, plain=reading.sentence)
-        if reading.law and error.high < needed:
+        if reading.law and error.value < needed:
             return replace(rung, answer="yes" if reading.law == "target" else "no", law=reading.law)
         if above(error, options.tolerance) == "yes" and options.implied:
-            answer, remark = (
-                "no",
-                f"That is over the {percent(options.tolerance)} allowed. If the model is only rough, raise tolerance.",
-            )
+            answer = "no"
+            remark = f"That is over the {percent(options.tolerance)} allowed. If it is only rough, raise tolerance."
         elif above(error, options.tolerance) == "yes":
             answer = "unclear"
             remark = (
