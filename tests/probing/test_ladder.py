@@ -178,11 +178,11 @@ def test_extrapolating_a_history_is_given_no_law():
         return -(x[:, -1] ** 3)
 
     path = list(states()[:, :1].T.double().expand(2, -1))
-    for _ in range(30):
-        path.append(2 * path[-1] - path[-2] - 0.005**2 * path[-1] ** 3)
+    for _ in range(8):
+        path.append(2 * path[-1] - path[-2] - 0.015**2 * path[-1] ** 3)
     model = nn.Sequential()
     model.hidden = nn.Linear(4, 1, bias=False).double()
-    model.hidden.weight.data[0] = torch.tensor([0.0, 1, -2, 1]) / 0.005**2  # the force of one step before
+    model.hidden.weight.data[0] = torch.tensor([0.0, 1, -2, 1]) / 0.015**2  # the force of one step before
     options = {"rivals": {"spring": lambda x: -x[:, -1]}, "implied": as_it_is, "controls": (), "intervene": True}
     report = audit(model, pull, torch.stack(path[-4:], 1), **options)
     assert (report.answers()["obeyed"], report.law["test"]) == ("yes", None)

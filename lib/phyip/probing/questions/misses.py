@@ -15,8 +15,7 @@ from phyip.probing.scores import resampled_sums
 MOST, NEARLY_ALL, GROSS = 0.9, 0.99, 4
 SMALLEST = 1e-3  # of a law's mean size. No value is held to a share of less.
 FOLDS = 4
-# A miss may be explained by this many random waves in the input, and by products of two of up to so many inputs.
-WAVES, MOST_FACTORS = 96, 16
+WAVES = 96  # random smooth functions of the input, with which a miss may be explained
 
 
 def sizes(law: Array, up_to_constant: bool = False) -> Array:
@@ -117,6 +116,4 @@ class Trajectories:
         rates = rng.normal(size=(inputs.shape[1], WAVES))
         rates *= rng.random(rates.shape) < 2.5 / max(inputs.shape[1], 1)
         waves = np.sin(scaled @ rates + rng.uniform(0, 2 * np.pi, WAVES))
-        first, second = np.triu_indices(inputs.shape[1] if inputs.shape[1] <= MOST_FACTORS else 0)
-        features = np.hstack([close, units, inputs, waves, scaled[:, first] * scaled[:, second]])
-        return np.asarray(found + self.predicted(features, labels - found, weights))
+        return np.asarray(found + self.predicted(np.hstack([close, units, inputs, waves]), labels - found, weights))

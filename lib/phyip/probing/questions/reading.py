@@ -14,7 +14,7 @@ from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.estimate import Estimate, percent
 from phyip.nearest import compare_laws, lengths
-from phyip.probing.questions.case import Case, above, called
+from phyip.probing.questions.case import Case, called
 from phyip.probing.questions.misses import Trajectories, rescaled, sizes
 from phyip.probing.questions.watching import Watched, watch
 from phyip.probing.subject import Saved
@@ -54,15 +54,17 @@ class Reading:
         raw: Its error against the target's labels.
         theirs: The reference's, if it makes the same statement.
         errors: Its error against each law. The target's leaves out what may be noise on the labels.
+        overall: The root mean square of that miss of the target, as a share of its spread.
         nearest: The nearest law.
         objection: To naming that law, as an answer and a reason, whatever its error.
-        law: The nearest law, if its error is within the tolerance and nothing objects.
+        law: The nearest law, if nothing objects and its error is within the tolerance, and surely within twice that.
     """
 
     statement: Statement
     raw: Estimate
     theirs: Estimate | None
     errors: dict[str, Estimate]
+    overall: float
     nearest: str
     objection: tuple[str, str] | None
     law: str | None
@@ -244,10 +246,10 @@ class Reader:
         nearest = names[found.law]
         objection = min(found.objections, key=lambda each: each[0] != "no", default=None)
         theirs = None if statement.theirs is None else self._error(statement.theirs, self.target)
-        reading = Reading(statement, raw, theirs, errors, nearest, objection, None)
-        if objection or above(errors[nearest], self.tolerance) != "no":
+        reading = Reading(statement, raw, theirs, errors, self._overall(values - target), nearest, objection, None)
+        if objection or not (errors[nearest].value < self.tolerance and errors[nearest].high < 2 * self.tolerance):
             return reading
-        if nearest == "target" and self._given_away(raw):
+        if nearest == "target" and self._given_away(values):
             reason = (
                 "A linear map of the input comes closer, so the model may only be continuing what it is shown. Test on "
                 "histories that the law did not make, or use `phyip.examine`."
@@ -255,11 +257,15 @@ class Reader:
             return replace(reading, objection=("unclear", reason))
         return replace(reading, law=nearest)
 
-    def _given_away(self, raw: Estimate) -> bool:
+    def _given_away(self, values: Array) -> bool:
         """Whether the input's history gives the target with no law. A law may be exactly linear in one state."""
-        guess = self._error(self.linear_guess, self.target).value
+        guess, own = (self._overall(each - self.target) for each in (self.linear_guess, values))
         one_state = all(values.ndim <= 2 for values in self.case.passes.first.inputs.values())
-        return max(guess, EXACT) < raw.value and not (one_state and guess < EXACT)
+        return max(guess, EXACT) < own and not (one_state and guess < EXACT)
+
+    def _overall(self, miss: Array) -> float:
+        """The root mean square of the worst component, as a share of the target's spread or, where larger, its size."""
+        return float(np.sqrt(np.mean((miss / np.maximum(self.scale, self.target.std(0))) ** 2, 0)).max())
 
 
 def _correlations(columns: Array, law: Array) -> Array:

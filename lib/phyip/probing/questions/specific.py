@@ -25,7 +25,7 @@ class Specific:
     """Does the output follow the target, and neither a rival nor a law between them?
 
     Attributes:
-        alone: With no rivals, the share of the tolerance within which the output must follow the target.
+        alone: With no rivals, the most root mean square miss, as a share of the tolerance.
         reference_lead: How many times the model's squared error a reference must have.
         reference_margin: A lead in R² over the reference that counts whatever the ratio.
         decoy_lead: A quantity that the output does not state needs this many times the best decoy's gain.
@@ -33,7 +33,7 @@ class Specific:
     """
 
     name: ClassVar[str] = "specific"
-    alone: float = 0.7
+    alone: float = 0.5
     reference_lead: float = 10.0
     reference_margin: float = 0.25
     decoy_lead: float = 1.25
@@ -65,11 +65,10 @@ class Specific:
     def by_output(self, case: Case, reading: Reading) -> Rung:
         """Which law the output follows. A miss is a no only if `implied` says that the output means the target."""
         options = case.options
-        needed = options.tolerance * (1 if options.rivals else self.alone)
         error = reading.errors[reading.nearest]
         against = min(options.rivals, key=lambda name: reading.errors[name].value, default="")
-        rung = Rung("unclear", reading.sentence, "error", error, needed, "", against, plain=reading.sentence)
-        if reading.law and error.value < needed:
+        rung = Rung("unclear", reading.sentence, "error", error, options.tolerance, "", against, plain=reading.sentence)
+        if reading.law and (options.rivals or reading.overall < self.alone * options.tolerance):
             return replace(rung, answer="yes" if reading.law == "target" else "no", law=reading.law)
         if above(error, options.tolerance) == "yes" and options.implied:
             answer = "no"
