@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from phyip.errors import InputError
@@ -23,6 +24,11 @@ X = np.arange(1.0, 41.0)
         ({"variables": {"x": X[:2]}, "target": X[:2]}, "at least 3"),
         ({"target": np.where(X == 4, np.nan, X)}, "first in row 3"),
         ({"target": X * 1j}, "complex"),
+        ({"errors": X[1:]}, "`errors` has 39 rows"),
+        ({"errors": X - 1}, "`errors` is 0 in row 0"),
+        ({"errors": -1}, "positive standard deviations"),
+        ({"errors": "sigma"}, "column itself"),
+        ({"variables": pd.DataFrame({"x": X}), "target": pd.Series(X)[::-1]}, "different orders"),
         ({"units": ["m"]}, "by name"),
         ({"units": {}}, r"lacks \['x'\]"),
         ({"units": {"x": "m", "y": "m"}}, "target_unit"),

@@ -145,9 +145,9 @@ def test_noise_gives_the_mean_and_says_so():
 
 
 def test_a_formula_that_fails_on_held_out_rows_is_not_found():
-    x = np.random.default_rng(1).uniform(1, 2, 100)
+    x = np.random.default_rng(1).uniform(1, 2, 300)
     target = x.copy()
-    held_out = np.random.default_rng(0).permutation(100)[:20]
+    held_out = np.random.default_rng(0).permutation(300)[:60]
     target[held_out] = 3 - x[held_out]
     law = discover({"x": x}, target)
     assert not law.found

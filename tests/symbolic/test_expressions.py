@@ -14,6 +14,12 @@ def test_a_name_reads_as_one_quantity(name, text):
     assert as_text(2.0 / sympy.Symbol(name) ** 2) == f"2.0/{text}**2"
 
 
+def test_a_variable_keeps_its_origin_in_brackets():
+    a, t = sympy.symbols("a t")
+    assert as_text(a - t, origins={"t": 1990.0}) == "a - (t - 1990)"
+    assert as_latex(a - t, origins={"t": -2.5}) == r"a - \left(t + 2.5\right)"
+
+
 def test_latex_brackets_a_name_under_a_power():
     assert as_latex(sympy.Symbol("r-r0") ** 2) == r"\left(\mathrm{r-r0}\right)^{2}"
 

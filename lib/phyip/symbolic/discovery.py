@@ -15,13 +15,17 @@ from phyip.symbolic.expressions import Scaling
 from phyip.symbolic.fitting import Data, Fit, evaluate, pareto_front
 from phyip.symbolic.formula import FUNCTIONS, constant, is_constant
 from phyip.symbolic.law import Law, Variables, as_array, names_of, r_squared
+from phyip.symbolic.outliers import suspects
 from phyip.symbolic.search import Pool, Problem
 from phyip.symbolic.snapping import exponent_table
+from phyip.symbolic.solution import solve
 from phyip.symbolic.trust import Status, judge
 from phyip.symbolic.units import Dimension, format_unit, parse_unit
 
 MIN_ROWS = 3
-SMALL_TABLE = 30
+SMALL_TABLE = 250
+"""Below this many rows, none can be spared from the search, and a fifth would be too few to score it."""
+FOLDS = 10
 MAX_ROWS = 2500
 HELD_OUT_SHARE = 0.2
 SIGN_TEST_LEVEL = 1e-3
@@ -33,6 +37,7 @@ def discover(
     variables: Variables,
     target: ArrayLike,
     *,
+    errors: ArrayLike | None = None,
     units: Mapping[str, str] | None = None,
     target_unit: str | None = None,
     functions: Iterable[str] | None = (),
@@ -45,13 +50,15 @@ def discover(
 
     A formula may hold real powers, sums, ratios, and the functions below. Fast scans and a genetic engine propose
     formulas, whose constants and exponents are refitted, and the one with the least description length is selected.
-    A fifth of the rows is held out to score it, or with fewer than 30 rows, each row in turn. Further tests decide
-    whether it is a law or only an approximation.
+    Outliers are set aside and listed. A fifth of the rows is held out to score the formula, or with fewer than 250
+    rows, each tenth in turn. Further tests decide whether it is a law or only an approximation.
 
     Args:
         variables: One array for each name, or a DataFrame, with at least two more rows than variables. Any string can
             be a name. A variable that never changes is left out. Of more than 2,500 rows, a random 2,500 are used.
         target: One number for each row.
+        errors: The target's error bars, as standard deviations: one for each row, or one for all. They weigh the rows,
+            and a law must fit to within them. 0 says that the target has no noise, as for a network's output.
         units: The unit of every variable, such as `{"P": "Pa", "rho": "kg/m^3"}`. Formulas may then add only like
             dimensions, and every constant but one overall factor is a pure number.
         target_unit: The target's unit, from which `Law.factor_unit` follows.
@@ -76,6 +83,8 @@ def discover(
         3.0*m/r**2
     """
     names, points, values = read_table(variables, target)
+    bars = _read_errors(errors, len(values))
+    _require_one_order([*(variables[name] for name in names), target, errors])
     dimensions, target_dimension = _read_units(names, units, target_unit)
     functions = _read_functions(functions)
     _require_whole("effort", effort, 1)
@@ -84,36 +93,48 @@ def discover(
 
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(values))[:MAX_ROWS]
-    held_out_count = round(HELD_OUT_SHARE * len(order)) if len(order) >= SMALL_TABLE else 0
-    held_out, fitted = np.split(order, [held_out_count])
-    varying = _varying(points[:, fitted])
+    points, values = points[:, order], values[order]
+    fitted = np.arange(len(order)) >= (round(HELD_OUT_SHARE * len(order)) if len(order) >= SMALL_TABLE else 0)
+    suspected = np.zeros(len(order), dtype=bool)
+    suspected[fitted] = suspects(points[_varying(points[:, fitted])][:, fitted], values[fitted])
+    searched = fitted & ~suspected
+    varying = _varying(points[:, searched])
     points = points[varying]
     dimensions = dimensions and [dimensions[index] for index in varying]
-    scaling = Scaling.of(tuple(names[index] for index in varying), points[:, fitted], values[fitted])
-    rows = scaling.rows(points[:, fitted])
-    scaled = values[fitted] / scaling.target
+    search_seed = int(rng.integers(2**31))
 
-    task = Task(rows.points, scaled, functions, dimensions, target_dimension, int(effort), int(rng.integers(2**31)))
-    problem = Problem(task, scaling)
-    pool, chosen = problem.solve(engine_search)
+    problems = []
+    for scaling in Scaling.choices(tuple(names[index] for index in varying), points[:, searched], values[searched]):
+        rescaled = scaling.rows(points).points, values / scaling.target
+        rescaled_bars = bars[order] / scaling.target if bars is not None and bars.any() else None
+        task = Task(*rescaled, functions, dimensions, target_dimension, int(effort), search_seed, rescaled_bars)
+        problems.append(Problem(task, scaling))
+    solution = solve(problems, fitted, suspected, engine_search)
+    problem, pool, chosen = solution.problem, solution.pool, solution.chosen
+    scaling = problem.scaling
+    held_out = solution.whole.on(~fitted & ~solution.outliers)
 
     def validate(fit: Fit) -> tuple[Array, Array]:
         """The prediction and the target, on rows that the constants were not fitted to."""
-        if held_out_count:
-            return scaling.predict(fit.formula, points[:, held_out]), values[held_out]
-        return _leave_one_out(fit, pool), scaled
+        if len(held_out.task.target):
+            return evaluate(fit.formula, held_out.rows), held_out.task.target
+        return _cross_validated(fit, pool), pool.target
 
-    notes = []
     status: Status
-    if failure := _failure(chosen, *validate(chosen)):
-        answer = Fit(constant(float(scaled.mean()), len(varying)), pool.spread)
-        status, reason = "none", failure
-        notes.append(failure)
-    else:
+    if not (failure := _failure(chosen, pool, *validate(chosen))):
+        chosen, status, reason = judge(solution, order, exact=bars is not None and not bars.any())
         answer = chosen
-        status, reason = judge(problem, pool, chosen)
+    else:
+        answer = Fit(constant(float(pool.target.mean()), len(varying)), pool.spread)
+        status, reason = "none", failure
+
+    stray = solution.outliers
+    expected = scaling.predict(answer.formula, points[:, stray])
+    outliers = pd.DataFrame({"row": order[stray], "target": values[stray], "prediction": expected})
+    outliers = outliers.sort_values("row", ignore_index=True)
+    notes = [failure, _outlier_note(outliers["row"].tolist())]
     unchecked = pool.ranked(everything=True)[0]
-    if unchecked.error < chosen.error / 2 and not problem.allows(unchecked.formula):
+    if unchecked.error < solution.chosen.error / 2 and not problem.obeys_units(unchecked.formula):
         notes.append(f"The units rule out {problem.quote(unchecked)}, which fits far better.")
 
     expression, text, latex = problem.written(answer)
@@ -127,32 +148,51 @@ def discover(
         r2=r_squared(*validate(answer)),
         front=_front(chosen, pool, problem, validate),
         factor_unit=format_unit(factor) if factor and not failure else None,
-        note=" ".join(notes),
+        note=" ".join(filter(None, notes)),
         status=status,
         reason=reason,
         exponents=exponent_table(answer, pool, scaling),
+        outliers=outliers,
         _formula=answer.formula,
         _scaling=scaling,
     )
 
 
-def _leave_one_out(fit: Fit, data: Data) -> Array:
-    """The prediction for each row, with the constants refitted to the others."""
+def _outlier_note(rows: list[int]) -> str:
+    if len(rows) < 2:
+        return f"Row {rows[0]} is an outlier, and was left out." if rows else ""
+    return f"{len(rows)} rows are outliers and were left out, the first in row {rows[0]}. `outliers` lists them."
+
+
+def _cross_validated(fit: Fit, data: Data) -> Array:
+    """The prediction for each of the `FOLDS`, with the constants refitted to the others."""
     prediction = np.zeros(len(data))
-    for row, others in enumerate(~np.eye(len(data), dtype=bool)):
-        refit = data.on(others).fit_constants(fit.formula, fit.pinned)
-        prediction[row] = evaluate(refit.formula, data.rows)[row] if refit else np.inf
+    folds = np.arange(len(data)) % FOLDS
+    for fold in np.unique(folds):
+        refit = data.on(folds != fold).fit_constants(fit.formula, fit.pinned)
+        prediction[folds == fold] = evaluate(refit.formula, data.rows)[folds == fold] if refit else np.inf
     return prediction
 
 
-def _failure(fit: Fit, prediction: Array, target: Array) -> str | None:
-    """Why the fit counts as no formula at all, or None if it clearly beats a constant."""
+def _failure(fit: Fit, data: Data, prediction: Array, target: Array) -> str | None:
+    """Why the fit counts as no formula at all, or None if it clearly beats a constant.
+
+    Where the held-out rows are too few to decide either way, the fitted rows are held out in turn, and join them.
+    """
     if is_constant(fit.formula):
         return "No formula fits enough better than a constant to earn its length."
     r2 = r_squared(prediction, target)
-    if r2.low > 0 or (r2.value > 0 and is_mostly_closer(prediction, target)):
+    if _beats_a_constant(prediction, target):
+        return None
+    undecided = len(target) < len(data) and r2.high > 0
+    if undecided and _beats_a_constant(np.r_[prediction, _cross_validated(fit, data)], np.r_[target, data.target]):
         return None
     return f"The selected formula does not clearly beat a constant on held-out rows (R² {r2:.2f})."
+
+
+def _beats_a_constant(prediction: Array, target: Array) -> bool:
+    r2 = r_squared(prediction, target)
+    return bool(r2.low > 0 or (r2.value > 0 and is_mostly_closer(prediction, target)))
 
 
 def is_mostly_closer(prediction: Array, target: Array) -> bool:
@@ -189,6 +229,34 @@ def read_table(variables: Variables, target: ArrayLike) -> tuple[tuple[str, ...]
     if len(values) < MIN_ROWS:
         raise InputError(f"{len(values)} rows are too few to fit a formula and test it. Pass at least {MIN_ROWS}.")
     return names, np.array(columns), values
+
+
+def _read_errors(errors: ArrayLike | None, rows: int) -> Array | None:
+    """One error bar for each row."""
+    if errors is None:
+        return None
+    bars = _column(
+        np.full(rows, errors) if np.ndim(errors) == 0 and not isinstance(errors, str) else errors, "`errors`"
+    )
+    if len(bars) != rows:
+        raise InputError(
+            f"`errors` has {len(bars)} rows and the target has {rows}. Pass one for each row, or one in all."
+        )
+    if bars.any() and len(bad := np.flatnonzero(bars <= 0)):
+        raise InputError(
+            f"`errors` is {bars[bad[0]]:g} in row {bad[0]}. Pass positive standard deviations, or 0 for every row."
+        )
+    return bars
+
+
+def _require_one_order(columns: list[object]) -> None:
+    """Rows are matched by position, which is wrong for pandas columns that hold the same labels in another order."""
+    indexes = [column.index for column in columns if isinstance(column, pd.Series | pd.DataFrame)]
+    if any(not index.equals(indexes[0]) and set(index) == set(indexes[0]) for index in indexes):
+        raise InputError(
+            "The columns have the same index in different orders. Sort each with .sort_index(), or pass .to_numpy() to "
+            "match them by position."
+        )
 
 
 def _column(values: object, label: str) -> Array:

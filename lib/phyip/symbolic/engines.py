@@ -55,7 +55,7 @@ OPERON_ROWS = 128
 
 
 class Task(NamedTuple):
-    """A search on rescaled rows in random order. `points` has shape (variables, rows)."""
+    """A search on rescaled rows in random order. `points` has shape (variables, rows), and `errors` are error bars."""
 
     points: Array
     target: Array
@@ -64,6 +64,12 @@ class Task(NamedTuple):
     target_dimension: Dimension | None
     effort: int
     seed: int
+    errors: Array | None = None
+
+    def on(self, kept: Array | slice) -> "Task":
+        """The same search on some of the rows."""
+        errors = None if self.errors is None else self.errors[kept]
+        return self._replace(points=self.points[:, kept], target=self.target[kept], errors=errors)
 
     @property
     def common_functions(self) -> list[str]:

@@ -188,22 +188,25 @@ class Data:
         if not 0 < len(free) < len(self):
             return None
         wanted = set(free)
+        # On a nearly singular Jacobian, SciPy's MINPACK reads past the last column, and its result varies from run to
+        # run. So it is given one more constant, on which nothing depends, with a column of zeros.
+        idle = np.zeros(len(self))
         # MINPACK asks for the residuals and the Jacobian in turn, and one pass gives both.
         latest: dict[bytes, tuple[Array, Array]] = {}
 
         def residuals_and_jacobian(guess: Array) -> tuple[Array, Array]:
             if (key := guess.tobytes()) not in latest:
-                numbers[free] = guess
+                numbers[free] = guess[:-1]
                 value, slopes = _value_and_slopes(formula, self.rows, enumerate(numbers.tolist()), wanted)
                 residuals = (value - self.target) * self.weights
                 if not np.isfinite(residuals.sum()):
                     # A step out of a function's domain must look bad, so that a shorter one is tried.
                     residuals = np.full(len(self), 1e100)
                 latest.clear()
-                latest[key] = residuals, np.array(slopes) * self.weights
+                latest[key] = residuals, np.array([*slopes, idle]) * self.weights
             return latest[key]
 
-        start = numbers[free]
+        start = np.append(numbers[free], 0.0)
         if not all(np.abs(part).max() < 1e100 for part in residuals_and_jacobian(start)):
             return None
         numbers[free] = leastsq(
@@ -215,7 +218,7 @@ class Data:
             ftol=1e-5,
             xtol=1e-12,
             maxfev=MAX_EVALUATIONS,
-        )[0]
+        )[0][:-1]
         if not np.isfinite(numbers[free]).all():
             return None
         fitted = with_numbers(formula, numbers.tolist())
@@ -298,13 +301,26 @@ def noise_weights(formulas: list[Formula], rows: Rows, target: Array) -> Array:
     return best_weights
 
 
+def noise_floor(prediction: Array, target: Array) -> float:
+    """The likeliest s for a noise variance proportional to prediction² + s². It leaves the least weighted error."""
+    errors = np.mean(((prediction - target) * _weights(prediction, NOISE_FLOORS[:, None])) ** 2, axis=1)
+    return float(NOISE_FLOORS[errors.clip(RESOLUTION**2).argmin()])
+
+
+def _weights(prediction: Array, floor: Array | float) -> Array:
+    return inverse_sizes(np.sqrt(prediction**2 + floor**2))
+
+
+def inverse_sizes(noise: Array) -> Array:
+    """Weights for noise of these sizes, with geometric mean 1 along the last axis."""
+    return np.exp(np.log(noise).mean(axis=-1, keepdims=True)) / noise
+
+
 def _likeliest_weights(formula: Formula, rows: Rows, target: Array) -> tuple[float, Array]:
-    """The description length and the weights at the likeliest floor, which is that with the least weighted error."""
+    """The description length and the weights at the likeliest floor."""
     prediction = evaluate(formula, rows)
-    logs = -0.5 * np.log(prediction**2 + NOISE_FLOORS[:, None] ** 2)
-    weights = np.exp(logs - logs.mean(axis=1, keepdims=True))
-    errors = np.sqrt(np.mean(((prediction - target) * weights) ** 2, axis=1)).clip(RESOLUTION)
-    if not np.isfinite(errors).all():
+    weights = _weights(prediction, noise_floor(prediction, target))
+    error = root_mean_square((prediction - target) * weights)
+    if not np.isfinite(error):
         return np.inf, np.ones(len(target))
-    best = errors.argmin()
-    return description_length(Fit(formula, float(errors[best])), len(target)), weights[best]
+    return description_length(Fit(formula, max(error, RESOLUTION)), len(target)), weights

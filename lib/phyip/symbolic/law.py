@@ -32,18 +32,20 @@ class Law:
         latex: The formula as LaTeX, to the same digits and without dollar signs.
         found: Whether a formula was selected and clearly beats a constant on held-out rows.
         engine: `"operon"` or `"pysr"`.
-        r2: R² of `expression` on the held-out rows, with its 95% interval.
+        r2: R² of `expression` on held-out rows, with its 95% interval.
         front: The Pareto front, simplest first. The columns `complexity`, `error`, `r2`, `selected`, `formula` and
             `latex` hold plain numbers and strings, and `expression` holds sympy expressions.
         factor_unit: The dimension, in SI base units, that one overall constant must carry for the formula to have the
             target's unit: `"1"` for 1.5 P, and that of G for gravity. None without `target_unit`, or if nothing
             was found.
-        note: Why nothing was found, or that the units ruled out a far better fit. Otherwise empty.
+        note: Why nothing was found, which rows are outliers, or that the units ruled out a far better fit.
         status: `"law"` if the formula passed every test, `"approximation"` if it beats a constant but failed one,
             and `"none"` if nothing was found.
         reason: One sentence on why it has that status.
         exponents: A row for each exponent: its `base`, the `power` in the formula, and the `estimate` with its 95%
             interval from `low` to `high`, had no exponent been snapped to a fraction.
+        outliers: The rows that were left out of the fit and of `r2`: each one's position as `row`, counted from 0, its
+            `target`, and the formula's `prediction`.
     """
 
     expression: sympy.Expr
@@ -58,6 +60,7 @@ class Law:
     status: Status
     reason: str
     exponents: pd.DataFrame
+    outliers: pd.DataFrame
     _formula: Formula
     _scaling: Scaling
 

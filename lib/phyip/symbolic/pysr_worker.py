@@ -25,6 +25,8 @@ def options(version: str, request: dict[str, Any]) -> dict[str, Any]:
         "populations": 15,
         "maxsize": 22,
         "precision": 64,
+        # From version 2 on, PySR would score a table of over 1,000 rows on small batches.
+        "batching": False,
         "random_state": request["seed"],
         "deterministic": True,
         "temp_equation_file": True,

@@ -11,7 +11,7 @@ import sympy
 from phyip.arrays import Array
 from phyip.symbolic import scans
 from phyip.symbolic.engines import Engine, Task
-from phyip.symbolic.expressions import Scaling, as_code, as_latex, as_text, digits_needed
+from phyip.symbolic.expressions import Scaling, as_code
 from phyip.symbolic.fitting import (
     RESOLUTION,
     Data,
@@ -19,6 +19,7 @@ from phyip.symbolic.fitting import (
     Rows,
     description_length,
     evaluate,
+    inverse_sizes,
     noise_weights,
     pareto_front,
     price,
@@ -53,6 +54,8 @@ PARENTS = 3
 CHILDREN = 4
 LEADERS = 30
 PINNED = 12
+OFFSET = 3.0
+"""A target may sit on a baseline if its mean is this many standard deviations from zero."""
 MAX_COMPLEXITY = 64
 """Multiplying out can make a short tree huge. Such a formula is slow to fit and would never be selected."""
 
@@ -63,15 +66,22 @@ class Pool(Data):
     Attributes:
         spread: The error of a constant.
         fits: For each shape, the description length and the fit.
+        errors: The target's error bars, which fix the weights. Without them the noise is estimated.
     """
 
     def __init__(
-        self, rows: Rows, target: Array, weights: Array, allowed: Callable[[Formula], bool] = lambda _: True
+        self,
+        rows: Rows,
+        target: Array,
+        weights: Array,
+        allowed: Callable[[Formula], bool] = lambda _: True,
+        errors: Array | None = None,
     ) -> None:
         self.rows = rows
         self.target = target
         self.allowed = allowed
-        self._reset(weights)
+        self.errors = errors
+        self._reset(weights if errors is None else inverse_sizes(errors))
 
     def _reset(self, weights: Array) -> None:
         self.weights = weights
@@ -83,7 +93,7 @@ class Pool(Data):
 
     def restart(self, formulas: list[Formula]) -> None:
         """Estimate the noise from formulas that are fitted already, and keep only them, refitted under its weights."""
-        self._reset(noise_weights(formulas, self.rows, self.target))
+        self._reset(noise_weights(formulas, self.rows, self.target) if self.errors is None else self.weights)
         self.add(formulas)
 
     def length(self, fit: Fit) -> float:
@@ -188,11 +198,11 @@ def _with_phases(formula: Formula) -> Formula:
 def search(task: Task, sizes: Array, engine: Engine | None) -> list[Formula]:
     """The best formulas, without regard to units. `sizes` holds what each variable was divided by."""
     evolved = engine(task) if engine else []
-    points = task.points[:, :SEARCHED_ROWS]
-    target = task.target[:SEARCHED_ROWS]
+    task = task.on(slice(SEARCHED_ROWS))
+    points, target = task.points, task.target
     # Until a fit shows what the noise is like, take it to be partly fixed and partly in proportion to the target.
-    weights = 1 / np.hypot(target, np.median(np.abs(target)) or 1.0)
-    pool = Pool(Rows(points), target, weights / np.exp(np.log(weights).mean()))
+    weights = inverse_sizes(np.hypot(target, np.median(np.abs(target)) or 1.0))
+    pool = Pool(Rows(points), target, weights, errors=task.errors)
     scanned = slice(SCANNED_ROWS)
     table = Table(Rows(points[:, scanned]), target[scanned], pool.weights[scanned], sizes, task.functions)
 
@@ -278,7 +288,7 @@ class Problem:
 
     def on(self, kept: Array) -> Self:
         """The same problem on some of the rows."""
-        return replace(self, task=self.task._replace(points=self.task.points[:, kept], target=self.task.target[kept]))
+        return replace(self, task=self.task.on(kept))
 
     def factor_dimension(self, formula: Formula) -> Dimension | None:
         """What the overall constant must carry, if the units tell."""
@@ -287,6 +297,10 @@ class Problem:
         return combine(target, dimension, -1) if target and dimension else None
 
     def allows(self, formula: Formula) -> bool:
+        """Whether the formula can be written in the user's units, and evaluated there."""
+        return self.scaling.can_write(formula) and self.obeys_units(formula)
+
+    def obeys_units(self, formula: Formula) -> bool:
         """Whether the units allow the formula. A factor has fractional units only if it must have units at all."""
         if self.groups:
             factor = self.factor_dimension(formula)
@@ -295,10 +309,7 @@ class Problem:
 
     def written(self, fit: Fit) -> tuple[sympy.Expr, str, str]:
         """The formula in the user's units and names: for sympy, as text and as LaTeX."""
-        expression = self.scaling.expression(fit.formula, fit.pinned)
-        points = self.task.points * np.array(self.scaling.variables)[:, None]
-        digits = digits_needed(expression, dict(zip(self.scaling.names, points, strict=True)))
-        return expression, as_text(expression, digits), as_latex(expression, digits)
+        return self.scaling.written(fit.formula, fit.pinned, self.task.points)
 
     def quote(self, fit: Fit) -> str:
         """The formula for use in a sentence, as a code span."""
@@ -307,10 +318,13 @@ class Problem:
 
     def solve(self, engine: Engine | None) -> tuple[Pool, Fit]:
         """Every good formula that the scans and the engine lead to, fitted on all the rows, and the chosen one."""
+        return self.choose(self.proposals(engine) if np.ptp(self.task.target) > 0 else [])
+
+    def choose(self, formulas: list[Formula]) -> tuple[Pool, Fit]:
+        """The formulas fitted on all the rows, and the chosen one."""
         target = self.task.target
-        pool = Pool(self.rows, target, np.ones(len(target)), self.allows)
-        if np.ptp(target) > 0:
-            pool.restart(self._proposals(engine))
+        pool = Pool(self.rows, target, np.ones(len(target)), self.allows, self.task.errors)
+        pool.restart(formulas)
         for fit in pool.ranked()[:3]:
             pool.prune(fit)
         for fit in pool.ranked()[:PINNED]:
@@ -324,7 +338,8 @@ class Problem:
             chosen = pinned(loose, pool, self.scaling)
         return pool, chosen
 
-    def _proposals(self, engine: Engine | None) -> list[Formula]:
+    def proposals(self, engine: Engine | None) -> list[Formula]:
+        """The best formulas of each search that the units call for."""
         formulas = []
         if self.groups and self.groups.groups:
             formulas += self._search_groups(self.groups, engine)
@@ -332,7 +347,7 @@ class Problem:
         # The groups cannot give a law whose constant has a unit, nor show that the units rule out a better fit.
         formulas += search(self.task, np.array(self.scaling.variables), engine)
         if not (dimensions := self.task.dimensions):
-            return formulas
+            return formulas + self._search_above_baseline(formulas)
         if not self.groups:
             # With no dimension to aim for, aim for that of the best formula's first allowed term.
             parts = (part for formula in formulas for part in like_parts(formula, dimensions))
@@ -345,11 +360,28 @@ class Problem:
             formulas.append((Term(1.0, self.groups.prefactor),))
         return formulas
 
+    def _search_above_baseline(self, formulas: list[Formula]) -> list[Formula]:
+        """Search again without the constant term of the best formula that has one, since it misleads the scans."""
+        target = self.task.target
+        constants = (term for formula in formulas if len(formula) > 1 for term in formula if is_constant((term,)))
+        baseline = next((term for term in constants if abs(term.coefficient) > target.std()), None)
+        is_exact = root_mean_square(evaluate(formulas[0], self.rows) - target) <= RESOLUTION
+        if baseline is None or is_exact or abs(target.mean()) < OFFSET * target.std():
+            return []
+        size = root_mean_square(target - baseline.coefficient)
+        errors = None if self.task.errors is None else self.task.errors / size
+        task = self.task._replace(target=(target - baseline.coefficient) / size, errors=errors)
+        return [
+            add(scale(formula, size), (baseline,)) for formula in search(task, np.array(self.scaling.variables), None)
+        ]
+
     def _search_groups(self, groups: Groups, engine: Engine | None) -> list[Formula]:
         points, target = groups.reduce(self.rows, self.task.target)
         if np.ptp(target) == 0 or not np.ptp(points, axis=1).all():
             return []
         size = root_mean_square(target)
         task = self.task._replace(points=points, target=target / size, dimensions=None, target_dimension=None)
+        if task.errors is not None:
+            task = task._replace(errors=np.abs(groups.reduce(self.rows, task.errors)[1]) / size)
         sizes = np.exp(np.array(groups.groups) @ np.log(self.scaling.variables))
         return [scale(groups.restore(formula), size) for formula in search(task, sizes, engine)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from phyip.symbolic.expressions import Scaling, as_text
+from phyip.symbolic.expressions import Scaling
 from phyip.symbolic.fitting import RESOLUTION, Data, Fit, Rows, linearise, project_out
 from phyip.symbolic.formula import (
     BRACKET,
@@ -169,7 +169,7 @@ def exponent_table(fit: Fit, data: Data, scaling: Scaling) -> pd.DataFrame:
         halves = t_quantile(degrees, 0.025) * np.sqrt(np.abs(np.diag(spread)))
     table = []
     for index, slot in exponents.items():
-        name = as_text(scaling.base(slot.base)) if isinstance(slot.base, Factor) else scaling.names[slot.base or 0]
+        name = scaling.base(slot.base or 0)
         place = wanted.index(index)
         estimate = slot.value + steps[place]
         table.append([name, float(slot.value), estimate, estimate - halves[place], estimate + halves[place]])

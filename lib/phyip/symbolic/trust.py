@@ -1,22 +1,30 @@
 """Whether a formula that fits is a law: by its constants, its residuals, the edge of the data, and its rivals."""
 
+import math
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 from scipy.stats import rankdata
 
 from phyip.arrays import Array
-from phyip.symbolic.fitting import RESOLUTION, Data, Fit, Rows, evaluate, linearise, orthonormal, project_out
-from phyip.symbolic.formula import Formula, leading, numbers_of, slots, used_variables
+from phyip.symbolic.fitting import RESOLUTION, Data, Fit, Rows, description_length, evaluate, linearise, pareto_front
+from phyip.symbolic.formula import Formula, is_constant, leading, numbers_of, slots, used_variables
+from phyip.symbolic.outliers import ROUNDING
+from phyip.symbolic.residuals import SIGNIFICANCE, has_pattern, has_streaks
 from phyip.symbolic.search import Pool, Problem
+from phyip.symbolic.snapping import pinned, snapped
+from phyip.symbolic.solution import Solution
 
 Status: TypeAlias = Literal["law", "approximation", "none"]
 
-SIGNIFICANCE = 1e-3
+GAIN_OF_A_SYMBOL = 0.04
+"""In an approximation, each symbol must add this share to the number of digits that are right."""
+INDEPENDENT_ROWS = 20
+"""About how many rows of noise a smooth misfit is worth, however many rows show it."""
+UNEXPLAINED = 0.05
+"""The share of the variance that a law may leave to noise, unless error bars vouch for more."""
 EDGE_SHARE = 0.2
-NEIGHBOURS = 4
 RIVAL_MARGIN = 6.0
 """In nats. A formula this close to the chosen one is a rival, if it says something else beyond the data."""
 LONGER_MARGIN = 38.0
@@ -30,12 +38,109 @@ BENT_SHARE = 0.02
 BEND = 1 / 8
 """The multiple of w² that `bent` adds. It is what lies between exp(w) and (1 + w/4)⁴."""
 USUAL_EXPONENTS = (0, 0.5, 1, 2, 3, 4)
+RIVALLED = "{} fits about as well, and parts from it beyond the data. A wider range or less noise would tell."
 
 
-def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
-    """`"law"` or `"approximation"`, and the sentence that says why."""
-    if chosen.is_too_flexible:
-        return "approximation", "It has so many constants that it could follow any smooth curve."
+def judge(solution: Solution, positions: Array, *, exact: bool = False) -> tuple[Fit, Status, str]:
+    """The formula to give, `"law"` or `"approximation"`, and the sentence that says why.
+
+    Args:
+        positions: Where each of the solution's rows stands in the user's table.
+        exact: Whether the target is known to have no noise.
+    """
+    pool, chosen = solution.pool, solution.chosen
+    streaks = chosen.error > ROUNDING and has_streaks(chosen, pool, positions[solution.kept])
+    if streaks:
+        doubt = (
+            "Its residuals follow a pattern down the table, so it misses something or the rows share their noise. Then "
+            "`r2` and the intervals are too hopeful, and `score` on another run would tell."
+        )
+    elif has_pattern(chosen, pool):
+        doubt = "Its residuals follow a pattern, so it misses something that is not noise."
+    elif chosen.is_too_flexible:
+        doubt = "A formula that fits to within the noise needs so many constants that it could follow any smooth curve."
+    elif exact and chosen.error > ROUNDING:
+        doubt = "The target has no noise, and it misses the rows by more than rounding."
+    elif doubt := _doubt_from_table(solution) or _doubt_from_origin(solution):
+        return chosen, "approximation", doubt
+    else:
+        return chosen, *_judge_form(solution.problem, pool, chosen)
+    return _plainest(solution), "approximation", doubt
+
+
+def _plainest(solution: Solution) -> Fit:
+    """The approximation that gets the most digits right for its length.
+
+    Misfit, unlike noise, shrinks with every term that is added, so the description length would never stop adding.
+    """
+    pool, chosen = solution.pool, solution.chosen
+    shorter = [fit for fit in pareto_front(pool.ranked()) if fit.complexity < chosen.complexity]
+    fits = [fit for fit in (*shorter, chosen) if not is_constant(fit.formula) and fit.error < pool.spread]
+    few = pool.on(slice(INDEPENDENT_ROWS))
+    for fit in list(fits):
+        rough = few.fit_constants(fit.formula)
+        rough = rough and few.fit_constants(snapped(rough, few))
+        rough = rough and pinned(rough, few, solution.whole.scaling)
+        rough = rough and pool.fit_constants(rough.formula, rough.pinned)
+        if rough and rough.error < pool.spread and pool.allowed(rough.formula) and not is_constant(rough.formula):
+            fits.append(rough)
+
+    def merit(fit: Fit) -> float:
+        return math.log(math.log(pool.spread / fit.error)) - GAIN_OF_A_SYMBOL * (fit.complexity - len(fit.pinned))
+
+    return max(fits, key=merit, default=chosen)
+
+
+def _doubt_from_table(solution: Solution) -> str:
+    """What the rows leave open whatever the form: their outliers and their scatter."""
+    pool, chosen, task = solution.pool, solution.chosen, solution.whole.task
+    value = evaluate(chosen.formula, solution.whole.rows)
+    axes = np.vstack([task.points[used_variables(chosen.formula)], value])
+    inner = axes[:, ~solution.outliers]
+    beyond = ((axes < inner.min(axis=1, keepdims=True)) | (axes > inner.max(axis=1, keepdims=True))).any(axis=0)
+    if solution.outliers.any() and beyond[solution.outliers].all():
+        return (
+            "It misses only at the very edge of the data, where either a row is wrong or the formula ends. Check the "
+            "outliers, or measure there again."
+        )
+    residuals = (task.target - value)[~solution.outliers]
+    if task.errors is not None:
+        chi_square = float(np.sum((residuals / task.errors[~solution.outliers]) ** 2))
+        degrees = len(residuals) - len(chosen.free)
+        if not chdtrc(degrees, chi_square) > SIGNIFICANCE:
+            return (
+                f"It misses the rows by {math.sqrt(chi_square / degrees):.2g} times their error bars, so either it "
+                "lacks something or the bars are too short."
+            )
+        return ""
+    share = np.max([np.mean(residuals**2) / task.target[~solution.outliers].var(), (chosen.error / pool.spread) ** 2])
+    if not share <= UNEXPLAINED:
+        return (
+            f"It leaves {np.fmin(share, 1):.0%} of the variance unexplained, which could be noise or something that it "
+            "lacks. Error bars, given as `errors`, would tell which."
+        )
+    return ""
+
+
+def _doubt_from_origin(solution: Solution) -> str:
+    """A formula in x - x₀ may be only the first terms of a series for some power of x."""
+    if solution.unshifted is None:
+        return ""
+    plain = solution.unshifted.whole.on(solution.kept)
+    formulas = solution.unshifted.pool.leaders()
+    pool, _ = plain.choose([formula for formula in formulas if len(formula) == 1 and not formula[0].factors])
+    further = _wider_rows(pool.rows, np.random.default_rng(plain.task.seed))
+    rows = solution.whole.scaling.rows(further.points * np.array(plain.scaling.variables)[:, None])
+    values = evaluate(solution.chosen.formula, rows)
+    for rival in pool.ranked():
+        close = description_length(rival, len(pool)) < solution.length + RIVAL_MARGIN
+        if close and _share_apart(values, evaluate(rival.formula, further), pool.target) > RIVAL_SHARE:
+            return RIVALLED.format(plain.quote(rival))
+    return ""
+
+
+def _judge_form(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
+    """Whether the data single out this form, given that it fits to within the noise."""
     if _is_undetermined(chosen, pool):
         return "approximation", "The data do not determine all of its constants."
     if _has_too_few_settings(chosen, pool.rows):
@@ -43,8 +148,6 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
     further = _wider_rows(pool.rows, np.random.default_rng(problem.task.seed))
     if chosen.error <= RESOLUTION:
         return _rivalled(problem, pool, chosen, further) or ("law", "It gives every row to within rounding.")
-    if _has_pattern(chosen, pool):
-        return "approximation", "Its residuals follow a pattern, so it misses something that is not noise."
 
     edge = _outermost(chosen.formula, pool.rows)
     refit = pool.on(~edge).fit_constants(chosen.formula, chosen.pinned)
@@ -58,12 +161,12 @@ def judge(problem: Problem, pool: Pool, chosen: Fit) -> tuple[Status, str]:
     if _bends_unseen(chosen, pool, further):
         return "approximation", (
             "The data show one of its parts only to first order, so other functions would fit as well and part from "
-            "it beyond the data."
+            "it beyond the data. A wider range or less noise would tell."
         )
 
     _, other = problem.on(~edge).solve(None)
     passed = "Its residuals look like noise, it holds at the edge of the data, and a second search"
-    if not _differ(refit.formula, other.formula, further):
+    if not _differ(refit.formula, other.formula, pool, further):
         return "law", f"{passed} agrees."
     whole = pool.fit_constants(other.formula, other.pinned)
     if whole and pool.length(whole) < pool.length(chosen) + SECOND_MARGIN:
@@ -83,39 +186,6 @@ def _has_too_few_settings(fit: Fit, rows: Rows) -> bool:
     used = used_variables(fit.formula)
     settings = np.unique(rows.points[used], axis=1).shape[1]
     return settings <= max(len(used) + 1, fit.constants)
-
-
-def _has_pattern(fit: Fit, pool: Pool) -> bool:
-    """Whether the residuals follow a polynomial in a variable or in the value, or resemble their neighbours'."""
-    value, basis, residuals = pool.unexplained(fit)
-    count = len(pool)
-    ranks = rankdata(np.vstack([pool.rows.points, value]), axis=1) / count * 2 - 1
-    # An F test for Legendre polynomials in each rank, with Bonferroni's correction.
-    for rank in ranks:
-        polynomials = np.polynomial.legendre.legvander(rank, min(6, count // 8)).T
-        extra = orthonormal(project_out(polynomials, basis))
-        explained = ((extra @ residuals) ** 2).sum()
-        degrees = count - len(basis) - len(extra)
-        ratio = explained * degrees / max(len(extra) * (residuals @ residuals - explained), 1e-300)
-        if len(extra) and degrees > 0 and fdtrc(len(extra), degrees, ratio) < SIGNIFICANCE / len(ranks):
-            return True
-    # Rows that repeat another share its noise, and count once.
-    distinct = np.unique(np.vstack([ranks, residuals]), axis=1)
-    if distinct.shape[1] <= 4 * NEIGHBOURS:
-        return False
-    scores = rankdata(distinct[-1]) - (distinct.shape[1] + 1) / 2
-    # Neighbours in all the variables at once, in each alone, and in the value.
-    spaces = (distinct[:-2], *distinct[:-1, None])
-    return any(_moran(scores, space.T) > 4 for space in spaces)
-
-
-def _moran(scores: Array, places: Array) -> float:
-    """Moran's I over pairs of nearest neighbours, in standard deviations under independence."""
-    nearest = KDTree(places).query(places, NEIGHBOURS + 1)[1]
-    own = np.repeat(np.arange(len(places)), NEIGHBOURS + 1)
-    pairs = np.sort(np.column_stack([own, nearest.ravel()]), axis=1)
-    one, other = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).T
-    return float(scores[one] @ scores[other] / max(np.mean(scores**2) * np.sqrt(len(one)), 1e-300))
 
 
 def _outermost(formula: Formula, rows: Rows) -> Array:
@@ -140,8 +210,8 @@ def _fails_at_edge(whole: Fit, inner: Fit, pool: Pool, edge: Array) -> bool:
 
 def _rivalled(problem: Problem, pool: Pool, chosen: Fit, further: Rows) -> tuple[Status, str] | None:
     for rival in pool.ranked():
-        if _is_close(rival, chosen, pool) and _differ(chosen.formula, rival.formula, further):
-            return "approximation", f"{problem.quote(rival)} fits about as well, and parts from it beyond the data."
+        if _is_close(rival, chosen, pool) and _differ(chosen.formula, rival.formula, pool, further):
+            return "approximation", RIVALLED.format(problem.quote(rival))
     return None
 
 
@@ -165,7 +235,10 @@ def _bends_unseen(fit: Fit, pool: Pool, further: Rows) -> bool:
     """Whether some part could be bent so that the noise hides it, and yet it matters beyond the data."""
     signals, values = bent(fit, pool, further)
     straight = evaluate(fit.formula, further)
-    return any(_share_apart(straight, each) > BENT_SHARE for each in values[signals < 2 * RIVAL_MARGIN])
+    # As far as the noise would hide, up to the w²/2 that lies between exp(w) and 1 + w.
+    times = np.sqrt(2 * RIVAL_MARGIN / signals).clip(max=0.5 / BEND)
+    hidden = (straight + times[:, None] * (values - straight))[times > 1]
+    return any(_share_apart(straight, each, pool.target) > BENT_SHARE for each in hidden)
 
 
 def bent(fit: Fit, data: Data, further: Rows) -> tuple[Array, Array]:
@@ -189,14 +262,19 @@ def _bends(fit: Fit, rows: Rows) -> tuple[Array, Array, Array]:
     """The value f, its slopes, and BEND f w² for each constant c, where w = (c / f) ∂f/∂c."""
     value, slopes = linearise(fit.formula, rows, fit.free)
     constants = np.array(numbers_of(fit.formula))[fit.free]
-    terms = np.array([evaluate((term,), rows) for term in fit.formula])
+    # Beside two terms or more, a constant is an offset, and they are no corrections to it.
+    parts = tuple(term for term in fit.formula if len(fit.formula) < 3 or not is_constant((term,)))
+    terms = np.array([evaluate((term,), rows) for term in parts])
     # Terms that cancel do not make each other large corrections, so their sizes stand in for f.
-    size = np.copysign(np.abs(terms).sum(axis=0), terms[leading(fit.formula)])
+    size = np.copysign(np.abs(terms).sum(axis=0), terms[leading(parts)])
     return value, slopes, BEND * (constants[:, None] * slopes) ** 2 / size
 
 
 def _wider_rows(rows: Rows, rng: np.random.Generator, count: int = 400) -> Rows:
-    """Points from ranges twice as wide, in the logarithm for a positive variable. A switch keeps its two values."""
+    """Points from ranges twice as wide, in the logarithm for a positive variable. A switch keeps its two values.
+
+    Over a narrow range every power is a straight line, so a positive variable's range counts as at least a factor of 2.
+    """
     columns = []
     for column in rows.points:
         if len(levels := np.unique(column)) <= 2:
@@ -205,18 +283,20 @@ def _wider_rows(rows: Rows, rng: np.random.Generator, count: int = 400) -> Rows:
         shares = rng.uniform(-0.5, 1.5, count)
         if column.min() > 0:
             logs = np.log(column)
-            columns.append(np.exp(logs.min() + np.ptp(logs) * shares))
+            columns.append(np.exp((logs.min() + logs.max()) / 2 + max(np.ptp(logs), math.log(2)) * (shares - 0.5)))
         else:
             drawn = column.min() + np.ptp(column) * shares
             columns.append(np.abs(drawn) if column.min() == 0 else drawn)
     return Rows(np.array(columns))
 
 
-def _differ(one: Formula, other: Formula, further: Rows) -> bool:
-    return _share_apart(evaluate(one, further), evaluate(other, further)) > RIVAL_SHARE
+def _differ(one: Formula, other: Formula, data: Data, further: Rows) -> bool:
+    return _share_apart(evaluate(one, further), evaluate(other, further), data.target) > RIVAL_SHARE
 
 
-def _share_apart(one: Array, other: Array) -> float:
+def _share_apart(one: Array, other: Array, target: Array) -> float:
     """The share of the points at which two formulas disagree. Where neither has a value, they agree."""
-    close = np.abs(one - other) <= DISAGREEMENT * (np.abs(one) + 0.1)
+    # Under a large offset, what counts is how the target varies.
+    size = np.minimum(np.abs(one) + 0.1, np.abs(one - target.mean()) + 2 * target.std())
+    close = np.abs(one - other) <= DISAGREEMENT * size
     return float(np.mean(~close & (np.isfinite(one) | np.isfinite(other))))
