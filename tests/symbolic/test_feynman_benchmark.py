@@ -8,6 +8,7 @@ import sympy
 
 from phyip.benchmarks import feynman
 from phyip.benchmarks.feynman.equations import by_name, half, is_recovered, other_laws
+from phyip.benchmarks.feynman.tables import table_of
 
 STALLING = """
 import time
@@ -71,6 +72,16 @@ def test_a_plain_engine_is_forgiven_a_small_term_inside_a_function(phase, right)
     r, force, angle = equation.symbols
     assert is_recovered(r * force * sympy.sin(angle + phase), equation, negligible=0.01) == right
     assert not is_recovered(r * force * sympy.sin(angle + phase), equation)
+
+
+@pytest.mark.parametrize("name", ["I.39.11", "II.11.28"], ids=["in the target", "in a variable"])
+def test_an_offset_is_taken_off_before_a_formula_is_judged(name):
+    table = table_of(by_name()[name], "offsets")
+    truth = sympy.parse_expr(str(table.equation.truth))
+    moved = truth.subs("x0", sympy.Symbol("x0") - table.origin) + table.baseline
+    assert np.std(sympy.lambdify(sorted(moved.free_symbols, key=str), moved)(*table.points) - table.target) < 0.1
+    assert table.is_right(moved + 0.001)
+    assert not table.is_right(truth)
 
 
 def test_a_stalled_pysr_search_is_a_miss_and_the_next_starts_afresh(tmp_path, monkeypatch):

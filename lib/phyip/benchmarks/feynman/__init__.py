@@ -14,6 +14,7 @@ import psutil
 
 from phyip.arrays import Array
 from phyip.benchmarks.feynman.equations import Equation, by_name, half, is_recovered, other_laws
+from phyip.benchmarks.feynman.tables import FLAWS, NOISES, table_of
 from phyip.estimate import Estimate
 from phyip.keys import Key
 from phyip.progress import progress
@@ -22,13 +23,12 @@ from phyip.symbolic import available_engines, discover
 from phyip.symbolic.engines import Worker, operon_front, parse_formula, pysr_interpreter
 from phyip.symbolic.expressions import Scaling
 
-NOISES = (0.0, 0.01)
 LEAST_SECONDS = 2.0
 """A plain engine gets the CPU time that `discover` took on the same rows, and at least this."""
 NEGLIGIBLE = 0.01
 """A plain engine is forgiven any term below this share of the target. `discover` is forgiven none."""
 HEADER = """\
-| Method | Noise | Recovered | 95% interval | Called a law | Of those, wrong | Right, but not called a law \
+| Method | Table | Recovered | 95% interval | Called a law | Of those, wrong | Right, but not called a law \
 | CPU seconds, mean and most |
 |---|---|---|---|---|---|---|---|"""
 
@@ -124,21 +124,30 @@ def _request(points: Array, target: Array, seconds: float) -> dict[str, object]:
 
 
 @stored
-def discover_row(name: str, noise: float) -> dict[str, Any]:
+def discover_row(name: str, kind: str) -> dict[str, Any]:
     """One search at the default settings, without units."""
-    equation = by_name()[name]
-    points, target = equation.observe(noise)
+    table = table_of(by_name()[name], kind)
+    variables = {symbol.name: column for symbol, column in zip(table.equation.symbols, table.points, strict=True)}
     started = time.process_time()
-    law = discover({symbol.name: column for symbol, column in zip(equation.symbols, points, strict=True)}, target)
+    law = discover(variables, table.target, errors=table.errors)
     seconds = time.process_time() - started
-    right = is_recovered(law.expression, equation)
-    return {"right": right, "seconds": seconds, "status": law.status, "formula": law.text, "reason": law.reason}
+    listed = law.outliers["row"].isin(table.slipped)
+    return {
+        "right": table.is_right(law.expression),
+        "seconds": seconds,
+        "status": law.status,
+        "formula": law.text,
+        "reason": law.reason,
+        "slipped": len(table.slipped),
+        "caught": int(listed.sum()),
+        "accused": int((~listed).sum()),
+    }
 
 
-def plain_row(label: str, search: Callable[..., Any], equation: Equation, noise: float) -> dict[str, Any]:
+def plain_row(label: str, search: Callable[..., Any], equation: Equation, kind: str) -> dict[str, Any]:
     """One search by an engine on the raw rows. It counts as right if any formula on its front is."""
-    points, target = equation.observe(noise)
-    budget = max(discover_row(equation.name, noise)["seconds"], LEAST_SECONDS)
+    points, target = equation.observe(NOISES[kind])
+    budget = max(discover_row(equation.name, kind)["seconds"], LEAST_SECONDS)
     key = Key(label, FUNCTIONS, OPERON, PYSR, budget, target)
     texts, seconds = fetch(place(plain_row, key), partial(search, points, target, budget))
     names = tuple(symbol.name for symbol in equation.symbols)
@@ -156,40 +165,42 @@ def main() -> int:
     }
     reported = half(True)
     print(HEADER)
-    misses = []
-    for noise in NOISES:
-        misses += _print_discover("`discover`", reported, noise)
+    remarks = []
+    for kind in NOISES:
+        remarks += _print_discover("`discover`", reported, kind)
         for label, search in engines.items():
             if label.lower() in available_engines():
-                rows = [plain_row(label, search, each, noise) for each in progress(reported, label)]
-                _print_row(f"Plain {label}", noise, rows, " | | ")
+                rows = [plain_row(label, search, each, kind) for each in progress(reported, label)]
+                _print_row(f"Plain {label}", kind, rows, " | | ")
             else:
-                print(f"| Plain {label} | {noise:.0%} | not installed | | | | | |")
-    misses += _print_discover("`discover`, other laws", other_laws(), NOISES[-1])
-    print("", "Missed by discover, or not called a law:", *misses, sep="\n")
+                print(f"| Plain {label} | {kind} | not installed | | | | | |")
+    for kind in FLAWS:
+        remarks += _print_discover("`discover`", reported, kind)
+    remarks += _print_discover("`discover`, other laws", other_laws(), "1% noise")
+    print("", "Outliers, and what discover missed or did not call a law:", *remarks, sep="\n")
     return 0
 
 
-def _print_discover(method: str, cases: list[Equation], noise: float) -> list[str]:
-    """Returns a line for each result that is wrong or is not called a law."""
-    rows = {each.name: discover_row(each.name, noise) for each in progress(cases, "discover")}
+def _print_discover(method: str, cases: list[Equation], kind: str) -> list[str]:
+    """Returns a line on the outliers, and one for each result that is wrong or is not called a law."""
+    rows = {each.name: discover_row(each.name, kind) for each in progress(cases, "discover")}
     laws = [row["right"] for row in rows.values() if row["status"] == "law"]
     doubted = sum(row["right"] for row in rows.values()) - sum(laws)
-    _print_row(method, noise, list(rows.values()), f"{len(laws)} | {laws.count(False)} | {doubted}")
-    return [
-        f"{noise:.0%} {name}: {'right' if row['right'] else 'wrong'}, {row['status']}, {row['formula']}. "
-        f"{row['reason']}"
+    _print_row(method, kind, list(rows.values()), f"{len(laws)} | {laws.count(False)} | {doubted}")
+    caught, slipped, accused = (sum(row[key] for row in rows.values()) for key in ("caught", "slipped", "accused"))
+    return [f"{kind}: {caught} of {slipped} outliers listed, and {accused} good rows."] + [
+        f"{kind}, {name}: {'right' if row['right'] else 'wrong'}, {row['status']}, {row['formula']}. {row['reason']}"
         for name, row in rows.items()
         if not (row["right"] and row["status"] == "law")
     ]
 
 
-def _print_row(method: str, noise: float, rows: list[dict[str, Any]], laws: str) -> None:
+def _print_row(method: str, kind: str, rows: list[dict[str, Any]], laws: str) -> None:
     right = sum(row["right"] for row in rows)
     seconds = [row["seconds"] for row in rows]
     share = Estimate.share(right, len(rows))
     print(
-        f"| {method} | {noise:.0%} | {right}/{len(rows)} | {share.low:.0%} to {share.high:.0%} | {laws} | "
+        f"| {method} | {kind} | {right}/{len(rows)} | {share.low:.0%} to {share.high:.0%} | {laws} | "
         f"{np.mean(seconds):.1f}, {max(seconds):.1f} |",
         flush=True,
     )
