@@ -133,8 +133,10 @@ page.show(
 # **Step 1. Follow the tangent of $\Phi$.** Integrating the gradient along the step gives
 #
 # $$
-# \Delta s = \nabla\Phi(x)\cdot\Delta x + R, \qquad
-#   R = \int_0^1 \big(\nabla\Phi(x + u\,\Delta x) - \nabla\Phi(x)\big)\cdot\Delta x\;du.
+# \begin{aligned}
+# \Delta s &= \nabla\Phi(x)\cdot\Delta x + R,\\
+# R &= \int_0^1 \big(\nabla\Phi(x + u\,\Delta x) - \nabla\Phi(x)\big)\cdot\Delta x\;du.
+# \end{aligned}
 # $$ (bound-tangent)
 #
 # The bracket is no longer than $K u\lVert\Delta x\rVert$, and $\int_0^1 u\,du = \tfrac12$. So
@@ -144,8 +146,10 @@ page.show(
 # second, independent state. A variance is half the mean squared distance between two independent draws, so
 #
 # $$
-# \mathbb E\lVert\mu - \nabla\Phi(x)\rVert^2 = \tfrac12\mathbb E\lVert\nabla\Phi(x) - \nabla\Phi(x')\rVert^2
-#   \le \tfrac12 K^2\,\mathbb E\lVert x - x'\rVert^2 = K^2 V.
+# \begin{aligned}
+# \mathbb E\lVert\mu - \nabla\Phi(x)\rVert^2 &= \tfrac12\mathbb E\lVert\nabla\Phi(x) - \nabla\Phi(x')\rVert^2\\
+# &\le \tfrac12 K^2\,\mathbb E\lVert x - x'\rVert^2 = K^2 V.
+# \end{aligned}
 # $$ (bound-gradient)
 #
 # By {eq}`bound-gradient` and Cauchy and Schwarz, $\operatorname{rms}\big((\mu - \nabla\Phi(x))\cdot\Delta x\big) \le K D\sqrt V$.

@@ -105,7 +105,8 @@ def test_a_failed_gate_withholds_a_negative_verdict_and_says_why(probe, verdict,
 def test_an_effect_that_was_found_needs_no_gate_but_the_card_still_reports_it():
     found = entry(PASSING | {ERROR: Estimate(98, 90, 105)})
     assert found["verdict"] == "reproduced"
-    assert "Fails:</strong> It is within 25%" in card(CLAIM, found)
+    assert "did not clearly pass" in card(CLAIM, found)
+    assert f"{ERROR}: 98" in card(CLAIM, found)
 
 
 def test_a_gate_that_was_not_measured_is_not_passed():

@@ -91,7 +91,7 @@ def _remarks(published: list[Entry]) -> list[str]:
     unmet = [entry for entry in reproduced if not entry["controls"]]
     kinds = {
         "Reproduced, but also met with no trained model": [entry for entry in reproduced if entry["controls"]],
-        "Reproduced, and not by any control": [entry for entry in unmet if entry["untrained"]],
+        "Reproduced, and not clearly met by any control": [entry for entry in unmet if entry["untrained"]],
         "Reproduced, with no control measured": [entry for entry in unmet if not entry["untrained"]],
         "Tested in a way that we changed after the first results": [entry for entry in published if entry["first"]],
     }

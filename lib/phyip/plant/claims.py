@@ -174,7 +174,8 @@ R5 = Claim(
     first=FirstReading(
         "The reach task at the thrust limit that we chose at the start.",
         "Our pretrained model solved reach more often than the paper's, which left less to gain. So we weakened the "
-        "thrust until that model alone did about as well as the paper's, and tested post-training on new seeds.",
+        "thrust until that model alone did about as well as the paper's, and tested post-training on new seeds, "
+        "with more episodes.",
     ),
 )
 R6 = Claim(

@@ -263,14 +263,14 @@ def _gate(claim: Claim, entry: Entry) -> str:
         return ""
     if not passage["failed"]:
         return '<p class="phyip-gate">The models passed their gate.</p>'
-    said = "The models did not clearly pass their gate. That withholds only a negative verdict."
-    if passage["rule"] != entry["verdict"]:
-        said = (
-            "<strong>The models did not clearly pass their gate, so this test may not have been able to succeed."
-            f"</strong> The rule alone would give: {escape(passage['rule'])}."
-        )
+    if passage["rule"] == entry["verdict"] or entry["untestable"]:
+        said = "The models did not clearly pass their gate, which matters only for a negative verdict."
+        return f'<p class="phyip-gate">{said} {_figures(passage)}</p>'
     reasons = _conditions(passage["failed"], claim.gate.conditions if claim.gate else (), estimates(passage))
-    return f'<p class="phyip-gate">{said}</p><ul>{reasons}</ul>'
+    return (
+        '<p class="phyip-gate"><strong>The models did not clearly pass their gate, so this test may not have been able '
+        f"to succeed.</strong> The rule alone would give: {escape(passage['rule'])}.</p><ul>{reasons}</ul>"
+    )
 
 
 def _untrained(entry: Entry) -> str:
