@@ -53,14 +53,14 @@ class LawCheck(Check):
     measure: ClassVar[str] = "misfit"
     untested: ClassVar[str] = "Give states on which the law and the model are finite."
 
-    def against(self, trial: Trial, law: Step, yardstick: Yardstick) -> Finding:
-        """Whether the model follows one law. It is no excuse that the truth does not."""
+    def against(self, trial: Trial, law: Step, yardstick: Yardstick, *, refuted: bool = False) -> Finding:
+        """Whether the model follows one law. The truth's miss is no excuse, nor is roughness once it is `refuted`."""
         errors = {
             name: yardstick.errors(step.output - law.output, step.slack + law.slack)
             for name, step in trial.subjects.items()
         }
         finding = self.judge(trial, errors, excuse=False)
-        if finding.answer == "no":
+        if finding.answer == "no" and not refuted:
             return allowing_for_roughness(finding, trial, law, yardstick, self.coverage)
         if finding.answer == "yes" and finding.value.value > self.typical * self.tolerance:
             reason = f"Most states miss the law by over {percent(self.typical * self.tolerance)}. {ROUGH}"
@@ -100,7 +100,7 @@ class WhichLaw(LawCheck):
             coverage=self.coverage,
         )
         law, yardstick = laws[nearest], yardsticks[nearest]
-        finding = self.against(trial, law, yardstick)
+        finding = self.against(trial, law, yardstick, refuted=any(answer == "no" for answer, _ in objections))
         if finding.answer == "no":
             objections = [found for found in objections if found[0] == "no"]
             objections.append(("no", f"The model is close to none of these laws. The nearest is {nearest}."))
