@@ -113,6 +113,12 @@ def test_a_law_is_found_in_other_units_and_in_what_a_forecast_adds_but_not_with_
     assert audit(Holding(lambda x: -force(x))).verdict["test"] == "inconclusive"
 
 
+@pytest.mark.parametrize("spoil", [lambda x, f: -f, lambda x, f: f + x[:, 1]], ids=["sign", "drag"])
+def test_a_right_last_layer_is_no_excuse_for_a_wrong_forecast(spoil):
+    report = audit(Holding(force), forward=lambda model, x: stepped(lambda x: spoil(x, model(x)), x))
+    assert (report.answers()["beyond_controls"], report.verdict["test"]) == ("yes", "inconclusive")
+
+
 def test_a_rival_that_differs_by_a_factor_is_told_apart_in_the_targets_units():
     assert audit(Holding(force), rivals={"double": lambda x: 2 * force(x)}, controls=()).law["test"] == "target"
 
@@ -149,6 +155,14 @@ def test_noise_on_the_labels_is_not_held_against_the_model(seed):
             audit(Holding(partial(force, drag=0.2)), noisy, x, implied=as_it_is, controls=()).answers()["obeyed"]
             == "no"
         )
+
+
+def test_a_ripple_that_the_model_lacks_is_not_taken_for_noise():
+    def rippled(x):
+        return force(x) + 0.3 * (8 * x[:, 2]).sin()
+
+    report = audit(Holding(force), rippled, rivals=SOFTER, implied=as_it_is, controls=())
+    assert (report.law["test"], report.answers()["obeyed"]) == (None, "no")
 
 
 @pytest.mark.parametrize("held", ["target", "harmonic"])

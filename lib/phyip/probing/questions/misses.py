@@ -15,7 +15,8 @@ from phyip.probing.scores import resampled_sums
 MOST, NEARLY_ALL, GROSS = 0.9, 0.99, 4
 SMALLEST = 1e-3  # of a law's mean size. No value is held to a share of less.
 FOLDS = 4
-WAVES = 96  # random smooth functions of the input, with which a miss may be explained
+WAVES = 96
+CURVES = 12  # so many inputs each get so many harmonics
 
 
 def sizes(law: Array, up_to_constant: bool = False) -> Array:
@@ -110,10 +111,16 @@ class Trajectories:
         weights = 1 / (scale / np.median(scale, 0)).max(1) ** 2
         close = np.hstack([stated, others])
         found = stated + self.predicted(close, labels - stated, weights)
-        rng = np.random.default_rng(self.seed)
-        scaled = (inputs - inputs.mean(0)) / np.where(inputs.std(0) > 0, inputs.std(0), 1)
-        # Each wave runs along two or three of the inputs.
-        rates = rng.normal(size=(inputs.shape[1], WAVES))
-        rates *= rng.random(rates.shape) < 2.5 / max(inputs.shape[1], 1)
-        waves = np.sin(scaled @ rates + rng.uniform(0, 2 * np.pi, WAVES))
-        return np.asarray(found + self.predicted(np.hstack([close, units, inputs, waves]), labels - found, weights))
+        features = np.hstack([close, units, inputs, _patterns(inputs, self.seed)])
+        return np.asarray(found + self.predicted(features, labels - found, weights))
+
+
+def _patterns(inputs: Array, seed: int) -> Array:
+    """Functions of the input that may explain a miss: waves along two or three inputs, and any curve in one."""
+    rng = np.random.default_rng(seed)
+    scaled = (inputs - inputs.mean(0)) / np.where(inputs.std(0) > 0, inputs.std(0), 1)
+    rates = rng.normal(size=(inputs.shape[1], WAVES))
+    rates *= rng.random(rates.shape) < 2.5 / max(inputs.shape[1], 1)
+    waves = np.sin(scaled @ rates + rng.uniform(0, 2 * np.pi, WAVES))
+    ranks = [np.sort(column).searchsorted(column) / len(inputs) for column in inputs.T[:CURVES]]
+    return np.hstack([waves, *(np.cos(np.pi * np.outer(rank, np.arange(1, CURVES + 1))) for rank in ranks)])

@@ -57,7 +57,8 @@ class Reading:
         overall: The root mean square of that miss of the target, as a share of its spread.
         nearest: The nearest law.
         objection: To naming that law, as an answer and a reason, whatever its error.
-        law: The nearest law, if nothing objects and its error is within the tolerance, and surely within twice that.
+        law: The nearest law, if nothing objects and its error is within the tolerance. Where noise is left out of a
+            miss of over twice the tolerance, the whole interval must be.
     """
 
     statement: Statement
@@ -133,8 +134,16 @@ class Reader:
         decided = any(reading.law for reading in readings) or (readings and output.shape == self.target.shape)
         if not decided:
             last = self._column("model", "last")
-            readings += self._readings({f"The last layer, {self.seen.last_layer!r},": (last, last[:, :0])})
+            inner = self._readings({f"The last layer, {self.seen.last_layer!r},": (last, last[:, :0])})
+            # So does one that only adds the layer to linear terms, since those or the sign may be wrong.
+            readings += [each for each in inner if not (readings and self._only_added(each.statement.values, output))]
         return min(readings, key=self._rank, default=None)
+
+    def _only_added(self, values: Array, output: Array) -> bool:
+        """Whether all that is not linear in the output comes from these values, as it does not after a solver."""
+        terms = np.hstack([self.own_inputs, np.ones((len(output), 1))])
+        without, with_them = (output - x @ np.linalg.lstsq(x, output)[0] for x in (terms, np.hstack([terms, values])))
+        return bool((with_them**2).sum() < EXACT * (without**2).sum())
 
     def _rank(self, reading: Reading) -> tuple[bool, bool, bool, float]:
         """A named law comes first, then a near miss, where the model gets the benefit of the doubt."""
@@ -148,7 +157,7 @@ class Reader:
     def _readings(self, groups: dict[str, tuple[Array, Array]]) -> list[Reading]:
         """Judge the columns that go best with any law, as they are and in other units. Empty if none concerns it."""
         laws = [self.target, *self.rivals.values()]
-        matches = [(source, _correlations(pair[0], law)) for source, pair in groups.items() for law in laws]
+        matches = [(source, correlations(pair[0], law)) for source, pair in groups.items() for law in laws]
         if not matches[0][1].size:
             return []
         source, match = max(matches, key=lambda found: found[1].max(0).mean())
@@ -221,9 +230,8 @@ class Reader:
         high = np.sqrt(error.high**2 + hidden) if noise < MOST_NOISE else raw.high
         # Noise is no excuse for values that a constant would beat.
         useless = (((values - self.target) ** 2).mean(0) >= self.target.var(0))[np.ptp(self.target, 0) > 0].any()
-        error = (
-            raw if useless else Estimate(*np.minimum([error.value, low, high], [raw.value, raw.low, raw.high]).tolist())
-        )
+        least = np.minimum([error.value, low, high], [raw.value, raw.low, raw.high])
+        error = raw if useless else Estimate(*least.tolist())
         denoised = self._placed(statement, raw, error, smooth)
         return reading if reading.law == "target" and not denoised.law else denoised
 
@@ -247,7 +255,9 @@ class Reader:
         objection = min(found.objections, key=lambda each: each[0] != "no", default=None)
         theirs = None if statement.theirs is None else self._error(statement.theirs, self.target)
         reading = Reading(statement, raw, theirs, errors, self._overall(values - target), nearest, objection, None)
-        if objection or not (errors[nearest].value < self.tolerance and errors[nearest].high < 2 * self.tolerance):
+        whole = raw if nearest == "target" else errors[nearest]
+        sure = errors[nearest].high < self.tolerance or whole.high < 2 * self.tolerance
+        if objection or not (errors[nearest].value < self.tolerance and sure):
             return reading
         if nearest == "target" and self._given_away(values):
             reason = (
@@ -268,7 +278,7 @@ class Reader:
         return float(np.sqrt(np.mean((miss / np.maximum(self.scale, self.target.std(0))) ** 2, 0)).max())
 
 
-def _correlations(columns: Array, law: Array) -> Array:
+def correlations(columns: Array, law: Array) -> Array:
     """Pearson's, of shape (columns, components). It is 0 for a constant."""
     x, y = (values - values.mean(0) for values in (columns, law))
     products = np.outer(lengths(x.T), lengths(y.T))

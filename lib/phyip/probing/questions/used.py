@@ -5,7 +5,6 @@ yes needs the correlate ruled out from outside: the output follows the target it
 changing that alone moves the output.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -16,19 +15,17 @@ import torch
 from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.probing.calling import map_tensors, tensors_in
-from phyip.probing.capturing import select
 from phyip.probing.planning import RANDOM_EDITS
 from phyip.probing.questions.case import Case, Rung, above, times
 from phyip.probing.questions.erasure import Erasure, loss_by_row, squared_changes
-from phyip.probing.questions.reading import reading_of, watched
+from phyip.probing.questions.reading import correlations, reading_of, watched
 from phyip.probing.questions.specific import Specific
-from phyip.probing.questions.watching import WATCHED_ROWS, inputs_of
+from phyip.probing.questions.watching import inputs_of
 from phyip.probing.samples import Samples
 from phyip.probing.scores import resampled_sums, resampling
-from phyip.probing.sources import predicted
 
 ROUNDING = 1e-12  # of a squared size, below which a squared change is rounding
-MOST_CHANNELS = 16  # of the input, beyond which none is changed
+MOST_CHANNELS = 64  # of an input, among which the target is looked for
 
 
 @dataclass(frozen=True)
@@ -103,11 +100,11 @@ class Used:
         if law or (reading and reading.refuted and reading.errors[reading.nearest].high < case.options.tolerance):
             other = repr(law) if law else "another law"
             return replace(rung.adding(f"But the model computes {other}, which goes with it."), answer="no")
-        is_input, responses = _responses(case, changes)
-        if is_input and responses and min(responses) > 1 / self.effect:
+        response = _response(case, changes)
+        if response > 1 / self.effect:
             return replace(rung.adding("It is an input, and changing it alone moves the output too."), answer="yes")
-        if responses and min(responses) < self.ignored:
-            remark = "But a change of one input moves the quantity and not the output, so a correlate is what counts."
+        if response < self.ignored:
+            remark = "But it is an input, and changing it alone does not move the output. A correlate does."
             return replace(rung.adding(remark), answer="no")
         remark = (
             "A quantity that only goes with it could be the cause. To rule that out, audit the whole law with implied "
@@ -163,75 +160,64 @@ def _changes(case: Case, erasure: Erasure) -> Changes | None:
     return Changes(erased, np.array(random), weights * count, loss)
 
 
-def _responses(case: Case, changes: Changes) -> tuple[bool, list[float]]:
-    """Whether the target is one of the inputs, and how the output responds to each input that moves the target.
+def _response(case: Case, changes: Changes) -> float:
+    """If the target is one of the inputs, the output's change when that alone is shuffled among the rows.
 
-    Each input in turn is shuffled among the rows. The response is the output's change over the one that the erasure
-    predicts. Unless the target is an input, the probe stands in for it.
+    It is a share of the change that the erasure predicts, and NaN for any other target.
     """
-    subject, choice = case.passes.subject, case.model.plain[case.target]
-    seen = watched(case)
-    target, inputs = seen.rows["target"][:, case.passes.first.columns[case.target]], seen.get("model", "inputs")
-    column = _column_that_is(target, inputs)
-
-    def run(samples: Samples) -> tuple[Any, Array]:
-        output, calls = subject.run(samples, [choice.layer])
-        if column is not None:
-            return output, inputs_of(samples)[:, column]
-        rows = subject.rows(samples, choice.layer, select(choice.layer, calls[choice.layer], subject.calls))
-        return output, predicted(choice.probe, rows.detach())
-
-    batches, values = [], []
+    subject, seen = case.passes.subject, watched(case)
+    target = seen.rows["target"][:, case.passes.first.columns[case.target]]
+    column = _column_that_is(target, seen.get("model", "inputs"))
+    if column is None:
+        return np.nan
+    moved = responded = 0.0
+    values = []
     for samples in case.passes.read(case.split, "changing the inputs of"):
-        if not samples.kept.any():
+        before = inputs_of(samples)[:, column]
+        changed = _shuffled(samples, column, case.options.seed)
+        if changed is None:
             continue
-        output, before = run(samples)
-        found = []
-        for changed in _shuffled(samples, case.options.seed, samples.layout.axis_of(choice.layer) == 1):
-            other, after = run(changed)
-            squares = squared_changes(subject, samples, output, [other])
-            if squares is None or squares.shape[-1] != len(changes.weights):
-                return False, []
-            found.append([((after - before) ** 2).sum(), squares[:, 1].sum(0) @ changes.weights])
-        if not found or (batches and len(found) != len(batches[0])):
-            return False, []
-        batches.append(found)
+        squares = squared_changes(subject, samples, subject.run(samples)[0], [subject.run(changed)[0]])
+        if squares is None or squares.shape[-1] != len(changes.weights):
+            return np.nan
+        moved += ((inputs_of(changed)[:, column] - before) ** 2).sum()
+        responded += squares[:, 1].sum(0) @ changes.weights
         values.append(before)
-        if sum(map(len, values)) > WATCHED_ROWS:
-            break
-    moved, responded = np.sum(batches, 0).T / sum(map(len, values))
-    moved = moved / max(np.concatenate(values).var(0).sum(), np.finfo(float).tiny)
-    # Shuffling all that a quantity depends on would move it by twice its variance.
-    telling = moved > 0.5
-    return column is not None, (responded[telling] / moved[telling] / changes.erased[0]).tolist()
+    return float(responded * np.concatenate(values).var() / moved / changes.erased[0]) if moved else np.nan
 
 
 def _column_that_is(target: Array, inputs: Array | None) -> int | None:
     """The input that is the target itself, in any units."""
     if inputs is None or not inputs.size or target.shape[1] > 1:
         return None
-    with np.errstate(all="ignore"):
-        match = np.nan_to_num(np.corrcoef(target.T, inputs.T)[0, 1:]) ** 2
+    match = correlations(inputs, target)[:, 0] ** 2
     return int(match.argmax()) if match.max() > 1 - 1e-6 else None
 
 
-def _shuffled(samples: Samples, seed: int, channels_first: bool) -> Iterator[Samples]:
-    """The batch with each channel of its real inputs in turn shuffled among the rows."""
+def _shuffled(samples: Samples, column: int, seed: int) -> Samples | None:
+    """The batch with the channel that holds this column of its inputs shuffled among the rows, and no other."""
     batch, rows = samples.batch, len(samples.kept)
-    tensors = [x for _, x in tensors_in(batch.inputs) if x.ndim > 1 and len(x) == rows and "float" in str(x.dtype)]
-    axis = 1 if channels_first else -1
-    if samples.layout.level or sum(x.shape[axis] for x in tensors) > MOST_CHANNELS:
-        return
     order = np.random.default_rng(seed).permutation(rows)
+    before = inputs_of(samples)[:, column]
 
-    def shuffle(chosen: Any, channel: int, values: Any) -> Any:
+    def shuffle(chosen: Any, axis: int, channel: int, values: Any) -> Any:
         if values is not chosen:
             return values
         changed = torch.as_tensor(values).detach().clone()
         changed.select(axis, channel).copy_(changed.select(axis, channel)[order])
         return changed
 
-    for tensor in tensors:
-        for channel in range(tensor.shape[axis]):
-            inputs = map_tensors(partial(shuffle, tensor, channel), batch.inputs)
-            yield Samples(samples.where, replace(batch, inputs=inputs), samples.layout)
+    tensors = [x for _, x in tensors_in(batch.inputs) if x.ndim > 1 and len(x) == rows and "float" in str(x.dtype)]
+    channels = [(x, axis, at) for x in tensors for axis in (-1, 1) for at in _channels(samples, x, axis)]
+    for channel in () if samples.layout.level else channels:
+        inputs = map_tensors(partial(shuffle, *channel), batch.inputs)
+        changed = Samples(samples.where, replace(batch, inputs=inputs), samples.layout)
+        if (inputs_of(changed)[:, column] != before).any():
+            return changed
+    return None
+
+
+def _channels(samples: Samples, values: Any, axis: int) -> range:
+    """The channels on one axis of an input. An axis that runs over the target's positions has none."""
+    others = tuple(np.delete(values.shape, axis))
+    return range(min(values.shape[axis], MOST_CHANNELS) if others == samples.grid else 0)
