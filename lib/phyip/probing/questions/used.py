@@ -106,11 +106,11 @@ class Used:
         if response < self.ignored:
             remark = "But it is an input, and changing it alone does not move the output. A correlate does."
             return replace(rung.adding(remark), answer="no")
-        remark = (
-            "A quantity that only goes with it could be the cause. To rule that out, audit the whole law with implied "
-            "and rivals, or change the quantity alone with `checks.Responds`."
-        )
-        return replace(rung.adding(remark), answer="unclear")
+        remedy = "audit the whole law with implied and rivals"
+        if case.options.implied:
+            remedy = "settle which law the output follows"
+        remark = f"A correlate could be the cause. To rule that out, {remedy}, or change the quantity alone with"
+        return replace(rung.adding(f"{remark} `checks.Responds`."), answer="unclear")
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +142,8 @@ def _changes(case: Case, erasure: Erasure) -> Changes | None:
         found = squared_changes(subject, samples, output, [flattened, *edited])
         if found is None:
             return None
-        sums, weights = zip(*(loss_by_row(case.options.loss, samples, each) for each in (output, *edited)), strict=True)
-        losses.append(np.column_stack([weights[0], sums[0], sums[1] - sums[0], np.mean(sums[2:], 0) - sums[0]]))
+        sums, counts = zip(*(loss_by_row(case.options.loss, samples, each) for each in (output, *edited)), strict=True)
+        losses.append(np.column_stack([counts[0], sums[0], sums[1] - sums[0], np.mean(sums[2:], 0) - sums[0]]))
         keys.append(samples.keys)
         squares.append(found)
         count += samples.kept.sum()
@@ -155,8 +155,8 @@ def _changes(case: Case, erasure: Erasure) -> Changes | None:
     weights = 1 / np.where(reached, added * reached.sum(), np.inf)
     columns = np.hstack([np.concatenate(losses), by_row[:, 2:] @ weights])
     total, before, after, after_random, erased, *random = resampled_sums(np.concatenate(keys), columns, seed)
-    sums = {"before": before, "erased": after, "random": after_random} if case.options.loss else {}
-    loss = {name: Estimate.from_samples(values / total) for name, values in sums.items()}
+    named = {"before": before, "erased": after, "random": after_random} if case.options.loss else {}
+    loss = {name: Estimate.from_samples(values / total) for name, values in named.items()}
     return Changes(erased, np.array(random), weights * count, loss)
 
 
