@@ -49,6 +49,12 @@ def test_the_check_runs_on_a_bare_machine_and_writes_one_record(tmp_path):
     assert set(rows["audit agreement"]["the ladder"]["answers"].values()) == {"yes"}
 
 
+def test_it_does_not_write_over_a_file_of_another_kind(tmp_path):
+    (tmp_path / "mine.json").write_text("{}")
+    assert gpu.main(["--out", str(tmp_path / "mine.json")]) != 0
+    assert (tmp_path / "mine.json").read_text() == "{}"
+
+
 def test_the_limits_of_its_parts_add_up_to_less_than_nine_minutes():
     assert sum(limit for _, limit in gpu.PARTS.values()) <= 530
 
@@ -81,3 +87,16 @@ def test_the_wells_models_take_their_steps_where_it_is_installed():
     rows = parts.fluid_steps("cpu")
     assert len(rows) == 4
     assert all(row["seconds a step"] > 0 and row["planned gigabytes"] > 1 for row in rows.values())
+
+
+def test_the_manual_gives_the_figures_of_its_record():
+    guide = Path(__file__).parents[1] / "book/guide"
+    page = (guide / "scale.md").read_text("utf-8")
+    rows = {name: part["rows"] for name, part in json.loads((guide / "gpu-check.json").read_bytes())["parts"].items()}
+    assert {row["status"] for part in rows.values() for row in part.values()} == {"passed", "measured"}
+    machine, audit = rows["machine"]["this one"], rows["audit speed"]["without controls"]
+    shown = [*machine["GPUs"], machine["torch"], f"{rows['orbit step']['tokens']['days of pretraining']:.1f} days"]
+    shown.append(f"{audit['seconds']:.2f} s, which is {audit['over the floor']:.0f} times")
+    for row in (rows["orbit step"] | rows["fluid steps"]).values():
+        shown.append(f"| {row['seconds a step']:.2f} | {row['gigabytes']:.1f} | {row['planned gigabytes']:.1f} |")
+    assert [text for text in shown if text not in page] == []

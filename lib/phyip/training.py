@@ -17,7 +17,7 @@ from torch.overrides import TorchFunctionMode
 from phyip.archive import load_tensors, save_tensors
 from phyip.distributed import Gradients, Team
 from phyip.errors import InputError
-from phyip.files import DamagedFileError, plain
+from phyip.files import DamagedFileError, plain, user_path
 from phyip.progress import progress
 
 # The generator is reseeded at the start of each segment, so a checkpoint need not hold its state.
@@ -151,6 +151,7 @@ def train(
     Returns:
         The mean loss of each segment of 50 steps.
     """
+    checkpoint = user_path(checkpoint) if checkpoint else None
     optimiser = _adamw(model, schedule)
     team = Team.current() if distributed else Team()
     recipe = plain({"schedule": schedule, "seed": seed} | ({"mixed_precision": True} if mixed_precision else {}))

@@ -248,3 +248,16 @@ phyip.examine(numpy.sin, numpy.ones((3, 2)), {"it": checks.Tracks()}, truth=nump
 print(sorted({"torch", "pandas", "matplotlib", "sympy"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))],
+)
+@pytest.mark.parametrize(("growth", "answer"), [(1.0, "yes"), (1.02, "no")])
+def test_a_module_is_examined_on_its_own_device(device, growth, answer):
+    turn = torch.nn.Linear(2, 2, bias=False)
+    turn.weight.data = growth * torch.tensor([[0.96, 0.28], [-0.28, 0.96]])
+    states = np.random.default_rng(0).normal(size=(100, 2))
+    exam = phyip.examine(turn.to(device), states, {"energy": checks.Conserves(lambda s: (s**2).sum(1))})
+    assert exam["energy"].answer == answer

@@ -17,6 +17,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from phyip.errors import exit_status
+from phyip.files import require_ours
+
 RECORD_FORMAT = 1
 
 # Each part's function and its limit in seconds. One takes the device's name, and returns a row for each thing checked.
@@ -64,12 +67,17 @@ def main(arguments: Sequence[str] = ()) -> int:
     parser.add_argument("--device", default="auto", choices=("auto", "cpu", "cuda"), help="cpu runs at small sizes")
     parser.add_argument("--out", type=Path, default=Path("_build/gpu-check.json"), metavar="FILE", help="the record")
     options = parser.parse_args(arguments)
+    return exit_status(lambda: _check(options.device, options.out))
+
+
+def _check(device: str, given: Path) -> int:
+    out = require_ours(given, "a record of the GPU check", r'\{\s*"format": \d+,\s*"date"')
     failed = False
     record: dict[str, Any] = {"format": RECORD_FORMAT, "date": f"{datetime.now(UTC):%Y-%m-%d}", "parts": {}}
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    for name, part in run(PARTS, options.device):
+    out.parent.mkdir(parents=True, exist_ok=True)
+    for name, part in run(PARTS, device):
         record["parts"][name] = part
-        options.out.write_text(json.dumps(record, indent=1), encoding="utf-8")
+        out.write_text(json.dumps(record, indent=1), encoding="utf-8")
         for what, row in part["rows"].items():
             figures = ", ".join(
                 f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}"
@@ -78,7 +86,7 @@ def main(arguments: Sequence[str] = ()) -> int:
             )
             print(f"{row['status']:8} {name}, {what}: {figures}", flush=True)
             failed |= row["status"] == "failed"
-    print(f"Wrote {options.out}")
+    print(f"Wrote {out}")
     return int(failed)
 
 

@@ -16,7 +16,7 @@ import joblib
 import torch
 
 from phyip.errors import InputError, exit_status
-from phyip.files import require_writable
+from phyip.files import require_writable, user_path
 from phyip.keys import source_digest
 from phyip.orbits import size_record, sizes
 from phyip.orbits.readings import CLOSEST
@@ -58,7 +58,7 @@ def _run(options: argparse.Namespace) -> int:
     seeds = options.seeds or ([0] if on_cpu else [0, 1, 2])
     if min(seeds) < 0:
         raise InputError(f"Seeds are whole numbers from 0, not {min(seeds)}.")
-    out = options.out.expanduser().absolute()
+    out = user_path(options.out).absolute()
     require_writable(out.parent)
     recorded = size_record.models(out)
     if any(entry["profile"] != settings.profile for entry in recorded):

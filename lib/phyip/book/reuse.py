@@ -29,7 +29,7 @@ from phyip.runs import published, shipping
 from phyip.runs.settings import Settings
 
 # The library's files, other than its modules, that can change a page.
-DATA = ("*.safetensors", "*.js", "*.css", "*.row.json")
+DATA = ("*.safetensors", "*.js", "*.css", "*.row.json", "record.json", "sizes.jsonl")
 STAMP_KEY = "phyip_stamp"
 STAMP_FORMAT = 1
 # A shared kernel and its workers keep all that they have imported. Past this, the next chapter starts new ones.
