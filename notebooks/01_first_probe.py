@@ -10,8 +10,9 @@
 # # A probe in ten lines
 #
 # A network has watched planets move, and can say where they go next. Has it found gravity? One way to ask is to
-# freeze it and see whether a linear map can read the force from its activations. That map is a *probe*. This chapter
-# builds one, and shows why its score means nothing until a control stands beside it.
+# freeze it and see whether a linear map can read the force from its activations. That map is a *probe*, the heart of
+# the method that {cite:t}`interno2026observer` call PhyIP. This chapter builds one, and shows why its score means
+# nothing until a control stands beside it.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -31,7 +32,6 @@ import phyip
 from phyip import orbits
 from phyip.orbits import figures
 from phyip.runs import chapter, page, plots
-from phyip.style import LABELS
 
 run = chapter.start(
     "01_first_probe", profile=profile, seed=seed, device=device, retrain=retrain
@@ -83,9 +83,8 @@ page.show(
 figures.rival_law()
 
 # %% [markdown]
-# {cite:t}`interno2026observer` report $\rho$ beside a percentage error, and do not say how they pool it. They ran this
-# control too, and report 0.45. Pooling all orbits into one correlation does penalise the spring, since it compares weak forces with strong ones.
-# The table at the end of this chapter gives both.
+# The paper's ρ for this control is 0.45, and it does not say how it takes ρ. Pooling all orbits into one correlation
+# does penalise the spring, since it compares weak forces with strong ones. The last table gives both.
 #
 # So we need two things: scores that notice the size of the force, and a *control*, which is a way of getting a score
 # without having learned anything.
@@ -163,14 +162,14 @@ page.show(
 #
 # A good forecast is not enough, since most of it is inertia. In one step the force bends the path by only $a\,\Delta t^2$,
 # its *footprint*. If that is less than a bin, a tokenised model has little reason to learn the force, and a probe that
-# finds none says nothing about the probe. So a backbone must pass a *gate* before any verdict rests on it:
+# finds none says nothing about the probe. So a failure counts against a claim only if the backbones pass a *gate*:
 #
 # 1. The footprint is over 3 bins. In Vafa et al.'s model it is about 6.
 # 2. The force that its forecast *implies*, $(\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2$, is within 25% of the true one.
 # 3. That is better than copying the last acceleration, which needs no law.
 #
-# The gate fits no probe. The step and the bins were chosen on it alone, and
-# [a later chapter](13_when_is_a_law_learned.ipynb) shows a set-up that fails it.
+# The gate fits no probe, and the step and the bins were chosen on it alone. Later chapters take it again, on the orbits
+# that they score.
 
 # %%
 tokenised = [each for each in checks if each["encoding"] == "tokens"]
@@ -190,10 +189,11 @@ page.table(
 )
 
 # %% [markdown]
+# (paper1-eq5)=
 # ## The ten lines
 #
 # Take the activation $h_t$ that a block puts out at time $t$, and the quantity $s_{t+1}$ that we hope it holds. The
-# probe is ridge regression:
+# probe is ridge regression (the paper's Eqs. 5 and 6):
 #
 # $$W, b = \arg\min_{W,\,b} \sum_t \lVert s_{t+1} - W h_t - b \rVert^2 + \alpha \lVert W \rVert^2 .$$
 #
@@ -313,14 +313,10 @@ page.table(
 
 # %% tags=["remove-input"]
 force = results.where(target="force")
-best = {
-    name: max(force, key=lambda row: row[name].value)["method"]
-    for name in ("pearson_within", "r2")
-}
-best = {name: LABELS.get(method, method).lower() for name, method in best.items()}
+pooled = {row["method"]: row["pearson"].value for row in force}
 page.measured(
-    f"For the force, the best method by ρ within an orbit is **{best['pearson_within']}**. By R², which also counts "
-    f"the size of the force, it is **{best['r2']}**. Pretraining changes the probe's R² by "
+    f"Pooled over orbits, the probe has ρ = {pooled['probe']:.2f} and the spring {pooled['raw_input']:.2f}. The paper has "
+    "0.91 and 0.45, but on orbits unlike those of training. Pretraining changes the probe's R² by "
     f"{force.difference('r2', method=('probe', 'untrained')):+.2f} against the untrained model, and the probe's force "
     f"is off by {force.one('mape', method='probe').value:.0f}% on average.\n\n"
     "The audit's own test is harder. It reads each layer, trained or random, together with up to eight raw positions. Its "

@@ -11,8 +11,9 @@
 #
 # {cite:t}`vafa2025foundation` fine-tuned an orbit model to predict forces, got nonsense, and concluded that it had not
 # learned gravity. {cite:t}`interno2026observer` answer that the fine-tuning destroyed what it was looking for: the frozen
-# model gives up the force to a linear probe. This chapter repeats their experiment (§4 and Apps. D, F and G) by their
-# protocol. [A later one](07_what_the_collapse_means.ipynb) asks what the result means.
+# model gives up the force to a linear probe. This chapter repeats their experiment (§4 and Apps. D, F and G). With the
+# shipped models the probe does beat the fine-tune, though by much less than they report.
+# [A later chapter](07_what_the_collapse_means.ipynb) asks what the result means.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -23,12 +24,15 @@ checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
 long_step = True  # False takes the backbones whose coarse bins hide the force
 
 # %%
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 import phyip
 from phyip import orbits
-from phyip.orbits import claims, figures
-from phyip.runs import chapter, page, plots
+from phyip.orbits import claims, figures, readings
+from phyip.runs import Results, chapter, page
 
 run = chapter.start(
     "05_observer_effect", profile=profile, seed=seed, device=device, retrain=retrain
@@ -36,177 +40,116 @@ run = chapter.start(
 run = orbits.choose_models(run, checkpoint, long_step=long_step)
 settings = run.settings
 data = orbits.Data.draw(settings)
-gate = orbits.gate(settings)  # see chapter 1. A verdict needs every backbone to pass
+
+# %% [markdown]
+# ## Reading the paper
+#
+# Every method is scored on `data.ood`, which holds 50 out-of-distribution (OOD) sets of orbits. Each moves one thing
+# wholly outside the shipped models' pretraining range: the star's mass, the constant $G$, the orbit's size or its
+# eccentricity. The paper does not list its sets, so these are {doc}`our own <../book/notation>`.
+#
+# It leaves three more things open, and we call a choice of all three a *reading*. The verdicts use the one closest to its text.
+
+# %%
+reading = readings.CLOSEST
+counted = reading.counted(data.ood, settings)
+gate = orbits.gate(settings, data.ood[counted])  # see chapter 1
+gate_on_all = orbits.gate(settings, data.ood)
+
+# %% tags=["remove-input"]
+error = orbits.ORBIT_GATE.conditions[1].quantity
+page.say(
+    f"- **The target is the force over its peak** along each orbit. {readings.WHY['target']}\n"
+    f"- **An orbit counts if the model can see its force,** which must move the planet by over 3 bins a step. {readings.WHY['test']} "
+    f"So we keep {counted.mean():.0%} of the orbits. There the forecasts imply the force with an error of "
+    f"{gate[error].value:.0f}%, against {gate_on_all[error].value:.0f}% on all.\n"
+    f"- **ρ is taken within an orbit.** {readings.WHY['pooling']}"
+)
+
+# %% [markdown]
+# **We changed the reading after the first results.** We began with the force itself, on all 50 sets, and knew the scores
+# of both readings when we chose. So the orbits on this page are newly drawn, each card gives the first reading too, and
+# {ref}`one figure <every-reading>` shows them all.
+#
+# (paper1-fig6)=
+# (paper1-fig14)=
+# (paper1-eq8)=
+# ## The protocol
 
 # %% tags=["remove-input"]
 page.show(
     figures.distributions(data.train, data.narrow),
     "The two kinds of labels (the paper's Figs. 6 and 14). The fine-tuning orbits have a single star mass.",
-    alt="Three pairs of histograms, of star mass, eccentricity and force. The fine-tuning data is a single spike in "
-    "mass and covers less of the other two.",
+    alt="Histograms of star mass, eccentricity and force, and a scatter plot of the force's components. The fine-tuning "
+    "data is a single spike in mass, and its forces lie near a circle of radius 1.",
 )
 
 # %% [markdown]
-# ## The protocol
-#
-# Both methods are scored on `data.ood`, which holds 50 out-of-distribution (OOD) sets of orbits. Each moves one thing
-# wholly outside the shipped models' pretraining range: the star's mass, the constant $G$, the orbit's size or its
-# eccentricity. The paper does not list its sets, so these are {doc}`our own <../book/notation>`.
-#
-# The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper gives its
-# probe 10,000 items, which may be whole trajectories. The paper picked its block by the OOD score.
-# [`phyip.audit`](04_audit_your_model.ipynb) fits this probe, and lets a fifth of the training orbits pick the block, so
-# that the test stays a test. There are two targets. The second is Vafa et al.'s own, which we come back to below.
-
-# %%
-TARGETS = {
-    "force": orbits.force,
-    "force over its peak": lambda each: orbits.force(orbits.over_peak(each)),
-}
-
-# %% [markdown]
-# The audit fits its controls by the same recipe, and its predictions give the frozen probe's scores in the tables below.
+# The probe is plain ridge with $\alpha = 1$ on 450 broad orbits, or about 10,000 labels. The paper picked its block by
+# the OOD score. We let validation orbits pick, so that the test stays a test.
 
 
 # %%
-def audit_frozen(encoding, backbone):
-    """For each target, the probe's predictions and scores, and the audit's verdict."""
-    model = orbits.pretrained(encoding, backbone, settings)
-    splits = [orbits.batches(x, 150, target=TARGETS) for x in (data.train, data.ood)]
-    recipe = {"alpha": 1.0, "standardise": False, "seed": seed}
-    for name, report in phyip.audit(model, *splits, "blocks.*", **recipe).items():
-        prediction = report.predictions["test"][:, orbits.WARM_UP :]
-        row = {
-            "target": name,
-            "layer": report.layer,
-            "verdict": report.verdict["test"],
-        }
-        for control in ("raw_input", "random_weights"):
-            row[control] = report.estimate(method=control).value
-        scores = orbits.score(prediction, data.ood, TARGETS[name])
-        yield {**row, "prediction": prediction, **scores}
+def ridge(features, target, data=data):
+    """Fit a linear probe on the training orbits, and predict the OOD sets."""
+    fitted = phyip.fit_probe(features["train"], target(data.train), alpha=1.0)
+    return fitted.predict(features["ood"])
 
 
-backbones = orbits.each_backbone(settings)
-frozen = run.grid(audit_frozen, backbones).assign(method="probe")
+def best_block(model, target, data=data):
+    """The chosen block's activations on the training, validation and OOD orbits."""
+    extract = orbits.remembering(partial(orbits.blocks, model))
+    layer = orbits.choose_probe(
+        extract, data.train, data.validation, target=target
+    ).layer
+    splits = ("train", "validation", "ood")
+    return {split: extract(getattr(data, split))[layer] for split in splits}
 
-# %% tags=["remove-input"]
-page.table(
-    figures.audit_table(frozen),
-    "R² on the OOD sets, and the audit's verdicts counted over backbones. Its raw input has up to eight positions. "
-    "A verdict of learned needs a clear lead over every control, each read together with the raw input, and a gain that is "
-    "specific to the force. Where either is in doubt, it is inconclusive.",
-    formats="z.2f",
-)
 
 # %% [markdown]
-# Read a `learned` here with care. It is a lead in squared error, which a few close passes dominate, and no other law was
-# offered as a rival. [A later chapter](07_what_the_collapse_means.ipynb) audits the same models by the relative error,
-# and asks which law they hold.
-#
-# Fine-tuning gives the model a new head and updates every weight $\theta$ on a small, narrow set of labels,
+# Fine-tuning gives the model a new head and updates every weight $\theta$ on a small, narrow set of labels (Eq. 8),
 #
 # $$\theta' = \arg\min_\theta \sum_{(x,\,s)} \lVert m_\theta(x) - s \rVert^2 .$$
 #
 # We follow Vafa et al.: eight orbits around one kind of star, and ten labels on each. The learning rate is the paper's.
 # `adapt` always works on a copy.
 
-
 # %%
-def fine_tune(model, target, method="full"):
+STEPS = settings.pick(smoke=10, laptop=300, paper=10_000)
+ten_each = orbits.few_labels(data.narrow, seed)
+
+
+def fine_tune(
+    model, target, method="full", sample=data.narrow, labels=ten_each, steps=STEPS
+):
     """A tuned copy of the model, with a new head on its final layer norm."""
-    ten_each = orbits.few_labels(data.narrow, seed)
     return phyip.adapt(
         model,
-        orbits.batches(data.narrow, 8, ten_each, target=target),
+        orbits.batches(sample, 8, labels, target=target),
         method,
         layer="ln_f",
         last=[f"blocks.{len(model.blocks) - 1}", "ln_f"],  # what `last_layer` trains
-        steps=settings.pick(smoke=10, laptop=300, paper=10_000),
+        steps=steps,
         learning_rate=1e-3,
         seed=seed,
         store=True,  # the same fine-tunes are used below, and in later chapters
     )
 
 
-def full(model, target):
-    return orbits.predict(fine_tune(model, target), data.ood)
-
-
 # %% [markdown]
-# The paper's control is the same ridge on the latest position alone, which can only be a spring. The experiment scores one
-# method on one backbone, and `run.grid` takes it over all of them and both targets.
+# The paper has four more methods. The raw input is the latest position alone, which can only give a spring. The
+# time-dependent probe has its own weights for each step, and the MLP probe has 254 hidden units. Last-layer fine-tuning
+# is not defined, so we train the new head together with the last block.
 
 
 # %%
-def ridge(features, target):
-    """Fit a linear probe on the training orbits, and predict the OOD sets."""
-    fitted = phyip.fit_probe(features["train"], target(data.train), alpha=1.0)
-    return fitted.predict(features["ood"])
+def raw_input(target):
+    splits = {"train": data.train, "ood": data.ood}
+    latest = {name: orbits.positions(x)["positions"] for name, x in splits.items()}
+    return ridge(latest, target)
 
 
-def raw_input(model, target):
-    position = {
-        "train": orbits.positions(data.train)["positions"],
-        "ood": orbits.positions(data.ood)["positions"],
-    }
-    return ridge(position, target)
-
-
-def read_force(encoding, backbone, method, target):
-    prediction = method(orbits.pretrained(encoding, backbone, settings), target)
-    return {"prediction": prediction, **orbits.score(prediction, data.ood, target)}
-
-
-METHODS = {"raw_input": raw_input, "full": full}
-main = frozen + run.grid(read_force, backbones, method=METHODS, target=TARGETS)
-
-# %% tags=["remove-input"]
-page.show(
-    figures.by_set(main.where(encoding="tokens", target="force"), data.ood),
-    "Predicting the force on 50 out-of-distribution sets of orbits, with tokenised models. Each mark is "
-    "the mean over backbones, with its 95% interval.",
-    alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, full fine-tuning and the "
-    "raw input, grouped by the parameter that was moved.",
-)
-
-# %% [markdown]
-# The gate was passed inside the range of pretraining. Some OOD sets have so weak a force that its footprint is a bin or two
-# again, so we also split the orbits by that. We chose this split after seeing the figure, and no verdict uses it.
-
-# %%
-width = orbits.pretrained("tokens", 0, settings).architecture.bin_width
-pull = np.median(np.linalg.norm(data.ood.acceleration, axis=-1), axis=1)
-visible = pull * orbits.time_step(settings) ** 2 / width > 3
-
-
-def rho_on(part, method):
-    found = main.values(
-        "prediction", encoding="tokens", target="force", method=method
-    )
-    scores = [orbits.score(each[part], data.ood[part]) for each in found]
-    return phyip.Estimate.across([each["pearson_within"] for each in scores])
-
-
-# %% tags=["remove-input"]
-split = " ".join(
-    f"On the {part.mean():.0%} of OOD orbits with a footprint {side} 3 bins, the probe has ρ = "
-    f"{rho_on(part, 'probe'):.2f}, the fine-tune {rho_on(part, 'full'):.2f} and the raw input {rho_on(part, 'raw_input'):.2f}."
-    for side, part in {"above": visible, "below": ~visible}.items()
-    if part.sum() > 1
-)
-page.measured(split)
-
-# %% [markdown]
-# ## Six methods
-#
-# Beside those three, the paper has a probe with its own weights for each time step, an MLP probe with 254 hidden units,
-# and last-layer fine-tuning. It does not say how the last differs from a probe. We train the new head together with the
-# last block. We also add a control for the time-dependent probe, which knows only the time step.
-
-
-# %%
-def time_dependent(features, target):
+def time_dependent(features, target, data=data):
     labels, steps = target(data.train), []
     for t in range(labels.shape[1]):
         fitted = phyip.fit_probe(features["train"][:, t], labels[:, t], alpha=1.0)
@@ -214,157 +157,266 @@ def time_dependent(features, target):
     return np.stack(steps, axis=1)
 
 
-def time_only(features, target):
-    return np.stack([target(data.train).mean(axis=0)] * len(data.ood))
-
-
 def mlp(features, target):
     fitted = orbits.fit_mlp_probe(features, data, settings, target)
     return fitted.predict(features["ood"])
 
 
-def last_layer(model, target):
-    return orbits.predict(fine_tune(model, target, "last_layer"), data.ood)
-
-
 # %% [markdown]
-# The two other probes read the block that the audit chose.
+# The experiment runs all six on one network. Beside the tokenised backbones, which are the paper's kind, it takes three
+# untrained ones as the control, and those with continuous inputs.
 
 
 # %%
-def read_block(encoding, backbone, probed):
+def network(kind, backbone):
+    encoding = "continuous" if kind == "continuous" else "tokens"
     model = orbits.pretrained(encoding, backbone, settings)
-    features = orbits.block_features(model, data)[probed]
-    readouts = {
-        "time_dependent_probe": time_dependent,
-        "time_only": time_only,
-        "mlp_probe": mlp,
-    }
-    for method, readout in readouts.items():
-        scores = orbits.score(readout(features, orbits.force), data.ood)
-        yield {"method": method, "target": "force", **scores}
+    if kind == "untrained":
+        model = orbits.untrained(model.architecture, backbone).to(settings.device)
+    return model
 
 
-chosen = [
-    {"encoding": row["encoding"], "backbone": row["backbone"], "probed": row["layer"]}
-    for row in frozen.where(target="force")
-]
-OTHERS = {"last_layer": last_layer}
-others = run.grid(
-    read_force, backbones, method=OTHERS, target={"force": orbits.force}
-)
-others += run.grid(read_block, chosen)
+def predict_force(kind, backbone, target):
+    """Each method's prediction on the OOD sets."""
+    model = network(kind, backbone)
+    features = best_block(model, target)
+    found = {"probe": ridge(features, target), "raw_input": raw_input(target)}
+    found["time_dependent_probe"] = time_dependent(features, target)
+    found["mlp_probe"] = mlp(features, target)
+    for method in ("last_layer", "full"):
+        found[method] = orbits.predict(fine_tune(model, target, method), data.ood)
+    return [{"method": method, "prediction": each} for method, each in found.items()]
 
-# %% [markdown]
-# A result is selected by name, and `difference` pairs two methods backbone by backbone and orbit by orbit.
 
 # %%
-results = main + others
+seeds = partial(orbits.seeds, settings)
+tokenised = [{"kind": "tokens", "backbone": each} for each in seeds("tokens")]
+untrained = [each | {"kind": "untrained"} for each in tokenised[:3]]
+continuous = [
+    {"kind": "continuous", "backbone": each} for each in seeds("continuous")
+]
+wanted = {reading.target: readings.TARGETS[reading.target]}
 
-tokens = results.where(encoding="tokens", target="force")
-rho = {m: tokens.mean("pearson_within", method=m) for m in ("probe", *METHODS)}
-drop = tokens.difference("pearson_within", method=("full", "probe"))
+predictions = run.grid(predict_force, tokenised, target=readings.TARGETS)
+predictions += run.grid(predict_force, untrained + continuous, target=wanted)
 
-# %% tags=["remove-input"]
-FORMATS = {"ρ": "z.2f", "MAPE": ".0f", "pooled ρ": "z.2f"}
-PUBLISHED = {
-    "probe": "0.91, 24.5",
-    "raw_input": "0.45, 65.2",
-    "time_dependent_probe": "0.96, 12.1",
-    "mlp_probe": "0.88, 22.5",
-    "last_layer": "0.65, 45.3",
-    "full": "0.05, 81.5",
-}
-CAPTIONS = {
-    "tokens": "The paper's Table 2 beside ours with tokens, over all 50 sets. ρ is the mean over orbits. MAPE is in percent, and "
-    "above 100 is worse than always answering 0.",
-    "continuous": "The same on models with continuous inputs.",
-}
-for encoding, caption in CAPTIONS.items():
-    rows = results.where(target="force", encoding=encoding)
-    table = figures.method_table(rows)
-    published = [PUBLISHED.get(method, "") for method in rows.levels("method")]
-    table.insert(1, "The paper's ρ, MAPE", published)
-    page.table(table, caption, formats=FORMATS)
-page.measured(
-    f"With tokens, full fine-tuning changes ρ by {drop:+.2f} against the frozen probe, where the paper has −0.86. "
-    f"The probe itself reaches ρ = {rho['probe']:.2f}. The raw position reaches ρ = {rho['raw_input']:.2f}."
-)
+
+def scored(predictions, reading=reading):
+    """The predictions of a reading's target, each with its `rho` and `mape`."""
+    rows = predictions.where(target=reading.target)
+    score = partial(reading.score, ood=data.ood, settings=settings)
+    return Results([row | score(row["prediction"]) for row in rows])
+
+
+results = scored(predictions).groups("kind")
+first = scored(predictions.where(kind="tokens"), readings.FIRST)
 
 # %% [markdown]
-# ### How much rests on our definitions
-#
-# The paper defines neither its target's scale nor how it pools $\rho$, and both matter. Our OOD forces span three
-# orders of magnitude, and a fit by squared error leaves errors on the weak ones that exceed the forces themselves.
-# Vafa et al. divide each trajectory's force by its peak, which removes most of that spread.
+# (paper1-table2)=
+# ## Six methods
 
 # %% tags=["remove-input"]
-not_force = main.where(target=[name for name in TARGETS if name != "force"])
-table = figures.method_table(not_force, target="Target", encoding="Models")
+tokens = results["tokens"]
+rho = {method: tokens.mean("rho", method=method) for method in claims.TABLE_2}
 page.table(
-    table.sort_values(["Target", "Models"], ascending=[True, False]),
-    "The three main methods on the same OOD sets, with another target than the force itself.",
-    formats=FORMATS,
+    figures.table_2(tokens),
+    "The paper's Table 2 beside ours, on tokenised backbones. The paper does not define its ±, and ours is half of a "
+    "95% interval. MAPE is in percent, and above 100 is worse than always answering 0.",
+)
+page.show(
+    figures.by_set(tokens, data.ood, reading.labels, counted),
+    "Three methods on every orbit of each OOD set (the lower half of the paper's Fig. 3). Each mark is the mean over "
+    "backbones, with its 95% interval.",
+    alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, full fine-tuning and the "
+    "raw input, grouped by the parameter that was moved.",
 )
 
 # %% [markdown]
-# The verdicts keep the definitions that we fixed in advance, and are given on the tokenised models, which are the
-# paper's kind. Where another definition could change the picture, the card shows it too.
+# The paper expects the time-dependent probe to win by turning its weights as the planet turns (§2.1). That needs the time
+# step to say where the planet is, and our orbits begin anywhere. So we judge that claim on new orbits, each begun at
+# its closest approach on the $x$ axis. That probe has 22 times the weights, and a first try with 450 training orbits left
+# the claim unsettled, so both probes get ten times as many. The control knows only the time step.
+
+
+# %%
+def in_phase(sample):
+    starts = orbits.Elements(orbits.G * sample.mass, sample.size, sample.eccentricity)
+    return orbits.BROAD.follow(starts, step=orbits.time_step(settings))
+
+
+other = orbits.Data.draw(replace(settings, seed=seed + 1000))
+more = orbits.draw(orbits.BROAD, 10 * len(data.train), "train", seed, 3)
+phased = orbits.Data(*map(in_phase, vars(replace(other, train=more)).values()))
+
+
+# %%
+def probe_in_phase(kind, backbone):
+    target = reading.labels
+    features = best_block(network(kind, backbone), target, phased)
+    found = {"probe": ridge(features, target, phased)}
+    found["time_dependent_probe"] = time_dependent(features, target, phased)
+    found["time_only"] = np.stack([target(phased.train).mean(0)] * len(phased.ood))
+    for method, prediction in found.items():
+        yield {"method": method, **reading.score(prediction, phased.ood, settings)}
+
+
+timed = run.grid(probe_in_phase, tokenised + untrained).groups("kind")
+phased_gate = orbits.gate(settings, phased.ood[reading.counted(phased.ood, settings)])
+
 
 # %% tags=["remove-input"]
-CHOICES = "The rule uses the force itself, and ρ within an orbit."
-gap = tokens.difference("pearson_within", method=("last_layer", "full")).value
-verdicts = plots.counted(tokens.values("verdict", method="probe"))
-audited = f"The audit's verdicts on the frozen probe, by backbone: {verdicts}."
-notes = {
-    "O1": f"{CHOICES} {audited} {split}",
-    "O2": f"{CHOICES} For comparison, the probe's own MAPE is {tokens.mean('mape', method='probe').value:.0f}.",
-    "O5": f"The probe has 10,000 labels. The last-layer fine-tune has 80, and its ρ differs from the full fine-tune's by {gap:+.2f}, "
-    f"where the paper has +0.60. {audited}",
-    "O6": f"{CHOICES} {audited}",
-}
-judged = results.where(encoding="tokens")
-for claim in (claims.O1, claims.O2, claims.O3, claims.O4, claims.O5, claims.O6):
-    run.record(claim, judged, note=notes.get(claim.id, audited), gate=gate)
+def judge(claim, results, first, **options):
+    """Record a claim on the tokenised backbones, with any untrained ones as its control."""
+    controls = (
+        {"an untrained model": results["untrained"]} if "untrained" in results else {}
+    )
+    run.record(claim, results["tokens"], first=first, controls=controls, **options)
+
+
+note = "On an eccentric orbit the force falls far below its peak, and a small error there is a large percentage."
+judge(claims.O1, results, first, gate=gate, note=note)
+note = f"For comparison, the probe's own MAPE is {tokens.mean('mape', method='probe').value:.0f}."
+run.record(claims.O2, tokens, first=first, note=note)
+at_time = partial(timed["tokens"].mean, "rho")
+note = (
+    f"Every orbit begins at the same phase. The fixed probe has ρ = {at_time(method='probe').value:.2f}, and the time "
+    f"step alone gives {at_time(method='time_only').value:.2f}. The paper's gain in ρ is 0.05."
+)
+judge(claims.O3, timed, first, gate=phased_gate, note=note)
+judge(claims.O4, results, first, gate=gate)
+note = "The probe has 10,000 labels, and each fine-tune 80."
+judge(claims.O5, results, first, gate=gate, note=note)
+shape = network("tokens", 0).architecture
+small = f"On {shape.blocks} blocks of width {shape.width}, where the paper has 12 of width 768."
+short = f"{small} The fine-tune takes {STEPS:,} steps, and the paper's 10,000."
+judge(claims.O6, results, first, gate=gate, note=short)
 
 # %% [markdown]
+# (every-reading)=
+# ## How much rests on the reading
+#
+# Two more things differ between the probe and the fine-tune, or between us and the paper: the labels, and the length of
+# the fine-tune. So we give each method the other's labels, and fine-tune for a fifth and five times as long. With only 80
+# labels, the probe reads the middle block.
+
+
+# %%
+def swap_labels(kind, backbone, target):
+    """The probes on the fine-tune's labels, and the fine-tune on the probes'."""
+    model = network(kind, backbone)
+    sources = {
+        "probe": partial(orbits.middle_block, model),
+        "raw_input": orbits.positions,
+    }
+    for method, extract in sources.items():
+        probe = orbits.choose_probe(
+            extract, data.narrow, data.narrow, labels=ten_each, target=target
+        )
+        yield {"method": method, "prediction": probe(extract(data.ood))}
+    tuned = fine_tune(model, target, sample=data.train, labels=None)
+    yield {"method": "full", "prediction": orbits.predict(tuned, data.ood)}
+
+
+def tune_for(kind, backbone, target, steps):
+    tuned = fine_tune(network(kind, backbone), target, steps=steps)
+    return {"method": "full", "prediction": orbits.predict(tuned, data.ood)}
+
+
+# %%
+lengths = [STEPS // 5, 5 * STEPS]
+timing = scored(run.grid(tune_for, tokenised[:3], target=wanted, steps=lengths))
+swapped = scored(run.grid(swap_labels, tokenised, target=wanted))
+three = predictions.where(kind="tokens", method=["probe", "full", "raw_input"])
+by_reading = {each: scored(three, each) for each in readings.READINGS}
+
+# %% tags=["remove-input"]
+probes = ["probe", "raw_input"]
+few = swapped.where(method=probes) + tokens.where(method="full")
+many = tokens.where(method=probes) + swapped.where(method="full")
+cases = {}
+for each, rows in by_reading.items():
+    label = f"{each.test}, ρ {each.pooling}" + " (our first)" * (
+        each == readings.FIRST
+    )
+    cases.setdefault(f"Target: the {each.target}", {})[label] = rows
+changed = cases["The first row, with one thing changed"] = {
+    "80 narrow labels for all": few,
+    "10,000 broad labels for all": many,
+    "continuous inputs": results["continuous"],
+}
+for steps, rows in timing.groups("steps").items():
+    changed[f"{steps:,} steps, three backbones"] = rows + tokens.where(method=probes)
+page.show(
+    figures.by_reading(cases),
+    "The headline under every reading, as means over backbones with 95% intervals. The bold row is the closest to the "
+    "paper's text.",
+    alt="Rows of three dots, for the frozen probe, the full fine-tune and the raw input, beside three "
+    "vertical lines at the paper's values.",
+)
+
+# %% tags=["remove-input"]
+span = {
+    method: f"from {min(found):.2f} to {max(found):.2f}"
+    for method in three.levels("method")
+    for found in [
+        [rows.mean("rho", method=method).value for rows in by_reading.values()]
+    ]
+}
+lead = partial(Results.difference, method=("probe", "full"))
+ahead = sum(lead(rows, "rho").low > 0 for rows in by_reading.values())
+page.measured(
+    f"Over the {len(by_reading)} readings the probe's ρ runs {span['probe']}, the fine-tune's {span['full']} and the raw "
+    f"input's {span['raw_input']}. The probe is clearly ahead of the fine-tune in {ahead}. Its lead is "
+    f"{lead(tokens, 'rho'):+.2f} on the closest reading, where the paper has +0.86. It is {lead(few, 'rho'):+.2f} when both have "
+    f"the 80 narrow labels, {lead(many, 'rho'):+.2f} when both have the broad ones, and "
+    f"{lead(results['continuous'], 'rho'):+.2f} with continuous inputs."
+)
+
+# %% [markdown]
+# (paper1-fig4)=
 # ## Block by block
 #
 # ```{admonition} The paper reports
 # :class: paper
 # Early blocks need the MLP, and the representation becomes linear with depth. The linear probe peaks at block 9 of 12.
 # ```
-#
-# The audit keeps the predictions of its chosen block only, so here we fit the same ridge on each.
 
 
 # %%
-def read_each_block(encoding, backbone):
-    model = orbits.pretrained(encoding, backbone, settings)
+def read_each_block(kind, backbone, reading):
+    model = network(kind, backbone)
     for layer, features in orbits.block_features(model, data).items():
         for method, readout in {"probe": ridge, "mlp_probe": mlp}.items():
-            scores = orbits.score(readout(features, orbits.force), data.ood)
+            scores = reading.score(
+                readout(features, reading.labels), data.ood, settings
+            )
             yield {"layer": layer, "method": method, **scores}
 
 
-depth = run.grid(read_each_block, backbones)
+def on_both_readings(experiment, models=tokenised):
+    """The rows of each kind of model on the present reading, and those of the first."""
+    present = run.grid(experiment, models, reading=reading)
+    return present.groups("kind"), run.grid(
+        experiment, tokenised, reading=readings.FIRST
+    )
+
+
+depth, first_depth = on_both_readings(read_each_block)
 
 # %% tags=["remove-input"]
+columns = {"": depth["tokens"]}
 page.show(
-    figures.score_panels(
-        depth, "layer", lambda name: name.split(".")[1], along="block"
-    ),
-    "The linear and the MLP probe on the OOD sets, at each block's output (the paper's Fig. 4).",
-    alt="Correlation and percentage error against block number, for a linear and an MLP probe and both encodings.",
+    figures.score_panels(columns, "layer", lambda name: name[7:], along="block"),
+    "The linear and the MLP probe at each block's output (the paper's Fig. 4).",
+    alt="Correlation and percentage error against block number, for a linear and an MLP probe.",
 )
-run.record(
-    claims.O7,
-    depth.where(encoding="tokens"),
-    note=f"The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim. {audited}",
-    gate=gate,
-)
+note = "The late block is the best of the deep half on the OOD sets, as in the paper, which favours the claim."
+judge(claims.O7, depth, first_depth, gate=gate, note=f"{small} {note}")
 
 # %% [markdown]
+# (paper1-fig5)=
+# (paper1-fig13)=
+# (paper1-eq9)=
 # ## What fine-tuning changes
 #
 # The paper measures the damage in three ways. The relative *weight change* of a block is
@@ -373,8 +425,7 @@ run.record(
 #
 # $$\mathrm{CKA} = \frac{\lVert Y^\top X\rVert^2}{\lVert X^\top X\rVert\,\lVert Y^\top Y\rVert}.$$
 #
-# This formula counts each sample's likeness to itself, which inflates it when samples are few. `phyip.compare` uses the
-# unbiased estimator, which leaves that out.
+# This formula counts each orbit's likeness to itself, which inflates it. `phyip.compare` leaves that out.
 #
 # The *erasure score* (Eq. 9) takes the fifth of a block's MLP output neurons whose weights moved most. For each physical
 # quantity it finds the best $|\rho|$ of any one of them, and reports the change in it, $\Delta\rho$.
@@ -391,105 +442,93 @@ QUANTITIES = {
     "radius": lambda each: np.linalg.norm(each.position, axis=-1),
     "mass": lambda each: each.mass,
 }
-mapped = data.test[:100]
 
 
-def measure_damage(encoding, backbone, probed):
-    model = orbits.pretrained(encoding, backbone, settings)
-    tuned = fine_tune(model, orbits.force).backbone
+def measure_damage(kind, backbone, reading):
+    """A row for each block: its drift, its matrices' change, and each erasure score."""
+    model = network(kind, backbone)
+    tuned = fine_tune(model, reading.labels).backbone
     states = orbits.state_batches(data.ood[::2], QUANTITIES)
     drift = phyip.compare(
         model, tuned, states, "blocks.*", neurons="blocks.*.mlp.c_proj"
     )
-    for table in (drift.layers, drift.matrices, drift.erasure):
-        yield from table.to_dict("records")
-    for when, each in {"before": model, "after": tuned}.items():
-        activations = orbits.blocks(each, mapped)[probed]  # they are mapped below
-        yield {"when": when, "layer": probed, "activations": activations}
+    erased = drift.erasure.pivot(index="layer", columns="quantity", values="change")
+    changed = drift.matrices.set_index("parameter")["weight_change"]
+    for row in drift.layers.to_dict("records"):
+        for matrix in ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj"):
+            row[matrix] = changed[f"{row['layer']}.{matrix}.weight"]
+        yield row | erased.loc[f"{row['layer']}.mlp.c_proj"].to_dict()
 
 
-damage = run.grid(measure_damage, chosen)
+damage, first_damage = on_both_readings(measure_damage, tokenised + untrained)
 
 # %% tags=["remove-input"]
 page.show(
-    figures.drift(damage),
+    figures.drift({"": damage["tokens"]}),
     "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Each value is "
     "the mean over backbones. Orange in the erasure panels means that a quantity became harder to see in single neurons.",
-    alt="For each encoding: a heat map of weight change by matrix and block, a line of CKA by block, and a heat map "
-    "of the erasure score for speed, radius and mass.",
+    alt="Lines of weight change and of CKA by block, and a heat map of the erasure score for "
+    "speed, radius and mass.",
 )
-judged = damage.where(encoding="tokens")
-run.record(claims.O8, judged, gate=gate)
-run.record(claims.O9, judged, gate=gate)
-note = "The mean over the deep half of the blocks. Sparing mass says little unless speed and radius are erased."
-run.record(claims.O10, judged, note=note, gate=gate)
+for claim in (claims.O8, claims.O9, claims.O10):
+    judge(claim, damage, first_damage, gate=gate, note=short)
 
 # %% [markdown]
+# (paper1-fig3)=
 # ## The picture
 #
-# PaCMAP {cite:p}`wang2021pacmap` flattens the probed block's activations to two dimensions. The paper colours such a map
-# by the true force, and reports that its $\rho$ falls from 0.94 to −0.03 after fine-tuning. To put a number on a map, we
-# predict each point's log force from its ten nearest neighbours on other orbits.
+# PaCMAP {cite:p}`wang2021pacmap` flattens a block's activations to two dimensions. The paper colours such a map of block 9's input
+# by the true force, and reports that its $\rho$ falls from 0.94 to −0.03 after fine-tuning. We map the block at the same
+# share of the depth. To put a number on a map, we predict each point's log force from its ten nearest neighbours on other orbits.
 
 # %%
+mapped = data.test[:100]
 log_force = np.log10(np.linalg.norm(orbits.force(mapped), axis=-1))
 
 
-def draw_map(activations, **labels):
-    points = orbits.pacmap_points(activations, settings)
-    prediction = orbits.read_from_neighbours(points, log_force)
-    return {"points": points, **phyip.score(prediction, log_force, vector=False)}
+def draw_maps(kind, backbone, reading):
+    model = network(kind, backbone)
+    layer = f"blocks.{len(model.blocks) * 3 // 4 - 1}"
+    if reading == readings.FIRST:  # we began with the probed block
+        extract = partial(orbits.blocks, model)
+        layer = orbits.choose_probe(extract, data.train, data.validation).layer
+    tuned = fine_tune(model, reading.labels).backbone
+    for steps, each in {0: model, STEPS: tuned}.items():
+        points = orbits.pacmap_points(orbits.blocks(each, mapped)[layer], settings)
+        guess = orbits.read_from_neighbours(points, log_force)
+        rho = phyip.score(guess, log_force, vector=False)["pearson"]
+        yield {"steps": steps, "points": points, "rho": rho}
 
 
-maps = run.grid(draw_map, damage.where(when=["before", "after"]))
+maps, first_maps = on_both_readings(draw_maps)
 
 # %% tags=["remove-input"]
-probed = {
-    encoding: " or ".join(sorted(rows.levels("layer")))
-    for encoding, rows in maps.groups("encoding").items()
-}
 page.show(
-    figures.maps(maps, log_force),
-    "The probed block on new broad orbits, before and after the full fine-tune (the paper's Fig. 3). The audit chose "
-    f"{probed['tokens']} with tokens, and {probed['continuous']} with continuous inputs. Each map is fitted "
-    "separately, so only its pattern of colour can be compared.",
-    alt="Four scatter plots of activations in two dimensions, coloured by the size of the force.",
+    figures.maps(maps["tokens"].where(backbone=0), log_force),
+    "One backbone on new broad orbits, before and after the full fine-tune (the upper half of the paper's "
+    "Fig. 3). Each map is fitted separately, so only its pattern of colour can be compared.",
+    alt="Two scatter plots of activations in two dimensions, coloured by the size of the force.",
 )
-run.record(
-    claims.O11,
-    maps.where(encoding="tokens"),
-    note=f"At the probed block, {probed['tokens']}. Deeper blocks may move more.",
-    gate=gate,
-)
+judge(claims.O11, maps, first_maps, gate=gate, note=short)
 
 # %% [markdown]
 # ## What held
 
 # %% tags=["remove-input"]
-pooled = {method: tokens.mean("pearson", method=method).value for method in rho}
-continuous = results.where(encoding="continuous", target="force")
-exact = {m: continuous.mean("pearson_within", method=m).value for m in rho}
 page.say(
-    "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. Taking ρ "
-    f"along each orbit, our probe gets {rho['probe'].value:.2f}, our fine-tune {rho['full'].value:.2f}, and a linear map of raw "
-    f"position, which has the wrong law, {rho['raw_input'].value:.2f}. On models with continuous inputs, the probe gets "
-    f"{exact['probe']:.2f} and the fine-tune {exact['full']:.2f}.\n\nThe paper does not say how it takes ρ. Pooled over orbits, the first three get "
-    f"{pooled['probe']:.2f}, {pooled['full']:.2f} and {pooled['raw_input']:.2f}. Its fine-tune has a few narrow labels, which it "
-    "blames for the damage, and its probe has thousands of varied ones. So method and data differ at once.",
+    "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. On the reading "
+    f"closest to its text, our probe gets {rho['probe'].value:.2f} and our fine-tune {rho['full'].value:.2f}. A linear map "
+    f"of raw position, which has the wrong law, gets {rho['raw_input'].value:.2f}.\n\n"
+    "We chose that reading after the first results, and then drew new orbits. "
+    f"On our first reading the probe gets {first.mean('rho', method='probe').value:.2f}, and the fine-tune "
+    f"{first.mean('rho', method='full').value:.2f}.",
     cover=True,
 )
 
 # %% [markdown]
-# The cards above give each verdict. Four cautions go with them.
-#
-# - **Less to lose.** Where our probe starts below the paper's, no fine-tune can fall as far behind it.
-# - **Scale.** The shipped models have 6 blocks of width 64, and fine-tune for 300 steps where Vafa et al. take 10,000. That
-#   probably works against the claims of collapse and drift. The paper's model has 12 blocks of width 768. An
-#   Adam step of a fixed size moves a wide layer's output more than a narrow one's, so its damage may be larger.
-# - **A change is not a loss.** CKA, single neurons and maps can all move while the information stays readable.
-# - **Two things differ at once.** The probe had 10,000 broad labels and the fine-tune 80 narrow ones.
-#
-# [What the collapse means](07_what_the_collapse_means.ipynb) takes up the last two.
+# Two cautions go with the cards. Our models are far smaller than the paper's, and an Adam step moves a wide layer's output
+# more than a narrow one's, so its damage may be larger. And a change is not a loss: CKA, single neurons and maps can all
+# move while the force stays readable. [The chapter after next](07_what_the_collapse_means.ipynb) goes on from there.
 #
 # ## Exercises
 #
@@ -522,10 +561,14 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Add this entry to `TARGETS`, and run the notebook again. The table of other targets gains its rows.
+# `predict_force` takes any target. On one backbone, and all the OOD orbits:
 #
 # ```python
-# "speed": lambda each: np.linalg.norm(orbits.at_next_step(each.velocity), axis=-1),
+# def speed(sample):
+#     return np.linalg.norm(orbits.at_next_step(sample.velocity), axis=-1)
+#
+# for row in predict_force("tokens", 0, speed):
+#     print(row["method"], orbits.score(row["prediction"], data.ood, speed)["pearson_within"])
 # ```
 # ````
 #

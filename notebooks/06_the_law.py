@@ -29,7 +29,7 @@ import numpy as np
 
 import phyip
 from phyip import orbits
-from phyip.orbits import claims, figures
+from phyip.orbits import claims, figures, readings
 from phyip.runs import chapter, page
 from phyip.symbolic import available_engines
 
@@ -65,27 +65,27 @@ def network(encoding, backbone, settings, *, trained=True):
 
 
 # %% [markdown]
-# The frozen probe and the full fine-tune follow [the observer effect](05_observer_effect.ipynb), except that separate validation
-# orbits choose the block, so the scores differ a little. The control is the
-# same probe on the untrained model.
+# The frozen probe and the full fine-tune follow [the observer effect](05_observer_effect.ipynb), but their target here is
+# the force itself. The paper holds its formulas against $M/r^2$, and dividing by each orbit's peak would take that law out
+# of the labels. The control is the same probe on the untrained model.
 
 
 # %%
-def predict_force(encoding, backbone, method, settings):
+def predict_force(encoding, backbone, method, settings, target=orbits.force):
     """The paper's protocol: 10,000 broad labels to probe, or 80 narrow to tune."""
     model = network(encoding, backbone, settings, trained=method != "untrained")
     if method == "full":
         labels = orbits.few_labels(data.narrow, settings.seed)
-        tuned = orbits.fine_tune(
-            model, data.narrow, method, settings, weights=labels, store=True
-        )
+        options = {"weights": labels, "target": target, "store": True}
+        tuned = orbits.fine_tune(model, data.narrow, method, settings, **options)
         return describe(orbits.predict(tuned, data.ood))
     extract = partial(orbits.blocks, model)
-    probe = orbits.choose_probe(extract, data.train, data.validation)
+    probe = orbits.choose_probe(extract, data.train, data.validation, target=target)
     return describe(probe(extract(data.ood)))
 
 
-plain = run.grid(predict_force, backbones, method=["probe", "full", "untrained"])
+tokenised = [each for each in backbones if each["encoding"] == "tokens"]
+plain = run.grid(predict_force, tokenised, method=["probe", "full", "untrained"])
 
 # %% tags=["remove-input"]
 page.show(
@@ -260,9 +260,11 @@ page.show(
 
 # %% [markdown]
 # A good exponent is not yet proof that the *model* knows it. These probes were fitted on labels that follow Newton's
-# law at every radius, so the labels could have supplied it. [The next chapter](07_what_the_collapse_means.ipynb) tries to
-# take that help away.
+# law at every radius, so the labels could have supplied it. [A later chapter](13_when_is_a_law_learned.ipynb) asks the
+# forecast, which needs no labels.
 #
+# (paper1-fig7)=
+# (paper1-table4)=
 # ## Searching for a formula
 #
 # `phyip.discover` proposes formulas from the paper's operators, $+\;-\;\times\;\div\;\sin\;\cos$, and also from real
@@ -287,53 +289,68 @@ if engines:
 # inverse square (Table 4), and it is far less accurate on the OOD sets (Fig. 7). The paper searched with PySR.
 # ```
 #
-# Each search sees 500 samples of $\lVert F\rVert$ from half of the OOD orbits, and its formula is scored against Newton on
-# the other half.
+# Each search sees 500 samples of $\lVert F\rVert$ from half of the OOD orbits whose force the models can see. Its formula
+# is scored against Newton on the other half. A model's output has no noise, and with `errors=0` a formula is called a law
+# only if it is exact.
 
 
 # %%
-def find_formula(encoding, backbone, method, force, repeat, engine, settings):
-    """Fit |F| on the even OOD orbits, and evaluate the formula on the odd ones."""
+def find_formula(encoding, backbone, method, force, test, repeat, engine, settings):
+    """Fit |F| on the even test orbits, and evaluate the formula on the odd ones."""
+    kept = readings.TESTS[test](data.ood, settings)
+    force, sample = force[kept], data.ood[kept]
     seed = 100 * settings.seed + 10 * repeat + backbone
     size = np.linalg.norm(force[::2], axis=-1).ravel()
     count = settings.pick(smoke=60, laptop=500)
     rows = np.random.default_rng(seed).choice(len(size), count, replace=False)
     given = {
-        name: x.ravel()[rows] for name, x in orbits.variables(data.ood[::2]).items()
+        name: x.ravel()[rows] for name, x in orbits.variables(sample[::2]).items()
     }
-    law = phyip.discover(given, size[rows], engine=engine, seed=seed)
+    law = phyip.discover(given, size[rows], errors=0, engine=engine, seed=seed)
     return {
-        "formula": f"${law.latex}$"
-        if law.found
-        else "nothing that clearly beats a constant on held-out samples",
+        "formula": f"${law.latex}$" if law.found else "nothing that beats a constant",
         "r2": law.r2,
         "status": law.status,
         "front": law.front.drop(columns="expression"),
         "inverse_square": law.found and orbits.has_inverse_square(law.expression),
         "newton": law.found and orbits.is_newton(law.expression),
         "on_front": any(map(orbits.is_newton, law.front["expression"])),
-        "values": law.predict(orbits.variables(data.ood[1::2])),
+        "values": law.predict(orbits.variables(sample[1::2])),
     }
 
 
 # %% [markdown]
 # Each prediction above is searched, and so are the true labels. The two that the paper's claim compares are searched
-# three times, with new samples and a new seed. A search also gives its *front*: the best formula at each complexity.
+# three times, with new samples and a new seed. They are also searched on two other readings: on all 50 sets, which was
+# our first, and with the force over its peak as the target. A search also gives its *front*: the best formula at each
+# complexity.
+
 
 # %%
-truth = forces.where(encoding="tokens", method="probe")
-sources = truth.assign(method="truth", force=orbits.force(data.ood)) + forces
-sources = run.settings.pick(smoke=sources.where(backbone=0), laptop=sources)
-points = sources.table[["encoding", "backbone", "method", "force"]].to_dict("records")
-claimed = [
-    each | {"repeat": repeat}
-    for each in points
-    if each["encoding"] == "tokens" and each["method"] in ("probe", "full")
-    for repeat in range(1, run.settings.pick(smoke=1, laptop=3))
-]
+def search(sources, test=readings.CLOSEST.test, repeat=0):
+    sources = run.settings.pick(smoke=sources.where(backbone=0), laptop=sources)
+    points = sources.table[["encoding", "backbone", "method", "force"]].to_dict(
+        "records"
+    )
+    return run.grid(find_formula, points, test=test, repeat=repeat, engine=engines[0])
+
+
+def true_labels(target):
+    return first.assign(method="truth", force=target(data.ood))
+
+
+claimed = plain.where(method=["probe", "full"])
+rescaled = run.grid(
+    predict_force,
+    tokenised[:3],
+    method=["probe", "full"],
+    target=orbits.force_over_peak,
+)
 if engines:
-    points = [each | {"repeat": 0} for each in points] + claimed
-    formulas = run.grid(find_formula, points, engine=engines[0])
+    formulas = search(true_labels(orbits.force) + forces)
+    formulas += search(claimed, repeat=run.settings.pick(smoke=1, laptop=[1, 2]))
+    on_all = search(claimed, readings.FIRST.test)
+    over_peak = search(true_labels(orbits.force_over_peak) + rescaled)
 
 # %% tags=["remove-input"]
 if engines:
@@ -344,8 +361,7 @@ if engines:
             for row in found
         ]
         page.say(
-            f"**{figures.TITLES[encoding]}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}. "
-            "The status *law* says that a formula leaves only noise in its source, and not that it is Newton's.\n\n"
+            f"**{figures.TITLES[encoding]}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}.\n\n"
             + "\n".join(lines)
         )
 else:
@@ -354,6 +370,7 @@ else:
     )
 
 # %% tags=["remove-input"]
+visible = data.ood[readings.CLOSEST.counted(data.ood, run.settings)]
 if engines:
     page.show(
         figures.fronts(formulas),
@@ -362,7 +379,7 @@ if engines:
         alt="Staircase curves of error against formula complexity, one for each source.",
     )
     page.show(
-        figures.formula_errors(formulas, data.ood[1::2]),
+        figures.formula_errors(formulas, visible[1::2]),
         "How far each source's formulas are from Newton's law on unseen OOD orbits (the paper's Fig. 7). Further left "
         "is better.",
         alt="Cumulative distributions of the formulas' relative error, one curve for each source.",
@@ -370,19 +387,23 @@ if engines:
     page.table(
         figures.recovery_table(formulas),
         "How often the law is recovered. A 1/r² term is a positive one with no other dependence on r, once the "
-        "selected formula is multiplied out. A formula is called a law if it describes its source to within noise, "
-        "whether or not it is Newton's.",
+        "selected formula is multiplied out.",
     )
 
 # %% tags=["remove-input"]
 if engines:
-    voters = len(formulas.where(encoding="tokens").levels("backbone"))
+    hits = {
+        method: f"{sum(rows.values('inverse_square'))} of {len(rows)}"
+        for method, rows in over_peak.groups("method").items()
+    }
     run.record(
         claims.O13,
         formulas,
-        note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches. "
-        f"The rule can settle only with six or more, and there are {voters}.",
-        gate=orbits.gate(run.settings),
+        note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches, and "
+        f"the rule needs six to settle. With the force over its peak as the target, the term is found in {hits['probe']} "
+        f"searches of the probe, {hits['full']} of the fine-tune and {hits['truth']} of the true labels.",
+        gate=orbits.gate(run.settings, visible),
+        first=on_all,
     )
 else:
     run.record(claims.O13, note="No formula engine is installed.")

@@ -9,9 +9,11 @@
 # %% [markdown]
 # # What the collapse means
 #
-# In [the observer effect](05_observer_effect.ipynb) a frozen probe met a fine-tuned model. The paper reads such a
-# comparison as showing that the model holds Newton's law, and that fine-tuning erases it. Other explanations fit the same
-# table. This chapter runs the experiments that tell them apart.
+# Does fine-tuning erase physics? In [the observer effect](05_observer_effect.ipynb) a frozen probe beat a fine-tuned
+# model, and the paper reads that as showing that the model holds Newton's law, and that fine-tuning erases it.
+#
+# **In our models, the paper's fine-tune does not.** It moves the force, so that the old probe does worse, but a probe that
+# is fitted afresh reads it about as well as before. This chapter shows that, and asks what else explains the probe's lead.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -31,9 +33,8 @@ import torch
 import phyip
 from phyip import orbits
 from phyip.adaptation import Protection, removing
-from phyip.orbits import claims, figures
+from phyip.orbits import claims, figures, readings
 from phyip.runs import chapter, page, plots
-from phyip.style import LABELS
 
 run = chapter.start(
     "07_what_the_collapse_means",
@@ -43,63 +44,146 @@ run = chapter.start(
     retrain=retrain,
 )
 run = orbits.choose_models(run, checkpoint, long_step=long_step)
+data = orbits.Data.draw(run.settings)
+step = orbits.time_step(run.settings)
+
+# %% [markdown]
+# ## Erased, or only moved?
+#
+# We keep [the reading that is closest to the paper](05_observer_effect.ipynb): the force over its peak, on the OOD orbits
+# whose force the models can see. First come probes on the frozen models, and on untrained ones for a later section.
+
+# %%
+reading = readings.CLOSEST
+visible = data.ood[reading.counted(data.ood, run.settings)]
+backbones = orbits.each_backbone(run.settings)
+
+
+def score(prediction, reading=reading):
+    return reading.score(prediction, data.ood, run.settings)
+
+
+def papers_probe(extract):
+    """Ridge with α = 1 on 10,000 broad labels, at the block that validation chooses."""
+    target = reading.labels
+    return orbits.choose_probe(extract, data.train, data.validation, target=target)
+
+
+# %%
+def fresh_probes(model):
+    """The paper's probe, and the same on the last block."""
+    extract = orbits.remembering(partial(orbits.blocks, model))  # one pass for both
+    ood = extract(data.ood)
+    yield {"readout": "fresh", **score(papers_probe(extract)(ood))}
+    last = list(ood)[-1]
+    deep = phyip.fit_probe(extract(data.train)[last], reading.labels(data.train))
+    yield {"readout": "last", **score(deep.predict(ood[last]))}
+
+
+def probe_frozen(encoding, backbone, method, settings):
+    """Fresh probes on a pretrained backbone, or on that model at initialisation."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    if method == "untrained":
+        model = orbits.untrained(model.architecture, backbone).to(settings.device)
+    return fresh_probes(model)
+
+
+frozen = run.grid(probe_frozen, backbones, method=["probe", "untrained"])
+
+# %% [markdown]
+# Take the backbone that the paper's narrow fine-tune leaves behind. If the *old* probe fails on it, the force is no
+# longer where it was. If a *fresh* probe fails too, no linear map can read it any more.
+
+
+# %%
+def probe_after_tuning(encoding, backbone, method, settings):
+    """The paper's fine-tune on 80 narrow labels, then each readout of its backbone."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    old = papers_probe(partial(orbits.blocks, model))
+    ten_each = orbits.few_labels(data.narrow, settings.seed)
+    options = {"weights": ten_each, "target": reading.labels}
+    options["store"] = method == "full"  # chapter 5 made these too
+    if method == "protected":  # for a later section
+        unlabelled = orbits.seen(data.train).split(orbits.PAPER_ORBITS)  # 8 a batch
+        options["protect"] = Protection(old.layer, old.probe, unlabelled)
+    tuned = orbits.fine_tune(model, data.narrow, method, settings, **options)
+
+    yield {"readout": "head", **score(orbits.predict(tuned, data.ood))}
+    yield {"readout": "old", **score(old(orbits.blocks(tuned.backbone, data.ood)))}
+    if method == "full":
+        yield from fresh_probes(tuned.backbone)
+
+
+readouts = frozen + run.grid(probe_after_tuning, backbones, method="full")
+
+# %% tags=["remove-input"]
+page.table(
+    figures.erasure_table(readouts),
+    "A fresh probe may choose another block, so the last block, which can drift most, is shown too. The probes have the same 10,000 broad labels.",
+    formats=figures.SCORE_FORMATS,
+)
+run.record(claims.X4, readouts)
 
 # %% [markdown]
 # ## The method, or the data?
 #
-# The paper's probe has thousands of varied labels, and its fine-tune a few narrow ones. Here every method gets the same
-# 704 labels on 32 orbits, either *narrow* (one star mass and low eccentricity, but all sizes) or *broad* (like pretraining).
-# Its validation orbits are of the same kind, so a narrow run never sees a broad label.
+# The paper blames the fine-tune's *narrow* labels, which have one star mass and low eccentricity. If so, as many *broad*
+# labels, from orbits like those of pretraining, should do better. So each draw has eight orbits of each kind, alike in size
+# and phase, with ten labels on each. A probe on the middle block gets the same labels.
 
 # %%
-data = orbits.Data.draw(run.settings)
-backbones = orbits.each_backbone(run.settings)
-step = orbits.time_step(run.settings)
 POPULATIONS = {"narrow": orbits.NARROW, "broad": orbits.BROAD}
+tokenised = [each for each in backbones if each["encoding"] == "tokens"]
 
 
-def labelled(labels, settings):
-    """Training and validation orbits from one population."""
-    stream = list(POPULATIONS).index(labels)
-    drawn = orbits.draw(
-        POPULATIONS[labels], 64, "other", settings.seed, stream, step=step
+def on_80_labels(encoding, backbone, draw, labels, settings):
+    """The paper's fine-tune, and a probe, on one draw of labels."""
+    model = orbits.pretrained(encoding, backbone, settings)
+    stream = (settings.seed, backbone, draw, 1)
+    sample = orbits.draw(POPULATIONS[labels], 8, "other", *stream, step=step)
+    ten_each, target = orbits.few_labels(sample, settings.seed), reading.labels
+    extract = partial(orbits.middle_block, model)
+    probe = orbits.choose_probe(
+        extract, sample, sample, labels=ten_each, target=target
     )
-    return drawn[:32], drawn[32:]
+    yield {"method": "probe", **score(probe(extract(data.ood)))}
+    tuned = orbits.fine_tune(
+        model, sample, "full", settings, weights=ten_each, target=target
+    )
+    yield {"method": "full", **score(orbits.predict(tuned, data.ood))}
 
 
-# %% [markdown]
-# All methods minimise the relative error. First the frozen probe.
-
-
-# %%
-def probe_on_labels(encoding, backbone, settings):
-    """The frozen probe, with its block and strength chosen on each kind of labels."""
-    extract = partial(orbits.blocks, orbits.pretrained(encoding, backbone, settings))
-    ood = extract(data.ood)
-    for labels in POPULATIONS:
-        train, validation = labelled(labels, settings)
-        probe = orbits.choose_probe(
-            extract, train, validation, relative=True, tuned=True
-        )
-        yield {"labels": labels, **orbits.score(probe(ood), data.ood)}
-
-
-probed = run.grid(probe_on_labels, backbones).assign(method="probe")
-
+few = run.grid(on_80_labels, tokenised, draw=range(2), labels=list(POPULATIONS))
 
 # %% [markdown]
-# Each fine-tune takes 200 steps, at the best of five learning rates on the validation orbits. So each method has its best
-# chance, which is not the paper's protocol in loss, labels or learning rate.
+# That is the paper's recipe, and not each method's best chance. Our first test gave them that: 704 labels of the force
+# itself on 32 orbits, as many again to validate on, a loss on the relative error, and the best of five learning rates.
 
 # %%
 RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 
 
-def tune_on_labels(encoding, backbone, labels, method, settings, rates=RATES):
+def labelled(labels, settings):
+    """Training and validation orbits from one population."""
+    stream = (settings.seed, list(POPULATIONS).index(labels))
+    drawn = orbits.draw(POPULATIONS[labels], 64, "other", *stream, step=step)
+    return drawn[:32], drawn[32:]
+
+
+def probe_on_704(encoding, backbone, labels, settings):
+    """The frozen probe, with its block and strength chosen on these labels."""
+    extract = partial(orbits.blocks, orbits.pretrained(encoding, backbone, settings))
+    splits = labelled(labels, settings)
+    probe = orbits.choose_probe(extract, *splits, relative=True, tuned=True)
+    return {"method": "probe", **score(probe(extract(data.ood)), readings.FIRST)}
+
+
+# %%
+def tune_on_704(encoding, backbone, labels, settings, rates=RATES):
     """Fine-tune at each learning rate, and score the one with the least loss."""
     model = orbits.pretrained(encoding, backbone, settings)
     train, validation = labelled(labels, settings)
-    tune = partial(orbits.fine_tune, model, train, method, settings)
+    tune = partial(orbits.fine_tune, model, train, "full", settings)
     weights = orbits.relative_weights(orbits.force(train))
     steps = settings.pick(smoke=4, laptop=200, paper=10_000)
     tuned = {r: tune(weights=weights, steps=steps, learning_rate=r) for r in rates}
@@ -111,100 +195,82 @@ def tune_on_labels(encoding, backbone, labels, method, settings, rates=RATES):
 
     best = min(rates, key=loss)
     prediction = orbits.predict(tuned[best], data.ood)
-    return {"rate": best, **orbits.score(prediction, data.ood)}
+    return {"method": "full", "rate": best, **score(prediction, readings.FIRST)}
 
 
 # %% [markdown]
-# Backbone 0 of each encoding tries every learning rate, and the others take its choice.
+# Backbone 0 tries every learning rate, and the others take its choice.
 
 # %%
-first = run.grid(
-    tune_on_labels,
-    encoding=orbits.ENCODINGS,
-    backbone=0,
-    labels=list(POPULATIONS),
-    method=["last_layer", "probe_then_tune", "full", "scratch"],
-)
+searched = run.grid(tune_on_704, tokenised[:1], labels=list(POPULATIONS))
 others = [
-    point | {"labels": row["labels"], "method": row["method"], "rates": [row["rate"]]}
-    for point in backbones
-    if point["backbone"] > 0
-    for row in first.where(encoding=point["encoding"])
+    point | {"labels": row["labels"], "rates": [row["rate"]]}
+    for point in tokenised[1:]
+    for row in searched
 ]
-equal = probed + first + run.grid(tune_on_labels, others)
+many = run.grid(probe_on_704, tokenised, labels=list(POPULATIONS))
+many += searched + run.grid(tune_on_704, others)
 
 # %% tags=["remove-input"]
+cases = {"80 labels, by the paper's recipe": few, "704 labels, at best": many}
 page.show(
-    figures.score_panels(equal, "labels", "{} labels".format),
-    "Five ways to predict the force on the OOD orbits, given the same narrow or the same broad labels. The models on "
-    "the left read tokens, like the paper's, and those on the right read real numbers. "
-    "Each mark is the mean over backbones, with its 95% interval.",
-    alt="Correlation and percentage error of five methods, once with narrow and once with broad labels, for token and "
-    "continuous models.",
+    figures.score_panels(cases, "labels", "{} labels".format),
+    "The probe and the fine-tune with equal labels, on tokenised models, with 95% intervals. The right column has our "
+    "first reading's target and test orbits, so compare only within a column.",
+    alt="Correlation and percentage error of the frozen probe and the full fine-tune, with narrow and with broad "
+    "labels, under two recipes.",
 )
+leads = partial(few.difference, "rho", method=("probe", "full"))
+lead = {labels: leads(labels=labels) for labels in POPULATIONS}
+best_lead = many.difference("rho", method=("probe", "full"), labels="narrow")
+breadth = few.difference("rho", method="full", labels=("broad", "narrow"))
+page.measured(
+    f"With 80 labels, the probe's lead in ρ is {lead['narrow']:+.2f} if they are narrow, and {lead['broad']:+.2f} if they "
+    f"are broad. Broad ones change the fine-tune's ρ by {breadth:+z.2f}. With 704 narrow labels and each method at its "
+    f"best, the lead is {best_lead:+.2f}."
+)
+run.record(claims.X3, few, many)
+note = "80 labels of each kind on the tokenised backbones, with two draws for each, which count as independent."
+gate = orbits.gate(run.settings, visible)
+run.record(claims.O12, few, note=note, gate=gate, first=many)
+
+# %% [markdown]
+# ## Can fine-tuning be made safe?
+#
+# The paper leaves this to future work. We try two remedies on its narrow labels. *Probe, then tune* starts the head as a
+# ridge probe, so that early gradients do not bend the backbone to suit a random head {cite:p}`kumar2022finetuning`.
+# *Protected* tuning adds a penalty on any change in what the old probe $W$ predicts,
+#
+# $$\frac{\mathbb E\,\lVert W h'(x) - W h(x)\rVert^2}{\operatorname{Var}(W h)},$$
+#
+# over unlabelled broad orbits $x$. It uses the old probe, and so the labels behind it. So it only answers whether a known probe
+# can be spared. Three tokenised backbones will do.
+
+# %%
+remedies = ["probe_then_tune", "protected"]
+three = tokenised[:3]
+remedied = readouts.where(encoding="tokens", backbone=[x["backbone"] for x in three])
+remedied += run.grid(probe_after_tuning, three, method=remedies)
 
 # %% tags=["remove-input"]
-effect = partial(equal.difference, "pearson_within", encoding="tokens")
-narrow = effect(method=("full", "probe"), labels="narrow")
-broad = effect(method=("full", "probe"), labels="broad")
-breadth = effect(method="full", labels=("broad", "narrow"))
-pretraining = effect(method=("full", "scratch"), labels="broad")
-page.measured(
-    f"With tokens and equal labels, full fine-tuning differs from the frozen probe by {narrow:+.2f} in ρ on narrow "
-    f"labels, and by {broad:+.2f} on broad ones. Broad labels change the fine-tune's ρ by {breadth:+z.2f}. Starting from "
-    f"the pretrained weights is worth {pretraining:+.2f} over starting from scratch, on broad labels."
-)
-rates = {LABELS[name]: ("rate", {"method": name}) for name in first.levels("method")}
 page.table(
-    figures.mean_table(first, rates, encoding="Models", labels="Labels"),
-    f"The learning rates, chosen among {len(RATES)} from {min(RATES):g} to {max(RATES):g} on backbone 0 and shared by any others.",
-    formats="g",
+    figures.remedy_table(remedied),
+    "A safe method keeps the old probe at the scores of the first row.",
+    formats=figures.SCORE_FORMATS,
 )
-run.record(claims.X3, equal)
-run.record(
-    claims.O12,
-    equal,
-    note=f"Tokenised models, 704 labels of each kind and a tuned learning rate. The narrow fine-tune's ρ differs from the probe's by {narrow:+.2f} here. Without a collapse to explain, this does not test the paper's case of 80 labels.",
-    gate=orbits.gate(run.settings),
-)
+run.record(claims.X7, remedied)
 
 # %% [markdown]
 # ## Does the probe beat its controls?
 #
-# Here is the paper's own protocol, with the controls that it lacks. The first is the same probe on the untrained model. We
-# also fit a probe on the last block, which the next section needs. `orbits.remembering` only spares the model a second
-# pass over the same orbits.
-
-
-# %%
-def fresh_probes(extract):
-    """The paper's probe on the block that validation chooses, and on the last."""
-    probe = orbits.choose_probe(extract, data.train, data.validation)
-    ood = extract(data.ood)
-    yield {"readout": "fresh", **orbits.score(probe(ood), data.ood)}
-    last = list(ood)[-1]
-    deep = phyip.fit_probe(extract(data.train)[last], orbits.force(data.train))
-    yield {"readout": "last", **orbits.score(deep.predict(ood[last]), data.ood)}
-
-
-def probe_frozen(encoding, backbone, method, settings):
-    """Fresh probes on a pretrained backbone, or on that model at initialisation."""
-    model = orbits.pretrained(encoding, backbone, settings)
-    if method == "untrained":
-        model = orbits.untrained(model.architecture, backbone).to(settings.device)
-    return fresh_probes(orbits.remembering(partial(orbits.blocks, model)))
-
-
-frozen = run.grid(probe_frozen, backbones, method=["probe", "untrained"])
-
-# %% [markdown]
-# The second has no model. It is a probe on *lagged inputs*, the last three positions, which tables call "Raw input, 3 steps".
+# Nothing can be erased that was never there. The paper lacks three controls, and the first is the untrained model. The
+# second has no model. It is a probe on *lagged inputs*, the last three positions, which tables call "Raw input, 3 steps".
 # They are either exact or rounded to the bins that a tokenised model gets.
 
 
 # %%
-def probe_inputs(binned, tuned, settings):
-    """A probe on three positions, with α = 1 or with α tuned."""
+def probe_inputs(binned, settings):
+    """A probe on three positions, with α tuned."""
     tokenise = orbits.pretrained("tokens", 0, settings).tokenise
 
     def extract(sample):
@@ -213,29 +279,30 @@ def probe_inputs(binned, tuned, settings):
             sample = replace(sample, position=bins.numpy().astype(float))
         return orbits.positions(sample, steps=3)
 
-    probe = orbits.choose_probe(extract, data.train, data.validation, tuned=tuned)
-    return orbits.score(probe(extract(data.ood)), data.ood)
+    options = {"tuned": True, "target": reading.labels}
+    probe = orbits.choose_probe(extract, data.train, data.validation, **options)
+    return score(probe(extract(data.ood)))
 
 
-inputs = run.grid(probe_inputs, binned=False, tuned=[False, True])
-inputs += run.grid(probe_inputs, binned=True, tuned=True)
+inputs = run.grid(probe_inputs, binned=[False, True])
 
 # %% [markdown]
-# The third is a *wrong law*: a formula $c\,M r^p$ that is handed the true position and mass, and has the wrong power. With
-# $p = 1$ it is a spring.
+# The third is a *wrong law*: a pull $c\,(r / r_0)^p$ with the wrong power, which is handed the true position and the
+# closest approach $r_0$. With $p = 1$ it is a spring.
 
 
 # %%
 def wrong_law(power):
-    """The scores of c M r^power, with c fitted on the training orbits."""
+    """The scores of that pull, with c fitted on the training orbits."""
 
     def pull(sample):
+        closest = sample.size * (1 - sample.eccentricity)
         position = orbits.at_next_step(sample.position)
-        return orbits.gravity(position, sample.mass[:, None], power)
+        return orbits.gravity(position, closest[:, None] ** -power, power)
 
     guess = pull(data.train)
-    c = (guess * orbits.force(data.train)).sum() / (guess**2).sum()
-    return orbits.score(c * pull(data.ood), data.ood)
+    c = (guess * reading.labels(data.train)).sum() / (guess**2).sum()
+    return score(c * pull(data.ood))
 
 
 laws = run.grid(wrong_law, power=[-1, 0, 1])
@@ -243,13 +310,13 @@ laws = run.grid(wrong_law, power=[-1, 0, 1])
 # %% tags=["remove-input"]
 page.table(
     figures.control_table(frozen, inputs, laws),
-    "On the 50 OOD sets. The angle is between the predicted and the true force.",
+    "The probe and its controls.",
     formats=figures.CONTROL_FORMATS,
 )
 
 # %% [markdown]
 # Compare each frozen probe with its own untrained model first, and then with the rows that have no model at all. Where
-# one of those does as well, the probe's score is no evidence of a learned law. The audit, further down, gives a verdict on each backbone.
+# one of those does as well, the probe's score is no evidence of a learned law.
 #
 # Between the untrained model and the pretrained one lie the snapshots of pretraining. Does the force become easier to
 # decode as the forecast improves?
@@ -264,7 +331,7 @@ def probe_snapshots(encoding, settings):
             extract, data.train, data.validation, relative=True, tuned=True
         )
         forecast = orbits.one_step(model, data.test)["rmse"]
-        for split, sample in {"test": data.test, "ood": data.ood}.items():
+        for split, sample in {"test": data.test, "ood": visible}.items():
             scores = orbits.score(probe(extract(sample)), sample)
             yield {"step": trained, "forecast": forecast, "split": split, **scores}
 
@@ -274,176 +341,21 @@ snapshots = run.grid(probe_snapshots, encoding=orbits.ENCODINGS)
 # %% tags=["remove-input"]
 page.show(
     figures.along_pretraining(snapshots),
-    "Decodability along the pretraining of backbone 0, for a probe that minimises the relative error. The numbers are "
+    "Decodability along the pretraining of backbone 0, for a probe on the force itself that minimises the relative error. The numbers are "
     "training steps, and step 0 is the untrained model.",
     alt="The probe's percentage error against the model's forecast error at several points of training, in and out of "
     "distribution.",
 )
 
 # %% [markdown]
-# ## Erased, or only moved?
-#
-# Take the backbone that the paper's narrow fine-tune leaves behind. If the *old* probe fails on it, the force is no
-# longer where it was. If a *fresh* probe fails too, no linear map can read it any more.
-
-
-# %%
-def probe_after_tuning(encoding, backbone, method, settings):
-    """The paper's fine-tune on 80 narrow labels, then each readout of its backbone."""
-    model = orbits.pretrained(encoding, backbone, settings)
-    before = partial(orbits.blocks, model)
-    old = orbits.choose_probe(before, data.train, data.validation)
-    options = {"weights": orbits.few_labels(data.narrow, settings.seed)}
-    options["store"] = method == "full"  # the last two chapters made these too
-    if method == "protected":  # for the next section
-        unlabelled = orbits.seen(data.train).split(orbits.PAPER_ORBITS)  # 8 a batch
-        options["protect"] = Protection(old.layer, old.probe, unlabelled)
-    tuned = orbits.fine_tune(model, data.narrow, method, settings, **options)
-
-    after = orbits.remembering(partial(orbits.blocks, tuned.backbone))
-    yield {
-        "readout": "head",
-        **orbits.score(orbits.predict(tuned, data.ood), data.ood),
-    }
-    yield {"readout": "old", **orbits.score(old(after(data.ood)), data.ood)}
-    if method == "full":
-        yield from fresh_probes(after)
-
-
-readouts = frozen + run.grid(probe_after_tuning, backbones, method="full")
-
-# %% tags=["remove-input"]
-page.table(
-    figures.erasure_table(readouts),
-    "On the OOD sets. A fresh probe may choose another block, so the last block, which can drift most, is shown too. The probes have the same 10,000 broad labels.",
-    formats=figures.SCORE_FORMATS,
-)
-run.record(claims.X4, readouts)
-
-# %% [markdown]
-# ## Can fine-tuning be made safe?
-#
-# The paper leaves this to future work. We try two remedies on its narrow labels. *Probe, then tune* starts the head as a
-# ridge probe, so that early gradients do not bend the backbone to suit a random head {cite:p}`kumar2022finetuning`.
-# *Protected* tuning adds a penalty on any change in what the old probe $W$ predicts,
-#
-# $$\frac{\mathbb E\,\lVert W h'(x) - W h(x)\rVert^2}{\operatorname{Var}(W h)},$$
-#
-# over unlabelled broad orbits $x$. It uses the old probe, and so the labels behind it. It answers whether a known probe
-# can be spared, and has no place in the comparison at equal labels.
-
-# %%
-remedies = ["probe_then_tune", "protected"]
-remedied = readouts + run.grid(probe_after_tuning, backbones, method=remedies)
-
-# %% tags=["remove-input"]
-page.table(
-    figures.remedy_table(remedied),
-    "A safe method keeps the old probe at the scores of the first row.",
-    formats=figures.SCORE_FORMATS,
-)
-KINDS = {"tokens": "tokenised", "continuous": "continuous"}
-paragraphs = []
-for encoding, kind in KINDS.items():
-    ratio = partial(
-        remedied.ratio, "mape", encoding=encoding, readout=("old", "fresh")
-    )
-    factor = {m: ratio(method=(m, "probe")).value for m in ("full", *remedies)}
-    paragraphs.append(
-        f"For the {kind} models, full fine-tuning multiplies the old probe's MAPE by {factor['full']:.2f}, "
-        f"probing first by {factor['probe_then_tune']:.2f}, and protection by {factor['protected']:.2f}."
-    )
-page.measured("\n\n".join(paragraphs))
-run.record(claims.X7, remedied)
-
-# %% [markdown]
-# ## Whose exponent is it?
-#
-# A probe that is fitted to Newtonian labels at all radii can learn the inverse square from the labels. To stop that, we
-# pretrain continuous models in three worlds, where gravity goes as $r^{-1.5}$, $r^{-2}$ and $r^{-2.5}$. Each probe gets
-# labels only on a shell of zero thickness, at exactly 1.5 AU, so they hold no trace of the exponent. A thicker shell
-# would leak it, because our labels have no noise. Then we fit the power of $r$ to its predictions at all radii.
-
-
-# %%
-def power_off_shell(extract, train, test):
-    """The power of r on `test`, from a probe on all features at the last step."""
-    fitting = np.dstack(list(extract(train).values()))
-    testing = np.dstack(list(extract(test).values()))
-    on_shell = orbits.force(train)[:, -1]
-    probe = phyip.fit_probe(fitting[:, -1], on_shell, "auto", standardise=True)
-    force, r = probe.predict(testing[:, -1:]), orbits.radius(test)[:, -1:]
-    return orbits.powers(force, p=r, q=test.mass[:, None])["p"]
-
-
-# %% [markdown]
-# One more thing could supply the exponent: the orbits. A second difference of positions gives the force in any world.
-# So we also probe all three models on the orbits and labels of Newton's world. A model that has *memorised* its law
-# will keep its own exponent there, and one that *measures* the curve in front of it will give about −2.
-# There is a third outcome. On one shell the force is also just a spring times $M$, so a probe may fit it that way and
-# extrapolate to neither. The test then says nothing about what the model holds.
-
-
-# %%
-def probe_world(world, tested_on, settings):
-    """The model of the world with this exponent, on its own orbits or on Newton's."""
-    own = orbits.Population(exponent=world)
-    model = orbits.pretrained_on(own, settings)
-    untrained = orbits.untrained(model.architecture, 0).to(settings.device)
-    population = own if tested_on == "own" else orbits.BROAD
-    pool, count = settings.pick(smoke=(200, 30), laptop=(8000, 800))
-    train = orbits.ending_on_shell(population, pool, settings.seed, step)
-    test = orbits.draw(population, count, "test", settings.seed, 2, step=step)
-    sources = {
-        "probe": partial(orbits.blocks, model),
-        "untrained": partial(orbits.blocks, untrained),
-        "raw_history": partial(orbits.positions, steps=3),
-    }
-    for method, extract in sources.items():
-        yield {"method": method, "p": power_off_shell(extract, train, test)}
-
-
-worlds = run.grid(probe_world, world=orbits.EXPONENTS, tested_on=["own", "newton"])
-
-# %% tags=["remove-input"]
-page.show(
-    figures.worlds(worlds),
-    "The exponent outside the shell, from a probe on all blocks. There is one backbone for each world, so the 95% "
-    "intervals cover only the choice of test orbits.",
-    alt="Fitted exponent against the world's exponent for the probe, the untrained model and lagged inputs, beside a "
-    "diagonal line. Left on each world's own orbits, right on Newtonian orbits.",
-)
-
-# %% tags=["remove-input"]
-slope = {
-    case: claims.slope(rows, against="world").value
-    for case, rows in worlds.groups("method", "tested_on").items()
-}
-powers = worlds.values("p", method="probe", tested_on="own")
-page.measured(
-    "A line in the figure has a slope of 1 if the fitted exponent follows the model's world. On its own orbits the probe has a slope of "
-    f"{slope['probe', 'own']:.2f}, the untrained model {slope['untrained', 'own']:.2f} and lagged inputs {slope['raw_history', 'own']:.2f}. On Newtonian orbits, where "
-    f"only pretraining differs, the probe's slope is {slope['probe', 'newton']:.2f}. "
-    + (
-        "The probe's exponents are far from every world's, which is the third outcome. So this test cannot say "
-        "whether the model or the labels supplied the grid-searched probe's exponent."
-        if min(power.low for power in powers) > -1
-        else "Compare the probe's exponents with the dashed line."
-    )
-)
-note = "One continuous backbone for each world."
-run.record(claims.X5, worlds, note=note)
-
-# %% [markdown]
 # ## Is it held, used and obeyed?
 #
-# Now we put every backbone through [the audit's whole ladder](04_audit_your_model.ipynb). The target is the force at the
-# latest position, one step before the paper's, since that is the one that a forecast needs. It is weighted so that errors
-# are relative, and each probe and control chooses its own $\alpha$. So the verdicts can differ from those by
-# [the paper's recipe](05_observer_effect.ipynb).
+# Now we put three backbones of each kind through [the audit's whole ladder](04_audit_your_model.ipynb). The target is the force at the
+# latest position, one step before the paper's and not rescaled, since that is the one that a forecast needs. It is weighted so that errors
+# are relative, and each probe and control chooses its own $\alpha$.
 #
-# - The **rivals** are the laws of the other two worlds, with the star's true mass.
-# - The **reference** is the model of one of those worlds. There is none with tokens.
+# - The **rivals** are the laws $r^{-1.5}$ and $r^{-2.5}$, with the star's true mass.
+# - The **reference** is the model of a world where gravity goes as $r^{-1.5}$. There is none with tokens.
 # - The audit tests **use** by erasing the force from the probed block, and we ask what that does to the forecast's error.
 # - A forecast $\hat x_{t+1}$ **implies** the force $(\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2$, with no probe at all.
 
@@ -488,7 +400,7 @@ def rows_of(report):
 
 
 # %% [markdown]
-# The probes are fitted on the validation orbits, and tested on as many broad ones and on a quarter of the OOD orbits.
+# The probes are fitted on the validation orbits, and tested on as many broad ones and on half of the scored OOD orbits.
 
 
 # %%
@@ -500,15 +412,14 @@ def climb(encoding, backbone, world, settings):
         other = orbits.Population(exponent=world)
         options["reference"] = orbits.pretrained_on(other, settings)
     train = weighted(data.validation)
-    tests = {"broad": weighted(data.test), "OOD": weighted(data.ood[::4])}
+    tests = {"broad": weighted(data.test), "OOD": weighted(visible[::2])}
     report = phyip.audit(
         model, train, tests, "blocks.*", seed=settings.seed, **options
     )
     return rows_of(report)
 
 
-ladders = run.grid(climb, backbones, world=-1.5)
-steeper = run.grid(climb, encoding="continuous", backbone=0, world=-2.5)
+ladders = run.grid(climb, [x for x in backbones if x["backbone"] < 3], world=-1.5)
 
 # %% tags=["remove-input"]
 page.table(
@@ -518,61 +429,30 @@ page.table(
 page.table(
     figures.ladder_scores(ladders),
     "Weighted R², as the mean over backbones. The raw input has up to eight positions at full precision, which a "
-    "tokenised model never gets. The last column is the error of the force that the forecast implies, in percent of the "
-    "force's spread. It is a root mean square, so the worst relative errors count most.",
+    "tokenised model never gets. The last column is the relative error of the force that the forecast implies, which "
+    "nine samples in ten stay within.",
     formats=figures.LADDER_FORMATS,
-)
-page.table(
-    figures.reason_table(steeper.where(split="broad")),
-    "One ladder in the audit's own words: continuous backbone 0 on broad orbits, here against the model of the world "
-    "with power −2.5. On the second rung, the model's layer and the random ones are each read together with the raw input.",
-)
-
-# %% [markdown]
-# Two yardsticks for the implied force need no model. The true next position shows how exact a second difference is at
-# our step. Repeating the last second difference is what a forecaster with no law could do.
-
-# %%
-exact = IMPLIED(orbits.seen(data.test), data.test.position[:, 1:])
-present = orbits.present_force(data.test)
-against = partial(phyip.score, vector=True, weights=orbits.relative_weights(present))
-floor, repeated = (
-    np.sqrt(1 - against(guess, present)["r2"].value)
-    for guess in (exact[:, 2:], exact[:, 1:-1])
 )
 
 # %% tags=["remove-input"]
+KINDS = {"tokens": "tokenised", "continuous": "continuous"}
 verdicts = {
     case: plots.counted(rows.values("verdict"))
     for case, rows in ladders.groups("encoding", "split").items()
 }
 laws_named = ladders.values("law")
-implied = ladders.where(question="obeyed")
-paragraphs = [
+page.measured(
     f"The layer adds enough to its controls in {ladders.values('answer', question='beyond_controls').count('yes')} of "
-    f"these {len(laws_named)} ladders. "
-    f"The audit names Newton's law in {laws_named.count('target')}, and a rival in "
-    f"{sum(law in RIVALS for law in laws_named)}. On broad orbits the true next position implies the force with an "
-    f"error of {floor:.1%}, and repeating the last one with {repeated:.0%}."
-]
-for encoding, kind in KINDS.items():
-    inside, outside = (
-        implied.mean("value", encoding=encoding, split=split).value
-        for split in ("broad", "OOD")
-    )
-    paragraphs.append(
-        f"The {kind} models' forecasts imply it with an error of {inside:.0%} there, which is "
-        f"{'better' if inside < repeated else 'worse'} than repeating, and of {outside:,.0%} on the OOD sets."
-    )
-page.measured("\n\n".join(paragraphs))
+    f"these {len(laws_named)} ladders. The audit names Newton's law in {laws_named.count('target')}, and a rival in "
+    f"{sum(law in RIVALS for law in laws_named)}."
+)
 
 # %% [markdown]
 # A tokenised model can pass [its gate](01_first_probe.ipynb) and still fail this last rung. The gate takes the median error.
-# The rung takes the root mean square, which is set by the orbits that go beyond 3 AU, where the force is weakest.
+# The rung asks nine samples in ten to be within 10%, and the weakest forces are the hardest.
 #
-# The middle rungs are hard to pass with 24 positions of context. The raw input already holds the force, which leaves a
-# layer little to add. And a model of another world can measure the curve in front of it, so it may offer Newton's force on
-# Newton's orbits as well as Newton's own model does.
+# The second rung is hard to pass with 24 positions of context: the raw input already holds the force, which leaves a layer
+# little to add.
 
 # %% tags=["remove-input"]
 audited = (
@@ -588,7 +468,7 @@ run.record(
     frozen,
     inputs,
     laws,
-    note="The paper's protocol, on the OOD sets. ρ is within an orbit, which flatters a spring, so the chapter also gives R² within. "
+    note="ρ is within an orbit, which flatters a spring, so the chapter also gives the MAPE. "
     + audited,
 )
 
@@ -670,40 +550,34 @@ def side(estimate, below, above, unclear):
     return below if estimate.high < 0 else above if estimate.low > 0 else unclear
 
 
-def standing(estimate):
-    return side(estimate, "worse than", "better than", "not clearly different from")
+def standing(lead):
+    return side(lead, "behind", "ahead of", "not clearly different from")
 
 
 change = partial(claims.change_in_rho, readouts, "tokens")
+kept = readouts.mean("rho", encoding="tokens", method="full", readout="fresh")
+erases = "does not erase" if change("fresh").low > -0.05 else "may erase some of"
 page.say(
-    f"**With equal labels**, and judged by ρ, fine-tuning a tokenised model is {standing(narrow)} the frozen probe on narrow labels, and "
-    f"{standing(broad)} it on broad ones. A short version of the paper's fine-tune changes the old probe's ρ by "
-    f"{change('old'):+z.2f}, and that of a probe fitted afresh by {change('fresh'):+z.2f}.",
+    f"**Fine-tuning {erases} the force here.** It changes the old probe's ρ by {change('old'):+z.2f}, and that of a probe "
+    f"fitted afresh by {change('fresh'):+z.2f}, to {kept.value:.2f}.\n\n"
+    f"**With the same 80 narrow labels** the probe is {standing(lead['narrow'])} the fine-tune, with a lead of "
+    f"{lead['narrow'].value:+z.2f}. With 704 labels, another loss and a tuned rate, it is {standing(best_lead)} it, with "
+    f"{best_lead.value:+z.2f}.",
     cover=True,
 )
 
 # %% tags=["remove-input"]
-stated = {
-    split: rows.mean("value").value
-    for split, rows in implied.where(encoding="continuous").groups("split").items()
-}
-deepest = change("last")
-exact_inputs = effect(
-    encoding="continuous", method=("full", "probe"), labels="narrow"
-)
 page.say(
-    f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tuned token model's ρ.\n"
-    f"- In its last block, which can drift most, the narrow fine-tune changes a fresh probe's ρ by {deepest:+.3f}. "
-    f"So the force is {side(deepest, 'harder', 'easier', 'not clearly harder')} to read there afterwards.\n"
-    f"- {audited} `trivial` means that a control does about as well, and `absent` that no probe reads it.\n"
-    f"- The continuous models' own forecasts imply Newton's force with an error of {stated['broad']:.0%} in "
-    f"distribution, and of {stated['OOD']:.0%} outside it. The audit allows 10%.\n"
-    f"- With continuous inputs and equal narrow labels, fine-tuning is {standing(exact_inputs)} the probe."
+    f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tune's ρ.\n"
+    f"- In the last block, which can drift most, the force is {side(change('last'), 'harder', 'easier', 'not clearly harder')} "
+    "to read after fine-tuning.\n"
+    f"- {audited} `trivial` means that a control does about as well, and `absent` that no probe reads it."
 )
 
 # %% [markdown]
-# The shipped models are small, their fine-tunes are short, and this is one task. They show which controls a claim of erasure needs: equal labels,
-# a fresh probe, and inputs with history. They cannot show how those controls would come out at 109 million parameters.
+# So a poor score after fine-tuning does not show that physics was erased. That takes equal labels, a fresh probe, and
+# controls which show that the physics was there. Our models are far smaller than the paper's, and
+# these fine-tunes learn the force itself. [Chapter 13](13_when_is_a_law_learned.ipynb) also tries one that learns something else.
 #
 # ## Exercises
 #
@@ -736,7 +610,7 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Add a kind of labels that is narrow only in mass, and run the chapter again. The first figure gains a group of marks.
+# Add a kind of labels that is narrow only in mass, and run the chapter again. The figure of equal labels gains a group of marks.
 #
 # ```python
 # POPULATIONS["one mass"] = orbits.Population(star_mass=(1.0, 1.0))

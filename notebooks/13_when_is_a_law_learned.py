@@ -30,7 +30,7 @@ import sympy
 import phyip
 from phyip import checks, orbits
 from phyip.orbits import claims, figures
-from phyip.runs import chapter, page, plots
+from phyip.runs import Results, chapter, page, plots
 from phyip.symbolic import available_engines
 
 run = chapter.start(
@@ -185,8 +185,8 @@ page.measured(
 
 # %% [markdown]
 # A probe that fails on the first model says nothing against probes, or against the authors who use them. That is why
-# [every backbone must pass a gate](01_first_probe.ipynb). Run `phyip run 05 -p long_step False` to see the paper's claims
-# on the coarse models, where the failed gate makes each of them `inconclusive`.
+# [a failure counts only behind a gate](01_first_probe.ipynb). Run `phyip run 05 -p long_step False` to see the paper's
+# claims on the coarse models.
 #
 # ## Show it another world
 #
@@ -300,6 +300,14 @@ page.table(
     "the law shown. The perceptron is compared with a fixed star of one solar mass, so do not compare its row with the others.",
     formats=figures.WORLD_FORMATS,
 )
+
+# %% tags=["remove-input"]
+unfamiliar = partial(asked.mean, "error", setup="long", method="implied", split="OOD")
+strays = claims.abroad(worlds.where(name="continuous", world=-2), "newton")
+page.measured(
+    f"Abroad, the one continuous transformer of Newton's world is off by {strays.value:.0f}%. On unfamiliar orbits that "
+    f"do obey Newton, such models are off by {unfamiliar(encoding='continuous'):.0f}%."
+)
 run.record(
     claims.X13,
     worlds.where(world=-2),
@@ -310,7 +318,7 @@ run.record(
 # There is a third outcome: a slope below 0, and an error abroad well above the ideal Newtonian's. Such a model
 # neither keeps nor follows, but is thrown. It may have learned what Newton's orbits look like, and not the rule that makes
 # them. Under the other two laws an orbit does not close, which would throw a model that counts on an ellipse. We have not
-# shown that this is the cause, and any unfamiliar orbit raises these models' errors.
+# shown that this is the cause: any unfamiliar orbit raises these models' errors, so the error abroad is no proof.
 
 # %% [markdown]
 # ## A phase diagram
@@ -320,7 +328,7 @@ run.record(
 # their work, the transformer has two blocks of width 32, and every star has the same mass.
 #
 # Each model climbs [the audit's ladder](04_audit_your_model.ipynb), with the other worlds' laws as rivals. We take the
-# implied force as the model's output. The rest of a forecast is inertia, which would swamp the test of use.
+# implied force as the model's output. The rest of a forecast is inertia.
 
 
 # %%
@@ -346,7 +354,7 @@ def climb(model, train, tests, layers, world=-2):
     )
 
 
-def sample_for(context, purpose, population=orbits.ONE_STAR):
+def sample_for(context, purpose, population=orbits.ONE_STAR, seed=seed):
     count = run.settings.pick(smoke=100, laptop=1500 if purpose == "train" else 600)
     return orbits.one_star_orbits(population, context, count, purpose, seed)
 
@@ -427,7 +435,7 @@ page.show(
     "law if its error abroad is under 10% too. Last come the fitted exponent p and the valid time, as means over seeds. "
     "Where most seeds' fits are neither confirmed nor rejected, p is marked unclear.",
     alt="A grid with context length in rows and kind of input in columns. Each cell is coloured by whether the model keeps "
-    "the law, obeys it only at home or misses the force. It shows the audit's five answers for each seed, two errors, an "
+    "the law, obeys it only at home or is not shown to obey it. It shows the audit's five answers for each seed, two errors, an "
     "exponent and a valid time.",
 )
 
@@ -455,7 +463,7 @@ page.measured(
 )
 
 # %% [markdown]
-# So a readable force says little about the forecast. The middle rungs are hard for any of these models. Random weights read
+# So a readable force says little about the forecast. The second rung is hard for any of these models. Random weights read
 # a smooth function of four numbers well, and from three positions on the raw input gives the force by itself. Noise on the
 # inputs teaches a model to distrust its last position, and the implied force counts that against it.
 #
@@ -551,7 +559,7 @@ def descriptions(sample):
 def newton_or_kepler(context, backbone, settings):
     """A probe's R² for each description of the orbit, at its best layer."""
     model = orbits.small_transformer(settings, context, 0, 0.1, backbone)
-    train, test = sample_for(context, "train"), sample_for(context, "test")
+    train, test = (sample_for(context, each, seed=new) for each in ("train", "test"))
     splits = [orbits.windows(sample, descriptions) for sample in (train, test)]
     layers = ["blocks.*", "blocks.*.mlp.gelu", "ln_f"]
     reports = phyip.audit(model, *splits, layers, controls=(), seed=seed)
@@ -565,7 +573,11 @@ def newton_or_kepler(context, backbone, settings):
     yield orbits.check_forecast(as_step(model), test, 0.1, seed)
 
 
-liu = run.grid(newton_or_kepler, context=CONTEXTS, backbone=seeds)
+new = seed + 1000  # other orbits than those of our first, unsettled test
+nine = range(run.settings.pick(smoke=1, laptop=9))
+liu = run.grid(
+    newton_or_kepler, context=[min(CONTEXTS), max(CONTEXTS)], backbone=nine
+)
 
 # %% tags=["remove-input"]
 columns = {
@@ -579,13 +591,16 @@ page.table(
     "A probe's R² on the models trained with a noise of 0.1, as the mean over seeds.",
     formats=".3f",
 )
+probed = liu.where(target=["force", "ellipse"])
+forecasts = Results([row for row in liu if "target" not in row])
 run.record(
     claims.L1,
     liu,
-    note="Our longest context is 24 steps, each twice as long as theirs. They score the probe on its training points, and we "
-    "on new orbits. At the shortest context an untrained model gives the force an R² of "
-    f"{liu.mean('untrained', target='force', context=min(CONTEXTS)).value:.3f}, so the phase diagram is the sharper test.",
-    gate=orbits.FORECAST_GATE.worst(row for row in liu if "target" not in row),
+    note="Nine seeds. Our longest context is 24 steps, each twice as long as theirs. They score the probe on its training "
+    "points, and we on new orbits.",
+    gate=orbits.FORECAST_GATE.worst(*forecasts.groups("context").values()),
+    controls={"an untrained model": probed.assign(r2=lambda row: row["untrained"])},
+    first=liu.where(backbone=list(seeds)),
 )
 
 # %% [markdown]
@@ -661,49 +676,65 @@ else:
 #
 # ## What fine-tuning does to a law that is there
 #
-# Now the observer effect can be measured on a known case. We fine-tune Newton's perceptrons on 80 labels of the force, at
+# Now the observer effect can be measured on a known case. We fine-tune Newton's perceptrons on 80 labels of the force, for 300 steps at
 # the paper's learning rate. *Narrow* labels come from nearly circular orbits between 1.4 and 1.6 AU, and *broad* ones from the
-# whole range of pretraining. Then the tuned backbone climbs the ladder again, with its old forecasting head.
+# whole range of pretraining. Labels of the force may themselves keep it readable, so a third fine-tune learns the planet's
+# speed. Then the tuned backbone climbs the ladder again, with its old forecasting head. That head was not trained along, so
+# we also refit one, from positions alone.
 
 # %%
-LABELS = {
-    "narrow": replace(orbits.ONE_STAR, size=(1.4, 1.6), eccentricity=(0, 0.05)),
-    "broad": orbits.ONE_STAR,
-}
-lengths = run.settings.pick(smoke=[5], laptop=[300, 3000])  # in steps
+NARROW = replace(orbits.ONE_STAR, size=(1.4, 1.6), eccentricity=(0, 0.05))
 
 
-# %%
-def observe(labels, steps, backbone, settings):
-    """The ladder after fine-tuning, and the error of five ways to read the force."""
-    model = orbits.step_network(settings, -2, backbone)
-    few = orbits.windows(
-        orbits.one_star_orbits(LABELS[labels], 2, 80, "labels", seed)
+def speed(sample):
+    return np.linalg.norm(sample.velocity[:, :-1], axis=-1)
+
+
+LABELS = {"narrow": (NARROW, None), "broad": (orbits.ONE_STAR, None)}  # of the force
+LABELS["narrow, of the speed"] = (NARROW, speed)
+
+
+def refitted(model, train, test):
+    """The implied force, with a new linear head that is fitted to the next position."""
+    x = orbits.seen(train)
+    before = phyip.capture(model, x, "blocks.2")["blocks.2"]
+    bend = orbits.implied_force(x, train.position[:, 1:], orbits.ONE_STAR_STEP)
+    head = phyip.fit_probe(before[:, 1], bend[:, 1], "auto", standardise=True)
+    return head.predict(
+        phyip.capture(model, orbits.seen(test), "blocks.2")["blocks.2"]
     )
+
+
+# %%
+def observe(labels, backbone, settings):
+    """The ladder after fine-tuning, and the error of each way to read the force."""
+    model = orbits.step_network(settings, -2, backbone)
+    population, target = LABELS[labels]
+    sample = orbits.one_star_orbits(population, 2, 80, "labels", seed)
+    few = orbits.windows(sample, target)
     train, test = sample_for(2, "train"), sample_for(2, "test")
+    steps = settings.pick(smoke=5, laptop=300)
     tuned = phyip.adapt(model, few, layer="blocks.2", steps=steps, seed=seed)
     report = climb(tuned.backbone, train, {"test": test}, "blocks.*")
     yield from report.evidence.to_dict("records")
-    frozen = phyip.audit(model, few, orbits.windows(test), "blocks.2", controls=())
     x, forecast = orbits.seen(test), orbits.forecast(tuned.backbone, test)
     forces = {
-        "head": tuned.predict(x),
-        "frozen": frozen.predictions["test"],
+        "implied": orbits.implied_force(x, forecast, orbits.ONE_STAR_STEP),
+        "refitted": refitted(tuned.backbone, train, test),
         "fresh": report.predictions["test"],
         "random": report.predicted(method="random_weights"),
-        "implied": orbits.implied_force(x, forecast, orbits.ONE_STAR_STEP),
     }
     for readout, force in forces.items():
         error = orbits.median_error(force[:, 1:], orbits.pull(x[:, 1:], -2))
         yield {"readout": readout, "error": error}
 
 
-observed = run.grid(observe, labels=list(LABELS), steps=lengths, backbone=seeds)
+observed = run.grid(observe, labels=list(LABELS), backbone=seeds)
 
 # %% tags=["remove-input"]
-untouched = controls.where(world=-2.0, split="test").assign(labels="none", steps=0)
+untouched = controls.where(world=-2.0, split="test").assign(labels="none")
 page.table(
-    figures.rung_table(untouched + observed, labels="Labels", steps="Steps"),
+    figures.rung_table(untouched + observed, labels="Labels"),
     "The ladder before and after fine-tuning, on orbits from the whole range of pretraining, counted over seeds.",
 )
 errors = {
@@ -711,10 +742,9 @@ errors = {
     for readout, words in claims.READOUTS.items()
 }
 page.table(
-    figures.mean_table(observed, errors, labels="Labels", steps="Steps"),
-    "The median error of the force, in percent, as the mean over seeds. The tuned head and the frozen probe have the same "
-    "80 labels. The old forecast and the fresh probe read the tuned backbone. The fresh probe and the one on random weights "
-    "have 1,500 broad labels.",
+    figures.mean_table(observed, errors, labels="Labels"),
+    "The median error of the force after fine-tuning, in percent, as the mean over seeds. The refitted forecast and both "
+    "probes are fitted on 1,500 broad orbits.",
     formats=".1f",
 )
 
@@ -723,8 +753,7 @@ specific = plots.counted(observed.values("answer", question="specific"))
 run.record(
     claims.X15,
     observed,
-    note=f"Asked which law the tuned backbones hold, the third rung answers: {specific}. It goes by what the old head reads. "
-    "The fine-tune's labels are the force, which may help to keep it readable.",
+    note=f"Asked which law the tuned backbones hold, the third rung answers: {specific}. It goes by the old head's output.",
 )
 
 # %% [markdown]
@@ -740,7 +769,7 @@ run.record(
 # `phyip.inductive_bias` does this for any model. We call the R² of the left side about the right its *alignment*. The
 # positive control is their *oracle*, a small network that is given the state itself. And since paper 1 blames the
 # fine-tuning, a frozen probe gets the very same labels: two on each of 100 orbits. Held-out orbits choose its block.
-# *From scratch* is the same fine-tune from random weights.
+# *From scratch* is the same fine-tune from random weights, three times. Each fine-tune chooses its learning rate.
 
 
 # %%
@@ -763,26 +792,28 @@ def probe_bias(name, backbone, settings):
     else:
         model, layer = orbits.pretrained(name, backbone, settings), "ln_f"
         draw = partial(orbits.draw, orbits.BROAD, step=orbits.time_step(settings))
-    train = with_state(draw(100, "labels", seed), 2, 10)
-    test = with_state(draw(200, "test", seed), 1, 200)
+    train = with_state(draw(100, "labels", new), 2, 10)
+    test = with_state(draw(200, "test", new), 1, 200)
     tasks, steps = settings.pick(smoke=(1, 2), laptop=(8, 100))
     options = {"tasks": tasks, "steps": steps, "seed": 10 * seed + backbone}
     ask = partial(phyip.inductive_bias, model, train, test, **options)
-    tuned = ask(layer=layer, methods=["full", "scratch", "oracle"])
+    methods = ["full", "oracle", "scratch"] if backbone < 3 else ["full", "oracle"]
+    tuned = ask(layer=layer, methods=methods)
     for found in (tuned, ask(layer="blocks.*", methods="probe")):
         for method, curve in found.curve.groupby("method", sort=False):
             alignment = found.alignment[method]
             yield {"method": method, "alignment": alignment, "curve": curve}
 
 
-kinds = ["tokens", "perceptron"]
-biases = run.grid(probe_bias, name=kinds, backbone=seeds, settings=SETUPS["long"])
+ask_bias = partial(run.grid, probe_bias, settings=SETUPS["long"])
+biases = ask_bias(name="tokens", backbone=orbits.seeds(SETUPS["long"], "tokens"))
+biases += ask_bias(name="perceptron", backbone=seeds)
 
 # %% tags=["remove-input"]
 page.show(
     figures.bias_curves(biases),
     "How far apart a model's predictions are, against how far apart the true labels are, over 8 random functions of the state. "
-    "A learner that knows the state lies on the diagonal. There is a line for each of three backbones, each with its own functions, and the legend gives "
+    "A learner that knows the state lies on the diagonal. There is a line for each backbone, each with its own functions, and the legend gives "
     "the mean alignment.",
     alt="For the tokenised transformer and the perceptron, curves of predicted against true distance for fine-tuning, "
     "training from scratch, a frozen probe and the oracle, beside a diagonal.",
@@ -806,32 +837,38 @@ page.measured(
         for name, gap in lead.items()
     )
 )
+
+# %% tags=["remove-input"]
+tokenised = biases.where(name="tokens")
+three = tokenised.where(backbone=list(seeds))
+scratch = three.where(method="scratch").assign(method="full")
 run.record(
     claims.L2,
-    biases.where(name="tokens"),
-    note="Three tokenised backbones, and 8 functions where Vafa et al. have 100. They draw the curve, and the alignment and its "
-    "threshold are ours. Each backbone has its own functions, so that the interval covers their choice. With one set for "
-    "all, which we tried first, it was narrower and the verdict was reproduced.",
+    tokenised,
+    note="Six tokenised backbones, each with 8 functions where Vafa et al. have 100. They draw the curve, and the "
+    "alignment and its threshold are ours.",
     gate=gates["long"],
+    controls={"training from scratch": scratch + three.where(method="oracle")},
+    first=three,
 )
 
 # %% [markdown]
 # Paper 1's argument needs the frozen probe to find what fine-tuning misses. The transformer is the test of that. The
 # perceptron's input is nearly the state already, so a lead there shows only that ridge fits a linear task better than 100
-# steps do. But it is a warning: a model that holds the law on every rung can still fall short of the oracle.
+# steps do.
 #
 # ## The answer
 
 
 # %% tags=["remove-input"]
-def forecasting(worlds):
+def forecasting(asked):
     """The first part of the answer."""
-    newtons = worlds.where(name="continuous", world=-2)
-    home, away = newtons.mean("truth", shown=-2), claims.abroad(newtons, "newton")
+    own = asked.where(setup="long", encoding="continuous", method="implied")
+    home, away = (own.mean("error", split=split).value for split in ("broad", "OOD"))
     return (
-        "**A good forecaster need not hold the law:** on familiar orbits, the forecast of a transformer on continuous "
-        f"inputs implies the force with a median error of {home.value:.0f}%. Shown orbits under another law, it strays "
-        f"by {away.value:.0f}% from the force that a true Newtonian would give."
+        "**A good forecaster need not hold the law:** on familiar orbits, the forecasts of our transformers on continuous "
+        f"inputs imply Newton's force with a median error of {home:.0f}%. On orbits of other sizes, shapes or stars, under "
+        f"the same law, it is {away:.0f}%."
     )
 
 
@@ -845,19 +882,31 @@ rollouts = (
     f"tell{likewise if claims.fit_answer(ideal) == 'unclear' else ''}."
 )
 
+
 # %% tags=["remove-input"]
-ladders = controls.groups("world", "backbone").values()
-whole = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
-narrow = observed.where(labels="narrow", steps=min(lengths))
-after = {name: narrow.mean("error", readout=name).value for name in claims.READOUTS}
+def whole(**labels):
+    """How many perceptrons get a yes on every rung, as in "2 of 3"."""
+    ladders = controls.where(**labels).groups("world", "backbone").values()
+    passed = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
+    return f"{passed} of {len(ladders)}"
+
+
+def after(labels, readout):
+    return observed.mean("error", labels=labels, readout=readout).value
+
+
+on_speed = partial(after, "narrow, of the speed")
+
+# %% tags=["remove-input"]
 page.say(
-    f"{forecasting(worlds)}\n\n{rollouts}\n\n"
-    f"**A model that is built for it can hold the law:** in {whole} of {len(ladders)} small networks that see only "
-    "two positions, the force can be read, beats its controls, is told apart from nearby power laws, is used "
-    "and is obeyed.\n\n"
-    "**Fine-tuning such a network breaks its forecast, and leaves the force readable:** the forecast then misses "
-    f"it by {after['implied']:.0f}%, while a fresh probe reads it to {after['fresh']:.0f}%, and one on random weights to "
-    f"{after['random']:.0f}%.",
+    f"{forecasting(asked)}\n\n{rollouts}\n\n"
+    f"**A model that is built for it can hold the law:** in {whole(world=-2.0, split='test')} small networks that see only "
+    "two positions, Newton's force can be read, beats its controls, is told apart from nearby power laws, is used and is "
+    f"obeyed. On unfamiliar orbits all that is shown in {whole(world=-2.0, split='OOD')}.\n\n"
+    "**What fine-tuning leaves of that law depends on the labels:** after such a network learns the force, its old "
+    f"forecasting head is off by {after('narrow', 'implied'):.0f}%, but a refitted one by {after('narrow', 'refitted'):.1f}%. After it "
+    f"learns the speed, the refitted head is off by {on_speed('refitted'):.1f}%, and a fresh probe by {on_speed('fresh'):.1f}%, "
+    f"where one on random weights gets {on_speed('random'):.1f}%.",
     cover=True,
 )
 

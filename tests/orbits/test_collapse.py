@@ -1,4 +1,5 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,7 +7,6 @@ import torch
 
 from phyip import Estimate, orbits
 from phyip.orbits import claims, figures
-from phyip.orbits.task import SHELL
 from phyip.runs import Results, Settings
 
 SMOKE = Settings("smoke", device="cpu")
@@ -15,7 +15,14 @@ DATA = orbits.Data.draw(SMOKE)
 
 @pytest.fixture
 def chapter(chapter_functions):
-    return chapter_functions("07", data=DATA, step=0.04)
+    return chapter_functions(
+        "07",
+        run=SimpleNamespace(settings=SMOKE),
+        reading=orbits.readings.CLOSEST,
+        data=DATA,
+        visible=DATA.ood,
+        step=0.04,
+    )
 
 
 def test_a_narrow_run_sees_only_narrow_orbits_and_validates_on_others(chapter):
@@ -26,28 +33,9 @@ def test_a_narrow_run_sees_only_narrow_orbits_and_validates_on_others(chapter):
 
 
 def test_a_law_scores_worse_the_further_its_power_is_from_newtons(chapter):
-    errors = [chapter.wrong_law(power)["rmse"].value for power in (-2, -1, 0, 1)]
-    assert errors[0] == pytest.approx(0, abs=1e-12)
+    errors = [chapter.wrong_law(power)["mape"].value for power in (-2, -1, 0, 1)]
+    assert errors[0] == pytest.approx(0, abs=1e-9)
     assert (np.diff(errors) > 0.01).all()
-
-
-def test_the_shells_labels_hold_no_exponent_and_its_orbits_obey_the_law():
-    sample = orbits.ending_on_shell(orbits.Population(exponent=-2.5), 200, 0)
-    np.testing.assert_allclose(orbits.radius(sample)[:, -1], SHELL)
-    assert np.ptp(orbits.radius(sample)[:, 0]) > 1
-    gentle = sample[sample.size * (1 - sample.eccentricity) > 1.2]
-    np.testing.assert_allclose(np.gradient(gentle.position, 0.04, axis=1)[:, 1:-1], gentle.velocity[:, 1:-1], atol=0.1)
-    np.testing.assert_allclose(np.diff(gentle.position, 2, 1) / 0.04**2, gentle.acceleration[:, 1:-1], atol=0.6)
-    assert (np.diff(np.unwrap(np.angle(gentle.position @ [1, 1j]))) > 0).all()
-
-
-@pytest.mark.parametrize("held", [-1.5, -2.5, 1])
-def test_the_power_off_the_shell_is_that_of_the_features_and_not_of_the_labels(chapter, held):
-    def extract(sample):
-        return {"planted": orbits.gravity(orbits.at_next_step(sample.position), sample.mass[:, None], held)}
-
-    train = orbits.ending_on_shell(orbits.BROAD, 200, 0)
-    assert chapter.power_off_shell(extract, train, DATA.test).value == pytest.approx(held, abs=1e-4)
 
 
 def test_the_rivals_family_holds_the_target_at_newtons_power_and_only_there(chapter):
@@ -102,7 +90,7 @@ def values(measured, encoding="tokens"):
 
 def equal(broad):
     cases = {("full", "narrow"): 0.3, ("full", "broad"): broad, ("probe", "narrow"): 0.4, ("probe", "broad"): 0.45}
-    return made_up("pearson_within", ("method", "labels"), cases | {("scratch", "broad"): 0.1})
+    return made_up("rho", ("method", "labels"), cases).where(encoding="tokens")
 
 
 @pytest.mark.parametrize(
@@ -113,14 +101,9 @@ def test_broad_labels_must_help_the_tokenised_fine_tune(broad, verdict):
 
 
 def test_each_effect_at_equal_labels_has_its_sign():
-    assert values(claims.X3.measure(equal(0.5))) == pytest.approx(
-        {
-            "fine-tuned ρ − probe ρ, narrow labels": -0.1,
-            "fine-tuned ρ − probe ρ, broad labels": 0.05,
-            "fine-tuned ρ, broad − narrow labels": 0.2,
-            "fine-tuned ρ − from-scratch ρ, broad labels": 0.4,
-        }
-    )
+    measured = claims.X3.measure(equal(0.5), equal(0.7))
+    assert [each.value for each in measured.values()] == pytest.approx([-0.1, 0.05, -0.1, 0.25])
+    assert list(measured)[1] == "80 labels, broad: fine-tuned ρ − probe ρ"
 
 
 READOUTS = {
@@ -136,10 +119,9 @@ READOUTS = {
 
 
 def test_the_probe_is_set_against_each_control():
-    frozen = made_up("pearson_within", ("method", "readout"), READOUTS)
-    cases = [(False, False, 0.9), (False, True, 0.95), (True, True, 0.3)]
-    inputs = Results([{"binned": b, "tuned": t, "pearson_within": score(rho)} for b, t, rho in cases])
-    laws = Results([{"power": power, "pearson_within": score(rho)} for power, rho in {-1: 0.8, 1: 0.6}.items()])
+    frozen = made_up("rho", ("method", "readout"), READOUTS)
+    inputs = Results([{"binned": binned, "rho": score(rho)} for binned, rho in {False: 0.9, True: 0.3}.items()])
+    laws = Results([{"power": power, "rho": score(rho)} for power, rho in {-1: 0.8, 1: 0.6}.items()])
     measured = claims.X2.measure(frozen, inputs, laws)
     assert values(measured) == pytest.approx(
         {
@@ -153,7 +135,7 @@ def test_the_probe_is_set_against_each_control():
 
 
 def test_each_readout_is_set_against_its_like_before_fine_tuning():
-    assert values(claims.X4.measure(made_up("pearson_within", ("method", "readout"), READOUTS))) == pytest.approx(
+    assert values(claims.X4.measure(made_up("rho", ("method", "readout"), READOUTS))) == pytest.approx(
         {
             "old probe's ρ, after − before": -0.3,
             "fresh probe's ρ, after − before": -0.1,
@@ -166,21 +148,6 @@ def test_each_readout_is_set_against_its_like_before_fine_tuning():
             "old probe's MAPE after / before, protected fine-tune": 1.1,
         }
     )
-
-
-def test_a_probe_that_measures_the_curve_follows_the_orbits_and_not_its_world():
-    results = Results(
-        [
-            {"world": world, "tested_on": tested_on, "method": method, "p": Estimate.from_samples([power + offset] * 3)}
-            for world in orbits.EXPONENTS
-            for tested_on, power in {"own": world, "newton": -2}.items()
-            for method, offset in {"probe": 0, "untrained": world}.items()
-        ]
-    )
-    probes = results.where(method="probe").groups("tested_on").values()
-    slopes = [claims.slope(rows, against="world").value for rows in probes]
-    assert slopes == pytest.approx([1, 0])
-    assert [power.value for power in claims.X5.measure(results).values()] == [-1.5, -2, -2.5, -2, -2]
 
 
 def test_excess_damage_is_a_geometric_mean_of_whole_errors_in_distribution():

@@ -84,7 +84,7 @@ def searches(**hits):
     ("probe", "full", "verdict"),
     [
         (6 * [2], 6 * [1], "reproduced"),
-        (6 * [1], 6 * [1], "partly"),
+        (6 * [1], 6 * [1], "not reproduced"),
         (6 * [2], 6 * [2], "partly"),
         (6 * [1], 6 * [2], "not reproduced"),
         (3 * [3], 3 * [0], "inconclusive"),  # nine searches agree, but only three backbones

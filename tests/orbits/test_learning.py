@@ -54,7 +54,8 @@ def test_the_weaker_gate_compares_with_constant_velocity_on_the_same_noisy_input
 
 def test_no_stored_measurement_depends_on_the_wording_of_a_claim():
     reached = keys._reach(keys.Key(orbits.gate_of, orbits.check_forecast, orbits.forecast, orbits.median_error).library)
-    assert {"gates.py", "claims.py"} & {file.name for file in reached if file.parent.name == "orbits"} == {"gates.py"}
+    assert "gates.py" in {file.name for file in reached}
+    assert "claims" not in {file.parent.name for file in reached}
 
 
 def test_the_long_step_changes_models_and_data_together_and_only_when_asked():
@@ -190,35 +191,32 @@ def test_phases(obeying, error, expected):
     assert claims.phase(Results(rows)) == claims.PHASES[expected]
 
 
-@pytest.mark.parametrize(("force", "ellipse", "verdict"), [(0.9, 0.9, "reproduced"), (0.999, 0.4, "partly")])
+@pytest.mark.parametrize(
+    ("force", "ellipse", "verdict"), [(0.9, 0.9, "reproduced"), (0.9, 0.4, "partly"), (0.999, 0.9, "not reproduced")]
+)
 def test_l1_compares_the_shortest_context_with_the_longest(force, ellipse, verdict):
     scores = {("force", 2): 0.995, ("force", 24): force, ("ellipse", 2): 0.5, ("ellipse", 24): ellipse}
     rows = [{"target": t, "context": c, "r2": r2, "backbone": b} for (t, c), r2 in scores.items() for b in range(3)]
     assert claims.L1.verdict(claims.L1.measure(Results(rows))) == verdict
 
 
-@pytest.mark.parametrize(("tuned", "verdict"), [(0.7, "reproduced"), (0.9, "partly"), (0.99, "not reproduced")])
-def test_l2_needs_the_fine_tune_to_fall_short_of_the_oracle(tuned, verdict):
-    scores = {"full": tuned, "oracle": 0.98, "probe": 0.1, "scratch": 0.2}
+@pytest.mark.parametrize(
+    ("tuned", "oracle", "verdict"), [(0.7, 0.98, "reproduced"), (0.7, 0.6, "partly"), (0.9, 0.98, "not reproduced")]
+)
+def test_l2_needs_the_fine_tune_to_fall_short_of_the_oracle(tuned, oracle, verdict):
+    scores = {"full": tuned, "oracle": oracle, "probe": 0.1, "scratch": 0.2}
     rows = [{"method": m, "alignment": value, "backbone": b} for m, value in scores.items() for b in range(3)]
     assert claims.L2.verdict(claims.L2.measure(Results(rows))) == verdict
 
 
-def test_the_books_answer_measures_a_forecast_abroad_against_newton_and_not_against_the_law_shown(page):
-    def exactly(value):
-        return Estimate.from_samples([value] * 5)
+def test_a_refitted_head_finds_a_law_that_the_old_head_has_lost_and_none_in_a_blank_layer(page):
+    model = orbits.step_network(SHORT, -2, 0)
+    train, test = (page.sample_for(2, purpose) for purpose in ("train", "test"))
 
-    worlds = [
-        {
-            "name": "continuous",
-            "world": -2,
-            "shown": shown,
-            "backbone": 0,
-            "truth": exactly(truth),
-            "newton": exactly(9),
-        }
-        for shown, truth in ((-1.5, 20), (-2, 3), (-2.5, 20))
-    ]
-    said = page.forecasting(Results(worlds))
-    assert "median error of 3%" in said
-    assert "strays by 9%" in said
+    def error():
+        return orbits.median_error(page.refitted(model, train, test)[:, 1:], orbits.pull(test.position[:, 1:2], -2))
+
+    torch.nn.init.zeros_(model.output_head.weight)
+    assert error().value < 2
+    torch.nn.init.zeros_(model.blocks[2][0].weight)
+    assert error().value > 90

@@ -15,7 +15,8 @@ DATA = orbits.Data.draw(SMOKE)
 
 @pytest.fixture(scope="module")
 def page(chapter_functions):
-    return chapter_functions("05", settings=SMOKE, data=DATA, mapped=DATA.test[:100])
+    variables = {"ten_each": orbits.few_labels(DATA.narrow, 0), "reading": orbits.readings.CLOSEST}
+    return chapter_functions("05", settings=SMOKE, data=DATA, **variables)
 
 
 @pytest.fixture(scope="module")
@@ -23,37 +24,25 @@ def model():
     return orbits.pretrained("continuous", 0, SMOKE)
 
 
-def test_the_audits_probe_is_the_papers_ridge_on_all_the_training_orbits(page, model):
-    blocks, rows = orbits.block_features(model, DATA), list(page.audit_frozen("continuous", 0))
-    assert [row["target"] for row in rows] == list(page.TARGETS)
+@pytest.mark.parametrize(("encoding", "target"), [("tokens", "force over its peak"), ("continuous", "force")])
+def test_the_librarys_experiment_gives_the_pages_numbers(page, encoding, target):
+    found = orbits.observer.experiment(SMOKE, encoding, 0, target)
+    rows = page.predict_force(encoding, 0, orbits.readings.TARGETS[target])
+    assert len(rows) == 6
     for row in rows:
-        by_hand = page.ridge(blocks[row["layer"]], page.TARGETS[row["target"]])
-        np.testing.assert_allclose(row["prediction"], by_hand, atol=1e-6)
+        np.testing.assert_allclose(found["forces"][row["method"]], row["prediction"], atol=1e-5)
+    if target == page.reading.target:
+        damage = pd.DataFrame(page.measure_damage(encoding, 0, page.reading))
+        pd.testing.assert_frame_equal(found["drift"]["layers"], damage[found["drift"]["layers"].columns])
+        speed = found["drift"]["erasure"].query("quantity == 'speed'")["change"]
+        np.testing.assert_allclose(damage["speed"], speed)
 
 
-@pytest.mark.parametrize("encoding", orbits.ENCODINGS)
-def test_the_librarys_experiment_gives_the_pages_numbers(page, encoding):
-    found = orbits.observer.experiment(SMOKE, encoding, 0)
-    model = orbits.pretrained(encoding, 0, SMOKE)
-    features = orbits.block_features(model, DATA)
-
-    audited = next(page.audit_frozen(encoding, 0))
-    np.testing.assert_allclose(found["by_block"]["probe"][audited["layer"]], audited["prediction"], atol=1e-5)
-    on_a_block = {"probe": page.ridge, "mlp_probe": page.mlp}
-    for method, readout in on_a_block.items():
-        for block, outputs in features.items():
-            np.testing.assert_allclose(found["by_block"][method][block], readout(outputs, orbits.force), atol=1e-6)
-    on_a_block |= {"time_dependent_probe": page.time_dependent, "time_only": page.time_only}
-    for method, readout in on_a_block.items():
-        np.testing.assert_allclose(found["forces"][method], readout(features[found["layer"]], orbits.force), atol=1e-6)
-    for method, reading in (page.METHODS | page.OTHERS).items():
-        np.testing.assert_allclose(found["forces"][method], reading(model, orbits.force), atol=1e-6)
-
-    *tables, before, after = page.measure_damage(encoding, 0, found["layer"])
-    own = pd.concat([found["drift"][name] for name in ("layers", "matrices", "erasure")], ignore_index=True)
-    pd.testing.assert_frame_equal(own, pd.DataFrame(tables), check_dtype=False)
-    for row in (before, after):
-        np.testing.assert_allclose(found["activations"][row["when"]], row["activations"], atol=1e-6)
+def test_orbits_in_phase_keep_their_shape_and_begin_at_periapsis_on_the_x_axis(page):
+    sample = page.in_phase(DATA.ood)
+    np.testing.assert_allclose(sample.mass, DATA.ood.mass)
+    closest = DATA.ood.size * (1 - DATA.ood.eccentricity)
+    np.testing.assert_allclose(sample.position[:, 0], np.outer(closest, [1, 0]), atol=1e-6)
 
 
 def test_the_experiment_is_reached_from_the_top_and_the_claims_load_no_torch():
@@ -86,18 +75,13 @@ def test_the_pages_time_dependent_probe_agrees_with_the_librarys(page, model):
     )
 
 
-@pytest.mark.parametrize("method", ["probe", "raw_input", "full"])
-def test_a_scalar_target_needs_no_other_edit(page, method, monkeypatch):
+def test_a_scalar_target_needs_no_other_edit(page):
     def x(each):
         return orbits.at_next_step(each.position)[..., 0]
 
-    monkeypatch.setitem(page.TARGETS, "x", x)
-    if method == "probe":
-        *_, row = page.audit_frozen("continuous", 0)
-    else:
-        row = page.read_force("continuous", 0, page.METHODS[method], x)
-    assert row["prediction"].size == x(DATA.ood).size
-    assert row["r2"].value > 0.9 if method == "raw_input" else np.isfinite(row["r2"].value)
+    for row in page.predict_force("continuous", 0, x):
+        r2 = orbits.score(row["prediction"], DATA.ood, x)["r2"].value
+        assert r2 > 0.9 if row["method"] == "raw_input" else np.isfinite(r2)
 
 
 def test_a_target_of_the_wrong_shape_is_told_the_remedy():

@@ -31,12 +31,10 @@ SCORES = {
 
 
 def six_methods(**changes):
-    rows = [
-        {"method": method, "target": target, "pearson": sure(0), "pearson_within": sure(sign * rho), "mape": sure(mape)}
-        for method, (rho, mape) in (SCORES | changes).items()
-        for target, sign in (("force", 1), ("force over its peak", -1))
-    ]
-    return on_backbones(rows)
+    scores = SCORES | changes
+    return on_backbones(
+        [{"method": name, "rho": sure(rho), "mape": sure(mape)} for name, (rho, mape) in scores.items()]
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,16 +50,24 @@ def six_methods(**changes):
 def test_each_score_of_a_method_decides_its_own_condition(claim, method, inside, outside):
     rule = getattr(claims, claim)
     assert rule.verdict(rule.measure(six_methods(**{method: inside}))) == "reproduced"
-    assert outcomes(claim, six_methods(**{method: (outside[0], inside[1])})) == ["fails", "holds"]
-    assert outcomes(claim, six_methods(**{method: (inside[0], outside[1])})) == ["holds", "fails"]
+    assert outcomes(claim, six_methods(**{method: (outside[0], inside[1])}))[:2] == ["fails", "holds"]
+    assert outcomes(claim, six_methods(**{method: (inside[0], outside[1])}))[:2] == ["holds", "fails"]
+
+
+def verdict(name, results):
+    claim = getattr(claims, name)
+    return claim.verdict(claim.measure(results))
+
+
+def test_a_last_layer_that_does_worse_than_the_full_fine_tune_is_not_the_papers_result():
+    assert verdict("O5", six_methods(last_layer=(0.09, 45))) == "partly"
 
 
 @pytest.mark.parametrize(
-    ("probe", "full", "expected"),
-    [(0.40, 0.39, ["holds", "holds"]), (0.38, 0.39, ["fails", "holds"]), (0.9, 0.41, ["holds", "fails"])],
+    ("probe", "full", "expected"), [(0.40, 0.39, "reproduced"), (0.38, 0.39, "partly"), (0.9, 0.41, "not reproduced")]
 )
-def test_collapse(probe, full, expected):
-    assert outcomes("O6", six_methods(probe=(probe, 30), full=(full, 80))) == expected
+def test_falling_behind_the_probe_is_no_collapse(probe, full, expected):
+    assert verdict("O6", six_methods(probe=(probe, 30), full=(full, 80))) == expected
 
 
 @pytest.mark.parametrize(
@@ -74,7 +80,7 @@ def test_collapse(probe, full, expected):
 )
 def test_depth_is_judged_at_the_best_block_of_the_deep_half(linear, mlp, expected):
     rows = [
-        {"layer": f"blocks.{at}", "method": method, "pearson_within": sure(rho)}
+        {"layer": f"blocks.{at}", "method": method, "rho": sure(rho)}
         for method, values in (("probe", linear), ("mlp_probe", mlp))
         for at, rho in enumerate(values)
     ]
@@ -86,20 +92,15 @@ def test_damage(step, outcome):
     weights, cka = [0.5, 1.5, 1 + step, 3], [0.9 + step, 0, 1, 0.5 - step]
     erased = {"speed": -0.05 - step, "radius": -0.05 - step, "mass": -0.05 + step}
     rows = [{"layer": f"blocks.{at}", "weight_change": weights[at], "cka": cka[at]} for at in range(4)]
-    rows += [{"parameter": "blocks.0.weight", "weight_change": 9.0}]
-    rows += [
-        {"layer": f"blocks.{at}.mlp", "quantity": name, "change": change + [-1, 3, 0.2, -0.2][at]}
-        for name, change in erased.items()
-        for at in range(4)
-    ]
+    for at, row in enumerate(rows):
+        row |= {name: change + [-1, 3, 0.2, -0.2][at] for name, change in erased.items()}
     found = on_backbones(rows)
     assert {each for claim in ("O8", "O9", "O10") for each in outcomes(claim, found)} == {outcome}
 
 
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
-    [(0.71, 0.40, ["holds", "holds"]), (0.69, 0.38, ["fails", "holds"]), (0.71, 0.42, ["holds", "fails"])],
+    [(0.71, 0.40, "reproduced"), (0.69, 0.38, "partly"), (0.71, 0.42, "not reproduced")],
 )
-def test_the_map(before, after, expected):
-    rows = [{"when": "before", "pearson": sure(before)}, {"when": "after", "pearson": sure(after)}]
-    assert outcomes("O11", on_backbones(rows)) == expected
+def test_the_map_must_lose_its_gradient(before, after, expected):
+    assert verdict("O11", on_backbones([{"steps": 0, "rho": before}, {"steps": 300, "rho": after}])) == expected

@@ -25,6 +25,11 @@ def test_a_force_is_visible_from_three_bins_on():
     assert readings.visible(circles, LONG).tolist() == [True, False]
 
 
+def test_models_that_can_see_hardly_any_orbit_are_scored_on_all():
+    assert 0.4 < CLOSEST.counted(OOD, LONG).mean() < 0.8
+    assert CLOSEST.counted(OOD, Settings("smoke")).all()
+
+
 def test_the_mass_and_g_sets_are_those_whose_mass_is_new():
     kept = Reading("force", "mass and G sets", "pooled").counted(OOD, LONG)
     np.testing.assert_array_equal(kept, (OOD.mass < 0.5) | (OOD.mass > 2))

@@ -48,7 +48,9 @@ def test_every_claim_is_listed_as_not_run_until_it_is_measured(tmp_path):
     recorded = ledger.entry(Claim("X1", "A question?"), {"n": undefined}, profile="laptop")
     ledger.write(tmp_path / "c.json", ledger.complete(pages.all_claims(), [recorded], "laptop"))
     entries = json.loads((tmp_path / "c.json").read_text(encoding="utf-8"))
-    assert [e["id"] for e in entries] == [f"{kind}{n}" for kind, count in counts.items() for n in range(1, count + 1)]
+    ids = [f"{kind}{n}" for kind, count in counts.items() for n in range(1, count + 1)]
+    ids.remove("X5")  # withdrawn. An id is never given to another question
+    assert [e["id"] for e in entries] == ids
     assert {e["id"]: e["verdict"] for e in entries if e["verdict"] != "not run"} == {"X1": "measured"}
     assert all({"claim", "paper", "measured", "profile", "chapter"} <= e.keys() for e in entries)
     assert all(bool(e["rule"]) == bool(e["paper"]) for e in entries)

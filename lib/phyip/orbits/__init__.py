@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         pretrained,
         pretrained_on,
         recipes,
+        seeds,
         untrained,
         with_log,
     )
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
         gate_of,
         has_inverse_square,
         is_newton,
+        middle_block,
         one_step,
         pacmap_points,
         positions,
@@ -80,7 +82,6 @@ if TYPE_CHECKING:
         at_next_step,
         batches,
         draw,
-        ending_on_shell,
         exponents,
         few_labels,
         force,

@@ -1,7 +1,6 @@
 """The observer effect's whole protocol on one backbone, in one call, for programs that do not run the chapters.
 
-Chapter 5 takes the same steps on its page, from the same parts, and a test holds the two to the same numbers. They
-differ in one choice: here validation orbits pick the probed block, and there the audit does.
+Chapter 5 takes the same steps on its page, from the same parts, and a test holds the two to the same numbers.
 """
 
 from dataclasses import asdict
@@ -13,7 +12,9 @@ from torch import nn
 
 from phyip.adaptation import Protection, compare
 from phyip.arrays import Array
+from phyip.errors import require_choice
 from phyip.orbits.backbones import pretrained
+from phyip.orbits.readings import TARGETS
 from phyip.orbits.readouts import (
     LayerProbe,
     block_features,
@@ -25,7 +26,7 @@ from phyip.orbits.readouts import (
     predict,
     remembering,
 )
-from phyip.orbits.task import PAPER_ORBITS, Data, few_labels, force, seen, state_batches
+from phyip.orbits.task import PAPER_ORBITS, Data, Target, few_labels, seen, state_batches
 from phyip.probing.fitting import fit_probe
 from phyip.runs.settings import Settings
 from phyip.store import stored
@@ -40,8 +41,10 @@ QUANTITIES = {
 
 
 @stored
-def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, Any]:
-    """Everything that the paper's protocol gives on one backbone. Predictions are of the force on the OOD sets.
+def experiment(settings: Settings, encoding: str, backbone: int, target: str = "force") -> dict[str, Any]:
+    """Everything that the paper's protocol gives on one backbone. Predictions are of the target on the OOD sets.
+
+    `target` is one of `readings.TARGETS`. The book's verdicts are given on "force over its peak".
 
     Returns:
         A dict with these entries.
@@ -54,15 +57,17 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
         - `reread[method][probe]`: on each tuned backbone, the prediction of the `old` probe, of a `fresh` one, and of a
           fresh one on the `last` block.
     """
+    require_choice("target", target, TARGETS)
+    wanted = TARGETS[target]
     model = pretrained(encoding, backbone, settings)
     data = Data.draw(settings)
-    labels = force(data.train)
+    labels = wanted(data.train)
 
-    chosen = choose_probe(partial(blocks, model), data.train, data.validation)
+    chosen = choose_probe(partial(blocks, model), data.train, data.validation, target=wanted)
     features = block_features(model, data)
     linear = {name: fit_probe(h["train"], labels).predict(h["ood"]) for name, h in features.items()}
-    mlp = {name: fit_mlp_probe(h, data, settings).predict(h["ood"]) for name, h in features.items()}
-    raw = choose_probe(positions, data.train, data.validation)
+    mlp = {name: fit_mlp_probe(h, data, settings, wanted).predict(h["ood"]) for name, h in features.items()}
+    raw = choose_probe(positions, data.train, data.validation, target=wanted)
     forces = {
         "probe": linear[chosen.layer],
         "raw_input": raw(positions(data.ood)),
@@ -71,7 +76,8 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
         "mlp_probe": mlp[chosen.layer],
     }
 
-    tune = partial(fine_tune, model, data.narrow, settings=settings, weights=few_labels(data.narrow, settings.seed))
+    ten_each = few_labels(data.narrow, settings.seed)
+    tune = partial(fine_tune, model, data.narrow, settings=settings, weights=ten_each, target=wanted)
     tuned = {method: tune(method) for method in ("last_layer", "full", "probe_then_tune")}
     unlabelled = seen(data.train).split(PAPER_ORBITS)
     tuned["protected"] = tune("protected", protect=Protection(chosen.layer, chosen.probe, unlabelled))
@@ -87,7 +93,7 @@ def experiment(settings: Settings, encoding: str, backbone: int) -> dict[str, An
         "drift": asdict(compare(model, after, states, "blocks.*", neurons="blocks.*.mlp.c_proj")),
         "activations": {"before": blocks(model, mapped)[chosen.layer], "after": blocks(after, mapped)[chosen.layer]},
         "reread": {
-            method: _probe_again(tuned[method].backbone, chosen, data)
+            method: _probe_again(tuned[method].backbone, chosen, data, wanted)
             for method in ("full", "probe_then_tune", "protected")
         },
     }
@@ -102,11 +108,11 @@ def _time_dependent(features: dict[str, Array], labels: Array) -> Array:
     return np.stack(steps, axis=1)
 
 
-def _probe_again(tuned: nn.Module, old: LayerProbe, data: Data) -> dict[str, Array]:
+def _probe_again(tuned: nn.Module, old: LayerProbe, data: Data, target: Target) -> dict[str, Array]:
     """On a tuned backbone, the OOD predictions of the old probe, of a fresh one, and of one on the last block."""
     extract = remembering(partial(blocks, tuned))
-    fresh = choose_probe(extract, data.train, data.validation)
+    fresh = choose_probe(extract, data.train, data.validation, target=target)
     ood = extract(data.ood)
     last = list(ood)[-1]
-    deepest = fit_probe(extract(data.train)[last], force(data.train))
+    deepest = fit_probe(extract(data.train)[last], target(data.train))
     return {"old": old(ood), "fresh": fresh(ood), "last": deepest.predict(ood[last])}

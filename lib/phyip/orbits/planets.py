@@ -17,6 +17,7 @@ PLANETS = ("Mercury", "Venus", "Earth", "Mars", "Jupiter", "Saturn", "Uranus", "
 FIRST_YEAR, LAST_YEAR = 1900.0, 2053.0
 YEARS = LAST_YEAR - FIRST_YEAR
 WINDOWS = 12  # at the long step, the ephemeris holds twelve windows side by side
+MOST_STEPS = 28  # in one orbit. With more, the force moves a scaled planet by too few bins for the gate
 
 # The shortest and the longest period of pretraining, in years.
 PRETRAINING_PERIODS = np.sqrt(np.power(BROAD.size, 3) / BROAD.star_mass[::-1])
@@ -94,9 +95,13 @@ class Planet:
         typical = np.sqrt(np.prod(PRETRAINING_PERIODS)) / STEP
         return min((SHORT_STEP, LONG_STEP), key=lambda step: abs(np.log(self.period / step / typical)))
 
-    def sampling_step(self, model_step: float) -> float:
-        """`suited_step`, stretched with the model's step, so that every model is given the same scaled orbit."""
-        return self.suited_step * (model_step / STEP)
+    def sampling_step(self, model_step: float, *, visible: bool = False) -> float:
+        """`suited_step`, stretched with the model's step, so that every model is given the same scaled orbit.
+
+        With `visible` it is lengthened, if need be, until an orbit takes `MOST_STEPS`.
+        """
+        step = self.suited_step * (model_step / STEP)
+        return max(step, self.period / MOST_STEPS) if visible else step
 
     def length_scale(self, step: float, model_step: float = STEP) -> float:
         """Model AU for each real AU, when `step` real years become one model step.
@@ -142,17 +147,22 @@ def planet_windows(name: str, step: float, seed: int, model_step: float = STEP) 
     return planet.windows(_starts(planet, step, seed), step, model_step)
 
 
-def split_windows(name: str, seed: int, model_step: float = STEP) -> tuple[Orbits, Orbits]:
-    """At the step that suits the planet: one window to fine-tune on, and the others to test on.
+def split_windows(name: str, seed: int, model_step: float = STEP, *, visible: bool = False) -> tuple[Orbits, Orbits]:
+    """At the planet's `sampling_step`: one window to fine-tune on, and the others to test on.
 
-    Every planet gets as many as fit for the outer ones, which is twelve at the shortest model step.
+    Every planet gets as many as fit side by side for the outer ones, which is twelve at the shortest model step.
+    With `visible` the windows are drawn anew, and those of Uranus and Neptune are so long that they overlap.
     """
     planet = Planet.named(name)
-    step = planet.sampling_step(model_step)
-    fitting = int(YEARS * STEP / (LONG_STEP * model_step * CONTEXT))
-    starts = _starts(planet, step, seed, min(WINDOWS, fitting))
+    step = planet.sampling_step(model_step, visible=visible)
+    count = min(WINDOWS, int(YEARS * STEP / (LONG_STEP * model_step * CONTEXT)))
+    rng = np.random.default_rng((seed, PLANETS.index(name), 2 if visible else 1))
+    if visible:
+        edges = np.linspace(FIRST_YEAR, LAST_YEAR - step * CONTEXT, count + 1)
+        starts = rng.uniform(edges[:-1], edges[1:])
+    else:
+        starts = _starts(planet, step, seed, count)
     windows = planet.windows(starts, step, model_step)
-    rng = np.random.default_rng((seed, PLANETS.index(name), 1))
     tuning = np.arange(len(windows)) == rng.integers(len(windows))
     return windows[tuning], windows[~tuning]
 

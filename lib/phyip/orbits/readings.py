@@ -21,12 +21,20 @@ from phyip.orbits.simulation import OOD, Orbits
 from phyip.orbits.transformer import OrbitTransformer
 from phyip.runs.settings import Settings
 
+LEAST_VISIBLE = 0.25  # the share of the OOD orbits
+
 
 def visible(orbits: Orbits, settings: Settings) -> Array:
     """Which orbits have a force that, in the median step, moves the planet by over 3 of the token models' bins."""
     pull = np.median(np.linalg.norm(orbits.acceleration, axis=-1), axis=1)
     width = backbones.architecture(settings, "tokens").bin_width
     return np.asarray(pull * task.time_step(settings) ** 2 / width > LEAST_FOOTPRINT)
+
+
+def _where_visible(ood: Orbits, settings: Settings) -> Array:
+    # Models that can see the force on so few orbits are scored on all of them, where they fail the gate.
+    kept = visible(ood, settings)
+    return kept if kept.mean() > LEAST_VISIBLE else _every(ood, settings)
 
 
 def _mass_and_gravity(ood: Orbits, settings: Settings) -> Array:
@@ -40,7 +48,7 @@ def _every(ood: Orbits, settings: Settings) -> Array:
 
 TARGETS: dict[str, task.Target] = {"force over its peak": task.force_over_peak, "force": task.force}
 TESTS: dict[str, Callable[[Orbits, Settings], Array]] = {
-    "visible force": visible,
+    "visible force": _where_visible,
     "all 50 sets": _every,
     "mass and G sets": _mass_and_gravity,
 }
@@ -93,8 +101,8 @@ CLOSEST = Reading("force over its peak", "visible force", "within an orbit")
 WHY = {
     "target": "The paper replicates Vafa et al., who divide each trajectory's force by its peak. Its App. G has the "
     "forces cluster at a size of 1, and the first formula for its probe (Table 4) stays near 1 far from the star.",
-    "test": "It moves the star's mass, G and the initial velocity (§2.2), as our 50 sets do, and claims success only "
-    "where the forecast is good (Eq. 4). So we leave out the orbits whose force our bins round away, since with them "
-    "the models fail the gate.",
-    "pooling": "It gives one ρ for each test (Fig. 3) and for each planet (App. E).",
+    "test": "The paper moves the star's mass, G and the initial velocity (§2.2), as our 50 sets do, and claims success "
+    "only where the forecast is good (Eq. 4). With the orbits whose force our bins round away, the models fail the "
+    "gate.",
+    "pooling": "The paper gives one ρ for each test (Fig. 3) and for each planet (App. E).",
 }

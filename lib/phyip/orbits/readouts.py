@@ -62,17 +62,19 @@ def one_step(model: nn.Module, orbits: Orbits) -> Scores:
     return score(forecast(model, orbits)[:, 1:], orbits.position[:, 2:], vector=True)
 
 
-def gate_of(backbone: int, settings: Settings) -> dict[str, Estimate]:
-    """The quantities of `ORBIT_GATE` for one tokenised backbone, on broad orbits that nothing else uses."""
+def gate_of(backbone: int, settings: Settings, orbits: Orbits | None = None) -> dict[str, Estimate]:
+    """The quantities of `ORBIT_GATE` for one tokenised backbone: on these orbits, or else on new broad ones."""
     model = backbones.pretrained("tokens", backbone, settings)
     step = time_step(settings)
-    orbits = draw(BROAD, settings.pick(smoke=20, laptop=400), "gate", settings.seed, step=step)
+    if orbits is None:
+        orbits = draw(BROAD, settings.pick(smoke=20, laptop=400), "gate", settings.seed, step=step)
     return check_gate(partial(forecast, model), orbits, step, model.architecture.bin_width)
 
 
-def gate(settings: Settings) -> dict[str, Estimate]:
-    """The worst that any tokenised backbone does on each condition of the gate, as `run.record` takes it."""
-    return ORBIT_GATE.worst(run_grid(gate_of, backbone=backbones.seeds(settings, "tokens"), settings=settings))
+def gate(settings: Settings, orbits: Orbits | None = None) -> dict[str, Estimate]:
+    """The mean of `gate_of` over the backbones, as `run.record` takes it. Give the orbits that the claim scores."""
+    seeds = backbones.seeds(settings, "tokens")
+    return ORBIT_GATE.worst(run_grid(gate_of, [{"orbits": orbits}], backbone=seeds, settings=settings))
 
 
 def _block_outputs(model: nn.Module, parts: Iterable[Tensor], times: slice) -> Features:
@@ -87,6 +89,12 @@ def _block_outputs(model: nn.Module, parts: Iterable[Tensor], times: slice) -> F
 def blocks(model: nn.Module, orbits: Orbits) -> Features:
     """The output of each block, at the samples of `force`."""
     return _block_outputs(model, seen(orbits).split(ROWS_AT_ONCE), slice(WARM_UP, None))
+
+
+def middle_block(model: OrbitTransformer, orbits: Orbits) -> Features:
+    """`blocks`, with the middle one alone: for a probe that has too few labels to choose."""
+    name = f"blocks.{model.architecture.blocks // 2}"
+    return {name: blocks(model, orbits)[name]}
 
 
 def short_blocks(model: nn.Module, orbits: Orbits) -> Features:

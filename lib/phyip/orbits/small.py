@@ -64,7 +64,7 @@ def _recipe(settings: Settings, context: int, bins: int, noise: float, seed: int
 def small_transformer(settings: Settings, context: int, bins: int, noise: float, seed: int) -> OrbitTransformer:
     """Two blocks of width 32, pretrained on `ONE_STAR`. With 0 bins it reads real numbers.
 
-    Those of chapter 13's phase diagram are shipped, and any other is trained.
+    Those of chapter 13 are shipped, and any other is trained.
     """
     return load(_recipe(settings, context, bins, noise, seed), settings)[0]
 
@@ -164,10 +164,10 @@ def ellipse(orbits: Orbits) -> Array:
     return np.dstack([np.broadcast_to(axes[:, None], x.shape), vector])
 
 
-def windows(orbits: Orbits, targets: Callable[[Orbits], dict[str, Array]] | None = None) -> list[Batch]:
+def windows(orbits: Orbits, targets: Callable[[Orbits], Array | dict[str, Array]] | None = None) -> list[Batch]:
     """Batches in which only the later half of the context counts, so that the model has the earlier half to go on.
 
-    Without named `targets`, the target is the force at each position, weighted for the relative error.
+    Without `targets`, the target is the force at each position, weighted for the relative error.
     """
 
     def batch(part: Orbits) -> Batch:

@@ -14,7 +14,7 @@ import torch
 from phyip.arrays import Array, spread
 from phyip.errors import InputError
 from phyip.estimate import Estimate
-from phyip.orbits.simulation import BROAD, NARROW, OOD, STEP, WARM_UP, Elements, G, Orbits, Population
+from phyip.orbits.simulation import BROAD, NARROW, OOD, STEP, WARM_UP, G, Orbits, Population
 from phyip.probing import scores
 from phyip.probing.batches import Batch
 from phyip.probing.scores import Scores, resampling
@@ -22,7 +22,6 @@ from phyip.runs.settings import Settings
 
 PAPER_ORBITS, PAPER_LABELS = 8, 10  # Vafa et al. fine-tune on ten labels from each of eight planets
 GATED_STEP = 0.1  # years
-SHELL = 1.5  # AU
 ROWS_AT_ONCE = 100  # orbits in one pass through a model
 
 # The first number of a data seed names its purpose, so draws for two purposes share no orbit.
@@ -35,7 +34,6 @@ STREAMS = {
     "narrow": 6,
     "labels": 7,
     "other": 8,
-    "shell": 9,
     "gate": 10,
 }
 # The reading of the paper was changed in the light of the first results at the long step, so its orbits are new ones.
@@ -110,29 +108,6 @@ class Data:
             ood=Orbits.join(ood),
             narrow=sample(NARROW, PAPER_ORBITS, "narrow", *seeds),
         )
-
-
-def ending_on_shell(population: Population, count: int, seed: int, step: float = STEP) -> Orbits:
-    """Those of `count` orbits that cross the distance `SHELL`, each timed so that its last position lies exactly on it.
-
-    The labels at that position all have the same distance, so they do not show the force law's exponent.
-    """
-    rng = np.random.default_rng((STREAMS["shell"], seed))
-    drawn = population.elements(count, seed=int(rng.integers(2**32)))
-    gm, size, eccentricity, periapsis, _ = (field.ravel() for field in drawn.arrays())
-    crosses = np.abs(size - SHELL) < size * eccentricity
-    gm, size, eccentricity, periapsis = (field[crosses] for field in (gm, size, eccentricity, periapsis))
-    anomaly = np.arccos((1 - SHELL / size) / eccentricity) * rng.choice([-1, 1], len(size))
-    phase = anomaly - eccentricity * np.sin(anomaly)
-    leaving = population.follow(Elements(gm, size, eccentricity, periapsis, phase), step=step)
-    # Played backwards in a mirror, an orbit that leaves the shell is an anticlockwise orbit that arrives on it.
-    mirror = np.array([1, -1])
-    return replace(
-        leaving,
-        position=leaving.position[:, ::-1] * mirror,
-        velocity=-leaving.velocity[:, ::-1] * mirror,
-        acceleration=leaving.acceleration[:, ::-1] * mirror,
-    )
 
 
 def seen(orbits: Orbits) -> torch.Tensor:

@@ -6,13 +6,11 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.orbits.figures.first_probes import (
-        PROTOCOL_FORMATS,
         TARGET_FORMATS,
         force_arrows,
         forecast_table,
         laws,
         planet_table,
-        protocol_table,
         rival_law,
         rollouts,
         step_sweep,
@@ -41,7 +39,7 @@ if TYPE_CHECKING:
         CONTROL_FORMATS,
         LADDER_FORMATS,
         along_pretraining,
-        audit_table,
+        by_reading,
         by_set,
         control_table,
         distributions,
@@ -49,11 +47,9 @@ if TYPE_CHECKING:
         erasure_table,
         ladder_scores,
         maps,
-        method_table,
-        reason_table,
         remedy_table,
         removal,
-        worlds,
+        table_2,
     )
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, mean_table, rung_table, score_panels, score_table
 

@@ -16,11 +16,10 @@ from matplotlib.figure import Figure
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits.claims import S1
 from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, arrows, score_axis
 from phyip.orbits.planets import PRETRAINING_PERIODS, Planet
 from phyip.orbits.simulation import LONG_STEP, STEP, Orbits
-from phyip.orbits.task import at_next_step, force, radius
+from phyip.orbits.task import at_next_step, force, force_over_peak, radius
 from phyip.runs import plots
 from phyip.runs.results import Results
 from phyip.training import SEGMENT
@@ -33,8 +32,6 @@ _TARGET_COLUMNS = {
     "power": ("Power of r", "+.2f"),
 }
 TARGET_FORMATS = dict(_TARGET_COLUMNS.values())
-PROTOCOL_FORMATS = {condition.quantity: ".2f" for condition in S1.conditions} | {"probe MAPE": ".0f"}
-_PROTOCOLS = {"plain": "Force, squared error", "relative": "Force, relative error", "rescaled": "Force over its peak"}
 _ARROWS = 14  # around a planet's orbit
 
 
@@ -133,31 +130,37 @@ def target_table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def planet_table(tests: Mapping[str, Orbits], model_step: float = STEP) -> pd.DataFrame:
+def planet_table(tests: Mapping[str, Orbits], model_step: float, bin_width: float) -> pd.DataFrame:
     """Each planet's orbit, as it is and as the model sees it in these windows."""
-    return pd.DataFrame(
-        {
-            "Planet": planet.name,
-            "Size (AU)": planet.size,
-            "Eccentricity": planet.eccentricity,
-            "Step (yr)": planet.sampling_step(model_step),
-            "Steps an orbit": planet.period / planet.sampling_step(model_step),
-            "Scaled size (AU)": windows.size[0],
-            "Scaled star mass": windows.mass[0],
-            "Mean force": np.linalg.norm(force(windows), axis=-1).mean(),
-        }
-        for planet, windows in zip(map(Planet.named, tests), tests.values(), strict=True)
-    )
+    table = []
+    for name, windows in tests.items():
+        planet = Planet.named(name)
+        steps = np.sqrt(windows.size[0] ** 3 / windows.mass[0]) / model_step
+        pull = np.median(np.linalg.norm(windows.acceleration, axis=-1))
+        table.append(
+            {
+                "Planet": name,
+                "Size (AU)": planet.size,
+                "Eccentricity": planet.eccentricity,
+                "Step (yr)": planet.period / steps,
+                "Steps an orbit": steps,
+                "Scaled size (AU)": windows.size[0],
+                "Scaled star mass": windows.mass[0],
+                "Footprint (bins)": pull * model_step**2 / bin_width,
+            }
+        )
+    return pd.DataFrame(table)
 
 
 def _planet_arrows(axes: Axes, planet: Planet, windows: Orbits, rows: Results) -> None:
-    position = at_next_step(windows.position).reshape(-1, 2) / planet.length_scale(planet.suited_step)
+    position = at_next_step(windows.position).reshape(-1, 2) * planet.size / windows.size[0]
     axes.plot(*position.T, ".", color=style.GREY, ms=1)
     # The samples nearest to evenly spaced directions, whatever their error.
     directions = np.exp(2j * np.pi * np.arange(_ARROWS) / _ARROWS)
     angles = np.angle((position @ [1, 1j])[:, None] / directions)
     picks = np.abs(angles).argmin(0)
-    forces = {method: rows.one("force", method=method) for method in ("full", "probe")} | {"truth": force(windows)}
+    forces = {method: rows.one("force", method=method) for method in ("full", "probe")}
+    forces["truth"] = force_over_peak(windows)
     scale = 0.35 * planet.size / np.linalg.norm(forces["truth"], axis=-1).mean()
     for method, values in forces.items():
         shown = values.reshape(-1, 2)[picks]
@@ -179,19 +182,6 @@ def force_arrows(results: Results, tests: Mapping[str, Orbits]) -> Figure:
         if index % columns == 0:
             axes.set_ylabel("y (AU)")
     return plots.legend(figure)
-
-
-def protocol_table(results: Results, *, judged: bool) -> pd.DataFrame:
-    """For each encoding and protocol, the quantities of claim S1 and, if it is `judged`, the verdict they would get."""
-    table = []
-    for encoding, title in TITLES.items():
-        for protocol, rows in results.where(encoding=encoding, planet="all").groups("protocol").items():
-            measured = S1.for_rule(rows)
-            row = {"Models": title, "Fit": _PROTOCOLS.get(protocol, protocol), **measured}
-            row["probe MAPE"] = rows.mean("mape", method="probe")
-            row["S1 would be"] = S1.verdict(measured) if judged else "none"
-            table.append(row)
-    return pd.DataFrame(table)
 
 
 def step_sweep(sweep: Results, model_step: float = STEP) -> Figure:

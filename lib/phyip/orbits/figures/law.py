@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from phyip import style
-from phyip.orbits.claims import KINDS, PHASES, abroad, fit_answer, phase, slope
+from phyip.orbits.claims.law import KINDS, PHASES, abroad, fit_answer, phase, slope
 from phyip.orbits.figures.parts import TITLES, arrows
 from phyip.orbits.simulation import G, Orbits
 from phyip.orbits.small import EXTENT, ONE_STAR, ONE_STAR_STEP

@@ -1,7 +1,7 @@
 """Figures and tables for the observer effect (chapter 5), and for what its collapse means (chapter 7)."""
 
 from collections import Counter
-from itertools import product
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -13,53 +13,45 @@ from matplotlib.figure import Figure
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, Column, mean_table, score_axis, score_table
+from phyip.orbits.claims.observer import TABLE_2
+from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, score_axis, score_table
+from phyip.orbits.observer import QUANTITIES
 from phyip.orbits.simulation import BROAD, OOD, Orbits
-from phyip.orbits.task import force, score
+from phyip.orbits.task import Target, force_over_peak, score
 from phyip.runs import plots
 from phyip.runs.results import Results
 
 _MATRICES = {
-    "attn.c_attn": "attention in",
-    "attn.c_proj": "attention out",
-    "mlp.c_fc": "MLP in",
-    "mlp.c_proj": "MLP out",
+    "attn.c_attn": ("Attention in", style.SKY),
+    "attn.c_proj": ("Attention out", style.INDIGO),
+    "mlp.c_fc": ("MLP in", style.OLIVE),
+    "mlp.c_proj": ("MLP out", style.GREEN),
 }
-CONTROL_FORMATS = {"ρ": "z.2f", "R² within": "z.2f", "MAPE": ".0f", "Angle (°)": ".0f"}
+_HEADLINE = ("raw_input", "full", "probe")
+CONTROL_FORMATS = {"ρ": "z.2f", "MAPE": ".0f"}
 _LADDER_METHODS = ("probe", "raw_input", "random_weights", "reference")
 _IMPLIED = "Implied force's error (%)"
 LADDER_FORMATS = {style.LABELS[method]: "z.2f" for method in _LADDER_METHODS} | {_IMPLIED: ",.0f"}
 
 
 def distributions(broad: Orbits, narrow: Orbits) -> Figure:
-    """Star mass, eccentricity and force in the two kinds of labels."""
-    figure, panels = plt.subplots(1, 3, figsize=(style.WIDTH, 2.6))
+    """Star mass, eccentricity, and the scaled force's size and components, in the two kinds of labels."""
+    figure, (*panels, plane) = plt.subplots(1, 4, figsize=(style.WIDTH, 2.4))
     quantities = {
         "star's mass (solar masses)": lambda orbits: orbits.mass,
         "eccentricity": lambda orbits: orbits.eccentricity,
-        "log₁₀ of the force": lambda orbits: np.log10(np.linalg.norm(force(orbits), axis=-1)).ravel(),
+        "force over its peak": lambda orbits: np.linalg.norm(force_over_peak(orbits), axis=-1).ravel(),
     }
     kinds = {"Pretraining and probe": (broad, style.COLOURS["probe"]), "Fine-tuning": (narrow, style.COLOURS["full"])}
-    for axes, (label, measure) in zip(panels, quantities.items(), strict=True):
-        bins = np.histogram_bin_edges(measure(broad), 20)
-        for kind, (orbits, colour) in kinds.items():
-            values = measure(orbits)
+    for kind, (orbits, colour) in kinds.items():
+        for axes, (label, measure) in zip(panels, quantities.items(), strict=True):
+            values, bins = measure(orbits), np.histogram_bin_edges(measure(broad), 20)
             axes.hist(values, bins, weights=np.full(len(values), 1 / len(values)), color=colour, alpha=0.6, label=kind)
-        axes.set(xlabel=label)
+            axes.set(xlabel=label)
+        plane.plot(*force_over_peak(orbits[:30]).reshape(-1, 2).T, ".", ms=2.5, color=colour, alpha=0.8)
     panels[0].set_ylabel("share of the samples")
+    plane.set(xlabel="its x component", ylabel="its y component", aspect="equal")
     return plots.legend(figure)
-
-
-def audit_table(audits: Results) -> pd.DataFrame:
-    """For each target and encoding, the mean R² of the probe and of two controls, and the verdicts."""
-    columns = {"probe": "r2", "raw_input": "raw_input", "random_weights": "random_weights"}
-    table = []
-    for target, of_target in audits.groups("target").items():
-        for encoding, rows in of_target.groups("encoding").items():
-            r2 = {style.LABELS[method]: rows.mean(column).value for method, column in columns.items()}
-            verdicts = plots.counted(rows.values("verdict"))
-            table.append({"Target": target, "Models": TITLES[encoding], **r2, "Verdict": verdicts})
-    return pd.DataFrame(table)
 
 
 def _family(name: str) -> str:
@@ -75,34 +67,78 @@ def _family(name: str) -> str:
     return f"{side}\n{kind}"
 
 
-def by_set(results: Results, ood: Orbits) -> Figure:
-    """The scores of the probe, the full fine-tune and the raw input on each OOD set, from their `prediction`s."""
+def by_set(results: Results, ood: Orbits, target: Target, counted: Array) -> Figure:
+    """The scores of three methods' `prediction`s on each OOD set. It is shaded if most of its orbits are left out."""
 
     def on(method: str, part: np.ndarray) -> dict[str, Estimate]:
-        found = [score(prediction[part], ood[part]) for prediction in results.values("prediction", method=method)]
-        return {name: Estimate.across([each[name] for each in found]) for name in SCORE_LABELS}
+        found = [score(each[part], ood[part], target) for each in results.values("prediction", method=method)]
+        columns = {"rho": "pearson_within", "mape": "mape"}
+        return {name: Estimate.across([each[column] for each in found]) for name, column in columns.items()}
 
     figure, panels = plt.subplots(2, 1, figsize=(style.WIDTH, 4.6), sharex=True)
     sets = np.split(np.arange(len(ood)), len(OOD))
-    scores = {method: [on(method, part) for part in sets] for method in ("raw_input", "full", "probe")}
+    scores = {method: [on(method, part) for part in sets] for method in _HEADLINE}
     families = Counter(map(_family, OOD))
     edges = np.cumsum([0, *families.values()]) - 0.5
+    left_out = [place for place, part in enumerate(sets) if counted[part].mean() < 0.5]
     for axes, name in zip(panels, SCORE_LABELS, strict=True):
         for method, found in scores.items():
             plots.dots(axes, np.arange(len(OOD)), [each[name] for each in found], ms=3, **plots.look(method))
         score_axis(axes, name, [each[name] for found in scores.values() for each in found])
         for edge in edges[1:-1]:
             axes.axvline(edge, color=style.GREY, lw=0.6)
+        for place in left_out:
+            axes.axvspan(place - 0.5, place + 0.5, color=style.GREY, alpha=0.2, lw=0, label="Force mostly under 3 bins")
     panels[1].set_xticks((edges[1:] + edges[:-1]) / 2, list(families))
     panels[1].set_xlim(edges[0], edges[-1])
     panels[1].set_xlabel("the 50 OOD sets, with the parameter rising from left to right in each group")
     return plots.legend(figure)
 
 
-def method_table(results: Results, **by: str) -> pd.DataFrame:
-    """Each method's scores, for each combination of any other labels `by`."""
-    columns: dict[str, Column] = {"ρ": ("pearson_within", {}), "MAPE": ("mape", {}), "pooled ρ": ("pearson", {})}
-    return mean_table(results, columns, **by, method="Method")
+def by_reading(cases: Mapping[str, Mapping[str, Results]]) -> Figure:
+    """The ρ of three methods, with a titled panel for each group of readings and a row for each. The first is bold."""
+    heights = [len(group) for group in cases.values()]
+    size = (style.WIDTH, 0.9 + 0.2 * sum(heights) + 0.32 * len(cases))
+    figure, panels = plt.subplots(len(cases), figsize=size, sharex=True, height_ratios=heights)
+    for axes, (title, group) in zip(panels, cases.items(), strict=True):
+        for method, shift in zip(_HEADLINE, (0.18, 0, -0.18), strict=True):
+            found = [rows.mean("rho", method=method) for rows in group.values()]
+            plots.dots(axes, np.arange(len(group)) + shift, found, sideways=True, **plots.look(method))
+            axes.axvline(published_rho(method).value, color=style.COLOURS[method], lw=1, ls="--")
+        axes.set_yticks(range(len(group)), list(group))
+        axes.set_ylim(len(group) - 0.4, -0.6)
+        axes.set_title(title, loc="left")
+        axes.grid(axis="y", alpha=0.25)
+    panels[0].get_yticklabels()[0].set_fontweight("bold")
+    panels[-1].plot([], [], color=style.INK, lw=1, ls="--", label="The paper")
+    panels[-1].set(xlabel="ρ with the true force", xlim=(max(panels[-1].get_xlim()[0], -0.3), 1))
+    return plots.legend(figure)
+
+
+def published_rho(method: str) -> Estimate:
+    """A method's ρ in the paper's Table 2, with its ± as the interval."""
+    value, spread = map(float, TABLE_2[method][1].split("±"))
+    return Estimate(value, value - spread, value + spread)
+
+
+def table_2(results: Results) -> pd.DataFrame:
+    """The paper's Table 2 in its own order and numbering, beside our mean ± half of its 95% interval."""
+
+    def ours(method: str, column: str, spec: str) -> str:
+        found = results.mean(column, method=method)
+        return f"{found.value:{spec}} ± {(found.high - found.low) / 2:{spec}}"
+
+    numbers = ("I.", "II (i)", "II (ii)", "II (iii)", "II (iv)", "II (v)")
+    return pd.DataFrame(
+        {
+            "Method": f"{number} {style.LABELS[method]}",
+            "The paper's MAPE": mape,
+            "The paper's ρ": rho,
+            "Our MAPE": ours(method, "mape", ".1f"),
+            "Our ρ": ours(method, "rho", "z.2f"),
+        }
+        for number, (method, (mape, rho)) in zip(numbers, TABLE_2.items(), strict=True)
+    )
 
 
 def _heat_map(axes: Axes, table: pd.DataFrame, spec: str, **colours: Any) -> None:
@@ -116,37 +152,36 @@ def _heat_map(axes: Axes, table: pd.DataFrame, spec: str, **colours: Any) -> Non
     axes.set_xticks(range(table.shape[1]))
 
 
-def drift(results: Results) -> Figure:
-    """Weight change, CKA and erasure at each block, as means over backbones."""
+def drift(cases: Mapping[str, Results]) -> Figure:
+    """Weight change, CKA and erasure at each block, as means over backbones, with a column for each titled case."""
     size = (style.WIDTH, 5.8)
-    figure, panels = plt.subplots(3, 2, figsize=size, sharex="col", sharey="row", height_ratios=(4, 3.4, 3))
-    for column, (encoding, rows) in zip(panels.T, results.groups("encoding").items(), strict=True):
-        weights, similarity, erasure = column
-        blocks = rows.table.dropna(subset="cka")["layer"].unique()
-
-        change = rows.table.groupby("parameter")["weight_change"].mean()
-        by_matrix = {block: [change[f"{block}.{name}.weight"] for name in _MATRICES] for block in blocks}
-        _heat_map(weights, pd.DataFrame(by_matrix, list(_MATRICES.values())), ".2f", cmap="Oranges", vmin=0, vmax=0.3)
-        weights.set_title(f"{TITLES[encoding]}: relative weight change")
-
-        cka = [rows.mean("cka", layer=block) for block in blocks]
-        plots.dots(similarity, np.arange(len(blocks)), cka, ls="-", **plots.look("full"))
-        similarity.set(ylim=(0, 1.03), title="similarity to the pretrained model")
-
-        erased = rows.table.pivot_table("change", "quantity", "layer", sort=False)
-        _heat_map(erasure, erased, "+z.2f", cmap="RdBu", vmin=-0.3, vmax=0.3)
-        erasure.set(xlabel="block", title="erasure, Δρ")
-    panels[1, 0].set_ylabel("linear CKA")
-    return figure
+    figure, panels = plt.subplots(3, len(cases), figsize=size, sharex="col", sharey="row", squeeze=False)
+    for (weights, similarity, erasure), (title, rows) in zip(panels.T, cases.items(), strict=True):
+        blocks = list(rows.groups("layer").values())
+        places = np.arange(len(blocks))
+        whole = plots.look("full") | {"ls": "-", "label": "Whole block"}
+        for matrix, (label, colour) in _MATRICES.items():
+            if matrix in rows.rows[0]:
+                weights.plot(places, [block.mean(matrix).value for block in blocks], color=colour, lw=0.9, label=label)
+        plots.dots(weights, places, [block.mean("weight_change") for block in blocks], **whole)
+        weights.set_title(title)
+        plots.dots(similarity, places, [block.mean("cka") for block in blocks], **whole)
+        erased = [[block.mean(quantity).value for block in blocks] for quantity in QUANTITIES]
+        _heat_map(erasure, pd.DataFrame(erased, list(QUANTITIES)), "+z.2f", cmap="RdBu", vmin=-0.3, vmax=0.3)
+        erasure.set_xlabel("block")
+    panels[0, 0].set(ylabel="relative weight change", ylim=(0, None))
+    panels[1, 0].set(ylabel="linear CKA", ylim=(0, 1.03))
+    panels[2, 0].set_ylabel("erasure, Δρ")
+    return plots.legend(figure, 5)
 
 
 def maps(results: Results, log_force: Array) -> Figure:
-    """Backbone 0's PaCMAP pictures, coloured by the true force."""
-    figure, panels = plt.subplots(1, 4, figsize=(style.WIDTH, 2.4))
-    for axes, (encoding, when) in zip(panels, product(TITLES, ("before", "after")), strict=True):
-        points = results.one("points", encoding=encoding, backbone=0, when=when).reshape(-1, 2)
-        dots = axes.scatter(*points.T, c=log_force.ravel(), s=2, lw=0)
-        axes.set(title=f"{TITLES[encoding]}, {when}", xticks=[], yticks=[], xlabel="PaCMAP 1", ylabel="PaCMAP 2")
+    """One backbone's PaCMAP pictures, coloured by the true force."""
+    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 2.8))
+    for axes, row in zip(panels, results, strict=True):
+        dots = axes.scatter(*row["points"].reshape(-1, 2).T, c=log_force.ravel(), s=2, lw=0)
+        title = "Fine-tuned" if row["steps"] else "Pretrained"
+        axes.set(title=title, xticks=[], yticks=[], xlabel="PaCMAP 1", ylabel="PaCMAP 2")
     figure.colorbar(dots, ax=panels, label="log₁₀ of the true force")
     return figure
 
@@ -156,17 +191,11 @@ def control_table(frozen: Results, inputs: Results, laws: Results) -> pd.DataFra
     cases = {}
     for (encoding, method), rows in frozen.where(readout="fresh").groups("encoding", "method").items():
         cases[f"{TITLES[encoding]}: {style.LABELS[method].lower()}"] = rows
-    for (binned, tuned), rows in inputs.groups("binned", "tuned").items():
-        title = style.LABELS["raw_history"]
-        if tuned:
-            title += ", α tuned"
-        if binned:
-            title += ", from token bins"
-        cases[title] = rows
+    for binned, rows in inputs.groups("binned").items():
+        cases[style.LABELS["raw_history"] + (", from token bins" if binned else "")] = rows
     for power, rows in laws.groups("power").items():
         cases[f"Wrong law, power {power:+g}"] = rows
-    scores = ("pearson_within", "r2_within", "mape", "angle")
-    table = [[title, *map(rows.mean, scores)] for title, rows in cases.items()]
+    table = [[title, *map(rows.mean, SCORE_LABELS)] for title, rows in cases.items()]
     return pd.DataFrame(table, columns=["Method", *CONTROL_FORMATS])
 
 
@@ -181,7 +210,7 @@ def along_pretraining(results: Results) -> Figure:
         plots.dots(axes, errors, inside, color=colour, ls="-", label="In distribution")
         plots.dots(axes, errors, outside, color=colour, ls="--", mfc="white", label="OOD sets")
         for index, (step, error, mape) in enumerate(zip(rows.levels("step"), errors, outside, strict=True)):
-            shift = (0, 5 if index else 15)
+            shift = (0, 5 if index % 2 else 15)
             axes.annotate(step, (error, mape.high), xytext=shift, textcoords="offset points", ha="center", size=8)
         axes.set(title=TITLES[encoding], xlabel="forecast's RMS error (AU), falling to the right")
         plots.log_axis(axes, "x")
@@ -221,20 +250,6 @@ def remedy_table(results: Results) -> pd.DataFrame:
     return _readout_table(results, titles)
 
 
-def worlds(results: Results) -> Figure:
-    """The fitted power of r. Left: each model on its own world's orbits. Right: each model on Newton's orbits."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.5), sharey=True)
-    titles = {"own": "Each model on its own world's orbits", "newton": "Each model on Newton's orbits"}
-    laws = results.levels("world")
-    for axes, (tested_on, title) in zip(panels, titles.items(), strict=True):
-        for method, rows in results.where(tested_on=tested_on).groups("method").items():
-            plots.dots(axes, laws, [rows.one("p", world=law) for law in laws], ls="-", **plots.look(method))
-        axes.plot(laws, laws, "--", color=style.INK, lw=1, label="The law of the model's world")
-        axes.set(title=title, xlabel="exponent of the model's world", xticks=laws)
-    panels[0].set_ylabel("fitted power of r outside the shell")
-    return plots.legend(figure)
-
-
 def ladder_scores(ladders: Results) -> pd.DataFrame:
     """For each encoding and split, each method's R² and the implied force's error. `LADDER_FORMATS` suits it."""
     table = []
@@ -246,14 +261,6 @@ def ladder_scores(ladders: Results) -> pd.DataFrame:
         line[_IMPLIED] = 100 * rows.mean("value", question="obeyed").value
         table.append(line)
     return pd.DataFrame(table)
-
-
-def reason_table(ladder: Results) -> pd.DataFrame:
-    """One audit's answers, each with its reason."""
-    return pd.DataFrame(
-        {"Question": plots.heading(question), "Answer": rung.one("answer"), "Why": rung.one("reason")}
-        for question, rung in ladder.groups("question").items()
-    )
 
 
 def removal(ladders: Results, edits: Results) -> Figure:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from html import escape
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,7 @@ from phyip.runs.claims import Claim
 from phyip.runs.results import Results
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
-SCORE_LABELS = {"pearson_within": "ρ within an orbit", "mape": "MAPE (%)"}
+SCORE_LABELS = {"rho": "ρ within an orbit", "mape": "MAPE (%)"}
 Column = tuple[str, dict[str, Any]]  # what to average, and the labels that select its rows
 SCORE_FORMATS = {"Tokens: ρ": "z.2f", "Tokens: MAPE": ".0f", "Continuous: ρ": "z.2f", "Continuous: MAPE": ".0f"}
 
@@ -104,9 +103,11 @@ def rung_table(ladders: Results, **by: str) -> pd.DataFrame:
 
 def score_table(results: Results) -> pd.DataFrame:
     """A row for each method, with ρ and MAPE for each encoding. `SCORE_FORMATS` suits it."""
-    cases = product(TITLES, SCORE_LABELS)
-    columns = [(name, {"encoding": encoding}) for encoding, name in cases]
-    return mean_table(results, dict(zip(SCORE_FORMATS, columns, strict=True)), method="Method")
+    columns: dict[str, Column] = {}
+    for encoding in results.levels("encoding"):
+        columns[f"{TITLES[encoding]}: ρ"] = ("rho", {"encoding": encoding})
+        columns[f"{TITLES[encoding]}: MAPE"] = ("mape", {"encoding": encoding})
+    return mean_table(results, columns, method="Method")
 
 
 def score_axis(axes: Axes, name: str, estimates: Iterable[Estimate]) -> None:
@@ -130,32 +131,34 @@ def arrows(axes: Axes, position: Array, vectors: Array, method: str, scale: floa
     axes.quiver(*position.T, *vectors.T, color=style.COLOURS[method], width=width, label=label, **lengths, **heads)
 
 
-def score_panels(results: Results, by: str, tick: Callable[[str], str] = str, *, along: str = "") -> Figure:
-    """Each method's ρ above its MAPE at each value of the label `by`, with a column for each encoding.
+def _method_dots(axes: Axes, results: Results, name: str, by: str, *, joined: bool) -> list[Estimate]:
+    """Draw each method's mean score at each value of the label `by`, and return the scores."""
+    methods = results.groups("method")
+    offsets = (0.04 if joined else 0.16) * (np.arange(len(methods)) - (len(methods) - 1) / 2)
+    drawn = []
+    for (method, rows), offset in zip(methods.items(), offsets, strict=True):
+        found = [level.mean(name) for level in rows.groups(by).values()]
+        plots.dots(axes, np.arange(len(found)) + offset, found, ls="-" if joined else "", **plots.look(method))
+        drawn += found
+    return drawn
+
+
+def score_panels(cases: Mapping[str, Results], by: str, tick: Callable[[str], str] = str, *, along: str = "") -> Figure:
+    """Each method's ρ above its MAPE at each value of the label `by`, with a column for each titled case.
 
     `tick` words a value. With `along`, which names the axis, the values are a sequence and the dots are joined.
     """
-    figure, panels = plt.subplots(2, 2, figsize=(style.WIDTH, 4.8), sharex=True, sharey="row")
-    methods = results.levels("method")
-    ticks = [tick(level) for level in results.levels(by)]
-    spacing = 0.16 if len(ticks) > 2 else 0.11
-    offsets = (0.04 if along else spacing) * (np.arange(len(methods)) - (len(methods) - 1) / 2)
-    slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if sum(map(len, ticks)) > 40 else {}
+    figure, panels = plt.subplots(2, len(cases), figsize=(style.WIDTH, 4.6), sharex="col", sharey="row", squeeze=False)
     for row, name in zip(panels, SCORE_LABELS, strict=True):
         drawn = []
-        for axes, encoding in zip(row, TITLES, strict=True):
-            for method, offset in zip(methods, offsets, strict=True):
-                levels = results.where(encoding=encoding, method=method).groups(by)
-                found = [rows.mean(name) for rows in levels.values()]
-                places = np.arange(len(found)) + offset
-                plots.dots(axes, places, found, ms=4.5, ls="-" if along else "", **plots.look(method))
-                drawn += found
-            axes.set_xticks(range(len(ticks)), ticks, **slanted)
+        for axes, results in zip(row, cases.values(), strict=True):
+            drawn += _method_dots(axes, results, name, by, joined=bool(along))
             axes.grid(axis="y", alpha=0.25)
-            if name == "mape":
-                axes.axhline(100, color=style.GREY, lw=0.8, ls=":", label="Always answering 0")
-                axes.set_xlabel(along)
-            else:
-                axes.set_title(TITLES[encoding])
         score_axis(row[0], name, drawn)
-    return plots.legend(figure, 3 if len(methods) > 4 else 5)
+    for (top, bottom), (title, results) in zip(panels.T, cases.items(), strict=True):
+        top.set_title(title)
+        ticks = [tick(level) for level in results.levels(by)]
+        bottom.set_xticks(range(len(ticks)), ticks)
+        bottom.set(xlabel=along, xlim=(-0.5, len(ticks) - 0.5))
+        bottom.axhline(100, color=style.GREY, lw=0.8, ls=":", label="Always answering 0")
+    return plots.legend(figure, 5)

@@ -1,0 +1,47 @@
+"""The claims about orbits, each with its rule and its measurement.
+
+Verdicts are given on the tokenised models, since those are the paper's kind.
+"""
+
+from typing import TYPE_CHECKING
+
+from phyip.exports import lazily
+
+if TYPE_CHECKING:
+    from phyip.orbits.claims.collapse import O12, X2, X3, X4, X6, X7, change_in_rho, erasure_factors
+    from phyip.orbits.claims.law import (
+        KEEPS,
+        KINDS,
+        L1,
+        L2,
+        O13,
+        PHASES,
+        READOUTS,
+        X12,
+        X13,
+        X14,
+        X15,
+        abroad,
+        fit_answer,
+        most_exact,
+        phase,
+        slope,
+    )
+    from phyip.orbits.claims.observer import (
+        O1,
+        O2,
+        O3,
+        O4,
+        O5,
+        O6,
+        O7,
+        O8,
+        O9,
+        O10,
+        O11,
+        S1,
+        S2,
+        TABLE_2,
+    )
+
+__all__, __getattr__, __dir__ = lazily(__name__)
