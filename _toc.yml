@@ -41,6 +41,7 @@ parts:
       - file: book/guide/examine
       - file: book/guide/audit
       - file: book/guide/ladder
+      - file: book/guide/calibration
       - file: book/guide/models
       - file: book/guide/audited
       - file: book/guide/probes

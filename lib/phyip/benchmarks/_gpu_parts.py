@@ -26,7 +26,7 @@ from phyip import plant
 from phyip.benchmarks.gpu import PARTS, Rows
 from phyip.benchmarks.memory import peak_bytes
 from phyip.bound.models import Hourglass
-from phyip.calibration import networks
+from phyip.calibration.architectures import Convolution, Perceptron, Transformer
 from phyip.fluids import backbones as fluid_backbones
 from phyip.fluids.cases import Case
 from phyip.fluids.models import ARCHITECTURES, Forecaster, build_network, vrmse
@@ -131,8 +131,8 @@ def of_each_study() -> Iterator[tuple[str, nn.Module, Losses]]:
     for name, recipe in recipes.items():
         yield f"orbits, {name}", backbones.untrained(recipe.architecture, 0), recipe.losses
     yield "bound", Hourglass(), _towards_one(64, 2)
-    for name, network in networks.ARCHITECTURES.items():
-        yield f"calibration, {name}", network(3, 16, 1, nn.GELU), _towards_one(64, *network.shape, 3)
+    for name, network in {"MLP": Perceptron(), "convolution": Convolution(), "transformer": Transformer()}.items():
+        yield f"calibration, {name}", network, _towards_one(64, *network.shape)
     trained = plant.train(recipe=plant.Recipe(pretrain_steps=20, posttrain_steps=20))
     yield "plant", plant.TorchStep(trained.posttrained).float(), _towards_one(64, 8)
     yield "fluids, a Fourier layer", _Spectral(), _towards_one(2, 2, 8, 8, 8)

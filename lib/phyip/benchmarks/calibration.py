@@ -40,13 +40,10 @@ def measure(families: str, kinds: Sequence[str], seed: int) -> Record:
 
 
 def summary(rows: pd.DataFrame) -> str:
-    """Each false answer, the counts by kind and by call, and the rates."""
+    """Each false answer, and the tables of the manual."""
     scored = rates.scored(rows)[rates.FALSE].fillna(False)
     false = rows[scored.any(axis=1)].drop(columns=["carries", "offered", "beyond_controls"])
-    groups = rates.FALSE + rates.FOUND, rates.UNCLEAR + rates.DENIED
-    tables = [rates.counts(rows, by, names).to_string() for names in groups for by in ("kind", "call")]
-    overall = "\n".join(f"{name}: {rate:.1%}" for name, rate in rates.rates(rows).items())
-    return "\n\n".join([false.to_string(index=False) if len(false) else "No answer is false.", *tables, overall])
+    return "\n\n".join([false.to_string(index=False) if len(false) else "No answer is false.", *rates.tables(rows)])
 
 
 def main(arguments: Sequence[str] = ()) -> int:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.calibration import claims, figures
-    from phyip.calibration.claims import KINDS, OWN
-    from phyip.calibration.worlds import DEVELOPMENT, HELD_OUT, plant, with_side_branch, world
+    from phyip.calibration import claims, figures, rates
+    from phyip.calibration.laws import DEVELOPMENT, HELD_OUT
+    from phyip.calibration.planting import KINDS, plant
+    from phyip.calibration.record import Record
 
 __all__, __getattr__, __dir__ = lazily(__name__)

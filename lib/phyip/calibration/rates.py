@@ -8,8 +8,6 @@ WELL_TRAINED = 0.05  # the most error of the output against its own law, as a sh
 TOLERANCE = 0.1  # the audit's default for `obeyed`
 FALSE = ["false learned", "false law", "false used", "false obeyed"]
 FOUND = ["true learned", "right law", "true used", "true obeyed"]
-UNCLEAR = ["inconclusive", "used unclear", "obeyed unclear"]
-DENIED = ["used denied", "obeyed denied"]
 
 
 def scored(rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,12 +54,23 @@ def rates(rows: pd.DataFrame) -> dict[str, Estimate]:
     return {str(name): Estimate.share(int(hits.sum()), hits.count()) for name, hits in columns if hits.count()}
 
 
-def counts(rows: pd.DataFrame, by: str, names: list[str]) -> pd.DataFrame:
-    """The named rates as "3 of 40", for each value of the column `by` and over all."""
+def _count(hits: "pd.Series[bool]") -> str:
+    return f"{hits.sum()} of {hits.count()}" if hits.count() else ""
 
-    def count(hits: "pd.Series[bool]") -> str:
-        return f"{hits.sum()} of {hits.count()}" if hits.count() else ""
 
-    table = scored(rows)[names]
-    groups = [*table.groupby(rows[by], sort=False), ("all", table)]
-    return pd.DataFrame({group: part.apply(count) for group, part in groups}).T.rename_axis(by)
+def _markdown(head: list[str], lines: list[list[str]]) -> str:
+    rule = "|" + "---|" * len(head)
+    first, *others = (f"| {' | '.join(cells)} |" for cells in [[name.capitalize() for name in head], *lines])
+    return "\n".join([first, rule, *others])
+
+
+def tables(rows: pd.DataFrame) -> list[str]:
+    """In Markdown: every rate with its interval, and then the main counts for each call and for each kind."""
+    hits = scored(rows)
+    overall = [[name.capitalize(), _count(hits[name]), f"{rate:.1%}"] for name, rate in rates(rows).items()]
+    found = [_markdown(["rate", "audits", "share"], overall)]
+    main = [*FALSE, "true learned", "right law", "true used", "inconclusive"]
+    for by in ("call", "kind"):
+        groups = hits[main].groupby(rows[by], sort=False)
+        found.append(_markdown([by, *main], [[str(name).capitalize(), *part.apply(_count)] for name, part in groups]))
+    return found

@@ -26,9 +26,10 @@ class Record:
     rows: pd.DataFrame
 
     @property
-    def networks(self) -> int:
-        """How many networks were audited."""
-        return len(self.rows.drop_duplicates(["kind", "index"]))
+    def size(self) -> str:
+        """How many audits and networks it covers, in words."""
+        networks = self.rows.drop_duplicates(["kind", "index"])
+        return f"{len(self.rows):,} audits of {len(networks)} small networks of {networks['kind'].nunique()} kinds"
 
     def save(self, path: Path) -> None:
         """Write JSON, with a line for each audit."""
