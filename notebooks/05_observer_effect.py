@@ -345,7 +345,9 @@ changed = cases["The first row, with one thing changed"] = {
     "continuous inputs": results["continuous"],
 }
 for steps, rows in timing.groups("steps").items():
-    changed[f"{steps:,} steps, three backbones"] = rows + tokens.where(method=probes)
+    changed[f"{steps:,} steps (three fine-tunes)"] = rows + tokens.where(
+        method=probes
+    )
 page.show(
     figures.by_reading(cases),
     "The headline under every reading, as means over backbones with 95% intervals. The bold row is the closest to the "

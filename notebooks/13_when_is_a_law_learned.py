@@ -944,8 +944,8 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# In `observe`, give `phyip.adapt` the argument `learning_rate=1e-4`, and run the cells from there on. Watch the tuned head's
-# error too. A new head starts at random, and must either travel far itself or bend the backbone to meet it.
+# In `observe`, give `phyip.adapt` the argument `learning_rate=1e-4`, and run the cells from there on. Watch the refitted
+# forecast too. A new head starts at random, and must either travel far itself or bend the backbone to meet it.
 # ````
 #
 # To run this chapter on other orbits: `phyip run 13 -p seed 1`.

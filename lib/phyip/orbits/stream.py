@@ -145,6 +145,13 @@ def _join(others: Tensor, planet: Tensor) -> Tensor:
     return torch.cat([step, by_turns], 1)
 
 
+def _unhooked(hidden: Tensor, *modules: nn.Module) -> Tensor:
+    """Pass through these modules in turn without calling their hooks, which are to see the planet's tokens alone."""
+    for module in modules:
+        hidden = module.forward(hidden)
+    return hidden
+
+
 class StreamBlock(Block):
     """A block that can return the planet's tokens alone, so that a hook sees one activation for each time."""
 
@@ -154,8 +161,7 @@ class StreamBlock(Block):
             return super().forward(hidden)
         sequence = _join(aside.pop(), hidden)
         others, hidden = _split(sequence + self.attn(self.ln_1(sequence)))
-        aside.append(others + self.mlp(self.ln_2(others)))
-        # The planet's tokens go last, since a layer that runs twice is read at its last call.
+        aside.append(others + _unhooked(others, self.ln_2, *self.mlp))
         return hidden + self.mlp(self.ln_2(hidden))
 
 
@@ -203,7 +209,7 @@ class StreamTransformer(OrbitTransformer):
         aside = [others]
         for block in self.blocks:
             hidden = block(hidden, aside)
-        logits = self.output_head(self.ln_f(aside.pop()[:, 1:]))
+        logits = self.output_head(_unhooked(aside.pop()[:, 1:], self.ln_f))
         self.ln_f(hidden)  # for the hook through which a fine-tune's new head reads
         return logits
 

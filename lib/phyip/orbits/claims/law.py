@@ -217,5 +217,8 @@ L2 = gated(
         "the oracle's alignment": results.mean("alignment", method="oracle"),
         "the frozen probe's alignment": results.mean("alignment", method="probe"),
     },
-    first=FirstReading("There were three backbones.", "Their interval was too wide to settle it, so we took all six."),
+    first=FirstReading(
+        "There were three backbones, and a fixed learning rate. Those three are shown here with the chosen rate.",
+        "That left the claim unsettled, so we took all six.",
+    ),
 )

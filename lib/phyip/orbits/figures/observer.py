@@ -159,7 +159,7 @@ def drift(cases: Mapping[str, Results]) -> Figure:
     for (weights, similarity, erasure), (title, rows) in zip(panels.T, cases.items(), strict=True):
         blocks = list(rows.groups("layer").values())
         places = np.arange(len(blocks))
-        whole = plots.look("full") | {"ls": "-", "label": "Whole block"}
+        whole: dict[str, Any] = plots.look("full") | {"ls": "-", "label": "Whole block"}
         for matrix, (label, colour) in _MATRICES.items():
             if matrix in rows.rows[0]:
                 weights.plot(places, [block.mean(matrix).value for block in blocks], color=colour, lw=0.9, label=label)
