@@ -56,6 +56,7 @@ parts:
   - caption: Reference
     chapters:
       - file: book/claims
+      - file: book/papers
       - file: book/notation
       - file: book/departures
       - file: book/status
