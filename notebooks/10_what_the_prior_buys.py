@@ -746,7 +746,7 @@ def calls(reference):
 
 # %% [markdown]
 # A test that always says no proves nothing. The barrier is weak except near the origin, where the paper's recipe has
-# little data. So we add a *thorough* recipe, which pretrains ten times as long on states as far in as the audit's, and
+# little data. So we add a *thorough* recipe, which pretrains thirty times as long on states as far in as the audit's, and
 # never leaves that data. If the audit can see a barrier at all, it should see it there.
 
 # %%
@@ -754,7 +754,7 @@ RECIPES = {
     "Paper's": recipe,
     "Thorough": replace(
         recipe,
-        pretrain_steps=10 * recipe.pretrain_steps,
+        pretrain_steps=30 * recipe.pretrain_steps,
         inner_radius=0.14,
         replay=1.0,
     ),
@@ -763,7 +763,19 @@ HIDDEN = ["network.1", "network.3"]
 
 
 # %% [markdown]
-# `TorchStep` standardises its own inputs, so models of different worlds can be shown the same ones.
+# `TorchStep` standardises its own inputs, so models of different worlds can be shown the same ones. The whole-law call
+# gets states in the danger disk, since farther out its two laws hardly differ. We chose those states, and the thorough
+# recipe's length, after a first try could not tell the laws apart in a model that had met the barrier.
+
+
+# %%
+def audited_inputs(rng, call):
+    """Random inputs. For the whole law, each is moved along its radius into the danger disk."""
+    states, thrusts = audited_states(rng)
+    if call == "Whole law":
+        nearer = rng.uniform(0.14, 0.22, len(states))
+        states[:, :2] *= (nearer / study.radius(states))[:, None]
+    return study.torch_features(states, thrusts)
 
 
 # %%
@@ -776,8 +788,8 @@ def climb(training, world):
     runs = study.train_many(world, training, fewer_seeds)
     for seed, trained in zip(fewer_seeds, runs, strict=True):
         model, rng = study.TorchStep(trained.posttrained), study.stream(seed, "audit")
-        inputs = [study.torch_features(*audited_states(rng)) for _ in range(2)]
         for call, (target, options) in asked.items():
+            inputs = [audited_inputs(rng, call) for _ in range(2)]
             train, test = ([(x, target(x))] for x in inputs)
             report = phyip.audit(model, train, test, HIDDEN, seed=seed, **options)
             found = {
@@ -795,13 +807,13 @@ for training, rows in ladders.groups("training").items():
     page.table(
         tables.ladder_answers(rows),
         f"{training} recipe: the audit's answers, counted over {len(fewer_seeds)} seeds. A blank was not asked. In the "
-        "default call the audit makes rivals of its own, which can object but cannot confirm.",
+        "default call no rival is named, so the audit can object but cannot confirm.",
     )
 page.show(
     figures.ladder_figures(ladders),
     "The figures behind three of those answers, with a dot for each seed. The first is the default call's R², the "
     "second the reference's error over the model's, and the third the error of the acceleration that the forecast "
-    "states, as a share of its spread.",
+    "states, as a share of the law's size. The second has no dot where the audit answered from the output instead.",
     alt="Three panels of dots for models trained with and without a barrier, by the paper's recipe and the thorough one.",
 )
 

@@ -243,14 +243,14 @@ def ladder_figures(ladders: Results) -> Figure:
     panels = {
         ("Default", "decodable"): ("Decodable: the barrier's force", "Test R²"),
         ("Reference", "specific"): ("Specific: against a reference", "Ratio of errors"),
-        ("Whole law", "obeyed"): ("Obeyed: the whole law", "Error / spread"),
+        ("Whole law", "obeyed"): ("Obeyed: the whole law", "Error / the law's size"),
     }
     figure, grid = plt.subplots(1, len(panels), figsize=(style.WIDTH, 2.7), sharey=True)
     for axes, ((call, question), (title, xlabel)) in zip(grid, panels.items(), strict=True):
         cases = ladders.where(call=call, question=question).groups("training", "world")
         for place, rows in enumerate(cases.values()):
-            # An objection by the audit's own rivals has another measure, and is left out.
-            drawn = [row for row in rows if row["against"] != "distortions"]
+            # An objection by the model's output has another measure, and is left out.
+            drawn = [row for row in rows if question != "specific" or row["measure"] == "lead"]
             values = [row["value"] for row in drawn]
             needed = [row["threshold"] for row in drawn]
             heights = [place] * len(drawn)
