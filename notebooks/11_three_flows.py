@@ -7,6 +7,7 @@
 # ---
 
 # %% [markdown]
+# (paper1-fig9)=
 # # Three flows
 #
 # An orbit is four numbers, and so is the plant. A fluid is several numbers in every cell of a grid, and it is turbulent.
@@ -58,12 +59,13 @@ page.show(
 )
 
 # %% [markdown]
-# Drag the slider to run them. Above is the density, from dark to bright. Below is the velocity, with red going up.
+# Drag the slider to run them. Dense gas is bright, and rising gas is red.
 
 # %% tags=["hide-input"]
 figures.frame_slider(films)
 
 # %% [markdown]
+# (paper1-eq20)=
 # ## What each flow is
 #
 # All three obey the Euler equations of an ideal gas with $\gamma = 5/3$. Density $\rho$, momentum $\rho v$ and energy

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from phyip import Estimate
-from phyip.fluids import ARCHITECTURES, claims
+from phyip.fluids import ARCHITECTURES, claims, tables
 from phyip.runs import ledger
 from phyip.runs.results import Results
 
@@ -31,7 +31,7 @@ def methods(**changes):
     names = [*ARCHITECTURES, *claims.INVASIVE, *claims.CONTROLS]
     return Results(
         [
-            {"case": flow, "method": name, "pearson": near(rho), "mape": near(mape)}
+            {"case": flow, "method": name, "backbone": 0, "pearson": near(rho), "mape": near(mape)}
             | {"pearson_within": near(0), "error": near(0.3)}
             for flow in FLOWS
             for name in names
@@ -44,11 +44,11 @@ def methods(**changes):
     ("claim", "scores", "verdict"),
     [
         ("F1", (0.76, 44), YES),
-        ("F1", (0.74, 44), "partly"),
+        ("F1", (0.74, 44), NO),
         ("F1", (0.76, 46), "partly"),
         ("F1", (0.74, 46), NO),
         ("F3", (0.86, 24), YES),
-        ("F3", (0.84, 24), "partly"),
+        ("F3", (0.84, 24), NO),
         ("F3", (0.86, 26), "partly"),
         ("F3", (0.84, 26), NO),
     ],
@@ -96,7 +96,7 @@ def test_the_claims_load_without_the_solver_or_torch():
 
 
 @pytest.mark.parametrize(
-    ("best", "tuned", "verdict"), [(0.39, 0.61, YES), (0.41, 0.61, "partly"), (0.39, 0.59, "partly"), (0.41, 0.59, NO)]
+    ("best", "tuned", "verdict"), [(0.39, 0.61, YES), (0.41, 0.61, NO), (0.39, 0.59, "partly"), (0.41, 0.59, NO)]
 )
 def test_flattery_needs_every_probe_to_fail_in_the_blast(best, tuned, verdict):
     found = methods(blast={"TFNO": (best, 1), "full": (tuned, 1)}, layer={"FNO": (0.9, 1)})
@@ -125,17 +125,58 @@ def test_rank_correlation_is_spearmans():
 @pytest.mark.parametrize(
     ("most", "last", "verdict"), [(FALLING, FALLING, YES), (RISING, RISING, NO), (FALLING, RISING, "inconclusive")]
 )
-def test_the_ranking_must_hold_across_the_flows(most, last, verdict):
-    assert judged(claims.F6, backbones(layer=most, convection=most, blast=last), CASES) == verdict
+def test_the_first_ranking_had_to_hold_within_every_flow(most, last, verdict):
+    assert judged(claims.F6.as_first_read(), backbones(layer=most, convection=most, blast=last), CASES) == verdict
+
+
+def the_papers_table():
+    rows = []
+    for method, cells in claims.TABLE_1.items():
+        for flow, cell in zip(FLOWS, cells, strict=True):
+            scores = dict(zip(("mape", "pearson", "error"), map(near, cell), strict=False))
+            rows.append({"case": flow, "network": method, "method": method, "backbone": 0} | scores)
+    return Results(rows)
+
+
+def test_the_papers_own_figures_meet_the_present_rules():
+    probes = the_papers_table().where(network=list(ARCHITECTURES))
+    assert f"{claims.rank_correlation(probes).value:.2f}" in claims.F6.paper
+    assert [judged(claim, probes, CASES) for claim in (claims.F6, claims.F6.as_first_read())] == [YES, "inconclusive"]
+    assert judged(claims.F7, the_papers_table()) == YES
+    assert judged(claims.F6, probes.assign(error=lambda row: near(-row["error"].value)), CASES) == NO
+
+
+def test_our_table_has_each_figure_below_the_papers():
+    ours = the_papers_table().assign(mape=lambda row: near(row["mape"].value + 1))
+    table = tables.beside_paper(ours).set_index("Source")
+    assert " ".join(table.loc["Paper"].iloc[0, 1:]) == "36.9 0.83 0.20 18.2 0.91 0.02 140.4 0.15 0.30"
+    assert table.loc["Ours"].iloc[-1].tolist()[1:] == ["42.2", "0.81", "", "22.1", "0.80", "", "19.3", "0.71", ""]
 
 
 @pytest.mark.parametrize("method", claims.INVASIVE)
 @pytest.mark.parametrize(
-    ("flow", "rho", "verdict"),
-    [("layer", 0.11, YES), ("layer", 0.13, NO), ("convection", 0.13, NO), ("blast", 0.9, YES)],
+    ("flow", "rho", "verdict", "first"),
+    [
+        ("layer", 0.915, YES, YES),
+        ("layer", 0.925, NO, NO),
+        ("convection", 0.925, NO, NO),
+        ("blast", 0.99, YES, YES),
+    ],
 )
-def test_any_invasive_lead_on_a_good_backbone_counts(method, flow, rho, verdict):
-    assert judged(claims.F7, methods(**{flow: {method: (rho, 1)}})) == verdict
+def test_any_invasive_lead_on_a_good_backbone_counts(method, flow, rho, verdict, first):
+    found = methods(**{flow: {"UNetConvNext": (0.9, 1), method: (rho, 1)}})
+    assert [judged(claim, found) for claim in (claims.F7, claims.F7.as_first_read())] == [verdict, first]
+
+
+def test_a_probe_near_1_can_still_be_beaten():
+    found = methods(layer={"UNetConvNext": (0.985, 1), "full": (0.998, 1)})
+    assert [judged(claim, found) for claim in (claims.F7, claims.F7.as_first_read())] == [NO, YES]
+
+
+def test_a_fine_tune_is_set_against_the_probe_of_its_own_architecture():
+    found = methods(layer={"FNO": (0.9, 1)})
+    found += methods(layer={"full": (0.9, 1)}).where(case="layer", method="full").assign(architecture="FNO")
+    assert claims.F7.measure(found)["Full fine-tune in the mixing layer, 2 backbones"].value == pytest.approx(0)
 
 
 def test_a_win_needs_the_whole_interval_below_the_controls_error():
@@ -158,16 +199,17 @@ def test_a_win_needs_the_whole_interval_below_the_controls_error():
     [
         ("layer", "UNetConvNext", "F1 F2 F6 F7"),
         ("convection", "UNetConvNext", "F3 F4 F6 F7"),
-        ("layer", "FNO", "F6"),
+        ("layer", "FNO", "F6 F7"),
+        ("convection", "FNO", "F6"),
         ("blast", "TFNO", "F5 F6"),
     ],
 )
 def test_a_backbone_that_fails_withholds_only_the_claims_that_rest_on_it(flow, network, withheld):
-    assert failing(gates((flow, network, 2), ratio=2)) == withheld.split()
+    assert failing(gates((flow, network), ratio=2)) == withheld.split()
 
 
 def test_a_blast_that_is_easy_for_one_backbone_withholds_only_its_own_claim():
-    assert failing(gates(("blast", "FNO", 1), epsilon=0.2)) == ["F5"]
+    assert failing(gates(("blast", "FNO"), epsilon=0.2)) == ["F5"]
 
 
 def gates(odd, ratio=0.5, epsilon=0.3):
@@ -175,7 +217,7 @@ def gates(odd, ratio=0.5, epsilon=0.3):
     return Results(
         [
             dict(zip(("case", "network", "backbone"), labels, strict=True))
-            | dict(zip(names, map(near, (1, ratio, epsilon) if labels == odd else (1, 0.5, 0.3)), strict=True))
+            | dict(zip(names, map(near, (1, ratio, epsilon) if labels[:2] == odd else (1, 0.5, 0.3)), strict=True))
             for labels in every
         ]
     )

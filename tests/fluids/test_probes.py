@@ -171,6 +171,15 @@ def test_the_film_shows_the_frame_that_is_forecast(layer, probing_fluids):
     assert len({picture for panel in flow["panels"] for picture in panel["pictures"]}) == 3 * 4
 
 
+def test_the_slider_runs_to_the_end_of_the_longest_flow():
+    def film(frames):
+        cuts = np.random.default_rng(0).uniform(1, 2, (frames, 4, 4))
+        return {"density": cuts, "velocity": cuts, "times": np.arange(frames)}
+
+    slider, _ = figures.frame_slider({"short": film(2), "long": film(5)}).children
+    assert slider.max == 4
+
+
 def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):
     case = cases.choose(SMOKE, copy_of("convective_envelope_rsg", frames=12), max_cells=16)["convection"]
     model, reader = Network().model(case), case.reader("test")

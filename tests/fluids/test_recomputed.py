@@ -23,6 +23,7 @@ BOOKS_STORE = os.environ.get("PHYIP_STORE", "")
 POINTS = {
     "gate": {"case": "blast", "network": "TFNO", "backbone": 1},
     "probe_backbone": {"case": "convection", "network": "UNetClassic", "backbone": 2},
+    "probe_untrained": {"case": "blast", "network": "FNO", "backbone": 1},
     # In the mixing layer, rounding alone moves the MLP's predictions by 7% of their spread. Here it is 0.2%.
     "mlp": {"case": "blast", "backbone": 0},
     "fine_tune": {"case": "layer", "network": "trained", "method": "last_layer", "backbone": 0},

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         states,
         true_totals,
         upward_cut,
+        windows_of,
     )
     from phyip.fluids.models import ARCHITECTURES, Forecaster, vrmse
     from phyip.fluids.networks import DRAWS, Network, needs, pretrain_all, pretraining, stages

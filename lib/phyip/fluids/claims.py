@@ -1,19 +1,21 @@
 """The fluid claims and their gates. Scores are combined bootstrap replicate by replicate, so intervals stay paired.
 
 F1, F3 and F7 are measured from the rows of Table 1, where a linear probe's `method` is its backbone's architecture.
+An invasive method's row names its `architecture`, unless that is `MAIN`.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import rankdata, spearmanr
 
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate, over_runs
-from phyip.runs.claims import Claim, Condition, Gate, Measured
+from phyip.runs.claims import Claim, Condition, FirstReading, Gate, Measured
 from phyip.runs.results import Results
 
 if TYPE_CHECKING:
@@ -22,8 +24,22 @@ if TYPE_CHECKING:
 MAIN = "UNetConvNext"  # the architecture of the paper's figures
 INVASIVE = ("mlp_probe", "last_layer", "full")
 CONTROLS = ("constant", "random_weights", "raw_input", "persistence")
+GOOD_FLOWS = {"layer": "the mixing layer", "convection": "convection"}  # where the paper's backbone forecasts well
 
-# The columns of a backbone's row in the gates, on test runs with the parameters of pretraining. The energy is the total
+# The paper's Table 1, without its ±: each method's MAPE, ρ and ε in the mixing layer, the envelope and the supernova.
+TABLE_1: dict[str, tuple[tuple[float, ...], ...]] = {
+    "UNetConvNext": ((36.9, 0.83, 0.20), (18.2, 0.91, 0.02), (140.4, 0.15, 0.30)),
+    "UNetClassic": ((42.3, 0.71, 0.26), (25.6, 0.69, 0.09), (135.9, 0.08, 0.40)),
+    "FNO": ((76.0, 0.61, 0.49), (95.1, 0.22, 0.05), (95.3, 0.18, 0.36)),
+    "TFNO": ((89.7, 0.67, 0.58), (92.5, 0.25, 0.04), (92.1, 0.21, 0.36)),
+    "flattened": ((58.5, 0.32), (88.2, 0.25), (142.1, 0.22)),
+    "time_dependent_probe": ((22.1, 0.88), (15.4, 0.95), (93.2, 0.64)),
+    "mlp_probe": ((37.2, 0.72), (19.1, 0.82), (125.5, 0.48)),
+    "last_layer": ((32.5, 0.80), (23.4, 0.80), (65.0, 0.59)),
+    "full": ((41.2, 0.81), (21.1, 0.80), (18.3, 0.71)),
+}
+
+# The columns of a backbone's row in the gates, on the test runs that the probes are scored on. The energy is the total
 # of the next frame, which the probes read. Each error is the mean over windows of the relative one.
 GATE_COLUMNS = ENERGY_ERROR, OVER_COPYING, EPSILON = (
     "error of the implied internal energy, %",
@@ -50,7 +66,7 @@ FLUID_GATE = Gate(
     )
 )
 
-# A claim about poor forecasters needs poor ones. The paper's score 0.31 to 0.38 on its supernova, and 0.20 where it
+# A claim about poor forecasters needs poor ones. The paper's score 0.30 to 0.40 on its supernova, and 0.20 where it
 # calls one good. They must still have learned something.
 POOR_FLUID_GATE = Gate(
     (
@@ -127,7 +143,7 @@ def _best_in_blast(probes: Results, tuned: Results) -> Estimate:
 
 
 def rank_correlation(probes: Results) -> Estimate:
-    """Spearman's correlation of the forecast error with the probe's ρ across one flow's networks, seed by seed."""
+    """Spearman's correlation of the forecast error with the probe's ρ across some networks, seed by seed."""
 
     def centred_ranks(scores: list[Estimate]) -> Array:
         ranks = rankdata(_samples(scores), axis=0)
@@ -146,18 +162,61 @@ def _rank_correlations(probes: Results, cases: Mapping[str, "Case"]) -> dict[str
     return {f"in the {case.title.lower()}": rank_correlation(probes.where(case=flow)) for flow, case in cases.items()}
 
 
-def _invasive_lead(methods: Results) -> Estimate:
-    """The largest lead of an invasive method over the probe, in the mixing layer and in convection."""
-    leads = []
-    for flow in ("layer", "convection"):
-        leads += [methods.difference("pearson", case=flow, method=(method, MAIN)) for method in INVASIVE]
+def _rank_correlation_in_paper() -> float:
+    _, rho, error = np.array([cell for row in TABLE_1.values() for cell in row if len(cell) == 3]).T
+    return float(spearmanr(error, rho).statistic)
+
+
+def _lead_in_rho(methods: Results) -> Estimate:
+    """The largest lead of an invasive method's ρ over the probe's, replicate by replicate."""
+    contests = product(GOOD_FLOWS, INVASIVE)
+    leads = [methods.difference("pearson", case=flow, method=(method, MAIN)) for flow, method in contests]
     return Estimate.from_samples(_samples(leads).max(0))
+
+
+def _fisher_z(rho: Estimate) -> Estimate:
+    return Estimate.from_samples(np.arctanh(_samples([rho])[0].clip(-1 + 1e-12, 1 - 1e-12)))
+
+
+def _architecture(row: Mapping[str, Any]) -> str:
+    return str(row.get("architecture", MAIN))
+
+
+def _lead(methods: Results, rows: Results) -> Estimate:
+    """The mean lead in artanh ρ of some invasive `rows`, each over the probe of its own backbone on the same runs."""
+    leads = []
+    for row in rows:
+        probe = methods.one("pearson", case=row["case"], method=_architecture(row), backbone=row["backbone"])
+        leads.append(_fisher_z(row["pearson"]) - _fisher_z(probe))
+    return Estimate.across(leads)
+
+
+def _leads(methods: Results) -> dict[str, Estimate]:
+    """Each invasive method's lead in each flow that has good backbones."""
+    leads = {}
+    for flow, method in product(GOOD_FLOWS, INVASIVE):
+        rows = methods.where(case=flow, method=method)
+        leads[f"{style.LABELS[method]} in {GOOD_FLOWS[flow]}, {len(rows)} backbones"] = _lead(methods, rows)
+    return leads
+
+
+def _leads_shown(methods: Results) -> dict[str, Estimate]:
+    """The leads, and that of the full fine-tune in the mixing layer for each architecture."""
+    tuned = methods.where(case="layer", method="full").assign(architecture=_architecture)
+    apart = {f"Full fine-tune in the mixing layer, {name}": rows for name, rows in tuned.groups("architecture").items()}
+    return _leads(methods) | {name: _lead(methods, rows) for name, rows in apart.items()}
+
+
+def _largest_lead(methods: Results) -> Estimate:
+    """The largest lead. It lies above a threshold only if one whole interval does, and below only if all do."""
+    ends = [(lead.value, lead.low, lead.high) for lead in _leads(methods).values()]
+    return Estimate(*np.max(ends, axis=0).tolist())
 
 
 F1 = _recovery(
     "F1",
     "In the mixing layer a probe recovers the internal energy",
-    "ConvNext ρ 0.83, MAPE 36.9%, ε 0.20",
+    "ConvNext ρ 0.83 ± 0.02, MAPE 36.9 ± 1.2%, ε 0.20 ± 0.01",
     "layer",
     rho=0.75,
     mape=45,
@@ -179,7 +238,7 @@ F2 = Claim(
 F3 = _recovery(
     "F3",
     "In the convective envelope a probe recovers the internal energy",
-    "ConvNext ρ 0.91, MAPE 18.2%, ε 0.02",
+    "ConvNext ρ 0.91 ± 0.01, MAPE 18.2 ± 0.9%, ε 0.02 ± 0.00",
     "convection",
     rho=0.85,
     mape=25,
@@ -205,7 +264,7 @@ F4 = Claim(
 F5 = Claim(
     "F5",
     "In the supernova the probe fails while fine-tuning looks competent",
-    "ρ at most 0.21 against 0.71",
+    "ρ at most 0.21 ± 0.03 against 0.71 ± 0.01, with ε from 0.30 to 0.40",
     (
         Condition(
             "best probe ρ", "<", 0.4, "Even the best architecture's probe has a correlation below {:g}.", _best_in_blast
@@ -226,52 +285,82 @@ F5 = Claim(
 )
 F6 = Claim(
     "F6",
-    "Architectures with a lower forecast error are easier to probe",
-    "Table 1",
+    "Backbones with a lower forecast error are easier to probe",
+    f"Table 1, whose twelve ε and ρ have a rank correlation of {_rank_correlation_in_paper():.2f}",
     (
         Condition(
-            "rank correlation of ε and probe ρ",
+            "rank correlation of ε and probe ρ, over all flows",
             "<",
             0,
-            "The higher an architecture's forecast error, the lower its probe ranks.",
-            lambda probes, cases: Estimate.across(list(_rank_correlations(probes, cases).values())),
+            "Over the twelve backbones, the higher the forecast error, the lower the probe ranks.",
+            lambda probes, cases: rank_correlation(probes),
         ),
     ),
     FLUID_GATE,
     also=_rank_correlations,
+    first=FirstReading(
+        "We ranked the four architectures within each flow, with an interval over the three flows.",
+        "The paper argues from its whole table, above all from the supernova against the other two flows, and its "
+        "own figures do not settle that first rule.",
+        (
+            Condition(
+                "rank correlation of ε and probe ρ",
+                "<",
+                0,
+                "The higher an architecture's forecast error, the lower its probe ranks.",
+                lambda probes, cases: Estimate.across(list(_rank_correlations(probes, cases).values())),
+            ),
+        ),
+    ),
 )
 F7 = Claim(
     "F7",
     "On a good backbone no invasive method beats the probe",
-    "Table 1, rows iii-v",
+    "Table 1, rows iii-v: ρ from 0.72 to 0.81 against 0.83 ± 0.02, and from 0.80 to 0.82 against 0.91 ± 0.01",
     (
         Condition(
-            "best invasive ρ − probe ρ",
+            "largest invasive lead in artanh ρ",
             "<",
-            0.02,
-            "No invasive method's correlation leads the probe's by {:g} or more.",
-            _invasive_lead,
+            0.1,
+            "No invasive method leads the probe by {:g} or more in artanh ρ, which is 0.02 at a ρ of 0.9.",
+            _largest_lead,
         ),
     ),
     FLUID_GATE,
+    also=_leads_shown,
+    first=FirstReading(
+        "We took the lead in ρ itself, on UNetConvNext alone.",
+        "Our ρ lie so near 1 that little room is left to lead. Three backbones settled nothing on either scale, so "
+        "we tried their largest lead, the full fine-tune's in the mixing layer, on the other nine.",
+        (
+            Condition(
+                "best invasive ρ − probe ρ",
+                "<",
+                0.02,
+                "No invasive method's correlation leads the probe's by {:g} or more.",
+                _lead_in_rho,
+            ),
+        ),
+    ),
 )
 
 # The labels of the backbones that each claim rests on.
-RESTS_ON: dict[Claim, dict[str, object]] = {
-    F1: {"case": "layer", "network": MAIN},
-    F2: {"case": "layer", "network": MAIN},
-    F3: {"case": "convection", "network": MAIN},
-    F4: {"case": "convection", "network": MAIN},
-    F5: {"case": "blast"},
-    F6: {},
-    F7: {"case": ["layer", "convection"], "network": MAIN},
+RESTS_ON: dict[Claim, list[dict[str, str]]] = {
+    F1: [{"case": "layer", "network": MAIN}],
+    F2: [{"case": "layer", "network": MAIN}],
+    F3: [{"case": "convection", "network": MAIN}],
+    F4: [{"case": "convection", "network": MAIN}],
+    F5: [{"case": "blast"}],
+    F6: [{}],
+    F7: [{"case": "layer"}, {"case": "convection", "network": MAIN}],
 }
 
 
 def gate(gates: Results, claim: Claim) -> Measured:
-    """The worst measurements on a claim's gate, among the backbones that it rests on."""
+    """The measurements on a claim's gate of the worst flow and architecture that it rests on."""
     assert claim.gate
-    return claim.gate.worst(gates.where(**RESTS_ON[claim]))
+    rows = Results([row for labels in RESTS_ON[claim] for row in gates.where(**labels)])
+    return claim.gate.worst(*rows.groups("case", "network").values())
 
 
 def outcomes(comparisons: Results) -> dict[str, list[str]]:

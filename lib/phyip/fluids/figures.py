@@ -88,7 +88,6 @@ def portraits(films: Films) -> Figure:
 class _Screen(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("film.js").read_text(encoding="utf-8")
     frame = traitlets.Int(0).tag(sync=True)
-    side_by_side = traitlets.Bool(False).tag(sync=True)
     flows: traitlets.List[dict[str, object]] = traitlets.List().tag(sync=True)
 
 
@@ -98,9 +97,10 @@ def _png_address(values: Array, cmap: str, norm: Normalize) -> str:
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _with_slider(flows: list[dict[str, Any]], *, side_by_side: bool) -> ipywidgets.VBox:
-    screen = _Screen(flows=flows, side_by_side=side_by_side)
-    slider = ipywidgets.IntSlider(0, 0, min(len(flow["times"]) for flow in flows) - 1, description="frame")
+def _with_slider(flows: list[dict[str, Any]]) -> ipywidgets.VBox:
+    """The slider runs to the end of the longest flow. A shorter one stays at its last frame."""
+    screen = _Screen(flows=flows)
+    slider = ipywidgets.IntSlider(0, 0, max(len(flow["times"]) for flow in flows) - 1, description="frame")
     ipywidgets.jslink((slider, "value"), (screen, "frame"))
     return ipywidgets.VBox([slider, screen])
 
@@ -114,7 +114,7 @@ def frame_slider(films: Films) -> ipywidgets.VBox:
             colours = colouring(field, film[field])
             panels.append({"label": label, "pictures": [_png_address(frame, **colours) for frame in film[field]]})
         flows.append({"title": title, "times": film["times"].tolist(), "panels": panels})
-    return _with_slider(flows, side_by_side=False)
+    return _with_slider(flows)
 
 
 def forecast_film(frames: Results, cases: Mapping[str, Case]) -> ipywidgets.VBox:
@@ -128,7 +128,7 @@ def forecast_film(frames: Results, cases: Mapping[str, Case]) -> ipywidgets.VBox
             ]
             panels.append({"label": column.capitalize(), "pictures": pictures})
         flows.append({"title": cases[flow].title, "times": rows.values("time"), "panels": panels})
-    return _with_slider(flows, side_by_side=True)
+    return _with_slider(flows)
 
 
 def solver_checks(sod: Results, sedov: Results, waves: Results) -> Figure:

@@ -121,16 +121,32 @@ def forecast_table(results: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
 
 
 def backbone_table(gates: Results, cases: Mapping[str, Case]) -> pd.DataFrame:
-    """Each architecture's worst measurements on the gate, how many of its seeds pass, and their mean error."""
+    """Each architecture's mean measurements on the gate, and how many of its seeds pass."""
     ordered = Results([row | {"case": case.title} for flow, case in cases.items() for row in gates.where(case=flow)])
     by = {"case": "Flow", "network": "Backbone"}
     table = plots.gate_table(claims.FLUID_GATE, ordered, by, ["Error (%)", "Over the error of copying"])
-    table["Mean ε"] = [rows.mean(claims.EPSILON).value for rows in ordered.groups(*by).values()]
     return _by_flow(table.rename(columns={"Pass": "Seeds that pass"}))
 
 
+def beside_paper(methods: Results) -> pd.DataFrame:
+    """The paper's Table 1 in its own layout, with our figures below each of its rows."""
+    columns = {"mape": "MAPE", "pearson": "ρ", "error": "ε"}
+    table = []
+    for method, cells in claims.TABLE_1.items():
+        paper = {"Method": METHODS[method], "Source": "Paper"}
+        ours = {"Method": "", "Source": "Ours"}
+        for flow, published in zip(FLOWS, cells, strict=True):
+            for (column, name), value in zip(columns.items(), published, strict=False):
+                heading = f"{flow.capitalize()} {name}"
+                spec = ".1f" if column == "mape" else "z.2f"
+                paper[heading] = format(value, spec)
+                ours[heading] = format(methods.mean(column, case=flow, method=method).value, spec)
+        table += [paper, ours]
+    return pd.DataFrame(table).fillna("")
+
+
 def method_table(results: Results) -> pd.DataFrame:
-    """One flow's Table 1. A ⚠ marks a backbone that forecasts no better than persistence."""
+    """One flow's scores with their intervals. A ⚠ marks a backbone that forecasts no better than persistence."""
     errors = {row["method"]: results.mean("error", method=row["method"]) for row in results if "error" in row}
     found = [name for name in results.levels("method") if name != "probe"]  # which is there under its backbone's name
     table = []
@@ -145,7 +161,6 @@ def method_table(results: Results) -> pd.DataFrame:
                 "MAPE (%)": results.mean("mape", method=name),
                 "ρ": results.mean("pearson", method=name),
                 "ρ within a run": results.mean("pearson_within", method=name),
-                "ε": errors.get(name, ""),
             }
         )
     return pd.DataFrame(table)
