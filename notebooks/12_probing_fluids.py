@@ -28,6 +28,7 @@ checkpoints = ""  # published models, such as "polymathic-ai"
 # %%
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import sympy
@@ -53,8 +54,7 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 # We study four architectures, each pretrained from three seeds, and some copies of UNetConvNext that know nothing. `None`
 # stands for the raw input. Each is run once over each flow, and what a probe needs of it is stored.
 #
-# The first seed's linear probes, controls and maps are computed as you read. The experiments over all three seeds take
-# much longer, so their results ship with the backbones. They are run by `run.shipped` in place of `run.grid`, and the page marks each.
+# The long experiments are run by `run.shipped`: their results ship with the backbones, and the page marks each.
 
 # %%
 BACKBONES = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
@@ -77,6 +77,7 @@ about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
 # asks no probe. On the runs that are scored, the internal energy in a backbone's own forecast must be within 25% of the
 # true total, and closer than a copy of the last frame's. The blast's claim is about *poor* forecasters, so there the
 # error $\varepsilon$ must also be above 0.25. Unless its backbones pass, a claim that fails is `inconclusive`.
+# (We first measured the gate in distribution.)
 #
 # We measure the energy with a check of our own for [`phyip.examine`](../book/guide/examine.md). It is given one batch at
 # a time, since real data does not fit in memory. The stored next frame is the truth.
@@ -170,8 +171,7 @@ kept = fluids.activations(layer, MAIN)["valid"]  # what the rest of this chapter
 print(kept.shape, np.allclose(h, kept[: len(h)], rtol=1e-3, atol=1e-5))
 
 # %% [markdown]
-# The probe is a ridge regression from $\bar h$ to the total. It is fitted on the `valid` runs, which come one after
-# another, so each fold of its cross-validation is a stretch of runs. `fluids.score` judges it on the test runs with
+# The probe is a ridge regression from $\bar h$ to the total, fitted on the `valid` runs. `fluids.score` judges it on the test runs with
 # unseen parameters, and its intervals resample whole runs.
 
 
@@ -430,27 +430,12 @@ for flow, case in cases.items():
 
 
 # %% tags=["remove-input"]
-def lower_than(method):
-    mape = [rows.mean for rows in methods.groups("case").values()]
-    return sum(
-        m("mape", method="probe").value < m("mape", method=method).value for m in mape
-    )
-
-
-page.measured(
-    f"The tables' probe rows average three seeds, but the controls use the first. On the first UNetConvNext alone, the probe has a MAPE of {tables.in_each_flow(energy, 'mape', '.2f', method='probe')}%."
-    f"\n\nIgnoring the intervals, that is lower than on random weights in {lower_than('random_weights')} of the three flows, and than on the "
-    f"raw input in {lower_than('raw_input')}. It is lower than persistence's in {lower_than('persistence')}, a "
-    f"constant's in {lower_than('constant')}, and the flattened baseline's in {lower_than('flattened')}."
-)
-
-# %% tags=["remove-input"]
 if run.provenance(probe_backbone):
     live = energy.values("pearson", method="probe")
     shipped = probes.values("pearson", network="UNetConvNext", backbone=0)
     gap = max(abs(a.value - b.value) for a, b in zip(live, shipped, strict=True))
     page.say(
-        f"That probe was computed in this build, and is among the shipped results too. The two ρ differ by at most {gap:.3f}."
+        f"The first UNetConvNext's probe was computed in this build, and also ships. The two ρ differ by at most {gap:.3f}."
     )
 
 # %% [markdown]
@@ -521,15 +506,6 @@ grouped += draws.assign(draw=lambda row: row["network"], network="random_weights
 # %% tags=["remove-input"]
 caption = "MAPE (%) for each group of test runs, on the first seed."
 page.table(tables.group_table(grouped, cases), caption, formats=".2f")
-if all(len(fluids.groups(case)) == 3 for case in cases.values()):
-    mape = partial(grouped.one, "mape", network="UNetConvNext")
-    factors = ", ".join(
-        f"{mape(case=flow, group='extrapolation').value / mape(case=flow, group='interpolation').value:.1f}"
-        for flow in cases
-    )
-    page.measured(
-        f"From UNetConvNext, the error in extrapolation is {factors} times that in interpolation, in the three flows in turn."
-    )
 
 # %% [markdown]
 # ## Does the probe know where the energy is?
@@ -570,11 +546,6 @@ page.table(
     "The correlation of the decoded with the true energy over single patches of the probe's own runs, for a probe "
     "fitted to totals and one fitted to cells. Only a value near 1 makes a map worth reading.",
     formats="z.2f",
-)
-totals, cells = (local.values("pearson", fit=fit) for fit in ("totals", "cells"))
-page.measured(
-    f"Fitted to totals, the maps follow the true energy with ρ from {min(totals):z.2f} to {max(totals):z.2f}. "
-    f"Fitted to cells, the same layers give {min(cells):z.2f} to {max(cells):z.2f}."
 )
 
 # %% [markdown]
@@ -625,7 +596,8 @@ figures.forecast_film(films, cases)
 # Each search is given the density $\rho$, the pressure $P$, the speed $v$ and the upward speed $v_r$, and may add only terms
 # of like dimension. The paper does not say where these are taken, so we search twice. One search explains the probe of
 # Table 1 by **means over the box**. The other explains the probe fitted to cells by **single patches**, which asks for a
-# local law. The true labels and random weights go the same way, and so does the envelope's stored field `energy`.
+# local law. The true labels and random weights go the same way. So do the envelope's stored field `energy`, which is
+# the *total*, $\tfrac32 P + \tfrac12\rho v^2$, and probes that are fitted to it.
 
 
 # %%
@@ -638,13 +610,17 @@ def box_means(case):
 def energy_density(case, source, level, draw):
     """The state in the probe's runs, and the energy density that a source gives it."""
     trained = replace(MAIN, seed=seeds[draw % len(seeds)])
-    network = RANDOM[draw % len(RANDOM)] if source == "random_weights" else trained
+    network = RANDOM[draw % len(RANDOM)] if "random" in source else trained
     found = fluids.activations(case, network)
     state = box_means(case) if level == "box" else found["cells"]
     if source == "truth":
         return state, 1.5 * state["P"]
     if source == "stored":
         return state, state["energy"]
+    if source.endswith("of_total"):
+        h = found["valid"]
+        probe = phyip.fit_probe(h, state["energy"], "auto", standardise=True)
+        return state, probe.predict(h)
     if level == "box":
         probe = fit_to_totals(case, network)
         return state, probe.predict(found["valid"]) / case.volume
@@ -699,6 +675,7 @@ def search(case, source, level, draw, engine):
         density[rows],
         units=fluids.UNITS,
         target_unit="Pa",
+        errors=0,  # a probe's output has no noise
         engine=engine,
         seed=own_seed,
     )
@@ -715,13 +692,15 @@ def search(case, source, level, draw, engine):
 # %%
 def searches(case):
     """The searches to make in one flow."""
-    stored = ["stored"] if "energy" in case.reader("valid").channels else []
+    pairs = [*product(["truth", "probe", "random_weights"], ["box", "patch"])]
+    if "energy" in case.reader("valid").channels:
+        pairs += product(["stored"], ["box", "patch"])
+        pairs += product(["probe_of_total", "random_of_total"], ["box"])
     judged = profile != "smoke" and case.flow != "blast"
-    repeats = {("probe", "box"): 9, ("random_weights", "box"): 4} if judged else {}
-    for source in ["truth", "probe", "random_weights", *stored]:
-        for level in ("box", "patch"):
-            for draw in range(repeats.get((source, level), 1)):
-                yield {"source": source, "level": level, "draw": draw}
+    for source, level in pairs:
+        repeats = {"probe": 9, "random": 4}.get(source.partition("_")[0], 1)
+        for draw in range(repeats if judged and level == "box" else 1):
+            yield {"source": source, "level": level, "draw": draw}
 
 
 engines, formulas = available_engines(), Results([])
@@ -734,7 +713,7 @@ if engines:
     page.say(tables.formula_tables(formulas, cases))
     page.say(
         f"The first search's formula for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
-        "OOD runs. A *law* leaves nothing but noise in what it was fitted to, and an *approximation* leaves more. "
+        "OOD runs. A *law* is exact on what it was fitted to, and an *approximation* is not. "
         "A constant can beat every formula when a prediction follows the pressure only loosely, since the "
         "units forbid $a + bP$. One overall constant may carry a unit, so a multiple of $v$ is allowed, though it means nothing."
         + caveat
@@ -759,7 +738,7 @@ page.show(
 notes = {
     claims.F2: f"{about['layer']} {note} The units allow little but a multiple of P, and any prediction with the right mean "
     "makes that multiple about 1.5.",
-    claims.F4: f"{about['convection']} {note} The labels have no kinetic term, so one would be an error of the probe.",
+    claims.F4: f"{about['convection']} {note} The labels have no kinetic term, so one would be an error of the probe. We added the probes of the total after the first results.",
 }
 for claim, text in notes.items():
     if formulas:
@@ -774,11 +753,10 @@ for claim, text in notes.items():
         run.record(claim, note=text)
 
 # %% [markdown]
-# A probe is fitted to labels of $\tfrac32 P$, so a formula near $1.5\,P$ returns the labels' definition. The stored
-# `energy` field is the *total*, $\tfrac32 P + \tfrac12\rho v^2$, in The Well as here. The paper states that its target
-# is the internal energy. Had the stored field served as that label, it would explain the second term, but we cannot
-# tell whether it did. (In our analogue that
-# field also holds the motion that was averaged away, so its coefficient comes out above $\tfrac12$.)
+# A probe is fitted to labels of $\tfrac32 P$, so a formula near $1.5\,P$ returns the labels' definition. The paper
+# states that its target is the internal energy, so F4 is judged on that. The Well stores the total. Had that served as the
+# label, it could explain the second term, but we cannot tell whether it did. (In our analogue the total also holds the
+# motion that was averaged away, so its coefficient comes out above $\tfrac12$.)
 #
 # ## Targets that are not linear in an input
 #
@@ -988,9 +966,9 @@ else:
 # %% [markdown]
 # ## Can fine-tuning flatter a useless model?
 #
-# This is the paper's warning, and its evidence is the supernova, where the backbones are poor. Our blast is made to be
-# as hard to forecast. We can also make a useless backbone on purpose. The **untrained** one is at its initialisation. The **blind** one also has its first layer set
-# to zero, so it provably holds nothing about the flow, until fine-tuning trains that layer.
+# This is the paper's warning, from the supernova, where its backbones are poor. Our blast is as hard to forecast. We also
+# make useless backbones on purpose. The **untrained** one is at its initialisation. The **blind** one also has its first
+# layer set to zero, so it provably holds nothing about the flow, until fine-tuning trains that layer.
 
 # %%
 frozen = run.grid(probe_total, network=STARTS, **each_flow)
@@ -1005,15 +983,7 @@ page.table(
     + caveat,
     formats="z.2f",
 )
-highest = {
-    name: max(rho.value for rho in frozen.values("pearson", network=name))
-    for name in STARTS
-}
 blind = tables.in_each_flow(flattered, "pearson", "z.2f", network="blind")
-page.measured(
-    f"The blind backbone gives the probe a ρ of at most {highest['blind']:z.2f}, and after fine-tuning it gives {blind}."
-    f"\n\nThe untrained one gives up to {highest['untrained']:z.2f} to the frozen probe, which can therefore flatter a model too."
-)
 
 # %% tags=["remove-input"]
 run.record(
@@ -1062,8 +1032,8 @@ page.say(
 )
 
 # %% [markdown]
-# - A score after fine-tuning describes the fine-tuned model. The blind backbone shows how much of it fine-tuning can
-#   learn from nothing.
+# - A score after fine-tuning describes the fine-tuned model. Where that beats the probe, the blind backbone shows how
+#   much of it can be learned from nothing.
 # - A probe that succeeds means little until it has also been tried on random weights and on the raw input.
 # - A probe that fails shows only that the quantity is not linear in that layer. A good forecaster can carry the pressure
 #   around its neck, through its skips and the residual connection.

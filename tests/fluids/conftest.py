@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import huggingface_hub
 import numba
 import numpy as np
 import pytest
@@ -58,6 +61,14 @@ def write_copy(folder, name, frames=8, copies=1):
 def _one_thread():
     # Threads that wait for each other are very slow when other tests share the machine.
     numba.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def hub(monkeypatch):
+    """Stands in for the Hub, where every model is at the commit `hub.sha`."""
+    found = SimpleNamespace(sha="first")
+    monkeypatch.setattr(huggingface_hub, "model_info", lambda *_, **__: found)
+    return found
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import h5py
 import numpy as np
 import pytest
@@ -72,3 +74,15 @@ def test_a_checkpoint_that_is_missing_damaged_or_for_other_data_is_refused(layer
     with pytest.raises(InputError, match="did not load"):
         networks.load_published(case, "UNetClassic")
     assert cases.choose(SMOKE, layer, checkpoints=folder.parent)["layer"] != case
+
+
+def test_a_model_that_is_replaced_on_the_hub_makes_another_case(layer, hub, monkeypatch):
+    def chosen():
+        return cases.choose(SMOKE, layer, checkpoints="account")["layer"]
+
+    first = chosen()
+    hub.sha = "second"
+    assert chosen() != first
+    monkeypatch.setattr("huggingface_hub.model_info", Mock(side_effect=ConnectionError))
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: "snapshots/first/config.json")
+    assert chosen() == first

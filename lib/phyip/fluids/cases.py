@@ -6,18 +6,21 @@ The `train` split pretrains the backbones, `valid` fits the probes, and only `te
 import math
 import os
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import cycle, islice
 from pathlib import Path
 
 import fsspec
+import huggingface_hub
 import numpy as np
 
 from phyip.errors import InputError
 from phyip.files import atomic, digest
 from phyip.fluids import well
 from phyip.fluids.flows import FLOWS, simulate, sized
+from phyip.fluids.models import ARCHITECTURES
 from phyip.fluids.quantities import PATCH, coarsen
 from phyip.fluids.reader import Reader, write_statistics
 from phyip.fluids.well import SPLITS
@@ -40,7 +43,7 @@ class Case:
         flow: A key of `FLOWS`.
         grid: The cells that the models see.
         path: Of a real data set. Empty for the analogue.
-        contents: A digest of the real files' names, sizes and dates, so that results follow the data.
+        contents: A digest of the real files' names, sizes and dates, and of Hub models' commits. Results follow it.
         checkpoints: The folder or Hub account that holds published models. Empty for our own.
     """
 
@@ -180,6 +183,17 @@ def _largest_grid(reader: Reader, max_cells: int) -> tuple[int, ...]:
     return tuple(grid)
 
 
+def _hub_commit(name: str) -> str | None:
+    """The commit that loading this model would give: the Hub's newest or, if that cannot be reached, the cached one."""
+    try:
+        return huggingface_hub.model_info(name, timeout=10).sha
+    except Exception:  # its errors come from its HTTP client, which differs between versions
+        cached = None
+        with suppress(ValueError):  # a name that no repository can have is refused when it is loaded
+            cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
+        return Path(cached).parent.name if isinstance(cached, str) else None
+
+
 def _real_case(settings: Settings, flow: str, path: str, max_cells: int, checkpoints: str) -> Case:
     splits = SPLITS[1:] if checkpoints else SPLITS
     readers = [Reader(path, split, cropped=not checkpoints) for split in splits]
@@ -197,6 +211,8 @@ def _real_case(settings: Settings, flow: str, path: str, max_cells: int, checkpo
         checkpoints = str(folder.resolve())
         for file in sorted(folder.glob(f"*-{FLOWS[flow].counterpart}/*")):
             listing.append((file.name, file.stat().st_size, file.stat().st_mtime))
+    elif checkpoints:
+        listing += [(_hub_commit(f"{checkpoints}/{name}-{FLOWS[flow].counterpart}"),) for name in ARCHITECTURES]
     contents = digest([listing, {name: values.tolist() for name, values in statistics.items()}])
 
     case = Case(settings, flow, _largest_grid(readers[0], max_cells), path, contents, checkpoints)

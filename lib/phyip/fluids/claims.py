@@ -136,6 +136,16 @@ def _kinetic_share(formulas: Results, source: str = "probe") -> Estimate:
     return Estimate.share(sum(found), len(found))
 
 
+def _other_kinetic_shares(formulas: Results) -> Measured:
+    names = {
+        "random_weights": "share of random-weights formulas with a kinetic term",
+        "probe_of_total": "that share, for a probe of the total energy",
+        "random_of_total": "that share, for random weights and the total energy",
+    }
+    searched = formulas.where(case="convection").levels("source")
+    return {name: _kinetic_share(formulas, source) for source, name in names.items() if source in searched}
+
+
 def _best_in_blast(probes: Results, tuned: Results) -> Estimate:
     """The highest ρ among the architectures' probes, each as its mean over the seeds."""
     means = [rows.mean("pearson") for rows in probes.where(case="blast").groups("network").values()]
@@ -257,9 +267,7 @@ F4 = Claim(
         ),
     ),
     FLUID_GATE,
-    also=lambda formulas: {
-        "share of random-weights formulas with a kinetic term": _kinetic_share(formulas, "random_weights")
-    },
+    also=_other_kinetic_shares,
 )
 F5 = Claim(
     "F5",

@@ -35,7 +35,9 @@ SOURCES = {
     "truth": "True labels",
     "probe": "Probe",
     "random_weights": "Random weights",
-    "stored": "Stored energy field",
+    "stored": "Stored total energy",
+    "probe_of_total": "Probe of the total",
+    "random_of_total": "Random weights, of the total",
 }
 QUANTITIES = {
     "cooling": "Cooling rate",
