@@ -821,7 +821,8 @@ def implied_increment(model, case, grid, stacked, output):
 
 # %% [markdown]
 # We read the paper's layer, the neck, so each quantity is averaged over a patch. A forecast states only the change of
-# energy, so the fifth rung is asked of that alone.
+# energy, so the fifth rung is asked of that alone. Only an output can tell a law from its rival, so the work and the
+# flux can pass no more than the first two.
 
 
 # %%
@@ -886,8 +887,8 @@ else:
 
 # %% [markdown]
 # A verdict of `absent` or `trivial` means little unless this ladder can pass a fluid model that does hold its law.
-# [Which gas?](15_which_gas.ipynb) is that positive control. There the audit names the law of models that see one frame, but
-# seldom of those that see four. The backbones here see four, and are read at a neck that their skip connections bypass.
+# [Which gas?](15_which_gas.ipynb) is that positive control. There the audit can name the law of a model that sees one frame, but
+# hardly of one that sees four. The backbones here see four, and are read at a neck that their skip connections bypass.
 # So these verdicts are weak evidence that the networks lack the physics.
 #
 # ## Is a better forecaster easier to read?
@@ -1047,7 +1048,7 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Ask the audit to erase it, and read the fourth rung.
+# Ask the audit to erase it. The fourth rung can say `no`, but erasure alone cannot prove use.
 #
 # ```python
 # fit, test = (fluids.Labelled(layer, s, model.channels) for s in ("valid", "test"))

@@ -13,8 +13,8 @@
 # those networks hold little physics. It could also mean that the audit is blind to fluids. To tell which, we need a fluid
 # model whose law we know, and rivals that are close to it.
 #
-# So we train one architecture in several worlds, hide the labels, and ask **which world each model came from**: first of
-# its forecasts alone, and then of its layers, with the audit.
+# So we train one architecture in several worlds, hide the labels, and ask **which world each model came from**: first with
+# `examine`, and then with the audit.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -155,10 +155,11 @@ page.show(
 )
 
 # %% [markdown]
-# ## From the layers: the audit
+# ## With the layers: the audit
 #
 # The audit's target is the middle one of the three laws, whichever model it is given, and the other two are the rivals.
-# The ladder's third rung, *specific*, names the law that the model's layers hold, or none.
+# Its first two rungs ask the layers. The third, *specific*, names the law that the output follows. We raise
+# its tolerance to 30% too, which here must hold in nine *cells* of ten.
 
 
 # %%
@@ -175,8 +176,10 @@ def interrogate(model, kind, frames):
         rivals=laws,
         intervene=True,
         implied=lambda x, output: output,
+        tolerance=0.3,
         forward=pressure_change,
         feature_axis=1,
+        calls=-1,  # the blocks run four times
         history=2,
         seed=seed,
     )
@@ -211,7 +214,7 @@ run.record(
     claims.X18,
     fits,
     audits,
-    note="The peaked curves and the time between frames were chosen on another seed, so that the third rung could "
+    note="The peaked curves and the time between frames were chosen on another seed, so that the audit could "
     "work. In a first trial, with power laws, it had named no world. The power laws here came later. They share the "
     "peaked worlds' time between frames and training, and their exponents were fixed before any result was seen.",
 )
@@ -229,7 +232,7 @@ page.table(
     rungs.assign(question=rungs["question"].str.replace("_", " ")).rename(
         columns=str.capitalize
     ),
-    "The audit's five answers. The verdict rests on the first three.",
+    "The audit's five answers.",
 )
 page.measured(
     f"The verdicts on the middle world's models are {plots.counted(own.values('verdict', frames=1))} with one frame, "
@@ -240,8 +243,8 @@ page.measured(
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# - With one frame the audit names the right world, so it is not blind to fluids. With four, as the three flows' backbones
-#   have, it mostly names none. Its silence on those backbones is therefore weak evidence.
+# - With one frame the audit can name the right world, so it is not blind to fluids. With four, as the three flows' backbones
+#   have, the forecasts are too rough. Its silence on those backbones is therefore weak evidence.
 # - This is a kind test. The law has no hidden parameter, one frame holds the whole state, and cooling is a large part of
 #   each step. The three flows offer none of these, so a model may fail there for want of data and not of ability.
 # - The audit and `WhichLaw` choose only among the laws that they are given. `Fit` needs only the law's form, so it can also

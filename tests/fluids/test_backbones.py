@@ -28,7 +28,7 @@ def test_each_shipped_backbone_loads_with_its_normaliser_and_uses_the_probed_lay
     model = loaded[0][0]
     assert (model.std_delta != 1).all()
     frames = model.mean + model.std * torch.randn(1, 4, len(model.channels), *case.grid)
-    captured = phyip.capture(model, frames, model.anatomy.probed)[model.anatomy.probed]
+    captured = phyip.capture(model, frames, model.anatomy.probed, calls=-1)[model.anatomy.probed]
     torch.testing.assert_close(model.encode(frames), captured)
     assert min(captured.shape[2:]) >= 4
     assert affects_output(model, model.anatomy.probed, frames)

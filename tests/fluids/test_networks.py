@@ -56,7 +56,7 @@ def test_a_fourier_checkpoint_is_run_as_it_was_trained(layer, tmp_path, monkeypa
     torch.testing.assert_close(model(frames), mean + std * as_trained(scaled), atol=1e-4, rtol=1e-4)
     assert affects_output(model, model.anatomy.probed, frames)
     torch.testing.assert_close(
-        model.encode(frames), phyip.capture(model, frames, model.anatomy.probed)[model.anatomy.probed]
+        model.encode(frames), phyip.capture(model, frames, model.anatomy.probed, calls=-1)[model.anatomy.probed]
     )
     monkeypatch.setattr("phyip.fluids.tables.ARCHITECTURES", [architecture])
     assert ("never trained its spectral blocks" in tables.caveats({"layer": case})) == old

@@ -35,8 +35,6 @@ POINTS = {
 # Gradient descent amplifies it.
 ROUNDING = 1e-3
 TOLERANCES = dict.fromkeys(POINTS, ROUNDING) | {"mlp": 0.02, "fine_tune": 0.02}
-# The audit shuffles by a hash of the inputs, so a change in their last bit gives another draw.
-REDRAWN = {"shuffled"}
 
 
 def agrees(new, shipped, tolerance):
@@ -78,7 +76,7 @@ def disagreements(chapter, name):
     lines = []
     for row, shipped in zip(computed_rows(chapter, name), shipped_rows(name), strict=True):
         assert set(row) == set(shipped)
-        for column in sorted(set(shipped) - REDRAWN):
+        for column in sorted(shipped):
             if not agrees(row[column], shipped[column], TOLERANCES[name]):
                 with np.printoptions(threshold=6):
                     lines.append(f"{column}: {shipped[column]!r} ships, and it is now {row[column]!r}")

@@ -250,13 +250,12 @@ def local_ladder_summary(ladders: Results) -> str:
         f"- {QUANTITIES.get(name, name)}: {counted(rows.values('verdict'))}."
         for name, rows in seen.groups("quantity").items()
     )
-    laws = seen.values("law")
-    rivals = sum(law not in ("target", None) for law in laws)
+    beyond = seen.values("beyond_controls").count("yes")
     obeyed = [answer for answer in seen.values("obeyed") if answer != "not asked"]
     return (
         f"In distribution, the verdicts over the flows and seeds are these.\n\n{verdicts}\n\n"
-        f"The third rung names the target in {laws.count('target')} audits, and its rival in {rivals}. The forecast "
-        f"states the change of energy to within a tenth of its spread in {obeyed.count('yes')} of {len(obeyed)}."
+        f"The neck is beyond its controls in {beyond} of the {len(seen)} audits. The forecast obeys the change of "
+        f"energy in {obeyed.count('yes')} of {len(obeyed)}."
     )
 
 
