@@ -714,8 +714,7 @@ if engines:
     page.say(
         f"The first search's formula for the energy density, found by {engines[0]}. In brackets are its status and the MAPE of its total on the "
         "OOD runs. A *law* is exact on what it was fitted to, and an *approximation* is not. "
-        "A constant can beat every formula when a prediction follows the pressure only loosely, since the "
-        "units forbid $a + bP$. One overall constant may carry a unit, so a multiple of $v$ is allowed, though it means nothing."
+        "The units forbid $a + bP$. One overall constant may carry a unit, so a multiple of $v$ is allowed, though it means nothing."
         + caveat
     )
     note = f"Means over the box, searched by {engines[0]} with several seeds, on each seed's backbone. We added this search after seeing those on single patches, as the closer reading of the paper.{run.provenance(search)}"
@@ -914,7 +913,7 @@ untrained = run.shipped(probe_untrained, network=BACKBONES, **each_seed)
 page.show(
     figures.across_architectures(probes, cases),
     "The probe's correlation with the internal energy against each backbone's forecast error, with 95% intervals and a dot for each seed. "
-    "If the claim holds, the dots fall from left to right.",
+    "If the claim holds, the three panels' dots together fall from left to right.",
     alt="The probe's correlation against forecast error for four architectures, on each of three flows.",
 )
 within = ", ".join(
@@ -932,7 +931,7 @@ run.record(
 )
 
 # %% [markdown]
-# Architectures differ in much besides their error, such as the width of the probed layer and its distance from the
+# Flows and architectures differ in much besides their error, such as the width of the probed layer and its distance from the
 # input. There is also a trap in the paper's own ranking. Until November 2025, The Well's FNO and TFNO threw away the
 # output of the very blocks that are probed, so models trained before then may have learned nothing there. Our own
 # models use the corrected code, and we do not know which the paper used. A cleaner test follows one network as it learns.

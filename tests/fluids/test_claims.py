@@ -93,7 +93,7 @@ def test_a_kinetic_term_must_be_in_most_formulas(hits, verdict):
 def test_a_kinetic_term_from_the_total_energy_is_shown_and_decides_nothing():
     found = formulas("convection", [{"kinetic": False}] * 8)
     found += found.where(case="convection", source="probe").assign(source="probe_of_total", kinetic=True)
-    assert claims.F4.measure(found)["that share, for a probe of the total energy"].value == 1
+    assert claims.F4.measure(found)["share with one, from a probe of the total energy"].value == 1
     assert judged(claims.F4, found) == NO
 
 

@@ -139,8 +139,8 @@ def _kinetic_share(formulas: Results, source: str = "probe") -> Estimate:
 def _other_kinetic_shares(formulas: Results) -> Measured:
     names = {
         "random_weights": "share of random-weights formulas with a kinetic term",
-        "probe_of_total": "that share, for a probe of the total energy",
-        "random_of_total": "that share, for random weights and the total energy",
+        "probe_of_total": "share with one, from a probe of the total energy",
+        "random_of_total": "share with one, from random weights fitted to the total",
     }
     searched = formulas.where(case="convection").levels("source")
     return {name: _kinetic_share(formulas, source) for source, name in names.items() if source in searched}

@@ -308,7 +308,7 @@ def local_ladders(ladders: Results, cases: Mapping[str, Case]) -> Figure:
 
 def across_architectures(results: Results, cases: Mapping[str, Case]) -> Figure:
     """The probe's ρ against the forecast error, for each flow's backbones."""
-    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.9))
+    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.9), sharex=True, sharey=True)
     for axes, (flow, case) in zip(panels, cases.items(), strict=True):
         for name, rows in results.where(case=flow).groups("network").items():
             look = ARCHITECTURE_MARKS.get(name, {"color": style.INK, "marker": "x"})
