@@ -49,6 +49,7 @@ parts:
       - file: book/guide/formulas
       - file: book/guide/formula_benchmark
       - file: book/guide/orbits
+      - file: book/guide/sizes
       - file: book/guide/plant
       - file: book/guide/fluids
       - file: book/guide/scale

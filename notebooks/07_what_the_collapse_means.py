@@ -33,7 +33,7 @@ import torch
 import phyip
 from phyip import orbits
 from phyip.adaptation import Protection, removing
-from phyip.orbits import claims, figures, readings
+from phyip.orbits import claims, figures, readings, size_record
 from phyip.runs import chapter, page, plots
 
 run = chapter.start(
@@ -123,6 +123,49 @@ page.table(
     formats=figures.SCORE_FORMATS,
 )
 run.record(claims.X4, readouts)
+
+# %% [markdown]
+# (model-size)=
+# ## Is it our size?
+#
+# The paper's model has 270 times as many weights as ours, and its fine-tune takes 10,000 steps where ours take 300. So
+# {doc}`one command <../book/guide/sizes>` repeats the experiment at several sizes, and at both lengths. It is too long for a
+# build, which reads its stored record.
+
+# %%
+series = size_record.table("scores").where(**vars(reading))
+largest = series.where(parameters=max(series.levels("parameters")))
+
+# %% tags=["remove-input"]
+at_largest = {
+    method: largest.mean("rho", method=method, steps=10_000).value
+    for method in ("full", "fresh_probe")
+}
+frozen_rho = largest.mean("rho", method="probe").value
+on_gpu = "cuda" in series.levels("device")
+page.say(
+    f"**At {largest.rows[0]['parameters'] / 1e6:.2g} million weights, the probe gets ρ = {frozen_rho:.2f} and the "
+    f"paper's long fine-tune {at_largest['full']:z.2f}.** A probe that is fitted afresh after it gets "
+    f"{at_largest['fresh_probe']:z.2f}."
+    + (
+        ""
+        if on_gpu
+        else " The series was run on a CPU only, so it stops far short of the paper's size."
+    )
+)
+page.show(
+    figures.rho_against_size(series),
+    "The headline scores against the model's size, from the stored record. Every model was pretrained on as many orbits "
+    "as the book's own, which is far fewer than the paper's.",
+    alt="Correlation with the true force against the number of weights, for the probe, two lengths of fine-tuning and two "
+    "controls, with the paper's three figures as stars at 109 million weights.",
+)
+page.table(
+    figures.size_table(series),
+    "The forecast's error is that of the force which it implies, and the gate allows 25%. Weight change and CKA are the "
+    "last block's. They and the fresh probe follow 10,000 steps. The slow fine-tune takes 300 steps at a tenth of the rate.",
+    formats=figures.SIZE_FORMATS,
+)
 
 # %% [markdown]
 # ## The method, or the data?

@@ -25,11 +25,11 @@ td.yes { background: #d4efe6 } td.no { background: #f8e0cc } td.unclear { backgr
 MEANINGS = {
     "Decodable": "A linear probe reads the quantity from a layer of the model.",
     "Beyond controls": "It does so clearly better than from the raw input, and from the network with random weights.",
-    "Specific": "The model holds this law, and not a rival.",
-    "Used": "Erasing the quantity from the layer changes the model's output.",
+    "Specific": "The model's output follows this law, and not a rival.",
+    "Used": "Erasing the quantity from the layer changes the output, and no correlate is the cause.",
     "Obeyed": "The model's own output states the law, with no probe.",
-    "Verdict": "It sums up the first three. Learned: all that were asked say yes. Trivial: decodable, but a control "
-    "or a rival does as well. Absent: not decodable. Inconclusive: the data cannot tell.",
+    "Verdict": "Learned: those of the first three that were asked say yes. Trivial: decodable, but a control does as "
+    "well, or the output does not follow the law. Absent: not decodable. Inconclusive: the data cannot tell.",
     "R²": "The share of the quantity's variance that the probe explains, with its 95% interval. Below 0, the probe is "
     "worse than a constant.",
 }

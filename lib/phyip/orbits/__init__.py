@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.orbits import claims, figures, observer, readings
+    from phyip.orbits import claims, figures, observer, readings, size_record
     from phyip.orbits.backbones import (
         each_backbone,
         history,

@@ -28,6 +28,7 @@ from phyip.probing.scores import score
 from phyip.runs.results import Row
 from phyip.runs.settings import Settings
 
+SHORT, LONG = 300, 10_000  # steps of fine-tuning: the chapters' and the paper's
 HEAD_WIDTH = 64  # as in the paper's model. The narrow ones keep the book's four heads
 
 
@@ -107,8 +108,8 @@ class Protocol:
         for layer, features in readouts.block_features(self.model, self.data).items():
             linear = fit_probe(features["train"], labels)
             mlp = readouts.fit_mlp_probe(features, self.data, self.settings, CLOSEST.labels)
-            for method, probe in {"probe": linear, "mlp_probe": mlp}.items():
-                yield {"method": method, "layer": layer} | self._score(probe.predict(features["ood"]))
+            for method, predict in {"probe": linear.predict, "mlp_probe": mlp.predict}.items():
+                yield {"method": method, "layer": layer} | self._score(predict(features["ood"]))
 
     def fine_tune(self, target: str, steps: int, rate: float = readouts.PAPER_RATE) -> Adapted:
         """The full fine-tune on the paper's 80 labels."""
@@ -126,7 +127,7 @@ class Protocol:
         found = compare(self.model, tuned, states, "blocks.*", neurons="blocks.*.mlp.c_proj")
         erased = found.erasure.pivot(index="layer", columns="quantity", values="change")
         for row in found.layers.itertuples():
-            changes = erased.loc[f"{row.layer}.mlp.c_proj"].to_dict()
+            changes = {quantity: erased.loc[f"{row.layer}.mlp.c_proj", quantity] for quantity in QUANTITIES}
             yield {"layer": row.layer, "cka": row.cka, "weight_change": row.weight_change, **changes}
 
     def map_rho(self, model: nn.Module, layer: str) -> float:
@@ -144,7 +145,7 @@ def measure(size: Size, seed: int, settings: Settings) -> dict[str, Any]:
         model, log = backbones.load(plan, settings)
     data = task.Data.draw(settings)
     protocol = Protocol(model, data, settings)
-    short, long = settings.pick(smoke=(3, 10), laptop=(300, 10_000))
+    short, long = settings.pick(smoke=(3, 10), laptop=(SHORT, LONG))
     # The long fine-tune is most of the work, so it is run for one target only.
     tunes = [(CLOSEST.target, long), *product(TARGETS, [short])]
     tuned = {(target, steps): protocol.fine_tune(target, steps) for target, steps in tunes}

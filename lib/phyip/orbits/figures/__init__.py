@@ -52,5 +52,6 @@ if TYPE_CHECKING:
         table_2,
     )
     from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, mean_table, rung_table, score_panels, score_table
+    from phyip.orbits.figures.sizes import SIZE_FORMATS, rho_against_size, size_table
 
 __all__, __getattr__, __dir__ = lazily(__name__)
