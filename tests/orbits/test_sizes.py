@@ -60,5 +60,5 @@ def test_the_books_record_has_what_the_code_gives_for_a_shipped_model():
     rows = protocol.probes("probe", lambda each: orbits.blocks(protocol.model, each), [CLOSEST.target])
     recorded = size_record.table("scores").where(width=64, backbone=0, method="probe", target=CLOSEST.target)
     now = [row["rho"] for row in rows]
-    for device in ("cpu", "cuda"):
+    for device in recorded.levels("device"):
         assert recorded.values("rho", device=device) == pytest.approx(now, abs=2e-3)
