@@ -48,6 +48,7 @@ def compare_laws(
     between: float = BETWEEN,
     coverage: float = 0.9,
     median: Callable[[Array], Estimate] = median_of,
+    decisive: float = 0.5,
 ) -> Nearest:
     """Place an output among the laws.
 
@@ -59,6 +60,7 @@ def compare_laws(
             toward it, because a poor model is biased toward the smoother law.
         coverage: If surely fewer than this share of the states side with the nearest law, the answer is no.
         median: The median of a value for each state, passing over NaN. The default takes the states as independent.
+        decisive: The share of the states, those on which two laws differ most, that places the output between them.
     """
     distance = {name: lengths(output - law) for name, law in laws.items()}
     defined = np.isfinite(sum(distance.values()))
@@ -69,8 +71,7 @@ def compare_laws(
         gap = laws[rival] - laws[nearest]
         width = lengths(gap)
         differ = (width > slack[nearest]) & np.isfinite(width + distance[nearest])
-        # The half of the states on which the laws differ most.
-        telling = differ & (width >= quantile(width, 0.5, differ))
+        telling = differ & (width >= quantile(width, 1 - decisive, differ))
         ways = way_to(miss, gap)
         way = found.ways[rival] = median(np.where(telling, ways, np.nan))
         if telling.sum() < 6:
@@ -96,7 +97,7 @@ def _off_the_law(way: Estimate, scatter: float, between: float, nearest: str, ri
     if max(way.low, -way.high) - scatter > between:
         place = f"{percent(way.value)} of the way from {nearest} to {rival}"
         place = place if way.value > 0 else f"beyond {nearest}, by {percent(-way.value)} of the way from {rival}"
-        return "no", f"The model obeys none of these laws: it lies {place}. `Fit` can say where."
+        return "no", f"The model obeys none of these laws: it lies {place}. `phyip.checks.Fit` can say where."
     if scatter > 2 * between:
         return "unclear", f"The model's own error is too large to tell {nearest} from {rival}. {REMEDY}"
     if max(way.high, -way.low) + scatter / 2 > between:

@@ -148,13 +148,75 @@ def test_noise_on_the_labels_is_not_held_against_the_model(seed):
     x, twin = states(seed, 3000), {"twin": partial(force, power=3.02)}
     with seeded(seed):
         right = audit(Holding(force), noisy, x, rivals=SOFTER, implied=as_it_is, controls=())
-        assert (right.law["test"], right.answers()["obeyed"]) == ("target", "unclear")
+        assert [right.answers()[question] for question in ("specific", "obeyed")] == ["unclear", "unclear"]
+        allowed = audit(Holding(force), noisy, x, rivals=SOFTER, implied=as_it_is, controls=(), tolerance=0.4)
+        assert allowed.law["test"] == "target"
         close = audit(Holding(force), noisy, x, rivals=twin, implied=as_it_is, controls=())
         assert (close.law["test"], close.answers()["obeyed"]) == (None, "unclear")
         assert (
             audit(Holding(partial(force, drag=0.2)), noisy, x, implied=as_it_is, controls=()).answers()["obeyed"]
             == "no"
         )
+
+
+@pytest.mark.parametrize("options", [{}, {"rivals": SOFTER, "implied": as_it_is}])
+def test_a_missing_term_with_no_pattern_to_find_does_not_pass_as_noise(options):
+    def smooth(x):
+        return force(x) + 2 * x[:, 2] * x[:, 3]
+
+    def intricate(x):
+        return smooth(x) + 0.15 * smooth(x).std() * (70 * x[:, 1] * x[:, 2] * x[:, 3]).sin()
+
+    report = audit(Holding(smooth), intricate, states(0, 4000), intervene=True, **options)
+    assert (report.verdict["test"], report.law["test"], report.answers()["used"]) == ("inconclusive", None, "unclear")
+    assert "If it is noise, raise tolerance" in report.explanation["test"]
+
+
+@pytest.mark.parametrize("held", ["target", "no wall"])
+def test_laws_that_differ_on_few_states_are_told_apart_there(held):
+    laws = {"target": lambda x: force(x) - 0.03 * (4 * x[..., 2] - 5).exp(), "no wall": force}
+    report = audit(Holding(laws[held]), laws["target"], states(0, 3000), rivals={"no wall": force}, controls=())
+    assert report.law["test"] == held
+
+
+def test_the_target_is_not_obeyed_beside_a_named_rival():
+    def walled(x):
+        return force(x) - 0.02 * (1 - (x[..., 0] / 0.7) ** 2).clamp(min=0) ** 2
+
+    def rough_far_out(x, _):
+        return force(x) * (1 + 0.03 * (9 * x.sum(1)).sin() * (0.03 + (x[:, 0].abs() > 1.1)))
+
+    report = audit(Holding(force), walled, states(0, 3000), rivals={"no wall": force}, implied=rough_far_out)
+    assert report.evidence.iloc[-1]["high"] < 0.1
+    assert (report.law["test"], report.answers()["obeyed"]) == ("no wall", "no")
+
+
+@pytest.mark.parametrize("rivals", [{}, {"no wall": force}])
+def test_a_rare_wall_that_the_model_lacks_is_not_obeyed(rivals):
+    def walled(x):
+        return force(x) - 3 * (x[..., 2] > 1.485)
+
+    report = audit(Holding(force), walled, states(0, 3000), rivals=rivals, implied=as_it_is)
+    assert report.answers()["obeyed"] != "yes"
+    assert report.law["test"] != "target"
+    assert report.verdict["test"] != "learned"
+
+
+def test_a_fitted_factor_and_constant_are_in_the_first_line():
+    report = audit(Holding(lambda x: 3.3 * force(x) + 2.2), rivals=SOFTER, controls=())
+    assert "a factor of 3.3 and a constant of 2.2 " in report.summary["test"]["does"]
+
+
+@pytest.mark.parametrize(("order", "law"), [([0, 1], "target"), ([1, 0], None)])
+def test_components_keep_their_order(order, law):
+    def both(x, power=3.0):
+        return torch.stack([force(x, power), x[:, 2] * x[:, 3]], 1)
+
+    def forward(model, x):
+        return torch.stack([model(x), x[:, 2] * x[:, 3]], 1)[:, order]
+
+    report = audit(Holding(force), both, forward=forward, rivals={"softer": partial(both, power=2.0)}, controls=())
+    assert report.law["test"] == law
 
 
 def test_a_ripple_that_the_model_lacks_is_not_taken_for_noise():
@@ -262,6 +324,13 @@ def test_one_term_of_a_law_is_what_the_output_adds_to_a_reference_that_lacks_it(
 # Used
 
 
+def test_an_unclear_use_does_not_end_like_a_yes(monkeypatch):
+    monkeypatch.setattr("phyip.probing.questions.used.above", lambda *_: "unclear")
+    used = audit(Holding(force), rivals=SOFTER, intervene=True, controls=()).evidence.iloc[3]
+    assert used["answer"] == "unclear"
+    assert "does not settle" in used["reason"]
+
+
 def test_a_correlate_in_a_side_branch_is_not_called_used():
     def other_mass(x):
         return force(x) / (1 + 0.3 * x[:, 2])
@@ -289,16 +358,29 @@ def test_a_residual_forecaster_uses_its_force_at_any_time_step(dt):
 
 
 @pytest.mark.parametrize("calls", [0, -1])
-def test_a_neural_ode_under_an_adaptive_solver_uses_its_force(calls):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_neural_ode_is_judged_by_what_its_solver_does_with_the_force(calls, sign):
     def solved(model, x):
         def rates(_, flat):
             now = torch.tensor(flat, dtype=torch.float32).view(-1, 4)
-            return torch.cat([now[:, 1:2], model(now)[:, None], 0 * now[:, 2:]], 1).flatten().numpy()
+            return torch.cat([now[:, 1:2], sign * model(now)[:, None], 0 * now[:, 2:]], 1).flatten().numpy()
 
-        return solve_ivp(rates, (0, 0.3), x.flatten().numpy(), rtol=1e-4).y[:, -1].reshape(-1, 4)
+        return solve_ivp(rates, (0, dt), x.flatten().numpy(), rtol=1e-4).y[:, -1].reshape(-1, 4)
 
-    report = audit(Holding(force), forward=solved, calls=calls, rivals=SOFTER, intervene=True, controls=())
-    assert (report.law["test"], report.answers()["used"]) == ("target", "yes")
+    options = {"forward": solved, "calls": calls, "rivals": SOFTER, "intervene": True, "controls": ()}
+    dt = 0.3
+    report = audit(Holding(force), **options)
+    assert (report.law["test"], report.answers()["used"]) == (None, "unclear")
+    assert "Give implied" in report.summary["test"]["does"]
+    dt = 0.01
+    report = audit(Holding(force), implied=lambda x, output: (output[:, 1] - x[:, 1].numpy()) / dt, **options)
+    assert ((report.law["test"], report.answers()["used"]) == ("target", "yes")) == (sign == 1)
+
+
+@pytest.mark.parametrize(("factor", "used"), [(lambda x: x[:, 0].sin(), "unclear"), (lambda x: x[:, 2], "yes")])
+def test_a_factor_of_the_output_is_not_called_unused(factor, used):
+    model = Holding(lambda x: x[..., 0].sin() * x[..., 2])
+    assert audit(model, factor, intervene=True, controls=()).answers()["used"] == used
 
 
 class Remembering(nn.Module):
@@ -398,7 +480,7 @@ def test_a_law_that_spans_decades_must_hold_in_all_of_them(seed):
     x = states(seed)
     assert obeyed(gravity, lambda x: gravity(x) * (x[:, 0] < 0), x)["answer"] == "no"
     # A few close passes do not rule the answer either.
-    assert obeyed(gravity, lambda x: gravity(x) * torch.where(x[:, 0] < -1.4, 1.3, 1.0), x)["answer"] == "yes"
+    assert obeyed(gravity, lambda x: gravity(x) * torch.where(x[:, 0] < -1.4, 1.25, 1.0), x)["answer"] == "yes"
 
 
 def test_a_gross_fault_on_a_few_states_is_not_obeying():

@@ -122,6 +122,13 @@ def test_independent_rows_are_no_near_copies_however_dense(data, columns):
     assert ask(law, data(law, (columns,), 400))[0] == "learned"
 
 
+@pytest.mark.parametrize("steps", [1, 3])
+def test_independent_angles_are_no_recording(steps):
+    angles = torch.tensor(np.random.default_rng(0).uniform(0, 2 * np.pi, (1200, 1))) + 0.5 * torch.arange(steps)
+    halves = torch.cat([angles.cos(), angles.sin()], 1).chunk(2)
+    assert ask(wavy, ([(x, wavy(x))] for x in halves))[0] == "learned"
+
+
 def test_a_test_on_the_training_rows_is_not_learned(trained, data):
     train, _ = data()
     with pytest.warns(UserWarning, match="also in the training data"):

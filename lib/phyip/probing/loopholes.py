@@ -48,6 +48,8 @@ MOST_BATCHES = 128
 NEIGHBOURS = 16
 # On a curve, the 16th nearest row is this much further than the nearest for 92% of rows. On a surface it is for 32%.
 CURVE_RATIO, CURVE_SHARE = NEIGHBOURS ** (2 / 3), 0.65
+# Half of the rows reach 16 times as far as a 32nd of them on a line, 14 on a circle, and about 5 on a winding curve.
+UNWOUND_RATIO = 12
 # Copying the nearest training row's target matches the probe if its error is within this multiple of the probe's.
 LOOK_UP_RATIO = 1.5
 
@@ -257,6 +259,9 @@ def near_copies(passes: Passes, target: str, split: Split, error: float, control
     known, new = known @ axes, new @ axes
 
     distances = _distances(new, known)
+    near, far = np.quantile(distances, [0.5 / NEIGHBOURS, 0.5], axis=1)
+    if np.median(far) > UNWOUND_RATIO * np.median(near):
+        return ""  # the curve does not wind, so the inputs are again one number, such as an angle
     nearest = distances.min(1)
     furthest = np.partition(distances, NEIGHBOURS - 1)[:, NEIGHBOURS - 1]
     if (furthest > CURVE_RATIO * nearest).mean() > CURVE_SHARE:

@@ -130,6 +130,8 @@ class Report:
         law = self.law.get(split)
         if law is None:
             return heading
+        if law == "target" and self.verdict[split] != "learned":
+            return f"{heading} That is said of the probe. The model follows the target."
         return f"{heading} The law is the target." if law == "target" else f"{heading} The law is {law!r}."
 
     def _plain_lines(self, split: str) -> list[str]:

@@ -71,6 +71,8 @@ def summary(rungs: Mapping[str, Rung]) -> dict[str, str]:
     if obeyed.answer == "yes" and specific.doubt:
         does += f" {specific.doubt}"
     use = {"yes": " The output depends on it.", "no": " The output does not depend on it."}
+    if specific.law not in (None, "target"):
+        use["no"] = f" The output follows {specific.law!r} instead."
     return {"does": does, "hold": _held(rungs) + use.get(rungs["used"].answer, "")}
 
 

@@ -6,7 +6,8 @@ fitted, so a statement covers the whole law, linear terms included, and can miss
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from textwrap import shorten
 
 import numpy as np
 
@@ -22,8 +23,12 @@ from phyip.probing.subject import Saved
 RELATED = 0.75  # columns concern a law if they leave less than this share of what a guess without them leaves
 HIDDEN_BY_NOISE = 50  # over n samples, a miss whose square is this / n of the noise's cannot be told from it
 MOST_NOISE = 1.0  # as an error. Labels that are any noisier settle nothing.
+FEW = 0.1  # the share of the samples on which laws are compared if half of them leave it unclear
 EXACT = 1e-4  # an error below this is rounding
+RARE = 1e-3  # of the samples. So many may miss a law by any amount, and so may one.
+FAR = 3  # times the tolerance
 OUTPUT = "The output"
+IN_A_SOLVER = "A solver may reverse that layer's value, or add to it. Give implied."
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +39,14 @@ class Statement:
         source: What they are, as the subject of a sentence.
         values: Of shape (samples, components).
         rivals: Each rival's values, in the units in which these would be that rival.
-        units: What was fitted to make them so, as the end of a sentence.
+        units: For each law, what was fitted to make them so, as the end of a sentence.
         theirs: The same statement by the reference, if it makes one.
     """
 
     source: str
     values: Array
     rivals: dict[str, Array]
-    units: str = ""
+    units: dict[str, str]
     theirs: Array | None = None
 
 
@@ -57,8 +62,8 @@ class Reading:
         overall: The root mean square of that miss of the target, as a share of its spread.
         nearest: The nearest law.
         objection: To naming that law, as an answer and a reason, whatever its error.
-        law: The nearest law, if nothing objects and its error is within the tolerance. Where noise is left out of a
-            miss of over twice the tolerance, the whole interval must be.
+        law: The nearest law, if nothing objects and its whole error is within the tolerance. What looks like noise
+            counts here, since an intricate term that the model lacks looks the same.
     """
 
     statement: Statement
@@ -81,9 +86,10 @@ class Reading:
         error, statement = self.errors[self.nearest].value, self.statement
         whole = self.raw.value if self.nearest == "target" else error
         sentence = f"{statement.source} is {percent(whole)} from {called(self.nearest)}"
+        sentence += statement.units.get(self.nearest, "")
         if error > whole / 2:
-            return f"{sentence}{statement.units}."
-        return f"{sentence}{statement.units}. All but {percent(error)} has no pattern, like roughness or noisy labels."
+            return f"{sentence}."
+        return f"{sentence}. All but {percent(error)} has no pattern, like roughness or noisy labels."
 
 
 def watched(case: Case) -> Watched:
@@ -135,6 +141,8 @@ class Reader:
         if not decided:
             last = self._column("model", "last")
             inner = self._readings({f"The last layer, {self.seen.last_layer!r},": (last, last[:, :0])})
+            if self.seen.repeated:
+                inner = [replace(each, objection=("unclear", IN_A_SOLVER), law=None) for each in inner]
             # So does one that only adds the layer to linear terms, since those or the sign may be wrong.
             readings += [each for each in inner if not (readings and self._only_added(each.statement.values, output))]
         return min(readings, key=self._rank, default=None)
@@ -164,11 +172,14 @@ class Reader:
         own, theirs = groups[source]
         if not (match.max(0).mean() ** 2 > RELATED or self._concerns(np.hstack([pair[0] for pair in groups.values()]))):
             return []
-        chosen = match.argmax(0)
+        # Columns that have the target's shape keep their order.
+        chosen = np.arange(own.shape[1]) if own.shape == self.target.shape else match.argmax(0)
+        if 1 < len(chosen) != own.shape[1]:
+            source = f"{source.rstrip(',')}, in columns {shorten(str(chosen.tolist()), 40)},"
         values, other = own[:, chosen], theirs[:, chosen] if theirs.shape == own.shape else None
         readings = []
         if any(self._error(values, law).value < self.tolerance for law in laws):
-            readings.append(self._judged(Statement(source, values, self.rivals, "", other)))
+            readings.append(self._judged(Statement(source, values, self.rivals, {}, other)))
         if not any(reading.law for reading in readings):
             readings.append(self._judged(self._in_other_units(source, values, other)))
         return readings
@@ -188,7 +199,7 @@ class Reader:
 
     def _as_given(self, values: Array, theirs: Array | None) -> Statement:
         if not self.case.options.up_to_constant:
-            return Statement(OUTPUT, values, self.rivals, "", theirs)
+            return Statement(OUTPUT, values, self.rivals, {}, theirs)
         return self._in_other_units(OUTPUT, values, theirs, factor=False)
 
     def _in_other_units(self, source: str, values: Array, theirs: Array | None, *, factor: bool = True) -> Statement:
@@ -199,14 +210,14 @@ class Reader:
             return np.where(slope > 0, slope, 1.0), np.where(slope > 0, offset, 0.0)
 
         slope, offset = fitted(values, self.target)
-        rivals = {}
+        rivals, units = {}, {"target": _units(slope, offset, factor=factor)}
         for name, law in self.rivals.items():
             its_slope, its_offset = fitted(values, law)
+            units[name] = _units(its_slope, its_offset, factor=factor)
             rivals[name] = slope * (law - its_offset) / its_slope + offset
         if theirs is not None:
             their_slope, their_offset = fitted(theirs, self.target)
             theirs = their_slope * theirs + their_offset
-        units = ", up to a factor and a constant" if factor else ", up to a constant"
         return Statement(source, slope * values + offset, rivals, units, theirs)
 
     def _error(self, values: Array, law: Array) -> Estimate:
@@ -245,20 +256,27 @@ class Reader:
         noise = np.sqrt(np.mean((self.target - target) ** 2 * (np.median(scale, 0) / scale) ** 2, 0))
         slack = lengths(noise / scale) + EXACT
         names = {called(name): name for name in laws}
-        found = compare_laws(
+        compare = partial(
+            compare_laws,
             values / scale,
             {called(name): law / scale for name, law in laws.items()},
             dict.fromkeys(names, slack),
             median=self.trajectories.median,
         )
+        found = compare()
+        if found.objections and all(answer == "unclear" for answer, _ in found.objections):
+            # Two laws may differ on few states only, as they do near a wall.
+            closer = compare(decisive=FEW)
+            found = found if closer.objections else closer
         nearest = names[found.law]
         objection = min(found.objections, key=lambda each: each[0] != "no", default=None)
         theirs = None if statement.theirs is None else self._error(statement.theirs, self.target)
         reading = Reading(statement, raw, theirs, errors, self._overall(values - target), nearest, objection, None)
         whole = raw if nearest == "target" else errors[nearest]
-        sure = errors[nearest].high < self.tolerance or whole.high < 2 * self.tolerance
-        if objection or not (errors[nearest].value < self.tolerance and sure):
+        if objection or not (whole.value < self.tolerance and whole.high < 2 * self.tolerance):
             return reading
+        if far := self.far_off(values, self.target if nearest == "target" else laws[nearest]):
+            return replace(reading, objection=("unclear", far))
         if nearest == "target" and self._given_away(values):
             reason = (
                 "A linear map of the input comes closer, so the model may only be continuing what it is shown. Test on "
@@ -266,6 +284,15 @@ class Reader:
             )
             return replace(reading, objection=("unclear", reason))
         return replace(reading, law=nearest)
+
+    def far_off(self, values: Array, law: Array) -> str:
+        """A sentence if some samples miss the law by far. They may be too few for the error to show it."""
+        shares = abs(values - law) / sizes(law, self.case.options.up_to_constant)
+        count = int((shares > FAR * self.tolerance).sum(0).max())
+        if count <= max(1, RARE * len(law)):
+            return ""
+        misses = f"On {count} of {len(law)} samples it misses by over {percent(FAR * self.tolerance)}."
+        return f"{misses} Test such samples as their own split."
 
     def _given_away(self, values: Array) -> bool:
         """Whether the input's history gives the target with no law. A law may be exactly linear in one state."""
@@ -276,6 +303,15 @@ class Reader:
     def _overall(self, miss: Array) -> float:
         """The root mean square of the worst component, as a share of the target's spread or, where larger, its size."""
         return float(np.sqrt(np.mean((miss / np.maximum(self.scale, self.target.std(0))) ** 2, 0)).max())
+
+
+def _units(slope: Array, offset: Array, *, factor: bool) -> str:
+    """What turns a law into values that `slope` and `offset` turn into it, as the end of a sentence."""
+    if not factor:
+        return ", up to a constant"
+    factors, constants = (" / ".join(f"{x:z.3g}" for x in each[:3]) for each in (1 / slope, -offset / slope))
+    more = " / …" if len(slope) > 3 else ""
+    return f", up to a factor of {factors}{more} and a constant of {constants}{more} (give implied to judge the units)"
 
 
 def correlations(columns: Array, law: Array) -> Array:

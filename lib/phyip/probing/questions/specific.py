@@ -75,12 +75,16 @@ class Specific:
             remark = f"That is over the {percent(options.tolerance)} allowed. If it is only rough, raise tolerance."
         elif above(error, options.tolerance) == "yes":
             answer = "unclear"
+            rough = "be rough, or " if error.value < 1 else ""
             remark = (
-                "The model may be rough, or hold another law, or one of which the target is a part. To settle it, make "
+                f"The model may {rough}hold another law, or one of which the target is a part. To settle it, make "
                 "the whole law the target and give implied."
             )
         elif reading.objection:
             answer, remark = reading.objection
+        elif reading.nearest == "target" and error.value < options.tolerance < reading.raw.value:
+            answer = "unclear"
+            remark = "An intricate term that the model lacks would look the same. If it is noise, raise tolerance."
         elif options.rivals:
             answer, remark = "unclear", "More test trajectories would tell whether that is within the tolerance."
         else:

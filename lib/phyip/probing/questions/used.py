@@ -18,7 +18,7 @@ from phyip.probing.calling import map_tensors, tensors_in
 from phyip.probing.planning import RANDOM_EDITS
 from phyip.probing.questions.case import Case, Rung, above, times
 from phyip.probing.questions.erasure import Erasure, loss_by_row, squared_changes
-from phyip.probing.questions.reading import correlations, reading_of, watched
+from phyip.probing.questions.reading import EXACT, Reader, correlations, reading_of, watched
 from phyip.probing.questions.specific import Specific
 from phyip.probing.questions.watching import inputs_of
 from phyip.probing.samples import Samples
@@ -41,6 +41,7 @@ class Used:
         chance: An ignored quantity has a squared correlation near 1 / n with the output, over n training trajectories.
             A share below `chance` / n is put down to that.
         ignored: An input is ignored if it moves the output by less than this share of what erasure predicts.
+        factor: A quantity may be a factor of the output if it explains this share of the variance of its size.
     """
 
     name: ClassVar[str] = "used"
@@ -48,6 +49,7 @@ class Used:
     least_share: float = 0.01
     chance: float = 8.0
     ignored: float = 0.02
+    factor: float = 0.05
 
     def ask(self, case: Case) -> Rung:
         """Erase the quantity from the chosen layer on the test split, and then look for a correlate."""
@@ -66,7 +68,9 @@ class Used:
             reason = "The model returns no real numbers of a steady shape, so no change can be measured. Set forward."
             return Rung("unclear", reason, layer=layer)
         rung = self._erased(case, changes, len(set(training["keys"])))
-        return rung if rung.answer == "no" else self._without_correlate(case, rung, changes)
+        if rung.answer != "no":
+            return self._without_correlate(case, rung, changes)
+        return rung if changes.erased[0] < ROUNDING else self._unless_a_factor(case, rung, changes)
 
     def _erased(self, case: Case, changes: "Changes", trajectories: int) -> Rung:
         """Whether erasure changes the output more than random edits do, and more than chance covariance would."""
@@ -91,10 +95,22 @@ class Used:
             reason += f" The loss, {changes.loss['before'].value:.3g}, changes by {changes.loss['erased']:+.3g}."
         return Rung(answer, reason, "effect", effect, self.effect, layer, "random edits", loss=changes.loss)
 
+    def _unless_a_factor(self, case: Case, rung: Rung, changes: "Changes") -> Rung:
+        """The erasure's no, unless the quantity may multiply another. It then has no covariance with the output."""
+        moved = _response(case, changes) * changes.erased[0]
+        if moved > self.least_share:
+            return replace(rung.adding("But it is an input, and changing it alone moves the output."), answer="yes")
+        if not np.isnan(moved) or _size_explained(case) < self.factor:
+            return rung
+        remark = "But the output's size goes with it, as with a factor. Change it alone with `phyip.checks.Responds`."
+        return replace(rung.adding(remark), answer="unclear")
+
     def _without_correlate(self, case: Case, rung: Rung, changes: "Changes") -> Rung:
         """The erasure's answer if no correlate can be the cause, no if one is, and otherwise unclear."""
         reading = reading_of(case)
         law = Specific().by_output(case, reading).law if reading else None
+        if law == "target" and rung.answer == "unclear":
+            return rung.adding("The model computes the target, but this edit does not settle whether it does so here.")
         if law == "target":
             return rung.adding("It is no correlate that does so, since the model computes the target itself.")
         if law or (reading and reading.refuted and reading.errors[reading.nearest].high < case.options.tolerance):
@@ -110,7 +126,7 @@ class Used:
         if case.options.implied:
             remedy = "settle which law the output follows"
         remark = f"A correlate could be the cause. To rule that out, {remedy}, or change the quantity alone with"
-        return replace(rung.adding(f"{remark} `checks.Responds`."), answer="unclear")
+        return replace(rung.adding(f"{remark} `phyip.checks.Responds`."), answer="unclear")
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +200,19 @@ def _response(case: Case, changes: Changes) -> float:
         responded += squares[:, 1].sum(0) @ changes.weights
         values.append(before)
     return float(responded * np.concatenate(values).var() / moved / changes.erased[0]) if moved else np.nan
+
+
+def _size_explained(case: Case) -> float:
+    """The most that the target explains of a component's size, apart from what is linear in the input. An R²."""
+    reader = Reader(case)
+    output = reader.seen.get("model", "implied" if case.options.implied else "output")
+    if output is None:
+        return 0.0
+    predicted = reader.trajectories.predicted
+    size = abs(output - predicted(reader.inputs, output))
+    guess = predicted(np.hstack([reader.target, abs(reader.target - reader.target.mean(0))]), size)
+    varies = size.var(0) > EXACT**2 * output.var(0)
+    return float((1 - ((guess - size) ** 2).mean(0)[varies] / size.var(0)[varies]).max(initial=0))
 
 
 def _column_that_is(target: Array, inputs: Array | None) -> int | None:

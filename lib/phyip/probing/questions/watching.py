@@ -31,11 +31,13 @@ class Watched:
         rows: Beside a subsample's usual columns, `("model", name)` and `("reference", name)` for the names `implied`,
             `output` and `last`, then `("model", "inputs")`, `("decoded", target)` and `("units", layer)`.
         last_layer: The name of the module behind `last`.
+        repeated: Whether that module runs several times for one value, as it does in a solver.
         implied: The scores of the implied values on the whole split, if there are any.
     """
 
     rows: Subsample
     last_layer: str
+    repeated: bool
     implied: Scores | None
 
     def get(self, *column: str) -> Array | None:
@@ -51,13 +53,14 @@ def watch(passes: Passes, split: Split) -> Watched:
     rows = Subsample(WATCHED_ROWS / samples_in_all, options.rivals)
     last = "" if options.implied else _last_layer(subject, passes.first)
     layers = {choice.layer for choice in model.plain.values()}
-    tally = Tally()
+    tally, repeated = Tally(), False
     for samples in passes.read(split, "asking the output of"):
         if not samples.kept.any():
             continue
         rows.start(samples, passes.context.rows(samples, passes.context.forms(samples)))
         output, calls = subject.run(samples, [*layers, last] if last else layers)
         stated = _stated(subject, samples, options.implied, output, calls.get(last, []))
+        repeated |= len(calls.get(last, [])) > 1 and subject.calls != "stack"
         rows.add("model", stated | {"inputs": inputs_of(samples)})
         if options.implied:
             target, weights = samples.labels()
@@ -70,7 +73,7 @@ def watch(passes: Passes, split: Split) -> Watched:
             "decoded", {name: predicted(fit.probe, units[fit.layer].detach()) for name, fit in model.plain.items()}
         )
         rows.add("units", {name: x[:, :: 1 + (x.shape[1] - 1) // MOST_UNITS] for name, x in units.items()})
-    return Watched(rows, last, tally.scores(options.seed) if options.implied else None)
+    return Watched(rows, last, repeated, tally.scores(options.seed) if options.implied else None)
 
 
 def implied_values(subject: Subject, implied: OfOutput, samples: Samples) -> Array:
