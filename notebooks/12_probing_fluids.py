@@ -1004,7 +1004,7 @@ run.record(
 OTHERS = {name: each for name, each in BACKBONES.items() if each != MAIN}
 others = Results([])
 if not cases["layer"].path:
-    in_layer = {"case": {"layer": cases["layer"]}, "backbone": seeds}
+    in_layer = each_flow | {"case": {"layer": cases["layer"]}, "backbone": seeds}
     others = run.shipped(fine_tune, network=OTHERS, method="full", **in_layer)
 
 # %% tags=["remove-input"]
