@@ -8,7 +8,7 @@ from phyip.calibration import HELD_OUT, KINDS, Record, claims, rates
 from phyip.calibration.trials import trials
 
 RECORD = Record.load()
-STALE = "run python -m phyip.benchmarks.calibration --out lib/phyip/calibration/record.json, and renew the guide"
+STALE = "renew the record and its tables, as book/guide/calibration.md says"
 
 
 def test_the_record_covers_every_kind_on_the_held_out_families():
@@ -26,8 +26,12 @@ def test_the_guide_gives_the_figures_of_the_record(request):
 def test_the_guides_remarks_are_true_of_the_record():
     rows, hits = RECORD.rows, rates.scored(RECORD.rows)
     false = rows[hits[rates.FALSE].fillna(False).any(axis=1)]
-    assert (set(false["kind"]), set(false["call"])) == ({"close rival"}, {"alone", "implied"})
-    assert false["error"].between(0.06, 0.07).all()
+    assert set(false["kind"]) == {"close rival"}
+    assert (false["error"] < 0.06).all()
+    with_rivals = false.query("call in ('rivals', 'both')")
+    assert set(with_rivals[["verdict", "law", "obeyed"]].itertuples(index=False)) == {("inconclusive", "none", "yes")}
+    hard = rows["kind"].isin(["heavy tails", "noisy labels"]) & hits["true learned"].notna()
+    assert set(rows["verdict"][hard]) == {"inconclusive"}
     assert (rows["family"][~hits["right law"].fillna(True)] == "contact").mean() > 0.5
     slopes = rows.query("kind == 'gradient of a potential' and holds == 'target'")
     assert (slopes["verdict"] == "trivial").mean() > 0.5
