@@ -68,7 +68,7 @@ def _run(options: argparse.Namespace) -> int:
     missing = [job for job in product(largest_first, sorted(set(seeds))) if (settings.device, *job) not in done]
     # One process cannot launch a small model's kernels as fast as a GPU runs them, so many processes share it.
     workers = worker_count() if on_cpu else min(joblib.cpu_count(), max(len(missing), 1))
-    perform([partial(_measure, *job, settings, out) for job in missing], "models", workers=workers)
+    perform([partial(_measure, size, seed, settings, out) for size, seed in missing], "models", workers=workers)
     print(_summary(out))
     print(f"The record is {options.out}")
     return 0

@@ -31,7 +31,7 @@ def rho_against_size(scores: Results) -> Figure:
     """Each method's ρ under one reading. A line joins the means over seeds, and each small dot is one model."""
     figure, axes = plt.subplots(figsize=(style.WIDTH, 4.4))
     for label, chosen in _LINES.items():
-        look = plots.look(chosen["method"]) | {"label": label}
+        look: dict[str, Any] = plots.look(chosen["method"]) | {"label": label}
         if chosen.get("steps") == SHORT:
             look |= {"ls": "--", "markerfacecolor": "white"}
         rows = scores.where(**chosen)
