@@ -153,6 +153,8 @@ page.say(
         else " The series was run on a CPU only, so it stops far short of the paper's size."
     )
 )
+
+# %% tags=["remove-input"]
 page.show(
     figures.rho_against_size(series),
     "The headline scores against the model's size, from the stored record. Every model was pretrained on as many orbits "

@@ -94,7 +94,7 @@ def ladder(names, printed):
 def formulas(names, printed):
     state = {"P": np.array([1e5, 1e5]), "rho": np.array([1.0, 2.0]), "v": np.array([0.0, 1000.0])}
     assert names["law"].predict(state) == pytest.approx([1.5e5, 1.15e6], rel=0.01)
-    assert "0.9996*a**(3/2) law" in printed
+    assert "0.9995*a**(3/2) law\nRow 5 is an outlier" in printed
     assert names["readout"].control_agrees
 
 

@@ -396,7 +396,7 @@ class Remembering(nn.Module):
     "device",
     ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))],
 )
-def test_an_lstm_after_the_probed_layer_on_cpu_and_cuda(device):
+def test_an_lstm_after_the_probed_layer(device):
     with seeded(0):
         model, x = Remembering(), torch.randn(200, 6, 2)
     own = copy.deepcopy(model).requires_grad_(False)
