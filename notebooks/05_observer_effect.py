@@ -176,16 +176,20 @@ def network(kind, backbone):
     return model
 
 
-def predict_force(kind, backbone, target):
-    """Each method's prediction on the OOD sets."""
+def probe_force(kind, backbone, target):
+    """Each probe's prediction on the OOD sets."""
     model = network(kind, backbone)
     features = best_block(model, target)
     found = {"probe": ridge(features, target), "raw_input": raw_input(target)}
     found["time_dependent_probe"] = time_dependent(features, target)
     found["mlp_probe"] = mlp(features, target)
-    for method in ("last_layer", "full"):
-        found[method] = orbits.predict(fine_tune(model, target, method), data.ood)
     return [{"method": method, "prediction": each} for method, each in found.items()]
+
+
+def tune_force(kind, backbone, target):
+    for method in ("last_layer", "full"):
+        tuned = fine_tune(network(kind, backbone), target, method)
+        yield {"method": method, "prediction": orbits.predict(tuned, data.ood)}
 
 
 # %%
@@ -197,8 +201,10 @@ continuous = [
 ]
 wanted = {reading.target: readings.TARGETS[reading.target]}
 
-predictions = run.grid(predict_force, tokenised, target=readings.TARGETS)
-predictions += run.grid(predict_force, untrained + continuous, target=wanted)
+predictions = Results([])
+for experiment in (probe_force, tune_force):
+    predictions += run.grid(experiment, tokenised, target=readings.TARGETS)
+    predictions += run.grid(experiment, untrained + continuous, target=wanted)
 
 
 def scored(predictions, reading=reading):
@@ -554,7 +560,7 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# Set `learning_rate=1e-4` in `fine_tune`, and run the notebook again from the top. Only the fine-tunes and their maps are
+# Set `learning_rate=1e-4` in `fine_tune`, and run the notebook again from the top. Only the experiments that fine-tune are
 # computed again, and the cards say that this is no longer the published run. CKA should stay closer to 1. The score need
 # not improve, because 80 narrow labels still have to train a new head.
 # ````
@@ -563,13 +569,13 @@ page.say(
 #
 # ````{admonition} Solution
 # :class: dropdown
-# `predict_force` takes any target. On one backbone, and all the OOD orbits:
+# Both experiments take any target. On one backbone, and all the OOD orbits:
 #
 # ```python
 # def speed(sample):
 #     return np.linalg.norm(orbits.at_next_step(sample.velocity), axis=-1)
 #
-# for row in predict_force("tokens", 0, speed):
+# for row in [*probe_force("tokens", 0, speed), *tune_force("tokens", 0, speed)]:
 #     print(row["method"], orbits.score(row["prediction"], data.ood, speed)["pearson_within"])
 # ```
 # ````

@@ -63,10 +63,11 @@ def measurements(card):
 def test_a_gentler_fine_tune_recomputes_only_the_fine_tunes(rerun):
     figures, _, everything = rerun("05", profile="smoke")
     new_figures, cards, computed = rerun("05", "learning_rate=1e-3", "learning_rate=1e-4", profile="smoke")
-    labels, by_set, by_block, drift, maps = (old == new for old, new in zip(figures, new_figures, strict=True))
+    same = [old == new for old, new in zip(figures, new_figures, strict=True)]
+    labels, by_set, by_reading, by_block, drift, maps = same
     assert (labels, by_block) == (True, True)
-    assert (by_set, drift, maps) == (False, False, False)
-    weights = {path for path in everything | computed if path.name.startswith("adapt-")}
-    assert computed & weights
-    assert 0 < len(computed - weights) < len(everything - weights) / 2
+    assert (by_set, by_reading, drift, maps) == (False, False, False, False)
+    every, again = ({path.name.partition("-")[0] for path in paths} for paths in (everything, computed))
+    assert {"adapt", "tune_force"} <= again
+    assert {"gate_of", "probe_force", "probe_in_phase", "read_each_block"} <= every - again
     assert "its code was edited" in cards["O6"]

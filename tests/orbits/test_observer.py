@@ -27,7 +27,8 @@ def model():
 @pytest.mark.parametrize(("encoding", "target"), [("tokens", "force over its peak"), ("continuous", "force")])
 def test_the_librarys_experiment_gives_the_pages_numbers(page, encoding, target):
     found = orbits.observer.experiment(SMOKE, encoding, 0, target)
-    rows = page.predict_force(encoding, 0, orbits.readings.TARGETS[target])
+    given = (encoding, 0, orbits.readings.TARGETS[target])
+    rows = [*page.probe_force(*given), *page.tune_force(*given)]
     assert len(rows) == 6
     for row in rows:
         np.testing.assert_allclose(found["forces"][row["method"]], row["prediction"], atol=1e-5)
@@ -79,7 +80,7 @@ def test_a_scalar_target_needs_no_other_edit(page):
     def x(each):
         return orbits.at_next_step(each.position)[..., 0]
 
-    for row in page.predict_force("continuous", 0, x):
+    for row in [*page.probe_force("continuous", 0, x), *page.tune_force("continuous", 0, x)]:
         r2 = orbits.score(row["prediction"], DATA.ood, x)["r2"].value
         assert r2 > 0.9 if row["method"] == "raw_input" else np.isfinite(r2)
 
