@@ -159,8 +159,8 @@ page.show(
 #
 # The audit's target is the middle one of the three laws, whichever model it is given, and the other two are the rivals.
 # Its first two rungs ask the layers. The third, *specific*, names the law that the output follows. We raise
-# its tolerance to 30% too, which here must hold in nine *cells* of ten. A few cells that miss by three times as much are
-# enough to leave the law unnamed, so this is the stricter test.
+# its tolerance to 30% too, which here must hold in nine *cells* of ten. A few cells that miss by far more are
+# enough to leave the law unnamed.
 
 
 # %%

@@ -27,6 +27,7 @@ FEW = 0.1  # the share of the samples on which laws are compared if half of them
 EXACT = 1e-4  # an error below this is rounding
 RARE = 1e-3  # of the samples. So many may miss a law by any amount, and so may one.
 FAR = 3  # times the tolerance
+OUT_OF_LINE = 10  # times the error. A rough model's worst misses reach several times that without any missing term.
 OUTPUT = "The output"
 IN_A_SOLVER = "A solver may reverse that layer's value, or add to it. Give implied."
 
@@ -288,10 +289,11 @@ class Reader:
     def far_off(self, values: Array, law: Array) -> str:
         """A sentence if some samples miss the law by far. They may be too few for the error to show it."""
         shares = abs(values - law) / sizes(law, self.case.options.up_to_constant)
-        count = int((shares > FAR * self.tolerance).sum(0).max())
+        far = max(FAR * self.tolerance, OUT_OF_LINE * self._error(values, law).value)
+        count = int((shares > far).sum(0).max())
         if count <= max(1, RARE * len(law)):
             return ""
-        misses = f"On {count} of {len(law)} samples it misses by over {percent(FAR * self.tolerance)}."
+        misses = f"On {count} of {len(law)} samples it misses by over {percent(far)}."
         return f"{misses} Test such samples as their own split."
 
     def _given_away(self, values: Array) -> bool:
