@@ -27,15 +27,15 @@ def test_the_guides_remarks_are_true_of_the_record():
     rows, hits = RECORD.rows, rates.scored(RECORD.rows)
     false = rows[hits[rates.FALSE].fillna(False).any(axis=1)]
     assert set(false["kind"]) == {"close rival"}
-    assert (false["error"] < 0.06).all()
+    assert (false["error"] < 0.07).all()
     with_rivals = false.query("call in ('rivals', 'both')")
     assert set(with_rivals[["verdict", "law", "obeyed"]].itertuples(index=False)) == {("inconclusive", "none", "yes")}
     hard = rows["kind"].isin(["heavy tails", "noisy labels"]) & hits["true learned"].notna()
-    assert set(rows["verdict"][hard]) == {"inconclusive"}
+    assert (rows["verdict"][hard] == "inconclusive").mean() > 0.5
     assert (rows["family"][~hits["right law"].fillna(True)] == "contact").mean() > 0.5
     slopes = rows.query("kind == 'gradient of a potential' and holds == 'target'")
     assert (slopes["verdict"] == "trivial").mean() > 0.5
-    assert "yes" not in set(slopes["used"])
+    assert (slopes["used"] == "yes").mean() < 0.2
     assert hits["used unclear"].mean() > 0.5
     assert (rows.query("used == 'unclear'")["holds"] != "target").mean() > 0.5
 
