@@ -35,7 +35,7 @@ MARK = re.compile(r"(−?[\d.]*\d%?)?<!-- (\w+): (.*?) -->")
 
 def agrees(typed, name, entry):
     """A number may be off by its rounding and, as processors round differently, by a tenth of its interval."""
-    if name in VERDICTS:
+    if name in VERDICTS and not typed:
         return entry["verdict"] == name
     measured, scale = ledger.estimates(entry)[name], 0.01 if typed.endswith("%") and not name.endswith("%") else 1
     number = typed.removesuffix("%").replace("−", "-")

@@ -27,7 +27,7 @@ function render({ model, el }) {
   const draw = () => {
     for (const { flow, caption, images } of screens) {
       const frame = Math.min(model.get("frame"), flow.times.length - 1);
-      const ended = frame < model.get("frame") ? ", its last frame" : "";
+      const ended = frame === flow.times.length - 1 ? ", its last frame" : "";
       caption.textContent = `${flow.title}\nt = ${flow.times[frame].toFixed(2)}${ended}`;
       flow.panels.forEach(({ label, pictures }, index) => {
         images[index].src = pictures[frame];
