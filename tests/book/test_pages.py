@@ -105,7 +105,8 @@ def test_the_frame_slider_changes_the_pictures(built_book, visit, chapter, count
     assert len(set(after) - set(before)) >= 6  # a poor probe's map may lie off the colour scale throughout
     page.get_by_role("slider").press("End")
     page.locator(".phyip-film p", has_text="its last frame").nth(2).wait_for(timeout=5000)  # all three have ended
-    assert "frame 2:" not in pictures.first.get_attribute("alt")
+    last = float(page.get_by_role("slider").get_attribute("aria-valuemax"))
+    assert page.locator(f'.phyip-film img[alt*="frame {last:.0f}:"]').count()
     assert min(pictures.evaluate_all("images => images.map((image) => image.width)")) > 100
 
 
