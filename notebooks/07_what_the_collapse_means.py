@@ -12,8 +12,9 @@
 # Does fine-tuning erase physics? In [the observer effect](05_observer_effect.ipynb) a frozen probe beat a fine-tuned
 # model, and the paper reads that as showing that the model holds Newton's law, and that fine-tuning erases it.
 #
-# **In our models, the paper's fine-tune does not.** It moves the force, so that the old probe does worse, but a probe that
-# is fitted afresh reads it about as well as before. This chapter shows that, and asks what else explains the probe's lead.
+# **In our models, a short run of the paper's fine-tune does not.** It moves the force, so that the old probe does worse, but a probe that
+# is fitted afresh reads it about as well as before. This chapter shows that, repeats it at the paper's length, and asks
+# what else explains the probe's lead.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
