@@ -62,7 +62,7 @@ guess = phyip.fit_probe(position(train), orbits.force(train)).predict(position(t
 rho = orbits.score(guess, test)["pearson_within"]
 power, _ = orbits.exponents(guess, test)  # fits |F| ∝ r^power
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.measured(
     f"Raw position scores **ρ = {rho:.2f}** against gravity, averaged over orbits. Yet its force "
     f"goes as the distance to the power **{power.value:+.2f}**, where Newton's power is −2."
@@ -79,7 +79,7 @@ page.show(
 # a spring and gravity both point at the centre, and along a nearly circular orbit the direction is almost all that
 # changes. Move the sliders to see how little $\rho$ cares about the law.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 figures.rival_law()
 
 # %% [markdown]
@@ -129,7 +129,7 @@ def check_forecasts(encoding, backbone, settings):
 
 checks = run.grid(check_forecasts, orbits.each_backbone(run.settings))
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.forecast_table(checks),
     "Forecasts from the second position on, on new orbits. The last two columns are ratios of MSE, so larger is "
@@ -148,7 +148,7 @@ for encoding in orbits.ENCODINGS:
     model = orbits.pretrained(encoding, 0, run.settings)
     forecasts[encoding] = model.rollout(start, 60).numpy(force=True)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.rollouts(truth, forecasts, start.shape[1], checks),
     "Pretraining curves, and rollouts of each encoding's first backbone on three random orbits. The model gets 12 true "
@@ -175,7 +175,7 @@ page.show(
 tokenised = [each for each in checks if each["encoding"] == "tokens"]
 gates = run.grid(orbits.gate_of, backbone=[each["backbone"] for each in tokenised])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 formats = {
     "Footprint (bins)": ".1f",
     "Implied force's error (%)": ".0f",
@@ -302,7 +302,7 @@ def probe_for(target, settings):
 
 results = run.grid(probe_for, target=TARGETS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.target_table(results),
     "Predictions on new orbits from the pretraining range. A perfect one has ρ and R² of 1 and a mean absolute "
@@ -311,7 +311,7 @@ page.table(
     formats=figures.TARGET_FORMATS,
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 force = results.where(target="force")
 pooled = {row["method"]: row["pearson"].value for row in force}
 page.measured(

@@ -116,7 +116,7 @@ for reading in TARGETS:
     tests[reading] = dict(zip(orbits.PLANETS, rest, strict=True))
 few_labels = orbits.few_labels(few["present"], seed)  # 1 where a step has a label
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 shown = {name: tests["present"][name] for name in names}
 width = orbits.pretrained("tokens", 0, run.settings).architecture.bin_width
 page.table(
@@ -212,7 +212,7 @@ def score_planets(predictions):
 results, first = score_planets(predictions).groups("reading").values()
 gate = orbits.gate(run.settings, orbits.Orbits.join(list(tests["present"].values())))
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.force_arrows(results.where(backbone=0), shown),
     "The force on each real planet: Newton's, and as predicted from a tokenised model by a frozen probe and by full "
@@ -230,7 +230,7 @@ page.show(
 # with a MAPE near 70%.
 # ```
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.score_panels(
         {"": results.where(method=methods[:4], planet=names)}, "planet"
@@ -241,7 +241,7 @@ page.show(
     "fine-tuned model and two controls side by side.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 rho = partial(results.mean, "rho")
 probe = {name: rho(planet=name, method="probe").value for name in names}
 full = {name: rho(planet=name, method="full").value for name in names}
@@ -261,7 +261,7 @@ page.measured(
 # where the fine-tune has 80. So `probe_few` is a probe on those same 80 labels, at the middle block. The target flatters
 # a spring, too: on a nearly circular orbit, the force over its peak is little more than a direction.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.score_table(results.where(planet="all").assign(encoding="tokens")),
     "All planets together. MAPE is in percent.",
@@ -315,7 +315,7 @@ def sweep_step(backbone, settings):
 
 sweep = run.grid(sweep_step, backbone=backbones).where(planet=names)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.step_sweep(sweep, model_step),
     "The frozen probe on tokenised models as the step varies. Each dot is a planet at the common step of 0.486 years. "
@@ -336,7 +336,7 @@ explained = {
     for by in ("steps", "planet")
 }
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 text = (
     f"Across this sweep and each taken alone, the number of steps in an orbit accounts for {explained['steps']:.0%} of "
     f"the variance in ρ, and the planet's identity for {explained['planet']:.0%}."
@@ -358,7 +358,7 @@ page.measured(text)
 # cannot separate the two. The shipped models also never saw an orbit sampled
 # as coarsely as Venus's, whereas the paper's did.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if eight:
     before = claims.S2.verdict(claims.S2.measure(first))
     run.record(

@@ -60,7 +60,7 @@ predictions = {
     "g(h) = h³": best_fit(np.cbrt(step)[:, None], step),
 }
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 missed = {
     name: 1 - phyip.score(prediction, step)["r2"].value
     for name, prediction in predictions.items()
@@ -119,7 +119,7 @@ page.show(
 # Write $\operatorname{rms}(z) = \sqrt{\mathbb E\lVert z\rVert^2}$. It obeys the triangle inequality, as any length
 # does. We need $K$ to hold on a convex region that contains every $x$ and $x + \Delta x$.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.diagram(),
     "What separates a linear probe from its target, in orange, as in the paper's Fig. 8. Left: the change in Φ exceeds the tangent's by R. "
@@ -252,7 +252,7 @@ parts = repaired_terms(x, dx, layer, phi)
 terms = bound.measure(x, dx, layer, phi)
 np.allclose([terms.error, terms.repaired], [error, sum(parts.values()) ** 2])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.terms_table(parts, terms),
     "Each term as a root mean square, in the units of ω, and divided by the standard deviation of Δs.",
@@ -305,7 +305,7 @@ SWEEPS = {
 }
 sweeps = run.grid(probe_planted, sweep=SWEEPS, draw=range(runs))
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.sweeps(sweeps),
     f"The error and both bounds, as means of {runs} independent runs. Unless a panel says otherwise, the model's RMS "
@@ -316,7 +316,7 @@ page.show(
     "below the repaired one.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 long, short = claims.ends(sweeps, "dt")
 by_step = {dt: sweeps.mean("error", sweep="dt", dt=dt).value for dt in (long, short)}
 bent, straight = (
@@ -346,7 +346,7 @@ CROSSED = {
 crossed = run.grid(probe_planted, sweep={"crossed": CROSSED}, draw=range(runs))
 planted = crossed + sweeps
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.against_bounds(planted),
     "Every planted model, from the sweeps and from a grid over all four factors. A point above the line breaks the "
@@ -390,7 +390,7 @@ powers = {
     for name in perfect.levels("model")
 }
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     pd.DataFrame(powers.items(), columns=["Decoder and curvature", "Power of Δt"]),
     "The probe's mean squared error as a power of Δt, with ε = 0. The signal, the variance of Δs, has power 2.",
@@ -452,7 +452,7 @@ def probe_network(draw, dt=0.1):
 
 networks = run.grid(probe_network, draw=range(runs))
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.networks(networks),
     f"Probe error from the untrained network (left end of each line) to the end of training (right end), as medians "
@@ -461,7 +461,7 @@ page.show(
     "with the published bound. The first layer's error is tiny throughout, even before training.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 in_networks = claims.largest_ratio(networks.where(affine=False), "published")
 untrained = networks.where(layer="first layer", curvature=1.0, step=0).table
 trained = networks.where(layer="last layer", curvature=1.0, step=steps).table
@@ -526,7 +526,7 @@ def probe_each_time(spread, curvature=1.0, noise=0.01):
 
 phases = run.grid(probe_each_time, spread=[0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.phases(phases),
     f"Held-out error as the pendulums go from in phase (0) to random phases (1), with {trajectories} trajectories to "
@@ -535,7 +535,7 @@ page.show(
     "and rises to meet it. Time alone also starts lower, and rises to 1.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 in_phase, random_phases = (
     claims.over_fixed_probe(phases, "time_dependent_probe", spread)
     for spread in (0, 1)

@@ -169,7 +169,7 @@ models = {
 }
 reports = phyip.audit_each(models, fitting, testing, "3", **options)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.ladders(reports, "test"),
     "The ladder for the cubic law.",
@@ -186,7 +186,7 @@ page.measured(
 # So a high R² is not enough, even beside a control. The units of a layer can be recombined into any neighbour of its law,
 # and that is why the model's own output has the last word on which law it holds.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     report.plot(),
     "What report.plot() draws, for the right model. Less error is further left. Ticks mark single random draws, and a "
@@ -249,7 +249,7 @@ halves = [
 field = phyip.audit(model, *halves, ["memory", "mix"], reference=one_field)
 field
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.measured(
     f"The probe reads the field at R² {field.estimate().value:.2f} from the model, and at "
     f"{field.estimate(method='reference').value:.2f} from the reference, which never had to find it. That is "
@@ -333,7 +333,7 @@ for name, net in nets.items():
     )
     print(f"The {name} network\n{exams[name]}\n")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.drift(exams, "energy"),
     "How far the energy is from its start at each step, in the median over the swings. The truth's drift is the "
@@ -396,7 +396,7 @@ def planted(kind):
 
 sample = run.grid(planted, kind=["linear term", "residual forecaster"])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     sample.table.rename(columns=str.capitalize),
     "The error is the output's distance from the target, as a share of the target's spread. The audit was not offered "
@@ -409,7 +409,7 @@ page.table(
 # audit's thresholds. It takes several minutes, so what follows is read from its stored record, whatever this chapter's
 # parameters are. The {doc}`guide <../book/guide/calibration>` has the method, and the counts for each kind.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 record = calibration.Record.load()
 rate = calibration.rates.rates(record.rows)
 page.show(
@@ -435,7 +435,7 @@ run.record(claims.X11, record.rows, note=stored)
 # ## So did it learn the physics?
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def both_instruments(name):
     step, kept = (exams[name][check].value.value for check in wanted)
     return (

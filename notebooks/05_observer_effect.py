@@ -56,7 +56,7 @@ counted = reading.counted(data.ood, settings)
 gate = orbits.gate(settings, data.ood[counted])  # see chapter 1
 gate_on_all = orbits.gate(settings, data.ood)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 error = orbits.ORBIT_GATE.conditions[1].quantity
 page.say(
     f"- **The target is the force over its peak** along each orbit. {readings.WHY['target']}\n"
@@ -76,7 +76,7 @@ page.say(
 # (paper1-eq8)=
 # ## The protocol
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.distributions(data.train, data.narrow),
     "The two kinds of labels (the paper's Figs. 6 and 14). The fine-tuning orbits have a single star mass.",
@@ -221,7 +221,7 @@ first = scored(predictions.where(kind="tokens"), readings.FIRST)
 # (paper1-table2)=
 # ## Six methods
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 tokens = results["tokens"]
 rho = {method: tokens.mean("rho", method=method) for method in claims.TABLE_2}
 page.table(
@@ -270,7 +270,7 @@ timed = run.grid(probe_in_phase, tokenised + untrained).groups("kind")
 phased_gate = orbits.gate(settings, phased.ood[reading.counted(phased.ood, settings)])
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def judge(claim, results, first, **options):
     """Record a claim on the tokenised backbones, with any untrained ones as its control."""
     controls = (
@@ -335,7 +335,7 @@ swapped = scored(run.grid(swap_labels, tokenised, target=wanted))
 three = predictions.where(kind="tokens", method=["probe", "full", "raw_input"])
 by_reading = {each: scored(three, each) for each in readings.READINGS}
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 probes = ["probe", "raw_input"]
 few = swapped.where(method=probes) + tokens.where(method="full")
 many = tokens.where(method=probes) + swapped.where(method="full")
@@ -362,7 +362,7 @@ page.show(
     "vertical lines at the paper's values.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 span = {
     method: f"from {min(found):.2f} to {max(found):.2f}"
     for method in three.levels("method")
@@ -411,7 +411,7 @@ def on_both_readings(experiment, models=tokenised):
 
 depth, first_depth = on_both_readings(read_each_block)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 columns = {"": depth["tokens"]}
 page.show(
     figures.score_panels(columns, "layer", lambda name: name[7:], along="block"),
@@ -470,7 +470,7 @@ def measure_damage(kind, backbone, reading):
 
 damage, first_damage = on_both_readings(measure_damage, tokenised + untrained)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.drift({"": damage["tokens"]}),
     "The effect of the full fine-tune, on the OOD sets (the paper's Figs. 13 and 5). Each value is "
@@ -510,7 +510,7 @@ def draw_maps(kind, backbone, reading):
 
 maps, first_maps = on_both_readings(draw_maps)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.maps(maps["tokens"].where(backbone=0), log_force),
     "One backbone on new broad orbits, before and after the full fine-tune (the upper half of the paper's "
@@ -522,7 +522,7 @@ judge(claims.O11, maps, first_maps, gate=gate, note=short)
 # %% [markdown]
 # ## What held
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.say(
     "**Orbits.** In paper 1 a probe reads the force on a planet with ρ = 0.91, and fine-tuning collapses to 0.05. On the reading "
     f"closest to its text, our probe gets {rho['probe'].value:.2f} and our fine-tune {rho['full'].value:.2f}. A linear map "
@@ -530,7 +530,6 @@ page.say(
     "We chose that reading after the first results, and then drew new orbits. "
     f"On our first reading the probe gets {first.mean('rho', method='probe').value:.2f}, and the fine-tune "
     f"{first.mean('rho', method='full').value:.2f}.",
-    cover=True,
 )
 
 # %% [markdown]

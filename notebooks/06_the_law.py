@@ -87,7 +87,7 @@ def predict_force(encoding, backbone, method, settings, target=orbits.force):
 tokenised = [each for each in backbones if each["encoding"] == "tokens"]
 plain = run.grid(predict_force, tokenised, method=["probe", "full", "untrained"])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.force_against_distance(
         plain.where(encoding="tokens", backbone=0), data.ood
@@ -225,7 +225,7 @@ three = [each for each in backbones if each["backbone"] < 3]
 forces = plain + run.grid(search_model, three, method=methods)
 raw = run.grid(search_input)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 compared = forces.where(method=["probe", *methods])
 page.show(
     figures.force_against_distance(
@@ -242,7 +242,7 @@ page.table(
     formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": "z.2f"},
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 best = forces.where(encoding="continuous", method="searched_probe")
 gain = {
     e: forces.ratio("mape", encoding=e, method=tuple(methods)) for e in figures.TITLES
@@ -352,7 +352,7 @@ if engines:
     on_all = search(claimed, readings.FIRST.test)
     over_peak = search(true_labels(orbits.force_over_peak) + rescaled)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if engines:
     shown = formulas.where(backbone=0, repeat=0)
     for encoding, found in shown.groups("encoding").items():
@@ -369,7 +369,7 @@ else:
         "**No formula engine is installed, so no search was run.** Install one with `pip install pysr`."
     )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 visible = data.ood[readings.CLOSEST.counted(data.ood, run.settings)]
 if engines:
     page.show(
@@ -390,7 +390,7 @@ if engines:
         "selected formula is multiplied out.",
     )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if engines:
     hits = {
         method: f"{sum(rows.values('inverse_square'))} of {len(rows)}"

@@ -117,7 +117,7 @@ def probe_after_tuning(encoding, backbone, method, settings):
 
 readouts = frozen + run.grid(probe_after_tuning, backbones, method="full")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.erasure_table(readouts),
     "A fresh probe may choose another block, so the last block, which can drift most, is shown too. The probes have the same 10,000 broad labels.",
@@ -137,7 +137,7 @@ run.record(claims.X4, readouts)
 series = size_record.table("scores").where(**vars(reading))
 largest = series.where(parameters=max(series.levels("parameters")))
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 at_largest = {
     method: largest.mean("rho", method=method, steps=10_000).value
     for method in ("full", "fresh_probe")
@@ -155,7 +155,7 @@ page.say(
     )
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.rho_against_size(series),
     "The headline scores against the model's size, from the stored record. Every model was pretrained on as many orbits "
@@ -257,7 +257,7 @@ others = [
 many = run.grid(probe_on_704, tokenised, labels=list(POPULATIONS))
 many += searched + run.grid(tune_on_704, others)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 cases = {"80 labels, by the paper's recipe": few, "704 labels, at best": many}
 page.show(
     figures.score_panels(cases, "labels", "{} labels".format),
@@ -298,7 +298,7 @@ three = tokenised[:3]
 remedied = readouts.where(encoding="tokens", backbone=[x["backbone"] for x in three])
 remedied += run.grid(probe_after_tuning, three, method=remedies)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.remedy_table(remedied),
     "A safe method keeps the old probe at the scores of the first row.",
@@ -353,7 +353,7 @@ def wrong_law(power):
 
 laws = run.grid(wrong_law, power=[-1, 0, 1])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.control_table(frozen, inputs, laws),
     "The probe and its controls.",
@@ -384,7 +384,7 @@ def probe_snapshots(encoding, settings):
 
 snapshots = run.grid(probe_snapshots, encoding=orbits.ENCODINGS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.along_pretraining(snapshots),
     "Decodability along the pretraining of backbone 0, for a probe on the force itself that minimises the relative error. The numbers are "
@@ -467,7 +467,7 @@ def climb(encoding, backbone, world, settings):
 
 ladders = run.grid(climb, [x for x in backbones if x["backbone"] < 3], world=-1.5)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.rung_table(ladders, encoding="Models", split="Split"),
     "The audit's answers, counted over backbones. The reference is the model of the world with power −1.5.",
@@ -480,7 +480,7 @@ page.table(
     formats=figures.LADDER_FORMATS,
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 KINDS = {"tokens": "tokenised", "continuous": "continuous"}
 verdicts = {
     case: plots.counted(rows.values("verdict"))
@@ -500,7 +500,7 @@ page.measured(
 # The second rung is hard to pass with 24 positions of context: the raw input already holds the force, which leaves a layer
 # little to add.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 audited = (
     "The audit was given rivals, and fitted for the relative error. "
     + " ".join(
@@ -556,7 +556,7 @@ def other_edits(encoding, settings):
 
 edits = run.grid(other_edits, encoding=orbits.ENCODINGS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.removal(ladders, edits),
     "What each edit does to the forecast on broad orbits, with a dot for each backbone. The last two were tried on "
@@ -572,7 +572,7 @@ paragraphs = [
     for encoding, (intact, random) in claims.erasure_factors(ladders).items()
 ]
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 caution = (
     "The audit calls a spring's pull used as well. Both forces go with the position, which every forecast needs, so "
     "this does not show that the force is used as a force."
@@ -591,7 +591,7 @@ run.record(
 # ## What to conclude
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def side(estimate, below, above, unclear):
     return below if estimate.high < 0 else above if estimate.low > 0 else unclear
 
@@ -609,10 +609,9 @@ page.say(
     f"**With the same 80 narrow labels** the probe is {standing(lead['narrow'])} the fine-tune, with a lead of "
     f"{lead['narrow'].value:+z.2f}. With 704 labels, another loss and a tuned rate, it is {standing(best_lead)} it, with "
     f"{best_lead.value:+z.2f}.",
-    cover=True,
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.say(
     f"- Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tune's ρ.\n"
     f"- In the last block, which can drift most, the force is {side(change('last'), 'harder', 'easier', 'not clearly harder')} "

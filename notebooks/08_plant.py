@@ -75,7 +75,7 @@ for _ in range(300):
     state, refused = plant.step(path[-1], [0, 0])
     path.append(state)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.geometry(plant, np.array(path)),
     "Left: a mass released at the dot swings across the ring while drag slows it. Right: the potential along a "
@@ -136,7 +136,7 @@ def coast(velocity, steps=300):
 
 results = run.grid(coast, velocity=["new", "old"], in_turn=True)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 new, old = (results.one("drift", velocity=name) for name in ("new", "old"))
 page.show(
     figures.energy_drift(results),
@@ -168,7 +168,7 @@ once, refused = plant.invert([[2, 0, 0, 1], [0, 2, 0, 1]])
 twice, _ = plant.invert(once)
 print(once, refused, twice, sep="\n")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.refusals(plant, fast),
     "Left: both ends of this step lie outside the horizon, but the segment does not. Right: inversion is refused "
@@ -202,10 +202,10 @@ page.show(
 # Our copy of the paper has lost its formulas and many of its constants. So each one below is **stated** in the text,
 # **inferred** from it, or **chosen** by us. We fixed the chosen ones on physical grounds before measuring anything.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(tables.plant_constants(plant), "The plant's constants.")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.task_constants(),
     "The tasks' constants. Starts are uniform in each range, and in angle.",

@@ -71,7 +71,7 @@ test = study.EvaluationSet(plant, run_seed, episodes, starts)
 steps = {"True plant": plant.advance, **models}
 paths = {name: imagine(step, test.near_misses) for name, step in steps.items()}
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.imagined_rollouts(paths),
     f"The same {starts} near misses, as they happen and as the model imagines them before and after post-training. "
@@ -87,7 +87,7 @@ page.show(
 # The model is *pretrained* on random thrusts, away from the origin. A copy is then *post-trained* on transitions from
 # the four tasks of {doc}`08_plant`. Either one can be handed to the controller.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.loop_diagram(),
     "Our counterpart of the paper's Fig. 1. Training happens once. The control loop runs at every step, and the model never moves the real mass.",
@@ -155,7 +155,7 @@ radii = np.linspace(study.HORIZON, 2, 200)
 forces = {name: implied_force(step, radii) for name, step in steps.items()}
 push = {name: implied_force(step, 0.1).item() for name, step in steps.items()}
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.learning(trained.curve, recipe, radii, forces),
     "Left: the error on held-out task transitions, every 20 steps, as in the paper's Fig. 4. Right: the outward force on a mass at rest, read "
@@ -204,7 +204,7 @@ flights = {
     for name, model in models.items()
 }
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.task_paths(flights),
     "The true paths when MPC plans with each model, from the same starts (dots) to the same targets (crosses). "
@@ -257,7 +257,7 @@ first = run.grid(train_and_evaluate, seed=run_seed, in_turn=True)
 # | Cataclysms | 0 | 0 |
 # ```
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 table = tables.run_scores(first, episodes, starts).set_index("Model")
 table = table.drop(columns=["Seed", "Angular-momentum gap"])
 page.table(
@@ -277,7 +277,7 @@ reruns = run.settings.pick(smoke=1, laptop=6)
 others = range(run_seed + 1, run_seed + 1 + reruns)
 repeats = run.grid(train_and_evaluate, seed=others, in_turn=True)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 shown = [
     "One-step MSE",
     "Imagined collisions",
@@ -323,13 +323,13 @@ run.record(
 #
 # *PD* is a controller with no model: a spring toward the target, and a damper.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.model_constants(recipe),
     "The model and its training. Inputs are standardised on both training sets.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(tables.control_constants(planner), "The controllers and the scores.")
 
 # %% [markdown]

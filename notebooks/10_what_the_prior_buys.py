@@ -87,7 +87,7 @@ results = study.over_seeds(
     run.grid(train_and_score, recipe={"Full": recipe}, models={"all": MODELS})
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.paired_seeds(results),
     f"Our counterpart of the paper's Fig. 3: before and after post-training, with a line for each of {count} seeds. A seed sets the data and the weights, "
@@ -126,7 +126,7 @@ EASY = ["near miss", "home", "invert and home"]
 SCORED = {"Post-trained": ["held out", "open loop"], "Pretrained": EASY}
 gates = run.grid(gate, scored={"all": SCORED})
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 by = {"model": "Model", "cases": "Cases"}
 page.table(
     plots.gate_table(
@@ -175,7 +175,7 @@ print(f"library {results.difference('energy_mae', model=POST_PRE):.4f}")
 # For a rate, seeds can all agree by chance, as when every episode succeeds. The library then widens the interval to
 # what the count of episodes allows.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.before_after(results),
     f"Means over {count} seeds with 95% intervals, from {count * episodes} episodes of each task and "
@@ -235,7 +235,7 @@ CONTINUED = {"Continued pretraining": replace(recipe, replay=1.0)}
 continued = run.grid(train_and_score, recipe=CONTINUED)
 laws = results + continued.assign(model="Continued pretraining")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.means(laws, "axiom_gap", "balance_gap"),
     "Both laws on held-out transitions.",
@@ -286,7 +286,7 @@ missed = {
     for name in POST_PRE
 }
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.collisions(rollouts),
     "Open-loop rollouts from the danger disk, with 95% bands over seeds. The near-miss task's speeds are shaded. "
@@ -326,7 +326,7 @@ mpc = results.where(model=MODELS[1:])
 mpc = mpc.assign(controller=lambda row: f"MPC, {row['model'].lower()}")
 flown = model_free + mpc
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.means(flown, *tables.TASKS, by="controller"),
     f"The share of {count * episodes} episodes that succeed, with 95% intervals.",
@@ -344,7 +344,7 @@ def solved_by(controller):
     return {0: "no task", 4: "all four tasks"}.get(len(solved), some)
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 over_pd, over_perfect = (
     flown.difference("reach_success", controller=("MPC, post-trained", other))
     for other in ("PD", "MPC, true plant")
@@ -402,7 +402,7 @@ harder_gate = run.grid(
     scored={"reach": {"Post-trained": ["reach"]}},
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.means(harder, "reach_success", "best_distance"),
     f"With a thrust limit of {limit:g}: means over {count} new seeds of {mostly_reach['reach']} episodes, with 95% intervals.",
@@ -439,7 +439,7 @@ ABLATIONS = {
 full = results.where(model="Post-trained")
 ablated = full + run.grid(train_and_score, recipe=ABLATIONS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 drawn = [name for name in ABLATIONS if name != "No squared error"]
 page.show(
     figures.effects(ablated, {name: {"recipe": (name, "Full")} for name in drawn}),
@@ -450,7 +450,7 @@ page.show(
 )
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def describe(name):
     if all(np.array_equal(*x) for x in ablated.pairs("mse", recipe=(name, "Full"))):
         return "changes nothing, to the last bit"
@@ -490,7 +490,7 @@ print(f"{share.value:.2%} of the task transitions end within the margin")
 # the hinge alone. Scores for the law and the forbidden set cannot tell you whether such a model can be flown, which is
 # why the paper is right to keep its three questions apart.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 shown = ["axiom_violations", "energy_mae", "imagined_collisions", "reach_success"]
 both = ablated.where(recipe=["Full", "No squared error"])
 page.table(
@@ -551,7 +551,7 @@ def vary(factors):
 
 varied = run.grid(vary, factors=VARIATIONS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 comparisons = {name: {"factors": name, "model": POST_PRE} for name in VARIATIONS}
 page.show(
     figures.effects(varied, comparisons),
@@ -562,7 +562,7 @@ page.show(
 )
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def tally(score):
     effects = [study.effect(varied, score, **pair) for pair in comparisons.values()]
     ways = [study.direction(estimate, null=null) for estimate, null in effects]
@@ -658,7 +658,7 @@ def audit_models(quantity, features):
 
 audits = run.grid(audit_models, features=[True, False], quantity=QUANTITIES)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.audit_scores(audits),
     "A dot for each seed, on states from radius 0.14 to 2. Random weights is the mean of the stronger kind of draw. "
@@ -674,7 +674,7 @@ page.table(
 # %% [markdown]
 # How much of the post-trained model's R² does it owe to the features, and how much to post-training?
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.gains(audits),
     "We measure, in the post-trained model with the features: means over seeds, with 95% intervals.",
@@ -699,7 +699,7 @@ inputs = [study.torch_features(sign * states, sign * thrusts) for sign in (1, -1
 h, mirrored = (step.network[:4](step.seen(x)).detach() for x in inputs)
 even = ((h + mirrored) / 2).var(0).sum() / h.var(0).sum()
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.measured(
     f"In the first seed's model without the features, even functions carry {even:.2%} of the second hidden layer's "
     "variance."
@@ -802,7 +802,7 @@ def climb(training, world):
 
 ladders = run.grid(climb, training=RECIPES, world=WORLDS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 for training, rows in ladders.groups("training").items():
     page.table(
         tables.ladder_answers(rows),
@@ -817,7 +817,7 @@ page.show(
     alt="Three panels of dots for models trained with and without a barrier, by the paper's recipe and the thorough one.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 decoded = ladders.where(question="decodable")
 default = decoded.where(call="Default")
 excess = claims.gain_from_barrier(ladders)
@@ -832,7 +832,7 @@ unmet_verdicts = {
     for call, rows in unmet.where(training="Paper's").groups("call").items()
 }
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 usual, thorough = named["Paper's", "Barrier"], named["Thorough", "Barrier"]
 if usual:
     meaning = f"So the paper's recipe can teach the barrier, as it did in {usual} of these seeds."
@@ -863,17 +863,16 @@ page.measured(
 #
 # ## What held
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 reaching = WORDS[study.direction(gain)]
 page.say(
     f"**The plant.** Over {len(seeds)} seeds, paper 2's second stage of training {effect_on('mse')} the "
     f"forecast error, {effect_on('imagined_collisions')} imagined collisions, and {reaching} success in "
     "reaching a target, on a task about as hard as the paper's. Removing the built-in law's loss term "
     f"{describe('No axiom term')}. Removing its two inputs {describe('No |z|, 1/|z| inputs')}.",
-    cover=True,
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 notes = {
     "R3": "Any finite prediction other than 0 passes this check, as the paper notes.",
     "R4": f"From faster starts, the post-trained model misses {missed['Post-trained']:.0%} of the true collisions.",

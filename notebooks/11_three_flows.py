@@ -49,7 +49,7 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 fluids.prepare(cases)
 films = {case.title: fluids.example_run(case) for case in cases.values()}
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.portraits(films),
     "One run of each flow, in the simulation's own units and on its own grid, before any averaging. The two 3-D flows are cut "
@@ -127,7 +127,7 @@ figures.frame_slider(films)
 # The Well's test splits hold new runs but no new parameter values. For a test out of distribution (OOD) we keep whole
 # values away from pretraining, and from the runs that fit the probes. Some lie between the values seen, and some beyond.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.parameter_table(cases),
     "The test runs. Probes are fitted on other runs, with the parameters of the first group.",
@@ -193,7 +193,7 @@ def sound_wave(cells, amplitude=1e-6):
 
 waves = run.grid(sound_wave, cells=[16, 32, 64, 128])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.solver_checks(tube, blast, waves),
     "Three problems with exact answers. The blast starts as a ball two cells in radius, and is measured at its front.",
@@ -246,7 +246,7 @@ def atmosphere():
 
 stirred, at_rest = run.grid(stirred_box), run.grid(atmosphere)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 largest = max(*stirred.values("drift"), np.finfo(float).eps)
 page.measured(
     f"In a stirred box under gravity, no conserved total drifts by more than {largest:.0e}. "
@@ -289,7 +289,7 @@ ratios = [
     for name in BACKBONES
 ]
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.forecast_table(errors, cases),
     "The error ε one frame ahead. A ⚠ would mark a backbone that does not clearly beat persistence in distribution."
@@ -331,7 +331,7 @@ def roll_out(case, network):
 
 rollouts = run.grid(roll_out, network=BACKBONES, **each_flow)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.rollout_errors(rollouts, cases),
     "The error of a rollout, as the mean of up to four in-distribution runs, on a log scale. Above the dotted line at 1, a "

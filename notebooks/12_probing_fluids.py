@@ -66,7 +66,7 @@ each_seed = each_flow | {"backbone": seeds}
 
 fluids.prepare(cases, [*RANDOM.values(), *STARTS.values(), None])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 caveat = tables.caveats(cases)
 about = {flow: f"{case.title}.{caveat}" for flow, case in cases.items()}
 
@@ -134,7 +134,7 @@ def gate(case, network, backbone=0):
 
 gates = run.shipped(gate, network=BACKBONES, **each_seed)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.backbone_table(gates, cases),
     "The total internal energy that each forecast implies, as the mean over the seeds."
@@ -210,7 +210,7 @@ def probe_backbone(case, network, backbone):
 
 probes = run.shipped(probe_backbone, network=BACKBONES, **each_seed)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.scatter(probes.where(network="UNetConvNext", backbone=0), cases),
     "What a linear probe predicts from the first seed's frozen UNetConvNext, with a dot for each test frame (the top "
@@ -415,7 +415,7 @@ energy = comparisons.where(target="energy")
 methods = (probes + persistence).assign(method=lambda row: row["network"])
 methods += baselines + tuned + energy
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.beside_paper(methods),
     f"The paper's Table 1, on The Well, and ours: {', '.join(case.title for case in cases.values())}. MAPE is in percent.",
@@ -429,7 +429,7 @@ for flow, case in cases.items():
     )
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if run.provenance(probe_backbone):
     live = energy.values("pearson", method="probe")
     shipped = probes.values("pearson", network="UNetConvNext", backbone=0)
@@ -465,7 +465,7 @@ def audit_neck(case, backbone):
 
 audits = run.shipped(audit_neck, **each_seed)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.audit_table(audits, cases),
     "Verdicts are counted over the seeds, and figures are their means. The gain is the closest control's squared error over that of the neck and the raw input together. Below 1, the "
@@ -473,7 +473,7 @@ page.table(
     "stand out from the random draws. The control named is the most frequent one.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 for claim, flow in [(claims.F1, "layer"), (claims.F3, "convection")]:
     verdicts = plots.counted(audits.values("verdict", case=flow, target="energy"))
     run.record(
@@ -503,7 +503,7 @@ grouped = run.grid(by_group, network=BACKBONES, **each_flow)
 draws = run.grid(by_group, network=RANDOM, **each_flow)
 grouped += draws.assign(draw=lambda row: row["network"], network="random_weights")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 caption = "MAPE (%) for each group of test runs, on the first seed."
 page.table(tables.group_table(grouped, cases), caption, formats=".2f")
 
@@ -534,7 +534,7 @@ def locate(case, network):
 two = {name: BACKBONES[name] for name in ("UNetConvNext", "FNO")}
 local = run.grid(locate, network=two, **each_flow)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.maps(local, cases),
     "The energy density in one test frame, and what four probes predict there. Each row has one colour scale. "
@@ -708,7 +708,7 @@ for flow, case in cases.items() if engines else ():
     this_flow = each_flow | {"case": {flow: case}}
     formulas += run.shipped(search, searches(case), engine=engines[0], **this_flow)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if engines:
     page.say(tables.formula_tables(formulas, cases))
     page.say(
@@ -724,7 +724,7 @@ else:
     )
     note = "No formula engine is installed."
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.curves(methods, formulas, cases),
     "The energy along single test runs (the bottom of the paper's Fig. 2). The formula is given the true pressure of "
@@ -733,7 +733,7 @@ page.show(
     alt="Six plots of internal energy against time, each with the truth, a probe, random weights and a formula.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 notes = {
     claims.F2: f"{about['layer']} {note} The units allow little but a multiple of P, and any prediction with the right mean "
     "makes that multiple about 1.5.",
@@ -767,7 +767,7 @@ for claim, text in notes.items():
 # %%
 harder = comparisons.where(target=["increment", "kinetic", "entropy"])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.against_controls(comparisons, cases),
     "The RMS error on the OOD runs, relative to a constant's. Further left is better. The probe reads the first UNetConvNext, "
@@ -861,7 +861,7 @@ for flow, case in cases.items():
     if fluids.enough_runs(case):
         ladders += run.shipped(climb, quantity=asked, **this_flow)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if ladders:
     page.show(
         figures.local_ladders(ladders, cases),
@@ -909,7 +909,7 @@ def probe_untrained(case, network, backbone):
 
 untrained = run.shipped(probe_untrained, network=BACKBONES, **each_seed)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.across_architectures(probes, cases),
     "The probe's correlation with the internal energy against each backbone's forecast error, with 95% intervals and a dot for each seed. "
@@ -942,7 +942,7 @@ if not layer.checkpoints:
     along = run.grid(forecast_error, **stages)
     along += run.grid(probe_total, target=list(fluids.TARGETS), **stages)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if layer.checkpoints:
     page.say("**Published checkpoints have no snapshots, so this test was not run.**")
 else:
@@ -976,7 +976,7 @@ useless = {kind: STARTS[kind] for kind in ("untrained", "blind")}
 flattered = tuned.where(method="full", backbone=0)
 flattered += run.shipped(fine_tune, network=useless, method="full", **each_flow)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     tables.flattery_table(frozen, flattered, cases),
     "The first seed of UNetConvNext, read by a frozen probe and by full fine-tuning, on the OOD runs."
@@ -985,7 +985,7 @@ page.table(
 )
 blind = tables.in_each_flow(flattered, "pearson", "z.2f", network="blind")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 run.record(
     claims.F5,
     probes,
@@ -1007,7 +1007,7 @@ if not cases["layer"].path:
     in_layer = each_flow | {"case": {"layer": cases["layer"]}, "backbone": seeds}
     others = run.shipped(fine_tune, network=OTHERS, method="full", **in_layer)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 run.record(
     claims.F7,
     methods + others.assign(architecture=lambda row: row["network"]),
@@ -1019,7 +1019,7 @@ run.record(
 # %% [markdown]
 # ## What these results can and cannot show
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 outcomes = claims.outcomes(energy)
 data = "flows" if well_path else "small simulated flows"
 page.say(
@@ -1028,7 +1028,6 @@ page.say(
     f"{outcomes['random_weights'].count('win')} of the 3, but the raw input clearly beats it in "
     f"{outcomes['raw_input'].count('loss')}. A backbone that provably holds nothing reaches ρ {blind} once it is "
     "fine-tuned, which is the paper's warning about such scores.",
-    cover=True,
 )
 
 # %% [markdown]

@@ -103,7 +103,7 @@ def around_one_orbit(name):
 
 around = run.grid(around_one_orbit, name=["short", "long", "perceptron"])
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.around_an_orbit(around),
     "Three models meet the same orbit. Black is Newton's force, green is the force that the model's own forecast implies, "
@@ -111,7 +111,6 @@ page.show(
     "force over one orbit, with the closest approach at time 0. Each model is the first seed of its kind.",
     alt="For each of three models, an ellipse with arrows pointing towards the star, and beneath it three curves of the "
     "force's size against time, which peak at the closest approach.",
-    cover=True,
 )
 
 # %% [markdown]
@@ -146,7 +145,7 @@ backbones = [
 asked = run.grid(ask_forecast, backbones)
 gates = {setup: orbits.gate(settings) for setup, settings in SETUPS.items()}
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 for split, where in {
     "broad": "On new orbits from the pretraining range",
     "OOD": "On the OOD sets",
@@ -172,7 +171,7 @@ run.record(claims.X12, asked, note=note)
 # worth learning, and the rounding of the inputs drowns it. That rounding also puts a floor of up to about one bin under the
 # implied force, which is worked out from exact positions that the model never saw.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 in_bins = orbits.ORBIT_GATE.conditions[0].measure
 footprint = {setup: in_bins(worst).value for setup, worst in gates.items()}
 error = partial(asked.mean, "error", encoding="tokens", split="broad")
@@ -284,7 +283,7 @@ def perceptron_shown(world, backbone, settings):
 perceptrons = run.grid(perceptron_shown, world=orbits.EXPONENTS, backbone=seeds)
 worlds += perceptrons.assign(name="perceptron")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.other_worlds(worlds),
     "The exponent that a model's forecast implies, fitted along orbits, against that of the orbits that it is shown. A flat line keeps a law, "
@@ -301,7 +300,7 @@ page.table(
     formats=figures.WORLD_FORMATS,
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 unfamiliar = partial(asked.mean, "error", setup="long", method="implied", split="OOD")
 strays = claims.abroad(worlds.where(name="continuous", world=-2), "newton")
 page.measured(
@@ -426,7 +425,7 @@ CONTEXTS = run.settings.pick(smoke=[2, 6], laptop=[2, 6, 24])
 inputs = run.settings.pick(smoke=INPUTS[2:4], laptop=INPUTS)
 cells = run.grid(one_cell, inputs, context=CONTEXTS, backbone=seeds)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.phase_diagram(cells),
     "Where a small transformer holds the law. Each row of marks is one seed's five rungs, from left to right: decodable, "
@@ -439,7 +438,7 @@ page.show(
     "exponent and a valid time.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 each_cell = cells.groups("context", "bins", "noise")
 
 
@@ -498,7 +497,7 @@ references += run.grid(reference, name="ideal", context=CONTEXTS[1:], backbone=0
 references += run.grid(reference, name="extrapolation", context=CONTEXTS, backbone=0)
 references += run.grid(reference, name="perceptron", context=2, backbone=seeds)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 exact = claims.most_exact(cells)
 page.table(
     figures.examined_table(references + exact.assign(name="transformer")),
@@ -522,7 +521,7 @@ page.measured(
 # It may be weighing the star, or only extending the curve. The valid time can tell those two apart, but a model can also
 # stay on course by knowing what Newton's orbits look like.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 run.record(
     claims.X14,
     cells,
@@ -579,7 +578,7 @@ liu = run.grid(
     newton_or_kepler, context=[min(CONTEXTS), max(CONTEXTS)], backbone=nine
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 columns = {
     "Force": ("r2", {"target": "force"}),
     "Ellipse": ("r2", {"target": "ellipse"}),
@@ -655,7 +654,7 @@ def positive_control(world, backbone, settings):
 trial = run.settings.pick(smoke=[-2.0], laptop=orbits.EXPONENTS)
 controls = run.grid(positive_control, world=trial, backbone=seeds)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.rung_table(controls, world="World's exponent", split="Orbits"),
     "The audit's answers for the perceptrons, counted over seeds.",
@@ -731,7 +730,7 @@ def observe(labels, backbone, settings):
 
 observed = run.grid(observe, labels=list(LABELS), backbone=seeds)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 untouched = controls.where(world=-2.0, split="test").assign(labels="none")
 page.table(
     figures.rung_table(untouched + observed, labels="Labels"),
@@ -748,7 +747,7 @@ page.table(
     formats=".1f",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 specific = plots.counted(observed.values("answer", question="specific"))
 run.record(
     claims.X15,
@@ -809,7 +808,7 @@ ask_bias = partial(run.grid, probe_bias, settings=SETUPS["long"])
 biases = ask_bias(name="tokens", backbone=orbits.seeds(SETUPS["long"], "tokens"))
 biases += ask_bias(name="perceptron", backbone=seeds)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.bias_curves(biases),
     "How far apart a model's predictions are, against how far apart the true labels are, over 8 random functions of the state. "
@@ -819,7 +818,7 @@ page.show(
     "training from scratch, a frozen probe and the oracle, beside a diagonal.",
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 lead = {
     name: rows.difference("alignment", method=("probe", "full"))
     for name, rows in biases.groups("name").items()
@@ -838,7 +837,7 @@ page.measured(
     )
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 tokenised = biases.where(name="tokens")
 three = tokenised.where(backbone=list(seeds))
 scratch = three.where(method="scratch").assign(method="full")
@@ -860,7 +859,7 @@ run.record(
 # ## The answer
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def forecasting(asked):
     """The first part of the answer."""
     own = asked.where(setup="long", encoding="continuous", method="implied")
@@ -883,7 +882,7 @@ rollouts = (
 )
 
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 def whole(**labels):
     """How many perceptrons get a yes on every rung, as in "2 of 3"."""
     ladders = controls.where(**labels).groups("world", "backbone").values()
@@ -897,7 +896,7 @@ def after(labels, readout):
 
 on_speed = partial(after, "narrow, of the speed")
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.say(
     f"{forecasting(asked)}\n\n{rollouts}\n\n"
     f"**A model that is built for it can hold the law:** in {whole(world=-2.0, split='test')} small networks that see only "
@@ -908,7 +907,6 @@ page.say(
     f"forecasting head is off by {after('narrow', 'implied'):.0f}%, but a refitted one by {after('narrow', 'refitted'):.1f}%. After it "
     f"learns the speed, the refitted head is off by {on_speed('refitted'):.1f}%, and a fresh probe by {on_speed('fresh'):.1f}%, "
     f"where one on random weights gets {on_speed('random'):.1f}%.",
-    cover=True,
 )
 
 # %% [markdown]

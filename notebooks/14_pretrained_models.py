@@ -40,7 +40,7 @@ size = pick(smoke="untrained", laptop=chronos)
 missing = foundation.unavailable(size)  # downloads the model, or says why it cannot
 models = [] if missing else [{"size": size}]
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if missing:
     page.not_run(
         f"{missing} The experiments below therefore show no results. The stored ones still do."
@@ -112,7 +112,7 @@ def from_outside(size):
 
 exams = run.grid(from_outside, models)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.measured(claims.law_or_copy(exams))
     page.show(
@@ -151,7 +151,7 @@ def scan(size):
 
 periods = run.grid(scan, models)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.show(
         figures.calendar(periods),
@@ -193,7 +193,7 @@ if models:
 #
 # Each series has a random period and phase, so the period gives none of these away.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.motions(seed),
     "What the model's layers are given. Each panel has a series with little of the quantity, and one with much.",
@@ -225,7 +225,7 @@ def small_probe(size):
 
 first = run.grid(small_probe, models)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.measured(
         f"The first block gives the damping rate at R² {first.one('r2', quantity='damping rate'):.4f}, and the "
@@ -277,7 +277,7 @@ def climb(size, question):
 
 audits = run.grid(climb, models, question=QUESTIONS)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.table(
         figures.score_table(audits),
@@ -291,7 +291,7 @@ if models:
         "is surely smaller than that, absent that the probe reads nothing, and inconclusive that these data cannot tell.",
     )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     seen = audits.where(split=TESTS[0])
     real = claims.verdicts(audits)
@@ -326,7 +326,7 @@ if models:
 # In an orbit model, the force becomes more linearly readable with depth, and the probe peaks at block 9 of 12.
 # ```
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.show(
         figures.depth(audits),
@@ -353,7 +353,7 @@ passed = [
     if outcome.verdict == "learned"
 ]
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.sizes(by_size),
     "Stored results for the damping rate. Above: each size at its chosen block. The probe's bar is its 95% interval, "
@@ -449,7 +449,7 @@ def fine_tune(size, rate, draw):
 draws = range(pick(smoke=2, laptop=3))
 tuning = run.grid(fine_tune, models, rate=[1e-4, 1e-3], draw=draws)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.table(
         figures.head_table(tuning),
@@ -463,7 +463,7 @@ if models:
         alt="CKA by block for two learning rates, and the correlation of three probes for the energy and the force.",
     )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     old, fresh, cka, worse = claims.change(tuning, rate=1e-3)
     page.measured(
@@ -490,7 +490,7 @@ else:
 # models. The planted network was trained to output its force, so it shows what a pass looks like. SmolLM2
 # {cite:p}`allal2025smollm2` is a language model, and was given 10 of an oscillator's values as text.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.audited_table(stored),
     "The rungs and the first verdict are in distribution, and a second verdict is out of it. A blank was not asked.",
@@ -504,7 +504,7 @@ page.table(
 # we scaled one atom's force along one axis. Two choices followed a trial run: we shortened the step of the energy's finite
 # difference, and dropped a check of Hooke's law, for which we have no true forces as the floor.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 [credit] = {row.credit for row in stored if row.system == "silicon"}
 page.table(
     figures.examined_table(stored),
@@ -516,7 +516,7 @@ page.table(
 # `phyip table` writes these, with every reason and control, as one HTML page. {doc}`The guide <../book/guide/audited>`
 # shows how to add your own model.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.table(
     figures.origins(stored),
     "How the stored rows were made. The recipes are in the repository's examples/recipes.",
@@ -529,7 +529,7 @@ page.table(
 # %% [markdown]
 # ## What held, and what this cannot tell
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if models:
     page.say(claims.law_or_copy(exams))
     page.say(

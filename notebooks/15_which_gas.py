@@ -67,7 +67,7 @@ OFFERED = {fluids.World: fluids.WORLDS, fluids.PowerLaw: fluids.POWER_LAWS}
 example = fluids.stirred_runs(fluids.WORLDS["middle peak"], 1, "example", seed)[:, :1]
 changes = {name: law(world, example)[0] for name, world in fluids.WORLDS.items()}
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.show(
     figures.cooling_worlds(PEAKED, changes),
     "The four peaked cooling curves, and what three of them do to one state in one frame. The flow moves and compresses the gas "
@@ -138,7 +138,7 @@ def fit_law(world, frames, backbone, settings):
 
 fits = run.grid(fit_law, **one_frame) + run.grid(fit_law, **four_frames)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 peaked = fits.where(world=list(PEAKED))
 one, four = peaked.where(frames=1), peaked.where(frames=4)
 powers, miss = fits.where(world=list(POWERS)), claims.largest_miss
@@ -201,7 +201,7 @@ def identify(world, frames, backbone, settings):
 
 audits = run.grid(identify, **one_frame) + run.grid(identify, **four_frames)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 page.measured(tables.naming_summary("The audit", audits))
 page.table(
     tables.naming_table(fits, audits),
@@ -210,7 +210,7 @@ page.table(
     formats={"Misfit": ".0%"},
 )
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 run.record(
     claims.X18,
     fits,
@@ -225,7 +225,7 @@ run.record(
 #
 # For a model from the middle world, the target is its own law. Here is every rung, for the first seed that sees one frame.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 own = audits.where(world="middle peak")
 others = audits.values("verdict", world=["cool peak", "hot peak", "stranger"])
 rungs = own.one("ladder", frames=1, backbone=0)

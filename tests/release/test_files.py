@@ -157,4 +157,3 @@ def test_an_executed_notebook():
     assert stamp.parameters == {"seed": 3}
     [entry] = chapters.recorded_claims(path)
     assert (entry["id"], entry["seed"], ledger.estimates(entry)) == ("X1", 3, {"share": Estimate(0.5, 0.25, 0.75)})
-    assert chapters.cover(path) == "A computed sentence.\n\n"

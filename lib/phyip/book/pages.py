@@ -25,7 +25,7 @@ from phyip.keys import PACKAGE, Key
 from phyip.machine import GIGABYTE, total_memory
 from phyip.runs.claims import VERDICTS, Claim
 from phyip.runs.ledger import Entry, badge, card, verdict_html
-from phyip.runs.page import table_html
+from phyip.runs.page import ANSWER_KEY, table_html
 
 STUDIES = (bound, calibration, fluids, foundation, orbits, plant)
 # The ledger's sections in order, by the letter of a claim's id.
@@ -170,7 +170,7 @@ def stage(
     (source / "notebooks").mkdir()
     for chapter in shown:
         notebook = _for_the_page(nbformat.read(chapter.notebook, as_version=4))
-        notebook.cells.insert(1, _download_link(chapter.source))
+        notebook.cells.append(_download_link(chapter.source))
         nbformat.write(notebook, source / "notebooks" / chapter.source.name)
     covers = {chapter.source.stem: chapters.cover(chapter.notebook) for chapter in shown}
     included = {
@@ -202,6 +202,17 @@ def _for_the_page(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
             cell.metadata["mystnb"] = {"code_prompt_show": f"Show {folded}", "code_prompt_hide": f"Hide {folded}"}
         if "injected-parameters" in tags:
             cell.metadata["tags"].append("remove-cell")
+    return _answer_first(notebook)
+
+
+def _answer_first(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Follow the question with the cell tagged `opening`, and with the answer, though both are computed later."""
+    question, *rest = notebook.cells
+    opening = [cell for cell in rest if "opening" in cell.metadata["tags"]]
+    outputs = [output for cell in rest for output in cell.get("outputs", [])]
+    answers = [output for output in outputs if ANSWER_KEY in output.get("metadata", {})]
+    repeated = nbformat.v4.new_code_cell(id="answer", outputs=answers, metadata={"tags": ["remove-input"]})
+    notebook.cells = [question, *opening, repeated, *(cell for cell in rest if cell not in opening)]
     return notebook
 
 
