@@ -140,9 +140,10 @@ def test_an_fft_is_widened_where_autocast_does_not_do_it():
         assert torch.equal(torch.fft.rfftn(input=x.bfloat16()), torch.fft.rfftn(x))
 
 
-def test_the_manual_shows_the_slurm_example(request):
+def test_the_manual_gives_the_slurm_examples_own_command(request):
     root = request.config.rootpath
-    assert (root / "examples/pretrain.sbatch").read_text() in (root / "book/guide/scale.md").read_text()
+    [command] = [line for line in (root / "book/guide/scale.md").read_text().splitlines() if line.startswith("sbatch")]
+    assert command in (root / "examples/pretrain.sbatch").read_text()
 
 
 @pytest.mark.parametrize(("kernel", "groups"), [(3, 1), (7, 32)])

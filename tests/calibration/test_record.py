@@ -19,12 +19,21 @@ def test_the_record_covers_every_kind_on_the_held_out_families():
 
 def test_the_guide_gives_the_figures_of_the_record(request):
     page = (request.config.rootpath / "book" / "guide" / "calibration.md").read_text(encoding="utf-8")
-    for part in [RECORD.size, RECORD.about["date"], RECORD.about["hardware"], *rates.tables(RECORD.rows)]:
+    for part in [RECORD.size, RECORD.about["date"], RECORD.about["hardware"], rates.tables(RECORD.rows)[0]]:
         assert part in page
+    cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in page.splitlines() if line.startswith("|")]
+    shown = {first.lower(): others for first, *others in cells}
+    hits = rates.scored(RECORD.rows)
+    for by, names in (("call", ["false learned", "true learned", "inconclusive"]), ("kind", ["true learned"])):
+        for label, part in hits[names].groupby(RECORD.rows[by]):
+            counts = [f"{hit.sum()} of {hit.count()}" if hit.count() else "" for _, hit in part.items()]
+            assert shown[label][-len(names) :] == counts
 
 
 def test_the_guides_remarks_are_true_of_the_record():
     rows, hits = RECORD.rows, rates.scored(RECORD.rows)
+    assert hits["false learned"].mean() < 0.01
+    assert hits["true learned"].mean() == pytest.approx(0.75, abs=0.05)
     false = rows[hits[rates.FALSE].fillna(False).any(axis=1)]
     assert set(false["kind"]) == {"close rival"}
     assert (false["error"] < 0.07).all()
