@@ -22,17 +22,20 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, phyip.book.assets]
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, phyip.book.markup, phyip.book.glossary]
   recursive_update: true
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
     bibtex_reference_style: author_year
-    html_context: { default_mode: light }
+    html_context: { default_mode: light } # without scripts; phyip.js follows the device
     html_css_files: [phyip.css]
-    html_js_files: [mathjax-hub.js, slider-names.js, phone-tables.js]
+    html_js_files: [phyip.js]
     html_static_path: [book/_static]
     html_theme_options: { navbar_persistent: [] } # the sidebar has the search box
+    math_numfig: false # an equation keeps the number in its \tag
+    myst_heading_anchors: 4
     napoleon_use_ivar: true
     nb_merge_streams: true
     nb_render_markdown_format: myst
+    strip_signature_backslash: true # with it, napoleon keeps the underscore of `coef_`

@@ -61,7 +61,7 @@ parts:
       - file: book/claims
       - file: book/papers
       - file: book/departures
-      - file: book/notation
+      - file: book/glossary
       - file: book/api
       - file: book/status
       - file: book/bibliography

@@ -8,7 +8,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from phyip import InputError
-from phyip.book import assets, build, chapters
+from phyip.book import assets, build, chapter_page, chapters
 from phyip.cli import main
 from phyip.errors import BuildError
 from phyip.estimate import Estimate
@@ -56,7 +56,7 @@ def test_a_measurement_reaches_the_ledger_and_the_page(book, tmp_path):
     status = (tmp_path / "out/html/book/status.html").read_text(encoding="utf-8")
     assert re.search(r"01_demo</a></td><td>[\d min]+ s</td><td>\d+\.\d GB", status)
     assert f"<td>papermill</td><td>{papermill.__version__}</td>" in status
-    assert (tmp_path / "out/html/_sources/notebooks/01_demo.ipynb").read_bytes() == notebook.read_bytes()
+    assert (tmp_path / "out/html/_sources/notebooks/01_demo.ipynb").read_bytes() == chapter_page.download(notebook)
 
 
 def test_a_failed_cell_fails_the_build_and_is_named(book, tmp_path):
@@ -105,11 +105,11 @@ def test_the_notebooks_are_copied_out_and_never_over_a_file(tmp_path, capsys):
     assert [path.read_text() for path in tmp_path.glob("*.ipynb")] == ["my edits"]
 
 
-def test_without_npm_the_build_says_that_it_uses_cdns(tmp_path, monkeypatch, capsys):
+def test_without_npm_the_build_says_that_it_uses_a_cdn(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("sys.prefix", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert assets.install(tmp_path) == {}
-    assert "CDNs" in capsys.readouterr().out
+    assert "CDN" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,18 @@
-import numpy as np
+import json
+import re
+from functools import cache
+from urllib.parse import unquote, urlsplit
+
 import pytest
 import yaml
 
-import phyip
-from phyip.book import chapters, pages
-from phyip.orbits import Elements, gravity, propagate
+from phyip.book import chapter_page, chapters, pages
 
 pytestmark = pytest.mark.browser
 
 TOC = yaml.safe_load((chapters.sources() / "_toc.yml").read_bytes())
 PAGES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
+NOTEBOOKS = chapters.in_order(chapters.sources())
 
 FAULTS = r"""async () => {
   await window.MathJax?.startup?.promise;
@@ -20,6 +23,7 @@ FAULTS = r"""async () => {
     ...all(".math").filter((node) => !node.querySelector("mjx-container")).map((node) => `maths: ${node.textContent}`),
     ...all('[data-mjx-error], mjx-container [fill="red"]').map((node) => `maths: ${node.dataset.mjxError}`),
     ...(prose.textContent.match(/\$[^$\n]+\$|\\[a-z]{3,}/g) ?? []).map((text) => `maths: ${text}`),
+    ...(prose.textContent.match(/\{(doc|ref|eq|cite[:a-z]*)\}|\*\*\w|\]\(/g) ?? []).map((text) => `markup: ${text}`),
     ...all("img").filter((image) => !image.naturalWidth || !image.alt).map((image) => `image: ${image.alt}`),
   ];
 }"""
@@ -40,80 +44,105 @@ def nameless(page):
 @pytest.mark.parametrize("name", PAGES)
 def test_the_page_is_whole(name, built_book, visit):
     page, problems = visit(built_book / f"{name}.html")
-    widgets = page.locator('script[type="application/vnd.jupyter.widget-view+json"]').count()
-    page.wait_for_function(f"document.querySelectorAll('.widget-subarea > .lm-Widget').length >= {widgets}")
     assert page.evaluate(FAULTS) + nameless(page) + problems == []
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("document.documentElement.scrollWidth <= innerWidth", timeout=5000)  # it fits a phone
 
 
 @pytest.mark.built
-@pytest.mark.parametrize("notebook", chapters.in_order(chapters.sources()), ids=lambda path: path.stem)
-def test_the_chapter_downloads_as_its_notebook(notebook, built_book, visit):
-    page, _ = visit(built_book / "notebooks" / f"{notebook.stem}.html")
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download this chapter").click()
-    assert download.value.suggested_filename == notebook.name
-    assert download.value.path().read_bytes() == notebook.read_bytes()
+def test_every_link_within_the_book_leads_somewhere(built_book):
+    text = cache(lambda path: path.read_text(encoding="utf-8"))
+    broken = []
+    for name in PAGES:
+        path = (built_book / f"{name}.html").resolve()
+        article = text(path).partition("<article")[2].partition("</article>")[0]
+        for address in map(urlsplit, re.findall(r'<a [^>]*?href="(?!\w+:)([^"]*)"', article)):
+            target = (path.parent / address.path).resolve() if address.path else path
+            if not target.is_file() or (address.fragment and f'id="{unquote(address.fragment)}"' not in text(target)):
+                broken.append(f"{name}: {address.geturl()}")
+    assert broken == []
+
+
+OPENING = """() => {
+  const [picture, answer] = [".phyip-figure", ".phyip-answer"].map((selector) => document.querySelector(selector));
+  const before = new Range();
+  before.setStart(document.querySelector("article"), 0);
+  before.setEndBefore(picture);
+  const figures = [...document.querySelectorAll(".phyip-figure")];
+  return {
+    words: before.toString().trim().split(/\\s+/).length,
+    answerFollows: picture.closest(".cell").nextElementSibling.contains(answer),
+    answers: [...document.querySelectorAll(".phyip-answer")].map((each) => each.textContent),
+    withoutCode: figures.filter((figure) => !figure.closest(".cell").querySelector(".cell_input")).length,
+    withoutStill: figures.filter((figure) => !figure.querySelector(":scope > img[alt]")?.naturalWidth).length,
+    openCards: document.querySelectorAll(".phyip-claim[open]").length,
+  };
+}"""
 
 
 @pytest.mark.built
-@pytest.mark.parametrize("name", ["index", "claims"])
-def test_each_published_claim_leads_to_its_card_in_a_chapter(name, built_book, visit):
-    page, _ = visit(built_book / "book" / f"{name}.html")
-    links = {link.inner_text(): link.get_attribute("href") for link in page.locator('a[href*="#claim-"]').all()}
-    assert set(links) >= {claim.id for claim in pages.all_claims() if claim.paper}
-    for claim, address in links.items():
-        assert f'id="claim-{claim}"' in (built_book / "book" / address.split("#")[0]).read_text(encoding="utf-8")
+@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
+def test_without_scripts_a_chapter_opens_with_its_picture_and_its_answer(notebook, built_book, browser):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto((built_book / "notebooks" / f"{notebook.stem}.html").resolve().as_uri())
+        found = page.evaluate(OPENING)
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download this chapter").click()
+        assert download.value.suggested_filename == notebook.name
+        assert download.value.path().read_bytes() == chapter_page.download(notebook)
+    assert found["words"] <= 150
+    assert found["answerFollows"]
+    first, last = found["answers"]
+    assert first == last
+    assert (found["withoutCode"], found["withoutStill"], found["openCards"]) == (0, 0, 0)
+
+
+@pytest.mark.built
+def test_the_ledger_leads_to_each_claim_and_can_be_filtered_and_downloaded(built_book, visit):
+    page, _ = visit(built_book / "book" / "claims.html")
+    entries = json.loads((built_book.parent / "claims.json").read_bytes())
+    with page.expect_download() as download:
+        page.get_by_role("link", name="claims.json").click()
+    assert json.loads(download.value.path().read_bytes()) == entries
+    links = page.locator('a[href*="#claim-"]').evaluate_all("links => links.map((link) => link.hash)")
+    assert set(links) == {f"#claim-{claim.id}" for claim in pages.all_claims()}
+    for verdict in {entry["verdict"] for entry in entries}:
+        page.locator(f'.phyip-filter [value="{verdict}"]').check()
+        shown = page.locator(".phyip-claim:visible .phyip-id").all_inner_texts()
+        assert shown == [entry["id"] for entry in entries if entry["verdict"] == verdict]
+
+
+@pytest.mark.built
+@pytest.mark.parametrize("query", ["CKA", "random weights", "OOD", "probe"])
+def test_a_search_for_a_term_gives_its_definition_first(query, built_book, visit):
+    page, _ = visit(built_book / "search.html")
+    page.goto(f"{page.url}?q={query}")
+    definition = page.locator(".phyip-answer a")
+    assert query.lower() in definition.inner_text().lower()
+    assert page.locator("ul.search a").first.get_attribute("href") == definition.get_attribute("href")
+
+
+@pytest.mark.built
+def test_each_paper_with_a_public_address_has_a_link(built_book, visit):
+    page, _ = visit(built_book / "book" / "bibliography.html")
+    entries = (chapters.sources() / "book" / "references.bib").read_text(encoding="utf-8").count("\n@") + 1
+    assert page.locator(".citation").count() == entries
+    [unlinked] = page.locator('.citation:not(:has(a[href^="https"]))').all_inner_texts()
+    assert "Pappu" in unlinked
+
+
+@pytest.mark.built
+def test_the_reference_keeps_a_trailing_underscore(built_book):
+    assert "<strong>coef_</strong>" in (built_book / "book" / "api.html").read_text(encoding="utf-8")
 
 
 def test_the_checks_catch_each_fault(tmp_path, visit):
     (tmp_path / "bad.html").write_text(
-        '<article><span class="math">x</span><img src="none.png" alt="a"><input type="range"></article>'
+        '<article><span class="math">x</span>**Yes**<br><img src="none.png" alt="a"><input type="range">'
+        "</article>"
         '<script>console.error("oops")</script><script src="http://localhost:9/cdn.js"></script>'
     )
     page, problems = visit(tmp_path / "bad.html")
     kinds = {problem.split(":")[0] for problem in page.evaluate(FAULTS) + nameless(page) + problems}
-    assert kinds == {"maths", "image", "nameless", "console", "outside request"}
-
-
-@pytest.mark.built
-def test_a_slider_works_with_no_kernel_and_shows_pythons_score(built_book, visit):
-    page, _ = visit(built_book / "notebooks" / "01_first_probe.html")
-    for _ in range(20):
-        page.get_by_role("slider").nth(1).press("ArrowRight")
-    position = propagate(Elements(1, 1, 0.3), np.arange(48) * 2 * np.pi / 48)[0][None]
-    expected = phyip.score(gravity(position, 1, 1), gravity(position, 1), vector=True)["pearson_within"].value
-    page.locator(".phyip-reading", has_text=f"{expected:.3f}").wait_for(timeout=5000)
-
-
-@pytest.mark.built
-@pytest.mark.parametrize(("chapter", "count"), [("three_flows", 6), ("probing_fluids", 9)])
-def test_the_frame_slider_changes_the_pictures(built_book, visit, chapter, count):
-    [path] = (built_book / "notebooks").glob(f"*_{chapter}.html")
-    if not (built_book.parent / "executed" / f"{path.stem}.ipynb").exists():
-        pytest.skip("This build did not execute that chapter.")
-    page, _ = visit(path)
-    pictures = page.locator(".phyip-film img")
-    pictures.first.wait_for()
-    before = pictures.evaluate_all("images => images.map((image) => image.src)")
-    for _ in range(2):
-        page.get_by_role("slider").press("ArrowRight")
-    page.locator('.phyip-film img[alt*="frame 2"]').first.wait_for(timeout=5000)
-    after = pictures.evaluate_all("images => images.map((image) => image.src)")
-    assert len(after) == count
-    assert len(set(after) - set(before)) >= 6  # a poor probe's map may lie off the colour scale throughout
-    page.get_by_role("slider").press("End")
-    page.locator(".phyip-film p", has_text="its last frame").nth(2).wait_for(timeout=5000)  # all three have ended
-    last = float(page.get_by_role("slider").get_attribute("aria-valuemax"))
-    assert page.locator(f'.phyip-film img[alt*="frame {last:.0f}:"]').count()
-    assert min(pictures.evaluate_all("images => images.map((image) => image.width)")) > 100
-
-
-@pytest.mark.built
-def test_on_a_phone_a_table_of_sentences_is_stacked_and_a_table_of_numbers_is_not(built_book, visit):
-    lefts = "row => new Set([...row.cells].map(cell => cell.getBoundingClientRect().left)).size"
-    cases = [("departures", "Time step", 1280, 4), ("departures", "Time step", 390, 1), ("guide/audit", "Base", 390, 5)]
-    for name, label, width, columns in cases:
-        page, _ = visit(built_book / "book" / f"{name}.html", width)
-        assert page.locator(f'tr:has(td:first-child p:text-is("{label}"))').first.evaluate(lefts) == columns
+    assert kinds == {"maths", "markup", "image", "nameless", "console", "outside request"}

@@ -15,7 +15,7 @@ from phyip.archive import load_tensors
 from phyip.audited import Row
 from phyip.book import chapters, pages, reuse
 from phyip.runs import ledger
-from phyip.runs.ledger import card
+from phyip.runs.cards import card
 from phyip.runs.training import train
 
 from . import samples
@@ -102,7 +102,7 @@ def test_a_ledger(version, verdicts, capsys):
         assert all(text in shown for text in ("would give: reproduced", "by: the raw input", "its code was edited"))
     else:
         shown = card(claims["O1"], entries[0]) + card(claims["S2"], entries[1])
-        assert all(text in shown for text in ("A first test.", "Why.", "random weights: does not meet", "A reason."))
+        assert all(text in shown for text in ("A first test.", "Why.", "random weights: does not pass", "A reason."))
     assert cli.main(["compare", str(path), str(path)]) == 0
     judged = sum(entry["verdict"] not in ("measured", "not run") for entry in entries)
     assert f"{judged} of {judged} verdicts agree" in capsys.readouterr().out

@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 from phyip import Estimate, InputError
-from phyip.book import pages
+from phyip.book import pages, verdicts
 from phyip.cli import main
 from phyip.runs import chapter, ledger
+from phyip.runs.cards import card
 from phyip.runs.claims import Claim, Condition, FirstReading, Gate
-from phyip.runs.ledger import card
 from phyip.runs.settings import Settings
 
 HIGH, LOW, WIDE = Estimate(0.9, 0.88, 0.92), Estimate(0.1, 0, 0.2), Estimate(0.5, 0, 1)
@@ -85,7 +85,32 @@ def test_every_condition_has_a_sentence_that_takes_its_threshold_from_the_rule()
 def test_a_card_gives_each_condition_its_outcome():
     shown = card(CLAIM, entry(tuned=HIGH))
     holds, fails = shown.index("Holds:</strong> The probe"), shown.index("Fails:</strong> The fine-tuned")
-    assert holds < fails < shown.index("more")
+    assert holds < fails < shown.index("More")
+
+
+def test_a_card_folds_to_its_statement_its_verdict_and_what_qualifies_that(record):
+    shown = card(CHANGED, record(CHANGED, MET, first=UNMET, controls={"raw input": MET}, gate=PASSING) | {"rerun": ""})
+    line = " ".join(re.sub("<.*?>", "", shown.split("</summary>")[0]).split())
+    assert line == f"S1 {CLAIM.statement} a control passes too test changed reproduced"
+    assert shown.startswith("<details ")
+    assert "gate" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "says", "shown"),
+    [
+        ("probe MAPE", "", "Probe MAPE: 0.5% <small>(0.25% to 0.75%)"),
+        ("error, %", "", "Error: 0.5% "),
+        ("error", "It is below {:g}%.", "Error: 0.5% "),
+        ("success", "It solves under {:.0%}.", "Success: 50% <small>(25% to 75%)"),
+        ("share of formulas", "", "Share of formulas: 50% "),
+        ("MAPE after / before", "", "MAPE after / before: 0.5 <small>(0.25 to 0.75)"),
+        ("ρ of the probe", "It is below {:g}.", "ρ of the probe: 0.5 "),
+    ],
+)
+def test_a_percentage_has_its_sign_and_nothing_else_has(name, says, shown):
+    claim = Claim("X1", "A question?", conditions=(Condition(name, "<", 1, says, itemgetter(name)),) if says else ())
+    assert shown in card(claim, ledger.entry(claim, {name: Estimate(0.5, 0.25, 0.75)}, profile="laptop"))
 
 
 def test_the_smoke_profile_gives_no_verdict():
@@ -99,16 +124,16 @@ def test_a_failed_gate_withholds_a_negative_verdict_and_says_why(probe, verdict,
     failed = json.loads(json.dumps(entry(PASSING | {ERROR: error}, probe, HIGH)))
     assert failed["verdict"] == "inconclusive"
     assert failed["gate"]["failed"] == [f"{ERROR} < 25"]
-    assert ERROR in card(CLAIM, failed)
+    assert ERROR.capitalize() in card(CLAIM, failed)
     assert f"would give: {verdict}" in card(CLAIM, failed)
-    assert FOOTPRINT not in card(CLAIM, failed)
+    assert FOOTPRINT not in card(CLAIM, failed).lower()
 
 
 def test_an_effect_that_was_found_needs_no_gate_but_the_card_still_reports_it():
     found = entry(PASSING | {ERROR: Estimate(98, 90, 105)})
     assert found["verdict"] == "reproduced"
     assert "did not clearly pass" in card(CLAIM, found)
-    assert f"{ERROR}: 98" in card(CLAIM, found)
+    assert "Error of the force: 98%" in card(CLAIM, found)
 
 
 def test_a_gate_that_was_not_measured_is_not_passed():
@@ -161,9 +186,9 @@ def test_each_control_is_held_against_the_rule(record):
     found = record(CLAIM, MET, controls=controls)
     assert (found["verdict"], found["controls"]) == ("reproduced", ["raw input"])
     assert ledger.estimates(found["untrained"]["a constant"])["probe ρ"] == LOW
-    for html in (card(CLAIM, found), pages.verdict_summary([found])):
+    for html in (card(CLAIM, found), verdicts.verdict_summary([found])):
         assert "Also met with no trained model, by: raw input." in html
-    for said in ("raw input: meets it", "random weights: unclear", "a constant: does not meet it"):
+    for said in ("raw input: passes too", "random weights: unclear", "a constant: does not pass"):
         assert said in card(CLAIM, found)
     assert "no trained model" not in card(CLAIM, record(CLAIM, MET, controls=controls, profile="smoke"))
 
@@ -205,7 +230,7 @@ def test_the_tally_counts_each_verdict_and_what_qualifies_it(record):
         record(replace(CLAIM, paper=None), MET),
     ]
     numbered = [each | {"id": f"S{number}", "chapter": None} for number, each in enumerate(found, 1)]
-    text = " ".join(re.sub("<.*?>", " ", pages.tally(numbered)).split())
+    text = " ".join(re.sub("<.*?>", " ", verdicts.tally(numbered)).split())
     assert "Of 5 Claims reproduced 3 S1, S2, S3 not reproduced 1 S4 not testable here 1 S5" in text
     for said in ("no trained model: 1 (S1)", "any control: 1 (S2)", "measured: 1 (S3)", "first results: 1 (S3)"):
         assert said in text

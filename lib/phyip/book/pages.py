@@ -1,6 +1,5 @@
 """Turn executed notebooks and the book's sources into HTML, with the pages that list the claims and the run times."""
 
-import base64
 import errno
 import os
 import platform
@@ -18,26 +17,17 @@ import nbformat
 import yaml
 
 from phyip import bound, calibration, fluids, foundation, orbits, plant
-from phyip.book import assets, chapters, reuse
+from phyip.book import assets, chapter_page, chapters, reuse
+from phyip.book.verdicts import GROUPS, ledger_page, tally, verdict_summary
 from phyip.errors import BuildError
 from phyip.files import copy_folder
 from phyip.keys import PACKAGE, Key
 from phyip.machine import GIGABYTE, total_memory
-from phyip.runs.claims import VERDICTS, Claim
-from phyip.runs.ledger import Entry, badge, card, verdict_html
-from phyip.runs.page import ANSWER_KEY, table_html
+from phyip.runs.claims import Claim
+from phyip.runs.ledger import Entry
+from phyip.runs.page import table_html
 
 STUDIES = (bound, calibration, fluids, foundation, orbits, plant)
-# The ledger's sections in order, by the letter of a claim's id.
-GROUPS = {
-    "B": "Paper 1: the probe bound",
-    "O": "Paper 1: orbits",
-    "S": "Paper 1: orbits",
-    "F": "Paper 1: fluids",
-    "R": "Paper 2: the plant",
-    "L": "Neighbouring papers",
-    "X": "Our own questions",
-}
 ANSWERING = "13_when_is_a_law_learned"  # its cover opens the landing page
 PACKAGES = (
     *("python", "phyip", "torch", "numpy", "scipy", "pandas", "matplotlib", "sympy", "numba"),
@@ -67,66 +57,6 @@ def all_claims() -> list[Claim]:
     members = [getattr(study.claims, name) for study in STUDIES for name in dir(study.claims)]
     claims = [member for member in members if isinstance(member, Claim)]
     return sorted(claims, key=lambda claim: (list(GROUPS).index(claim.id[0]), int(claim.id[1:])))
-
-
-def _link(entry: Entry) -> str:
-    address = f"../notebooks/{entry['chapter']}.html#claim-{entry['id']}"
-    return f'<a href="{address}">{entry["id"]}</a>' if entry["chapter"] else str(entry["id"])
-
-
-def _grouped(entries: list[Entry]) -> dict[str, list[Entry]]:
-    groups: dict[str, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(GROUPS[entry["id"][0]], []).append(entry)
-    return groups
-
-
-def _named(entries: list[Entry]) -> str:
-    return f"{len(entries)} ({', '.join(map(_link, entries))})"
-
-
-def _remarks(published: list[Entry]) -> list[str]:
-    """Sentences on the reproduced claims that need no trained model, and on the claims whose test was changed."""
-    reproduced = [entry for entry in published if entry["verdict"] == "reproduced"]
-    unmet = [entry for entry in reproduced if not entry["controls"]]
-    kinds = {
-        "Reproduced, but also met with no trained model": [entry for entry in reproduced if entry["controls"]],
-        "Reproduced, and not clearly met by any control": [entry for entry in unmet if entry["untrained"]],
-        "Reproduced, with no control measured": [entry for entry in unmet if not entry["untrained"]],
-        "Tested in a way that we changed after the first results": [entry for entry in published if entry["first"]],
-    }
-    return [f"{words}: {_named(found)}." for words, found in kinds.items() if found]
-
-
-def tally(entries: list[Entry]) -> str:
-    """For each verdict, the published claims that have it, and then what qualifies that count."""
-    published = [entry for entry in entries if entry["paper"]]
-    rows = []
-    for verdict in VERDICTS:
-        if found := [entry for entry in published if entry["verdict"] == verdict]:
-            rows.append((badge(verdict), str(len(found)), ", ".join(map(_link, found))))
-    remarks = "".join(f"<li>{remark}</li>" for remark in _remarks(published))
-    return table_html(("Verdict", f"Of {len(published)}", "Claims"), rows, "tally") + f"<ul>{remarks}</ul>"
-
-
-def ledger_page(entries: list[Entry]) -> str:
-    """Markdown with a section of cards for each group of claims."""
-    claims = {claim.id: claim for claim in all_claims()}
-    sections = []
-    for title, group in _grouped(entries).items():
-        cards = "".join(card(claims[entry["id"]], entry, _link(entry)) for entry in group)
-        sections.append(f"## {title}\n\n{cards}")
-    return "\n\n".join(sections)
-
-
-def verdict_summary(entries: list[Entry]) -> str:
-    """The tally of the published claims, and a table of each group of them."""
-    published = [entry for entry in entries if entry["paper"]]
-    tables = [
-        table_html(("", title, ""), [(_link(e), escape(e["claim"]), verdict_html(e)) for e in group], "summary")
-        for title, group in _grouped(published).items()
-    ]
-    return f"{tally(entries)}\n{''.join(tables)}\n"
 
 
 def _cost(seconds: float, peak_bytes: int) -> tuple[str, str]:
@@ -169,12 +99,11 @@ def stage(
     shutil.copy(root / "_toc.yml", source)
     (source / "notebooks").mkdir()
     for chapter in shown:
-        notebook = _for_the_page(nbformat.read(chapter.notebook, as_version=4))
-        notebook.cells.append(_download_link(chapter.source))
+        notebook = chapter_page.for_the_page(chapter.notebook, chapter.source)
         nbformat.write(notebook, source / "notebooks" / chapter.source.name)
     covers = {chapter.source.stem: chapters.cover(chapter.notebook) for chapter in shown}
     included = {
-        "ledger": ledger_page(entries),
+        "ledger": ledger_page(entries, all_claims()),
         "tally": f"{tally(entries)}\n",
         "verdicts": verdict_summary(entries),
         "answer": covers.pop(ANSWERING, "This build did not run the chapter that gives the answer.\n"),
@@ -189,38 +118,6 @@ def stage(
     if parameters["profile"] == "smoke":
         config["html"]["announcement"] = "Smoke build: its numbers mean nothing, and it gives no verdicts."
     (source / "_config.yml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
-
-
-def _for_the_page(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """Hide papermill's copy of the parameters, which the page's banner repeats, and name the folded cells."""
-    for cell in notebook.cells:
-        # A chapter that is up to date loses these, and its page is no different for that.
-        cell.metadata = {name: value for name, value in cell.metadata.items() if name not in ("papermill", "execution")}
-        tags = cell.metadata.setdefault("tags", [])
-        folded = "the parameters" if "parameters" in tags else "the code"
-        if "parameters" in tags or "hide-input" in tags:
-            cell.metadata["mystnb"] = {"code_prompt_show": f"Show {folded}", "code_prompt_hide": f"Hide {folded}"}
-        if "injected-parameters" in tags:
-            cell.metadata["tags"].append("remove-cell")
-    return _answer_first(notebook)
-
-
-def _answer_first(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """Follow the question with the cell tagged `opening`, and with the answer, though both are computed later."""
-    question, *rest = notebook.cells
-    opening = [cell for cell in rest if "opening" in cell.metadata["tags"]]
-    outputs = [output for cell in rest for output in cell.get("outputs", [])]
-    answers = [output for output in outputs if ANSWER_KEY in output.get("metadata", {})]
-    repeated = nbformat.v4.new_code_cell(id="answer", outputs=answers, metadata={"tags": ["remove-input"]})
-    notebook.cells = [question, *opening, repeated, *(cell for cell in rest if cell not in opening)]
-    return notebook
-
-
-def _download_link(source: Path) -> nbformat.NotebookNode:
-    """A link that holds the notebook. From `file://`, a browser would show a linked file in place of saving it."""
-    content = f"data:application/x-ipynb+json;base64,{base64.b64encode(source.read_bytes()).decode()}"
-    link = f'<a download="{source.name}" href="{content}">Download this chapter as a notebook</a>'
-    return nbformat.v4.new_markdown_cell(f'<p class="phyip-download">{link}</p>', id="download")
 
 
 def key(source: Path) -> str:
@@ -243,5 +140,5 @@ def render(source: Path, shown: Sequence[Shown]) -> Path:
     html = source / "_build" / "html"
     # The theme's own button must not offer the executed notebook, where papermill's cell overrides a reader's edits.
     for chapter in shown:
-        shutil.copyfile(chapter.source, html / "_sources" / "notebooks" / chapter.source.name)
+        (html / "_sources" / "notebooks" / chapter.source.name).write_bytes(chapter_page.download(chapter.source))
     return html

@@ -214,7 +214,7 @@ def score(prediction: Any, target: Any, *, vector: bool | None = None, weights: 
         seed: Seeds the bootstrap.
 
     Returns:
-        A mapping from each score's name to its `Estimate`. The notation page defines them.
+        A mapping from each score's name to its `Estimate`. The glossary defines them.
     """
     prediction = aligned(prediction, target)
     if vector is None and (has_names(prediction) or has_names(target)) and np.ndim(weights) < 2:

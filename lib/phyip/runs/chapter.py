@@ -11,7 +11,7 @@ from IPython.display import HTML, display
 
 from phyip import style
 from phyip.errors import require_choice
-from phyip.runs import ledger, published, shipping
+from phyip.runs import cards, ledger, published, shipping
 from phyip.runs.claims import Claim, Measured
 from phyip.runs.grid import Points, run_grid
 from phyip.runs.results import Results
@@ -19,6 +19,7 @@ from phyip.runs.scale import plan
 from phyip.runs.settings import Settings
 
 ENTRY_KEY, ORDER_KEY, SHIPPED_KEY = "phyip_claim", "phyip_order", "phyip_shipped"
+SETTINGS_KEY = "phyip_settings"
 
 
 def assigned_names(source: str) -> list[str]:
@@ -122,7 +123,7 @@ class Chapter:
         )
         # A notebook's file sorts the keys of every dict.
         order = list(entry["measured"] or ())
-        display(HTML(ledger.card(claim, entry)), metadata={ENTRY_KEY: entry, ORDER_KEY: order})
+        display(HTML(cards.card(claim, entry)), metadata={ENTRY_KEY: entry, ORDER_KEY: order})
 
 
 def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = False) -> Chapter:
@@ -139,5 +140,5 @@ def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = Fa
         banner += " No shipped weights were used."
     if profile == "smoke":
         banner += " <strong>This profile only exercises the code: the numbers on this page mean nothing.</strong>"
-    display(HTML(f'<p class="phyip-banner {profile}">{banner}</p>'))
+    display(HTML(f'<p class="phyip-banner {profile}">{banner}</p>'), metadata={SETTINGS_KEY: True})
     return Chapter(name, settings)

@@ -1,17 +1,16 @@
-"""The claims ledger: one JSON entry for each claim, its file, its card on a page, and how two ledgers differ."""
+"""The claims ledger: one JSON entry for each claim, its file, and how two ledgers differ."""
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from html import escape
 from pathlib import Path
 from typing import Any
 
 from phyip.errors import InputError
 from phyip.estimate import Estimate
 from phyip.files import atomic
-from phyip.runs.claims import NEGATIVE, Claim, Condition, Measured, outcome
+from phyip.runs.claims import NEGATIVE, Claim, Measured, outcome
 
 LEDGER_FORMAT = 3
 
@@ -110,10 +109,15 @@ def complete(claims: Iterable[Claim], recorded: Iterable[Entry], profile: str) -
     return [found.get(claim.id) or entry(claim, profile=profile, note=note) for claim in claims]
 
 
+def as_json(entries: list[Entry]) -> str:
+    """The text of the ledger's file."""
+    return json.dumps(entries, indent=1, ensure_ascii=False, allow_nan=False)
+
+
 def write(path: Path, entries: list[Entry]) -> None:
     """Write the ledger as a JSON list."""
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(entries, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
+        scratch.write_text(as_json(entries), encoding="utf-8")
 
 
 def read(path: Path) -> list[Entry]:
@@ -136,7 +140,7 @@ def upgraded(entry: Entry) -> Entry:
     return since_2 | since_3 | entry
 
 
-def _outcome(condition: str, measured: Measured) -> tuple[str, str]:
+def condition_outcome(condition: str, measured: Measured) -> tuple[str, str]:
     """The quantity of a condition as the ledger writes it, and how the condition came out."""
     quantity, relation, threshold = condition.rsplit(" ", 2)
     if quantity not in measured:
@@ -157,7 +161,7 @@ def _why_different(before: Entry, after: Entry) -> list[str]:
         lines.append(f"  the reading was changed; the first one gives {earlier['verdict']} → {later['verdict']}")
     old, new = estimates(earlier), estimates(later)
     for condition in later["rule"]:
-        (quantity, was), (_, now) = _outcome(condition, old), _outcome(condition, new)
+        (quantity, was), (_, now) = condition_outcome(condition, old), condition_outcome(condition, new)
         if was != now and quantity in old and quantity in new:
             lines.append(f"  {condition}: {old[quantity]} {was} → {new[quantity]} {now}")
     if not lines and (before["format"] < 3) != (after["format"] < 3):
@@ -198,116 +202,3 @@ def compare(first: list[Entry], second: list[Entry]) -> str:
     if total := sum(count for count, _ in numbers):
         lines += [*outside, f"{total - len(outside)} of {total} numbers lie inside the first build's interval."]
     return "\n".join(lines)
-
-
-def estimate_html(estimate: Estimate, spec: str) -> str:
-    """A number, with its interval set smaller."""
-    number, _, interval = format(estimate, spec).partition(" ")
-    return f"{number} <small>{interval}</small>".replace("nan", "n/a")
-
-
-def badge(verdict: str) -> str:
-    """A verdict in its colour."""
-    return f'<span class="phyip-verdict {verdict.replace(" ", "-")}">{verdict}</span>'
-
-
-def verdict_html(entry: Entry) -> str:
-    """An entry's badge, followed by the controls that meet its rule and by the verdict of its first reading."""
-    remarks = []
-    if entry["controls"]:
-        remarks.append(f"Also met with no trained model, by: {escape(', '.join(entry['controls']))}.")
-    if entry["first"]:
-        remarks.append(f"On our first reading: {entry['first']['verdict']}.")
-    return badge(entry["verdict"]) + "".join(f' <span class="phyip-figure-of">{remark}</span>' for remark in remarks)
-
-
-def _figure(name: str, estimate: Estimate) -> str:
-    return f"{escape(name)}: {estimate_html(estimate, '.4g' if abs(estimate.value) >= 100 else '.3g')}"
-
-
-def _figures(part: Entry) -> str:
-    """The measurements of a gate, a control or a first reading, on one line."""
-    figures = "; ".join(_figure(name, estimate) for name, estimate in sorted(estimates(part).items()))
-    return f'<span class="phyip-figure-of">{figures}</span>'
-
-
-def _sentence(condition: str, known: Iterable[Condition]) -> str:
-    """A condition in words. One from an older ledger, which the claim no longer has, stays as it was written."""
-    return escape(next((each.sentence for each in known if str(each) == condition), condition))
-
-
-def _conditions(rule: Sequence[str], known: Sequence[Condition], measured: Measured) -> str:
-    """List items with each condition, its outcome and its measurement."""
-    items = []
-    for condition in rule:
-        quantity, result = _outcome(condition, measured)
-        figure = _figure(quantity, measured[quantity]) if quantity in measured else ""
-        said = f"<strong>{result.capitalize()}:</strong> {_sentence(condition, known)}"
-        items.append(f'<li>{said} <span class="phyip-figure-of">{figure}</span></li>')
-    return "".join(items)
-
-
-def _evidence(claim: Claim, entry: Entry) -> str:
-    """Each condition of the rule with its outcome and its measurement, and then any other measurements."""
-    if not (found := estimates(entry)):
-        rule = " ".join(_sentence(condition, claim.conditions) for condition in entry["rule"])
-        return f"<p>The rule: {rule}</p>" if rule else ""
-    judged = [_outcome(condition, found)[0] for condition in entry["rule"]]
-    others = [f"<li>{_figure(name, estimate)}</li>" for name, estimate in found.items() if name not in judged]
-    return f"<ul>{_conditions(entry['rule'], claim.conditions, found)}{''.join(others)}</ul>"
-
-
-def _gate(claim: Claim, entry: Entry) -> str:
-    """Whether the models passed their gate and, if not, on what they failed and whether that changed the verdict."""
-    if not (passage := entry["gate"]):
-        return ""
-    if not passage["failed"]:
-        return '<p class="phyip-gate">The models passed their gate.</p>'
-    if passage["rule"] == entry["verdict"] or entry["untestable"]:
-        said = "The models did not clearly pass their gate, which matters only for a negative verdict."
-        return f'<p class="phyip-gate">{said} {_figures(passage)}</p>'
-    reasons = _conditions(passage["failed"], claim.gate.conditions if claim.gate else (), estimates(passage))
-    return (
-        '<p class="phyip-gate"><strong>The models did not clearly pass their gate, so this test may not have been able '
-        f"to succeed.</strong> The rule alone would give: {escape(passage['rule'])}.</p><ul>{reasons}</ul>"
-    )
-
-
-def _untrained(entry: Entry) -> str:
-    """What the rule says of each control."""
-    if not entry["untrained"]:
-        return ""
-    words = {"reproduced": "meets it", "inconclusive": "unclear"}
-    items = [
-        f"<li>{escape(name)}: {words.get(its['verdict'], 'does not meet it')}. {_figures(its)}</li>"
-        for name, its in sorted(entry["untrained"].items())
-    ]
-    return f"<p>The same rule with no trained model:</p><ul>{''.join(items)}</ul>"
-
-
-def _first(claim: Claim, entry: Entry) -> str:
-    """The first reading, with its own conditions and verdict, and why it was changed."""
-    if not (first := entry["first"]):
-        return ""
-    known = claim.as_first_read().conditions if claim.first else ()
-    return (
-        f"<p><strong>We changed this test after the first results.</strong> {escape(first['why'])}</p>"
-        f"<p>Our first reading: {escape(first['what'])} {badge(first['verdict'])}</p>"
-        f"<ul>{_conditions(first['rule'], known, estimates(first))}</ul>"
-    )
-
-
-def card(claim: Claim, entry: Entry, label: str = "") -> str:
-    """The claim, its verdict, the published figure and ours. `label` is HTML to stand in place of the id."""
-    parts = [f"<p><strong>{label or claim.id}. {escape(entry['claim'])}</strong> {verdict_html(entry)}</p>"]
-    if entry.get("rerun"):
-        parts.append(f'<p class="phyip-rerun">This is no longer the published run: {escape(entry["rerun"])}.</p>')
-    if entry["paper"]:
-        parts.append(f'<p class="phyip-published">The paper: {escape(entry["paper"])}</p>')
-    if entry["untestable"]:
-        parts.append(f"<p><strong>Why it cannot be tested here:</strong> {escape(entry['untestable'])}</p>")
-    parts += [_evidence(claim, entry), _gate(claim, entry), _untrained(entry)]
-    if entry["note"]:
-        parts.append(f"<p>{escape(entry['note'])}</p>")
-    parts.append(_first(claim, entry))
-    return f'<div class="phyip-claim" id="claim-{claim.id}">{"".join(parts)}</div>'

@@ -14,7 +14,6 @@ from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
 from phyip.estimate import Estimate
-from phyip.runs.ledger import estimate_html
 
 ANSWER_KEY = "phyip_answer"
 COVER_KEY = "phyip_cover"
@@ -70,7 +69,8 @@ def live(figure: Live, caption: str, *, alt: str, cover: bool = False) -> None:
 def cell_html(value: object, spec: str = ".3g") -> str:
     """One table cell. An interval is set smaller than its value."""
     if isinstance(value, Estimate):
-        return estimate_html(value, spec)
+        number, _, interval = format(value, spec).partition(" ")
+        return f"{number} <small>{interval}</small>".replace("nan", "n/a")
     return format(value, spec).replace("nan", "n/a") if isinstance(value, float) else escape(str(value))
 
 
