@@ -7,11 +7,12 @@
 # ---
 
 # %% [markdown]
-# # The law
+# # From a probe to a formula
 #
-# A score says how close a prediction is. A formula says what kind of thing it is. If a probe has found gravity, then a
-# search over formulas should turn its output into $M/r^2$. This chapter runs that search on the probe, on the fine-tuned
-# model, on the true labels and on an untrained model, all in the same way.
+# A score says how close a prediction is, but a formula says what law it follows. Take a network that forecasts orbits, and
+# fit a *probe*: a linear map from the numbers inside it to the force on the planet. If the network has found gravity, a search
+# over formulas should turn the probe's output into Newton's $M/r^2$, for a star of mass $M$ at distance $r$.
+# [Paper 1](https://arxiv.org/abs/2602.12218) reports finding the $1/r^2$. Do we? And would that prove that the network learned it?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -19,258 +20,170 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
-long_step = True  # False takes the backbones whose coarse bins hide the force
+long_step = True  # False takes the models whose coarse bins hide the force
 
 # %%
 from functools import partial
-from itertools import product
 
 import numpy as np
 
 import phyip
 from phyip import orbits
 from phyip.orbits import claims, figures, readings
-from phyip.runs import chapter, page
+from phyip.runs import Results, chapter, page
 from phyip.symbolic import available_engines
 
 run = chapter.start(
     "06_the_law", profile=profile, seed=seed, device=device, retrain=retrain
 )
 run = orbits.choose_models(run, checkpoint, long_step=long_step)
+settings = run.settings
 
 # %% [markdown]
-# ## Three predictions of the force
+# ## Two ways to get the force
 #
-# Each row of results keeps a prediction on the OOD sets, with its scores and with the powers $p$ of the distance and $q$
-# of the star's mass that fit it best.
+# The models are those of [chapter 5](05_observer_effect.ipynb): six small transformers, *pretrained* to forecast a planet's next position.
+# They get positions as *tokens*, which means rounded into bins. We test on unfamiliar orbits, outside the range of pretraining,
+# and keep those whose force is strong enough to show through the bins.
 
 # %%
-data = orbits.Data.draw(run.settings)
-backbones = orbits.each_backbone(run.settings)
-step = orbits.time_step(run.settings)
+data = orbits.Data.draw(settings)
+counted = readings.CLOSEST.counted(data.ood, settings)
+visible = data.ood[counted]
+seeds = orbits.seeds(settings, "tokens")
 
 
-def describe(force):
-    """A row of results, from a prediction of the force on the OOD sets."""
-    p, q = orbits.exponents(force, data.ood)
-    return {"force": force, "p": p, "q": q, **orbits.score(force, data.ood)}
-
-
-def network(encoding, backbone, settings, *, trained=True):
-    """A pretrained backbone, or the same model at its initialisation."""
+def network(kind, backbone):
+    encoding = kind.removeprefix("untrained ")
     model = orbits.pretrained(encoding, backbone, settings)
-    if trained:
+    if kind == encoding:
         return model
     return orbits.untrained(model.architecture, backbone).to(settings.device)
 
 
+def describe(strength):
+    """The size of a predicted force, with the powers of r and M that fit it."""
+    p, q = orbits.exponents(strength[counted, :, None], visible)
+    return {"strength": strength, "p": p, "q": q}
+
+
 # %% [markdown]
-# The frozen probe and the full fine-tune follow [the observer effect](05_observer_effect.ipynb), but their target here is
-# the force itself. The paper holds its formulas against $M/r^2$, and dividing by each orbit's peak would take that law out
-# of the labels. The control is the same probe on the untrained model.
+# The paper compares two methods. Its probe reads one layer of the unchanged model, and learns from about 10,000 true forces, or
+# *labels*. Its *fine-tune* trains the whole model further, on 80. Chapter 5 divided each orbit's labels by their peak, which
+# takes the law out of them, so here the target is the force itself. Untrained models are the control.
 
 
 # %%
-def predict_force(encoding, backbone, method, settings, target=orbits.force):
-    """The paper's protocol: 10,000 broad labels to probe, or 80 narrow to tune."""
-    model = network(encoding, backbone, settings, trained=method != "untrained")
+def predict_force(kind, backbone, method, target=orbits.force):
+    model = network(kind, backbone)
     if method == "full":
         labels = orbits.few_labels(data.narrow, settings.seed)
         options = {"weights": labels, "target": target, "store": True}
         tuned = orbits.fine_tune(model, data.narrow, method, settings, **options)
-        return describe(orbits.predict(tuned, data.ood))
-    extract = partial(orbits.blocks, model)
-    probe = orbits.choose_probe(extract, data.train, data.validation, target=target)
-    return describe(probe(extract(data.ood)))
+        force = orbits.predict(tuned, data.ood)
+    else:
+        extract = partial(orbits.blocks, model)
+        probe = orbits.choose_probe(
+            extract, data.train, data.validation, target=target
+        )
+        force = probe(extract(data.ood))
+    return describe(np.linalg.norm(force, axis=-1))
 
 
-tokenised = [each for each in backbones if each["encoding"] == "tokens"]
-plain = run.grid(predict_force, tokenised, method=["probe", "full", "untrained"])
-
-# %% tags=["hide-input"]
-page.show(
-    figures.force_against_distance(
-        plain.where(encoding="tokens", backbone=0), data.ood
-    ),
-    "What three predictions from one tokenised model say about gravity, on the OOD sets. The black line is Newton's law.",
-    alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
-)
+methods, untrained = ["probe", "full"], "untrained tokens"
+claimed = run.grid(predict_force, kind="tokens", backbone=seeds, method=methods)
+controls = run.grid(predict_force, kind=untrained, backbone=seeds, method="probe")
+controls += run.grid(predict_force, kind=untrained, backbone=seeds[:3], method="full")
 
 # %% [markdown]
 # ## The simplest test is a slope
 #
-# Newton's law is a plane in logarithms, $\log\lVert F\rVert = c + p\log r + q\log M$, with $p = -2$ and $q = 1$. So fit
-# that plane to what the probe predicts. `orbits.exponents` did the same above, with intervals.
+# In logarithms, a power law is a plane:
+#
+# $$\log\lVert F\rVert = c + p\log r + q\log M . \tag{1}$$
+#
+# Newton's law has $p = -2$ and $q = 1$. So before any search, fit that plane to what one model's probe predicts.
 
 # %%
-first = plain.where(encoding="tokens", backbone=0, method="probe")
-r, M = orbits.variables(data.ood).values()  # each of shape (orbits, times)
+strength = claimed.one("strength", backbone=0, method="probe")[counted]
+r, M = orbits.variables(visible).values()  # each of shape (orbits, times)
 logs = np.stack([np.log(r), np.log(M)], axis=-1)
-log_size = np.log(np.linalg.norm(first.one("force"), axis=-1))
 
-plane = phyip.fit_probe(logs, log_size, alpha=0)
-print(plane.weight.round(2), f"p = {first.one('p'):.2f}, q = {first.one('q'):.2f}")
+p, q = phyip.fit_probe(logs, np.log(strength), alpha=0).weight.ravel()
+print(f"p = {p:.2f}, q = {q:.2f}")
 
 # %% [markdown]
-# ## The probe's best chance
+# ## A probe that suits a power law
 #
-# Plain ridge is a blunt tool for a target that spans orders of magnitude. Before judging the frozen model, we search a
-# grid of ways to help its probe:
+# The paper's probe minimises the squared error, so it cares about the strong force near the star and hardly at all about the weak
+# one far away. Equation (1) suggests a better tool, which we call the *log probe*. It has the same labels, but predicts
+# the logarithm of the force's size. It reads all layers at once, and the model is shown only the last three positions.
 #
-# - **Weighting**, so that it minimises the relative error.
-# - **A log target.** It predicts $\log\lVert F\rVert$ and the direction, and we multiply them. A power law is linear there.
-# - **A short context** of three positions, which stops the model from leaning on the orbit's past.
-# - **All blocks at once**, with standardised features, a tuned $\alpha$ and three times the labels.
-#
-# The first two are a choice of loss. `phyip.Moments` gives the probes for many strengths from one pass over the features.
+# We arrived at this design, and at its limits on the prediction, after seeing results on the test orbits. So no verdict rests on it.
 
 # %%
 FORCE_LIMITS = (0.0025, 125.0)  # ten times beyond the extremes of pretraining
 
 
-def fit(features, force, loss, strengths=slice(None)):
-    """Ridge probes under one loss, for a slice of 13 strengths."""
-    size = np.linalg.norm(force, axis=-1, keepdims=True)
-    labels = np.dstack([np.log(size), force / size]) if loss == "log" else force
-    weights = size.ravel() ** (-2.0 if loss == "relative" else 0.0)
-    sums = phyip.Moments(features.shape[-1], labels.shape[-1])
-    sums.add(features.reshape(size.size, -1), labels.reshape(size.size, -1), weights)
-    return sums.solve(sums.strengths(standardise=True)[strengths], standardise=True)
+def log_probe(extract):
+    """The force's size on the test orbits, from all that `extract` gives."""
+    train, test = (np.dstack([*extract(x).values()]) for x in (data.train, data.ood))
+    labels = np.log(np.linalg.norm(orbits.force(data.train), axis=-1))
+    fitted = phyip.fit_probe(train, labels, alpha="auto", standardise=True)
+    logarithm = fitted.predict(test).reshape(test.shape[:2])
+    return np.exp(logarithm.clip(*np.log(FORCE_LIMITS)))
 
 
-def predict(probe, features, loss):
-    """The force that a probe from `fit` predicts."""
-    output = probe.predict(features)
-    if loss != "log":
-        return output
-    direction = output[..., 1:] / np.linalg.norm(output[..., 1:], axis=-1)[..., None]
-    return np.exp(output[..., :1].clip(*np.log(FORCE_LIMITS))) * direction
+def read_logarithm(kind, backbone):
+    extract = partial(orbits.short_blocks, network(kind, backbone))
+    return {"method": "log_probe", **describe(log_probe(extract))}
 
 
 # %% [markdown]
-# All choices are made inside the pretraining range. Each combination is fitted on its central orbits and scored by MAPE on
-# those near its edges, which rewards extrapolation.
-#
-# We added the clip on the logarithm and the validation at the edges after seeing the prediction overflow on our OOD sets
-# without them. So the procedure is not blind to those sets, although none of its choices uses them.
-
+# A stronger probe needs a harder control. An untrained model scrambles its tokens, since nothing has told it which bins are
+# neighbours. So we add models that get *exact positions*, both pretrained and untrained.
 
 # %%
-def select(features, layer):
-    """One layer's features, or those of all side by side."""
-    return np.dstack(list(features.values())) if layer == "all" else features[layer]
+kinds = ["tokens", "untrained tokens", "continuous", "untrained continuous"]
+logarithmic = run.grid(read_logarithm, kind=kinds, backbone=seeds[:3])
+forces = claimed + controls + logarithmic
 
-
-def candidates(contexts, train):
-    """Each context, layer, loss and strength, after its error at the edges."""
-    # An orbit's `size` is its semi-major axis.
-    central = (np.abs(train.mass - 1.2) < 0.5) & (np.abs(train.size - 1.8) < 0.8)
-    central &= train.eccentricity < 0.35
-    inner, outer = orbits.force(train[central]), orbits.force(train[~central])
-    size = np.linalg.norm(outer, axis=-1)
-    for context, extract in contexts.items():
-        features = extract(train)
-        layers = [*features, "all"] if len(features) > 1 else features
-        for layer, loss in product(layers, ["plain", "relative", "log"]):
-            values = select(features, layer)
-            held_out = values[~central].astype(float)
-            for index, probe in enumerate(fit(values[central], inner, loss)):
-                miss = np.linalg.norm(predict(probe, held_out, loss) - outer, axis=-1)
-                yield np.mean(miss / size), context, layer, loss, index
-
-
-# %% [markdown]
-# The winner is refitted on both kinds of orbit, and only it meets the test orbits. This is the *grid-searched probe*.
-# `orbits.remembering` only spares the model a second pass over the same orbits.
-
-
-# %%
-def grid_search(contexts, settings):
-    """The best of the candidates. Each context gives the features of some orbits."""
-    count = orbits.search_orbits(settings)  # 1,500 at the published size
-    train = orbits.draw(orbits.BROAD, count, "train", settings.seed, 2, step=step)
-    contexts = {name: orbits.remembering(each) for name, each in contexts.items()}
-    _, context, layer, loss, index = min(candidates(contexts, train))
-
-    def features(sample):
-        return select(contexts[context](sample), layer)
-
-    [probe] = fit(features(train), orbits.force(train), loss, slice(index, index + 1))
-    test = orbits.score(predict(probe, features(data.test), loss), data.test)
-    row = describe(predict(probe, features(data.ood), loss))
-    return row | {"choice": f"{context}, {layer}, {loss}", "test_mape": test["mape"]}
-
-
-# %% [markdown]
-# The untrained model gets exactly the same search, and the raw input gets what applies to it. No verdict rests on the
-# search, so three backbones of each kind will do.
-
-
-# %%
-def search_model(encoding, backbone, method, settings):
-    """The search on a model's blocks, with the whole context or a short one."""
-    model = network(encoding, backbone, settings, trained=method == "searched_probe")
-    whole, short = partial(orbits.blocks, model), partial(orbits.short_blocks, model)
-    return grid_search({"whole": whole, "3 steps": short}, settings)
-
-
-def search_input(settings):
-    """The search on the last few positions."""
-    contexts = {f"{n} steps": partial(orbits.positions, steps=n) for n in (3, 5, 8)}
-    return grid_search(contexts, settings)
-
-
-methods = ["searched_probe", "searched_untrained"]
-three = [each for each in backbones if each["backbone"] < 3]
-forces = plain + run.grid(search_model, three, method=methods)
-raw = run.grid(search_input)
-
-# %% tags=["hide-input"]
-compared = forces.where(method=["probe", *methods])
+# %% tags=["hide-input", "opening"]
+first_model = claimed + logarithmic.where(kind="untrained continuous")
 page.show(
-    figures.force_against_distance(
-        compared.where(encoding="tokens", backbone=0), data.ood
-    ),
-    "The tokenised model of the first figure: its probe under the paper's protocol, its probe after the grid search, and "
-    "the same search before pretraining.",
+    figures.force_against_distance(first_model.where(backbone=0), data.ood, counted),
+    "The line is Newton's law, and each dot a predicted force. Left and middle: a trained network, probed or trained further "
+    "(fine-tuned). Right: a probe for the force's logarithm, on a network that was never trained.",
     alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
 )
-page.table(
-    figures.search_table(compared, raw),
-    "The grid-searched probe and its controls. A model's score is the mean over backbones. The second column "
-    "gives the chosen context, block and loss. The frozen probe follows the paper's protocol.",
-    formats={"MAPE in distribution": ".1f", "MAPE OOD": ".1f", "Power of r": "z.2f"},
-)
 
 # %% tags=["hide-input"]
-best = forces.where(encoding="continuous", method="searched_probe")
-gain = {
-    e: forces.ratio("mape", encoding=e, method=tuple(methods)) for e in figures.TITLES
-}
-page.measured(
-    f"The continuous models' grid-searched probe has an OOD error of {best.mean('mape'):.1f}%, and a power of "
-    f"{best.mean('p'):.2f}. Its error is {gain['continuous']:.2f} times that of the untrained model after the same "
-    f"search. With tokens, the paper's kind, that ratio is {gain['tokens']:.2f}."
-)
 page.show(
     figures.exponents(forces),
-    "The fitted powers on the OOD sets. The 95% intervals cover the choice of orbits and, among several, of backbone.",
-    alt="Dots with intervals for the power of distance and of mass, for each source, beside lines at minus two and one.",
+    "The powers of equation (1), as means over the models with 95% intervals.",
+    alt="Dots with intervals for the power of distance and of mass, for each method, beside lines at minus two and one.",
+)
+power = {
+    case: x.mean("p").value for case, x in forces.groups("kind", "method").items()
+}
+page.say(
+    (
+        f"The paper's probe gives $p$ = {power['tokens', 'probe']:z.2f}, and the log probe "
+        f"{power['tokens', 'log_probe']:z.2f} from the same models. With exact positions, the log probe gives "
+        f"{power['continuous', 'log_probe']:z.2f} after pretraining and "
+        f"{power['untrained continuous', 'log_probe']:z.2f} with no training at all."
+    ).replace(" -", " −")
 )
 
 # %% [markdown]
-# A good exponent is not yet proof that the *model* knows it. These probes were fitted on labels that follow Newton's
-# law at every radius, so the labels could have supplied it. [A later chapter](13_when_is_a_law_learned.ipynb) asks the
-# forecast, which needs no labels.
+# How could an untrained network give a law? Its random layers compute hundreds of different functions of the positions, and
+# the probe is free to mix them. The labels follow Newton's law, so the best mixture does too.
 #
-# (paper1-fig7)=
-# (paper1-table4)=
 # ## Searching for a formula
 #
-# `phyip.discover` proposes formulas from the paper's operators, $+\;-\;\times\;\div\;\sin\;\cos$, and also from real
-# powers, exponentials, logarithms and the like. It selects one by {doc}`a fixed rule <../book/guide/formulas>`, and says
-# whether that is a law or only an approximation. Like the paper, we impose no units here. First the positive control:
-# the true labels, with 1% noise.
+# *Symbolic regression* tries many short formulas, and trades their error against their length. `phyip.discover` builds them from
+# arithmetic, sines, powers, exponentials and the like, and selects one by [a fixed rule](../book/guide/formulas.md).
+# A search that fails means nothing unless it could have succeeded. So first give it the true force, with 1% noise.
 
 # %%
 engines = available_engines()
@@ -283,175 +196,145 @@ if engines:
     print(phyip.discover(given, size, seed=seed))
 
 # %% [markdown]
-# ```{admonition} The paper reports
-# :class: paper
-# The probe's best formula is $0.1/r^2$ plus a residual of sines. The fine-tuned model's is a nest of sines with no
-# inverse square (Table 4), and it is far less accurate on the OOD sets (Fig. 7). The paper searched with PySR.
-# ```
+# > **Paper 1 reports** that the probe's best formula is $0.1/r^2$ plus a remainder of sines. The fine-tuned model's is a nest of
+# > sines with no $1/r^2$, and is far less accurate.
 #
-# Each search sees 500 samples of $\lVert F\rVert$ from half of the OOD orbits whose force the models can see. Its formula
-# is scored against Newton on the other half. A model's output has no noise, and with `errors=0` a formula is called a law
-# only if it is exact.
+# Each of our searches sees 500 predicted forces from half of the test orbits. Its formula is then held against Newton's on
+# the other half.
 
 
 # %%
-def find_formula(encoding, backbone, method, force, test, repeat, engine, settings):
-    """Fit |F| on the even test orbits, and evaluate the formula on the odd ones."""
+def find_formula(kind, backbone, method, strength, test, repeat, engine):
+    """Fit the even test orbits, and evaluate the formula on the odd ones."""
     kept = readings.TESTS[test](data.ood, settings)
-    force, sample = force[kept], data.ood[kept]
+    size, sample = strength[kept][::2].ravel(), data.ood[kept]
     seed = 100 * settings.seed + 10 * repeat + backbone
-    size = np.linalg.norm(force[::2], axis=-1).ravel()
     count = settings.pick(smoke=60, laptop=500)
     rows = np.random.default_rng(seed).choice(len(size), count, replace=False)
-    given = {
-        name: x.ravel()[rows] for name, x in orbits.variables(sample[::2]).items()
-    }
+    variables = orbits.variables(sample[::2])
+    given = {name: x.ravel()[rows] for name, x in variables.items()}
     law = phyip.discover(given, size[rows], errors=0, engine=engine, seed=seed)
     return {
-        "formula": f"${law.latex}$" if law.found else "nothing that beats a constant",
-        "r2": law.r2,
-        "status": law.status,
-        "front": law.front.drop(columns="expression"),
+        "formula": f"${law.latex}$" if law.found else "none beats a constant",
         "inverse_square": law.found and orbits.has_inverse_square(law.expression),
-        "newton": law.found and orbits.is_newton(law.expression),
-        "on_front": any(map(orbits.is_newton, law.front["expression"])),
         "values": law.predict(orbits.variables(sample[1::2])),
     }
 
 
 # %% [markdown]
-# Each prediction above is searched, and so are the true labels. The two that the paper's claim compares are searched
-# three times, with new samples and a new seed. They are also searched on two other readings: on all 50 sets, which was
-# our first, and with the force over its peak as the target. A search also gives its *front*: the best formula at each
-# complexity.
+# One search can be lucky, so the paper's two methods get three for each model. We also repeat them on all test orbits, as we
+# did before we chose to keep only some, and with chapter 5's target.
 
 
 # %%
 def search(sources, test=readings.CLOSEST.test, repeat=0):
-    sources = run.settings.pick(smoke=sources.where(backbone=0), laptop=sources)
-    points = sources.table[["encoding", "backbone", "method", "force"]].to_dict(
-        "records"
-    )
-    return run.grid(find_formula, points, test=test, repeat=repeat, engine=engines[0])
+    sources = settings.pick(smoke=sources.where(backbone=0), laptop=sources)
+    points = sources.table[["kind", "backbone", "method", "strength"]]
+    options = {"test": test, "repeat": repeat, "engine": engines[0]}
+    return run.grid(find_formula, points.to_dict("records"), **options)
 
 
 def true_labels(target):
-    return first.assign(method="truth", force=target(data.ood))
+    row = {"kind": "none", "backbone": 0, "method": "truth"}
+    return Results([row | {"strength": np.linalg.norm(target(data.ood), axis=-1)}])
 
 
-claimed = plain.where(method=["probe", "full"])
+peak = orbits.force_over_peak
 rescaled = run.grid(
-    predict_force,
-    tokenised[:3],
-    method=["probe", "full"],
-    target=orbits.force_over_peak,
+    predict_force, kind="tokens", backbone=seeds[:3], method=methods, target=peak
 )
 if engines:
     formulas = search(true_labels(orbits.force) + forces)
-    formulas += search(claimed, repeat=run.settings.pick(smoke=1, laptop=[1, 2]))
+    formulas += search(claimed, repeat=settings.pick(smoke=1, laptop=[1, 2]))
     on_all = search(claimed, readings.FIRST.test)
-    over_peak = search(true_labels(orbits.force_over_peak) + rescaled)
+    over_peak = search(true_labels(peak) + rescaled)
 
 # %% tags=["hide-input"]
 if engines:
-    shown = formulas.where(backbone=0, repeat=0)
-    for encoding, found in shown.groups("encoding").items():
-        lines = [
-            f"- **{figures.SOURCES[row['method']]}:** {row['formula']} (status: {row['status']}; R² {row['r2'].value:.2f} against its source)"
-            for row in found
-        ]
-        page.say(
-            f"**{figures.TITLES[encoding]}, backbone 0.** Formulas for $\\lVert F\\rVert$, found by {engines[0]}.\n\n"
-            + "\n".join(lines)
-        )
-else:
+    page.say(figures.formula_table(formulas))
     page.say(
-        "**No formula engine is installed, so no search was run.** Install one with `pip install pysr`."
-    )
-
-# %% tags=["hide-input"]
-visible = data.ood[readings.CLOSEST.counted(data.ood, run.settings)]
-if engines:
-    page.show(
-        figures.fronts(formulas),
-        "The least error at each complexity, for backbone 0. A ring marks the selected formula, which may still fail on held-out samples. A law shows as a "
-        "cliff: one short formula that is far better than anything shorter. The true labels' error is cut off at 0.05.",
-        alt="Staircase curves of error against formula complexity, one for each source.",
+        f"These are our counterpart of the paper's Table 4, found with the search engine {engines[0].capitalize()}. A "
+        "$1/r^2$ term counts if it is positive and has no other dependence on $r$."
     )
     page.show(
-        figures.formula_errors(formulas, visible[1::2]),
-        "How far each source's formulas are from Newton's law on unseen OOD orbits (the paper's Fig. 7). Further left "
-        "is better.",
-        alt="Cumulative distributions of the formulas' relative error, one curve for each source.",
+        figures.formula_errors(
+            formulas.where(kind="tokens", method=[*methods, "log_probe"]),
+            visible[1::2],
+        ),
+        "How far the formulas for the pretrained models are from Newton's law (the paper's Fig. 7). Further left is better.",
+        alt="Cumulative distributions of the formulas' relative error, with a curve for each of three methods.",
     )
-    page.table(
-        figures.recovery_table(formulas),
-        "How often the law is recovered. A 1/r² term is a positive one with no other dependence on r, once the "
-        "selected formula is multiplied out.",
-    )
+else:
+    page.say("**No search was run,** for want of an engine: `pip install pysr`.")
+
 
 # %% tags=["hide-input"]
+def hits(rows, **labels):
+    found = rows.values("inverse_square", **labels)
+    return f"{sum(found)} of {len(found)}"
+
+
 if engines:
-    hits = {
-        method: f"{sum(rows.values('inverse_square'))} of {len(rows)}"
-        for method, rows in over_peak.groups("method").items()
-    }
     run.record(
         claims.O13,
-        formulas,
-        note=f"Tokenised models, searched by {engines[0]}. Each backbone counts once, by the majority of its searches, and "
-        f"the rule needs six to settle. With the force over its peak as the target, the term is found in {hits['probe']} "
-        f"searches of the probe, {hits['full']} of the fine-tune and {hits['truth']} of the true labels.",
-        gate=orbits.gate(run.settings, visible),
+        formulas.where(kind="tokens"),
+        note="Each model counts once, by the majority of its searches. With the force over its peak, the term appears in "
+        f"{hits(over_peak, method='probe')} probes, {hits(over_peak, method='full')} fine-tunes and "
+        f"{hits(over_peak, method='truth')} sets of true labels.",
+        gate=orbits.gate(settings, visible),
+        controls={"an untrained model": formulas.where(kind=untrained)},
         first=on_all,
     )
 else:
     run.record(claims.O13, note="No formula engine is installed.")
 
 # %% [markdown]
-# ## What a formula can and cannot show
+# ## The answer
+
+# %% tags=["hide-input"]
+found = "**This run cannot tell.** It had no engine to search for formulas."
+if engines:
+    paper = formulas.where(kind="tokens", method="probe")
+    control = formulas.where(kind="untrained continuous")
+    recovered = np.mean(paper.values("inverse_square")) > 0.5
+    fooled = any(control.values("inverse_square"))
+    found = (
+        f"**{'Yes, we find it' if recovered else 'No, not with the paper’s probe'}:** a $1/r^2$ term appears in "
+        f"{hits(paper)} searches. A probe for the force's logarithm gives one in "
+        f"{hits(formulas, kind='tokens', method='log_probe')}, {'but also' if fooled else 'and'} in {hits(control)} on networks "
+        f"that were never trained{', so finding the formula is no proof of learning' if fooled else ''}."
+    )
+page.answer(found)
+
+# %% [markdown]
+# The paper's model is 270 times as large as ours, and its probe may be cleaner. Its search also allowed only whole powers, so it
+# would have to build $r^{-1.9}$ from terms such as $1/r^2$, where ours can return that power as it is.
 #
-# - A few close passes hold much of the force's variance, so a good formula can have a modest R².
-# - A $1/r^2$ term among others is weak evidence, and no evidence where
-#   an untrained model gives one too.
-# - The true labels show what success looks like: one short formula at the foot of a cliff.
-# - The search has real powers, so a prediction that goes as $r^{-1.9}$ can come back as just that, with no $1/r^2$ term. A
-#   search with whole powers only, such as the paper's, has to build it from terms like $1/r^2$.
+# At any size, a probe is taught the law by its labels. [Chapter 13](13_when_is_a_law_learned.ipynb) asks the model's own
+# forecast, which needs none.
 #
 # ## Exercises
 #
 # **1.** A probe predicts the true force plus an error of fixed size in a random direction. Which way is the fitted power of
 # $r$ biased?
 #
-# ```{admonition} Solution
-# :class: dropdown
-# Towards 0. Far from the star the prediction's size is mostly error, so it stops falling. Look for that floor in the first
-# figure.
-# ```
+# <details><summary>Solution</summary>
 #
-# **2.** Tell the search the units. What does it say about the constant?
+# Towards 0. Far from the star the prediction is mostly error, so its size stops falling. Look for that floor in the picture
+# of force against distance.
 #
-# ````{admonition} Solution
-# :class: dropdown
-# It must carry the dimension of $G$.
+# </details>
 #
-# ```python
-# units = {"r": "m", "M": "kg"}
-# print(phyip.discover(given, size, units=units, target_unit="m/s^2").factor_unit)
-# ```
-# ````
+# **2.** Does the log probe need a network at all? Give it the last three positions and nothing else. Change the parameter `seed`
+# to see how much the result depends on the orbits.
 #
-# **3.** How much of the grid-searched probe's exponent does it owe to the log target? Edit the experiment to find out.
+# <details><summary>Solution</summary>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# In `candidates`, take `"log"` out of the list of losses, and run the chapter again. Only the grid searches, and the
-# formulas for predictions that changed, are computed afresh. Then compare this with the table above:
+# It does. Turning an orbit by half a circle flips the sign of every position, and leaves the force's size alone. So no linear
+# map of positions can follow it, and the power is near 0.
 #
 # ```python
-# for case, found in forces.where(method=methods).groups("encoding", "method").items():
-#     print(case, f"{found.mean('p'):.2f}")
+# print(describe(log_probe(partial(orbits.positions, steps=3)))["p"])
 # ```
-# ````
 #
-# To run this chapter on other orbits: `phyip run 06 -p seed 1`.
+# </details>

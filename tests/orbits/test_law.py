@@ -13,36 +13,33 @@ DATA = orbits.Data.draw(SMOKE)
 
 @pytest.fixture
 def chapter(chapter_functions):
-    return chapter_functions("06", data=DATA, step=0.04)
+    return chapter_functions("06", data=DATA, settings=SMOKE, counted=slice(None), visible=DATA.ood)
 
 
-def logarithmic(sample):
-    size = np.linalg.norm(orbits.force(sample), axis=-1, keepdims=True)
-    return {"planted": np.concatenate([np.log(size), orbits.force(sample) / size], -1)}
+STRENGTH = np.linalg.norm(orbits.force(DATA.ood), axis=-1)
 
 
-def test_the_search_finds_a_logarithmic_code(chapter):
-    found = chapter.grid_search({"decoy": orbits.positions, "whole": logarithmic}, SMOKE)
-    assert found["choice"] == "whole, planted, log"
-    np.testing.assert_allclose(found["force"], orbits.force(DATA.ood), atol=1e-5)
-    assert (found["p"].value, found["q"].value, found["test_mape"].value) == pytest.approx((-2, 1, 0), abs=1e-4)
+def planted(sample):
+    """Two layers, of which one holds log r and the other log M."""
+    return {name: np.log(values)[..., None] for name, values in orbits.variables(sample).items()}
 
 
-def test_the_search_joins_layers_that_each_hold_a_part(chapter):
-    found = chapter.grid_search({"whole": lambda o: dict(zip("xy", np.dsplit(orbits.force(o), 2), strict=True))}, SMOKE)
-    assert found["choice"].startswith("whole, all")
-    assert found["mape"].value < 1e-3
+def test_the_log_probe_finds_a_law_whose_parts_lie_in_two_layers(chapter):
+    found = chapter.describe(chapter.log_probe(planted))
+    np.testing.assert_allclose(found["strength"], STRENGTH.clip(*chapter.FORCE_LIMITS), rtol=1e-3)
+    assert (found["p"].value, found["q"].value) == pytest.approx((-2, 1), abs=1e-3)
 
 
-def test_the_search_cannot_make_gravity_from_one_position(chapter):
-    assert chapter.grid_search({"whole": orbits.positions}, SMOKE)["mape"].value > 30
+def test_the_log_probe_cannot_make_gravity_from_positions(chapter):
+    assert abs(chapter.describe(chapter.log_probe(orbits.positions))["p"].value) < 0.2
 
 
 def test_a_wild_logarithm_is_clipped(chapter):
-    features = logarithmic(DATA.train)["planted"]
-    probe = chapter.fit(features, orbits.force(DATA.train), "log")[0]
-    sizes = np.linalg.norm(chapter.predict(probe, np.array([[-50, 1, 0], [50, 1, 0]]), "log"), axis=-1)
-    assert sizes == pytest.approx(chapter.FORCE_LIMITS)
+    def wild(sample):
+        return {name: values * (1000 if sample is DATA.ood else 1) for name, values in planted(sample).items()}
+
+    strength = chapter.log_probe(wild)
+    assert (strength.min(), strength.max()) == pytest.approx(chapter.FORCE_LIMITS)
 
 
 def test_a_short_context_is_the_last_three_positions():
@@ -66,13 +63,10 @@ def test_formulas_are_classified():
 
 
 def searches(**hits):
-    """For each method, how many of each tokenised backbone's three searches found the term. No other search did."""
-    hits = {"untrained": [0], "searched_probe": [3]} | hits
+    """For each method, how many of each backbone's three searches found the term."""
     return Results(
         [
-            {"encoding": encoding, "method": method, "backbone": backbone, "repeat": repeat}
-            | {"inverse_square": encoding == "tokens" and repeat < count}
-            for encoding in orbits.ENCODINGS
+            {"method": method, "backbone": backbone, "repeat": repeat, "inverse_square": repeat < count}
             for method, counts in hits.items()
             for backbone, count in enumerate(counts)
             for repeat in range(3)

@@ -66,8 +66,7 @@ def test_every_laptop_recipe_is_shipped_and_nothing_else():
         about = load_tensors(backbones.SHIPPED / run.file_name())[1]
         assert about["recipe"] == plain(recipe)
         assert len(about["log"]) == recipe.schedule.steps // 50
-        with_snapshots = recipe.seed == 0 and recipe.population == BROAD
-        expected |= {run.file_name(step) for step in (None, *recipe.snapshots * with_snapshots)}
+        expected.add(run.file_name())
     assert {path.name for path in backbones.SHIPPED.iterdir()} == expected
 
 

@@ -33,7 +33,7 @@ def test_the_paper_profile_needs_a_large_gpu(paper):
     tokens, continuous, chapters = needs(paper)
     assert "3 orbit models (tokens, 108,530,870 parameters)" in tokens.work
     assert "5 orbit models (continuous" in continuous.work
-    assert tokens.disk > 3 * 4 * 108_530_870 * 4e-9
+    assert tokens.disk == pytest.approx((3 + 6) * 108_530_870 * 4e-9)  # three models, and twice the file to resume from
     assert all(10 < need.gpu_memory < 40 for need in (tokens, continuous, chapters))
     assert needs(replace(paper, retrain=True)) == needs(paper)
 

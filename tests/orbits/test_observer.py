@@ -16,27 +16,40 @@ DATA = orbits.Data.draw(SMOKE)
 @pytest.fixture(scope="module")
 def page(chapter_functions):
     variables = {"ten_each": orbits.few_labels(DATA.narrow, 0), "reading": orbits.readings.CLOSEST}
-    return chapter_functions("05", settings=SMOKE, data=DATA, tokenised=[], **variables)
+    return chapter_functions("05", settings=SMOKE, data=DATA, shown=DATA.ood, deep="blocks.3", **variables)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return orbits.pretrained("continuous", 0, SMOKE)
+    return orbits.pretrained("tokens", 0, SMOKE)
 
 
-@pytest.mark.parametrize(("encoding", "target"), [("tokens", "force over its peak"), ("continuous", "force")])
-def test_the_librarys_experiment_gives_the_pages_numbers(page, encoding, target):
-    found = orbits.observer.experiment(SMOKE, encoding, 0, target)
-    given = (encoding, 0, orbits.readings.TARGETS[target])
-    rows = [*page.probe_force(*given), *page.tune_force(*given)]
+def six_methods(page, target):
+    rows = [*page.probe_force("tokens", 0, target), *page.tune_force("tokens", 0, target)]
+    return [row for row in rows if row.get("best", True)]
+
+
+@pytest.mark.parametrize("name", orbits.readings.TARGETS)
+def test_the_librarys_experiment_gives_the_pages_numbers(page, name):
+    found, target = orbits.observer.experiment(SMOKE, "tokens", 0, name), orbits.readings.TARGETS[name]
+    rows = six_methods(page, target)
     assert len(rows) == 6
     for row in rows:
         np.testing.assert_allclose(found["forces"][row["method"]], row["prediction"], atol=1e-5)
-    if target == page.reading.target:
-        damage = pd.DataFrame(page.measure_damage(encoding, 0, page.reading))
-        pd.testing.assert_frame_equal(found["drift"]["layers"], damage[found["drift"]["layers"].columns])
-        speed = found["drift"]["erasure"].query("quantity == 'speed'")["change"]
-        np.testing.assert_allclose(damage["speed"], speed)
+    damage = pd.DataFrame(page.measure_damage("tokens", 0, target))
+    pd.testing.assert_frame_equal(found["drift"]["layers"], damage[found["drift"]["layers"].columns])
+    speed = found["drift"]["erasure"].query("quantity == 'speed'")["change"]
+    np.testing.assert_allclose(damage["speed"], speed)
+
+
+def test_the_watched_fine_tune_begins_at_the_frozen_model_and_ends_as_the_one_that_is_judged(page):
+    first, *_, last = page.watch_fine_tune(0)
+    judged = {row["method"]: row["prediction"] for row in six_methods(page, page.reading.labels)}
+    assert (first["step"], last["step"]) == (0, page.STEPS)
+    np.testing.assert_allclose(first["cka"], 1, atol=1e-5)
+    np.testing.assert_allclose(first["probe"], judged["probe"], atol=1e-5)
+    np.testing.assert_allclose(last["full"], judged["full"], atol=1e-5)
+    assert last["cka"].min() < 0.999
 
 
 def test_orbits_in_phase_keep_their_shape_and_begin_at_periapsis_on_the_x_axis(page):
@@ -80,7 +93,7 @@ def test_a_scalar_target_needs_no_other_edit(page):
     def x(each):
         return orbits.at_next_step(each.position)[..., 0]
 
-    for row in [*page.probe_force("continuous", 0, x), *page.tune_force("continuous", 0, x)]:
+    for row in six_methods(page, x):
         r2 = orbits.score(row["prediction"], DATA.ood, x)["r2"].value
         assert r2 > 0.9 if row["method"] == "raw_input" else np.isfinite(r2)
 

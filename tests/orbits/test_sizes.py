@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from phyip import InputError, orbits
+from phyip import InputError, orbits, training
+from phyip.adaptation import tuning
 from phyip.benchmarks import sizes as command
-from phyip.orbits import backbones, size_record, sizes
+from phyip.orbits import backbones, claims, size_record, sizes
 from phyip.orbits.readings import CLOSEST
 from phyip.runs.settings import Settings
 
@@ -62,3 +63,51 @@ def test_the_books_record_has_what_the_code_gives_for_a_shipped_model():
     now = [row["rho"] for row in rows]
     for device in recorded.levels("device"):
         assert recorded.values("rho", device=device) == pytest.approx(now, abs=2e-3)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_an_interrupted_fine_tune_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path, monkeypatch, damaged):
+    smoke = Settings("smoke", device="cpu")
+    data = orbits.Data.draw(smoke)
+    data = replace(data, narrow=data.test)  # several batches, so that their order counts
+    protocol = sizes.Protocol(
+        backbones.untrained(sizes.recipe(sizes.Size(1, 8), 0, smoke).architecture, 0), data, smoke
+    )
+    monkeypatch.setenv("PHYIP_STORE", str(tmp_path / "whole"))
+    whole = protocol.fine_tune("force", 60)
+
+    steps, rate = [], training.Schedule.rate
+
+    def stop_at_55(schedule, step):
+        if step == 55:
+            raise KeyboardInterrupt
+        return rate(schedule, step)
+
+    monkeypatch.setenv("PHYIP_STORE", str(tmp_path))
+    monkeypatch.setattr(tuning, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training.Schedule, "rate", stop_at_55)
+    with pytest.raises(KeyboardInterrupt):
+        protocol.fine_tune("force", 60)
+    [checkpoint] = (tmp_path / "checkpoints").iterdir()
+    if damaged:
+        checkpoint.write_bytes(checkpoint.read_bytes()[:100])
+    monkeypatch.setattr(training.Schedule, "rate", lambda *given: steps.append(given[1]) or rate(*given))
+    resumed = protocol.fine_tune("force", 60)
+    assert set(steps) == set(range(0 if damaged else 50, 60))
+    assert resumed.losses == whole.losses
+    np.testing.assert_array_equal(orbits.predict(resumed, data.ood), orbits.predict(whole, data.ood))
+    assert not checkpoint.exists()
+
+
+def test_a_single_model_of_the_record_is_held_to_a_rule_at_its_longest_fine_tune(tmp_path):
+    path = tmp_path / "record.jsonl"
+    for blocks, width, first in [(12, 128, 0.89), (12, 64, 0.95), (6, 256, 0.99)]:
+        cka = {(300, "blocks.0"): 1, (300, "blocks.1"): 1, (10_000, "blocks.0"): first, (10_000, "blocks.1"): 0.1}
+        drift = [{"steps": steps, "layer": layer, "cka": value} for (steps, layer), value in cka.items()]
+        labels = {"device": "cpu", "blocks": blocks, "width": width, "parameters": blocks * width, "backbone": 0}
+        size_record.add(path, labels | {"tables": {"drift": drift}})
+    rows = size_record.longest_fine_tune("drift", 12, path)
+    measured = claims.at_face_value(claims.O9, rows)
+    assert [each.value for each in measured.values()] == [0.1, 0.89]
+    assert claims.O9.verdict(measured) == "partly"
+    assert claims.O9.verdict(claims.O9.measure(rows)) == "inconclusive"

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from phyip.adaptation.directions import Protection, penalty
 from phyip.adaptation.labelled import Labelled, Spread
 from phyip.arrays import to_numpy
 from phyip.errors import InputError, require_choice
+from phyip.files import DamagedFileError
 from phyip.keys import Key
 from phyip.probing.batches import Batch, Patched, Split, preparing
 from phyip.probing.calling import Forward, frozen, hub_models, method_of
@@ -25,9 +27,10 @@ from phyip.probing.random_weights import copied, reinitialised
 from phyip.probing.ridge import Moments
 from phyip.probing.samples import Samples
 from phyip.probing.subject import fitting_layers
-from phyip.store import fetch, place
+from phyip.store import fetch, place, store_folder
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
+CHECKPOINT_SECONDS = 60.0  # between two saves of a stored fine-tune
 
 
 class _Survey:
@@ -167,6 +170,7 @@ def adapt(
     protect: Protection | None = None,
     seed: int = 0,
     store: bool = False,
+    watch: Callable[[int, Adapted], None] | None = None,
 ) -> Adapted:
     """Fine-tune a copy of `model`, with a new linear head, on the squared error of the labels.
 
@@ -190,7 +194,9 @@ def adapt(
         last: Names or globs of the modules that `last_layer` trains. By default, `layer`.
         protect: Needed by `protected`, and refused by the others.
         seed: Seeds the head, the order of batches and dropout.
-        store: Keep the tuned weights in the result store, so that the same call trains only once. It needs a list.
+        store: Keep the tuned weights in the result store, so that the same call trains only once, and goes on
+            from its last minute if it was interrupted. It needs a list.
+        watch: Is called with the number of steps done and the copy, before the first step and after each.
 
     Returns:
         The tuned copy with its head, in evaluation mode.
@@ -202,6 +208,8 @@ def adapt(
         raise InputError(
             "A stored fine-tune is known by its data. Give the batches as a list, or leave store=True out."
         )
+    if store and watch:
+        raise InputError("A stored fine-tune may not run again, so it cannot be watched. Leave store=True out.")
     schedule = training.Schedule(steps, float(learning_rate))
     layout = Layout(-1 if feature_axis is None else feature_axis, pool=pool, level=level)
     options = [method, schedule, layer, feature_axis, pool, level, patch, calls, forward, last, protect, seed]
@@ -236,17 +244,31 @@ def adapt(
     if trained is None and not output_of.has_gradient(batch.inputs):
         warnings.warn(f"No gradient flows from {layer!r} to any weight, so only the head learns.", stacklevel=2)
     extra = penalty(backbone, protect, feature_axis, forward, calls) if protect else None
-    order = labelled.shuffled(first.layout, survey.batches, steps, seed)
+    order = enumerate(labelled.shuffled(first.layout, survey.batches, steps, seed))
 
     def loss_at(step: int) -> Tensor:
         trainable.hold_in_evaluation(idle)  # the training loop has put every module in training mode
-        samples = next(order)
+        samples = next(each for number, each in order if number == step)  # a resumed run skips those before
         loss = _squared_error(adapted, samples, output_of(samples.batch.inputs), survey.weights.mean[0])
         return loss + extra(step) if extra else loss
 
-    def tune() -> list[float]:
+    def after_step(done: int) -> None:
+        if watch:
+            watch(done, adapted)
+
+    def tune(checkpoint: Path | None = None) -> list[float]:
+        after_step(0)
         with trainable.running_statistics_for_lone_rows(backbone), trainable.without_recurrent_dropout(idle):
-            return training.train(adapted, loss_at, schedule, seed=seed, label=f"{method} fine-tune")
+            return training.train(
+                adapted,
+                loss_at,
+                schedule,
+                seed=seed,
+                checkpoint=checkpoint,
+                checkpoint_seconds=CHECKPOINT_SECONDS,
+                after_step=after_step,
+                label=f"{method} fine-tune",
+            )
 
     adapted.losses = _tuned_once(adapted, tune, Key(adapt, model, train, options)) if store else tune()
     return adapted
@@ -276,16 +298,22 @@ def _squared_error(adapted: Adapted, samples: Samples, output: Tensor, mean_weig
     return (weights / mean_weight * errors).mean()
 
 
-def _tuned_once(adapted: Adapted, tune: Callable[[], list[float]], key: Key) -> list[float]:
+def _tuned_once(adapted: Adapted, tune: Callable[[Path], list[float]], key: Key) -> list[float]:
     """Run `tune`, or load the weights that it left in the result store under this key. Returns its losses."""
+    checkpoint = store_folder() / "checkpoints" / f"adapt-{key}.safetensors"
 
     def compute() -> dict[str, Any]:
-        losses = tune()
+        try:
+            training.read_checkpoint(checkpoint)
+        except DamagedFileError:  # it lies in the store, so it is ours to replace
+            checkpoint.unlink()
+        losses = tune(checkpoint)
         weights = {name: tensor.cpu().contiguous().clone() for name, tensor in adapted.state_dict().items()}
         # As bytes, since the store holds numpy arrays and numpy has no bfloat16.
         return {"losses": losses, "weights": np.frombuffer(safetensors.torch.save(weights), np.uint8)}
 
     found = fetch(place(adapt, key), compute)
+    checkpoint.unlink(missing_ok=True)
     adapted.load_state_dict(safetensors.torch.load(found["weights"].tobytes()))
     adapted.eval()
     return list(found["losses"])

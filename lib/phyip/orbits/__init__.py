@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from phyip.orbits import claims, figures, observer, readings, size_record
     from phyip.orbits.backbones import (
         each_backbone,
-        history,
         needs,
         pretrain_all,
         pretrained,
@@ -93,7 +92,6 @@ if TYPE_CHECKING:
         radius,
         relative_weights,
         score,
-        search_orbits,
         seen,
         state_batches,
         time_step,

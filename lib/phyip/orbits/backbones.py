@@ -16,7 +16,7 @@ from phyip.errors import InputError
 from phyip.orbits.checkpoints import CheckpointSettings
 from phyip.orbits.simulation import BROAD, CONTEXT, EXPONENTS, STEP, WARM_UP, Population
 from phyip.orbits.stream import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer, Systems, sequences
-from phyip.orbits.task import GATED_STEP, ROWS_AT_ONCE, STREAMS, Data, LongStepSettings, search_orbits
+from phyip.orbits.task import GATED_STEP, ROWS_AT_ONCE, STREAMS, Data, LongStepSettings
 from phyip.orbits.transformer import ENCODINGS, Architecture, OrbitTransformer
 from phyip.runs.grid import worker_count
 from phyip.runs.scale.plan import FLOAT, PROCESS, Need, on_gpu
@@ -63,11 +63,6 @@ class Recipe(ABC):
     seed: int
 
     @property
-    def snapshots(self) -> tuple[int, ...]:
-        """The steps at which the weights are also kept: after 1%, 5% and 25% of training."""
-        return tuple(max(1, self.schedule.steps * percent // 100) for percent in (1, 5, 25))
-
-    @property
     def micro_batches(self) -> int:
         """Into how many pieces a batch is cut, so that each fits in memory."""
         return 1
@@ -75,9 +70,7 @@ class Recipe(ABC):
     def pretraining(self, settings: Settings) -> Pretraining:
         """The run that this recipe describes, in the precision of the profile."""
         name = f"{self.architecture.encoding}-{self.seed}"
-        return Pretraining(
-            name, self, self.schedule, self.seed, self.snapshots, settings.mixed_precision, self.micro_batches
-        )
+        return Pretraining(name, self, self.schedule, self.seed, (), settings.mixed_precision, self.micro_batches)
 
     @abstractmethod
     def losses(self, model: OrbitTransformer) -> Callable[[int], torch.Tensor]:
@@ -201,11 +194,11 @@ def untrained(architecture: Architecture, seed: int) -> OrbitTransformer:
         return kind(architecture).eval()
 
 
-def load(recipe: Recipe, settings: Settings, step: int | None = None) -> tuple[OrbitTransformer, list[float]]:
-    """The model that `recipe` gives, or its snapshot at `step`, with its training log."""
+def load(recipe: Recipe, settings: Settings) -> tuple[OrbitTransformer, list[float]]:
+    """The model that `recipe` gives, with its training log."""
     model = untrained(recipe.architecture, recipe.seed).to(settings.device)
     shipped = None if settings.retrain else SHIPPED
-    log = recipe.pretraining(settings).load(model, recipe.losses(model), shipped=shipped, step=step)
+    log = recipe.pretraining(settings).load(model, recipe.losses(model), shipped=shipped)
     return model, log
 
 
@@ -226,18 +219,6 @@ def pretrained(encoding: str = "continuous", seed: int = 0, settings: Settings |
 def pretrained_on(population: Population, settings: Settings) -> OrbitTransformer:
     """Continuous backbone 0, pretrained on this population. One is shipped for each of `EXPONENTS`."""
     return load(recipe(settings, "continuous", 0, population), settings)[0]
-
-
-def history(settings: Settings, encoding: str) -> dict[str, OrbitTransformer]:
-    """Backbone 0 at each kept step of its pretraining. A checkpoint has only the untrained model and itself."""
-    models = {"0": untrained(architecture(settings, encoding), 0).to(settings.device)}
-    if checkpoint := checkpoint_for(settings, encoding):
-        return models | {"checkpoint": checkpoint.model()}
-    run = recipe(settings, encoding)
-    for step in run.snapshots:
-        models[f"{step:,}"] = load(run, settings, step)[0]
-    models[f"{run.schedule.steps:,}"] = load(run, settings)[0]
-    return models
 
 
 def pretrain_all(settings: Settings) -> list[str]:
@@ -295,7 +276,7 @@ def pretraining_need(settings: Settings, recipes: list[Recipe]) -> Need:
         f"Pretrain {len(recipes)} orbit models ({sizes.encoding}, {count:,} parameters)",
         data,
         # The file to resume from has the two moments too, and lies there twice while it is replaced.
-        disk=weights * (len(recipes) * (1 + len(first.snapshots)) + 6),
+        disk=weights * (len(recipes) + 6),
         host=PROCESS + 6 * weights,
         # The weights, their gradients, Adam's two moments, and the gradients again as processes exchange them.
         network=5 * weights + activations(sizes, rows),
@@ -311,7 +292,7 @@ def _chapters_need(settings: Settings) -> Need:
 
     # Up to four sets of all blocks' activations are held, and in float64 the matrices of a probe on all of them.
     features = max(each.blocks * each.width for each in sizes)
-    orbits = sum(map(len, vars(data).values())) + search_orbits(settings)
+    orbits = sum(map(len, vars(data).values()))
     probing = FLOAT * (4 * orbits * samples * features + 2 * 6 * features**2)
     # Five fine-tuned copies beside the original, one of them with gradients and moments.
     tuning = 9 * weights

@@ -1,7 +1,15 @@
 """The ways to read what paper 1 leaves open about its test: the target's scale, the test orbits, and how ρ is pooled.
 
-Verdicts are given on `CLOSEST`, and `WHY` has the paper's grounds for each of its choices. `FIRST` is the reading that
-the book began with. It was changed after the results of both were known, so `Data` has since been drawn afresh.
+Verdicts are given on `CLOSEST`, on these grounds.
+
+- The paper replicates Vafa et al., who divide each trajectory's force by its peak. Its App. G has the forces cluster at
+  a size of 1, and the first formula for its probe (Table 4) stays near 1 far from the star.
+- It moves the star's mass, G and the initial velocity (§2.2), as our 50 sets do, and claims success only where the
+  forecast is good (Eq. 4). With the orbits whose force our bins round away, the models fail the gate.
+- It gives one ρ for each test (Fig. 3) and for each planet (App. E).
+
+`FIRST` is the reading that the book began with. It was changed after the results of both were known, so `Data` has
+since been drawn afresh.
 """
 
 from collections.abc import Callable
@@ -97,12 +105,3 @@ class Reading:
 READINGS = tuple(starmap(Reading, product(TARGETS, TESTS, POOLINGS)))
 FIRST = Reading("force", "all 50 sets", "within an orbit")
 CLOSEST = Reading("force over its peak", "visible force", "within an orbit")
-
-WHY = {
-    "target": "The paper replicates Vafa et al., who divide each trajectory's force by its peak. Its App. G has the "
-    "forces cluster at a size of 1, and the first formula for its probe (Table 4) stays near 1 far from the star.",
-    "test": "The paper moves the star's mass, G and the initial velocity (§2.2), as our 50 sets do, and claims success "
-    "only where the forecast is good (Eq. 4). With the orbits whose force our bins round away, the models fail the "
-    "gate.",
-    "pooling": "The paper gives one ρ for each test (Fig. 3) and for each planet (App. E).",
-}

@@ -56,3 +56,12 @@ def table(name: str, path: Path = RECORD) -> Results:
     return Results(
         [{label: entry[label] for label in LABELS} | row for entry in entries for row in entry["tables"][name]]
     )
+
+
+def longest_fine_tune(name: str, blocks: int, path: Path = RECORD) -> Results:
+    """A `table` of the widest model with so many blocks, before and after its longest fine-tune."""
+    deep = table(name, path).where(blocks=blocks)
+    widest = deep.where(width=max(deep.levels("width")))
+    rows = widest.where(device=widest.levels("device")[-1])
+    longest = max(row.get("steps", 0) for row in rows)
+    return Results([row for row in rows if row.get("steps", 0) in (0, longest)])

@@ -71,11 +71,6 @@ def draw(population: Population, count: int, purpose: str, *seeds: int, step: fl
     return population.sample(count, seed=(STREAMS[purpose], *seeds), step=step)
 
 
-def search_orbits(settings: Settings) -> int:
-    """How many orbits the grid-searched probe is fitted on."""
-    return settings.pick(smoke=40, laptop=1500)
-
-
 @dataclass(frozen=True)
 class Data:
     """The orbits of one run.

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from phyip.exports import lazily
 
 if TYPE_CHECKING:
-    from phyip.orbits.claims.collapse import O12, X2, X3, X4, X6, X7, change_in_rho, erasure_factors
+    from phyip.orbits.claims.collapse import O12, X2, X3, X4, change_in_rho
+    from phyip.orbits.claims.formulas import O13
     from phyip.orbits.claims.law import (
         KEEPS,
         KINDS,
         L1,
         L2,
-        O13,
         PHASES,
         READOUTS,
         X12,
@@ -43,5 +43,6 @@ if TYPE_CHECKING:
         S2,
         TABLE_2,
     )
+    from phyip.orbits.claims.parts import at_face_value
 
 __all__, __getattr__, __dir__ = lazily(__name__)

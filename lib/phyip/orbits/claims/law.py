@@ -1,6 +1,4 @@
-"""The claims on the law: as a formula (chapter 6), and when a model learns it (chapter 13)."""
-
-from functools import partial
+"""The claims on when a model learns the law (chapter 13)."""
 
 import numpy as np
 
@@ -9,43 +7,6 @@ from phyip.orbits.claims.parts import difference, gated, having, mean
 from phyip.orbits.gates import FORECAST_GATE
 from phyip.runs.claims import Claim, Condition, FirstReading, Measured
 from phyip.runs.results import Results
-
-
-def _inverse_squares(method: str, formulas: Results) -> Estimate:
-    """The share of backbones most of whose searches found a 1/r² term. One backbone's searches are not independent."""
-    backbones = formulas.where(encoding="tokens", method=method).groups("backbone").values()
-    votes = sum(int(np.mean(searches.values("inverse_square")) > 0.5) for searches in backbones)
-    return Estimate.share(votes, len(backbones))
-
-
-O13 = gated(
-    "O13",
-    "A formula fitted to the probe has a 1/r² term, and one fitted to the fine-tuned model has none",
-    "0.1/r² plus a residual",
-    Condition(
-        "share of probe formulas with a 1/r² term",
-        ">",
-        0.5,
-        "Over {:.0%} of the probe's formulas have a 1/r² term.",
-        partial(_inverse_squares, "probe"),
-    ),
-    Condition(
-        "share of fine-tuned formulas with a 1/r² term",
-        "<",
-        0.5,
-        "Under {:.0%} of the fine-tuned model's formulas have a 1/r² term.",
-        partial(_inverse_squares, "full"),
-    ),
-    also=lambda formulas: {
-        "share of untrained-model formulas with a 1/r² term": _inverse_squares("untrained", formulas),
-        "share of grid-searched-probe formulas with a 1/r² term": _inverse_squares("searched_probe", formulas),
-    },
-    first=FirstReading(
-        "The formulas were fitted on orbits from all 50 OOD sets. It is shown with one search for each backbone.",
-        "The models fail the gate on the 50 sets as a whole.",
-    ),
-)
-
 
 # A row's `shown` is the exponent of the world whose orbits the model was given.
 

@@ -25,8 +25,8 @@ TABLE_2 = {
 }
 
 _RESCORED = FirstReading(
-    "The target was the force itself, and every orbit of the 50 OOD sets was scored.",
-    "The paper's target is the force over its peak, and the models fail the gate on the 50 sets as a whole.",
+    "The target was the force itself, and every orbit of the 50 test sets was scored.",
+    "The paper's target is the force over its peak, and on all 50 sets the models fail the competence check.",
 )
 
 
@@ -49,7 +49,7 @@ _TUNED_RHO = Condition(
 
 O1 = gated(
     "O1",
-    "A linear probe on the frozen model recovers the force out of distribution",
+    "A linear probe on the unchanged model reads the force on unfamiliar orbits",
     _published("probe"),
     _PROBE_RHO,
     Condition("probe MAPE", "<", 35, "The probe's mean error is below {:g}%.", mean("mape", method="probe")),
@@ -57,7 +57,7 @@ O1 = gated(
 )
 O2 = Claim(  # no model enters it, so it has no gate
     "O2",
-    "A linear probe on the raw inputs does not recover the force",
+    "A linear probe on the planet's position alone does not read the force",
     _published("raw_input"),
     (
         Condition(
@@ -79,7 +79,7 @@ O2 = Claim(  # no model enters it, so it has no gate
 )
 O3 = gated(
     "O3",
-    "A probe with its own weights at each time step is better",
+    "A probe with its own weights at each time step beats a fixed one",
     _published("time_dependent_probe"),
     Condition(
         "time-dependent ρ − probe ρ",
@@ -96,13 +96,13 @@ O3 = gated(
         _lead("time_dependent_probe", "mape"),
     ),
     first=FirstReading(
-        f"Each orbit began at a random phase. {_RESCORED.what}",
+        f"Each orbit began at a random point. {_RESCORED.what}",
         f"The paper's argument needs the time step to say something of where the planet is. {_RESCORED.why}",
     ),
 )
 O4 = gated(
     "O4",
-    "An MLP probe gains little over the linear one",
+    "A small neural network (an MLP) reads the force little better than a linear probe",
     _published("mlp_probe"),
     Condition(
         "MLP ρ − probe ρ",
@@ -157,7 +157,7 @@ O5 = gated(
 )
 O6 = gated(
     "O6",
-    "Fine-tuning the whole model collapses",
+    "After fine-tuning every weight, the predicted force is nearly unrelated to the true one",
     _published("full"),
     _TUNED_RHO,
     Condition(
@@ -176,7 +176,7 @@ def _rise(run: Results, method: str) -> Estimate:
 
 O7 = gated(
     "O7",
-    "The force becomes more linearly readable with depth",
+    "A linear probe reads the force better from deep blocks than from the first",
     "best at block 9 of 12",
     Condition(
         "best late-block ρ − first-block ρ",
@@ -236,7 +236,7 @@ O8 = gated(
 )
 O9 = gated(
     "O9",
-    "Fine-tuning moves deep representations and leaves early ones",
+    "Fine-tuning changes the activations of deep blocks, and spares those of early ones",
     "CKA near 1 early, below 0.2 deep",
     Condition("last-block CKA", "<", 0.5, "The last block changes, to a CKA below {:g}.", partial(_cka, -1)),
     Condition(
@@ -246,7 +246,7 @@ O9 = gated(
 )
 O10 = gated(
     "O10",
-    "Fine-tuning erases speed and radius, and spares mass",
+    "Fine-tuning erases the planet's speed and radius from single neurons, and spares the star's mass",
     "Δρ about −0.15",
     _erasure("speed", "<", "In the deep half, fine-tuning lowers the correlation for speed by more than {size:g}."),
     _erasure("radius", "<", "It lowers the correlation for radius by more than {size:g}."),
@@ -262,7 +262,7 @@ def _map_change(results: Results) -> Estimate:
 
 O11 = gated(
     "O11",
-    "The force's gradient across the PaCMAP picture is lost",
+    "After fine-tuning, a map of the activations no longer sorts them by force",
     "ρ from 0.94 to −0.03",
     Condition(
         "map ρ after − before",

@@ -36,3 +36,8 @@ def gated(
 ) -> Claim:
     """A published claim on which a negative verdict needs the backbones to pass `ORBIT_GATE`."""
     return Claim(id, statement, paper, rule, ORBIT_GATE, also, first)
+
+
+def at_face_value(claim: Claim, results: Results) -> Measured:
+    """A rule's quantities without their intervals, for a single model, which can settle nothing."""
+    return {name: Estimate.exact(found.value) for name, found in claim.for_rule(results).items()}

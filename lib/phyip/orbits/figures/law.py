@@ -1,4 +1,4 @@
-"""Figures and tables for the law: as a formula (chapter 6), and when a model learns it (chapter 13)."""
+"""Figures and tables for when a model learns the law (chapter 13)."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,13 +11,10 @@ from matplotlib.patches import Patch, Rectangle
 from phyip import style
 from phyip.orbits.claims.law import KINDS, PHASES, abroad, fit_answer, phase, slope
 from phyip.orbits.figures.parts import TITLES, arrows
-from phyip.orbits.simulation import G, Orbits
+from phyip.orbits.simulation import G
 from phyip.orbits.small import EXTENT, ONE_STAR, ONE_STAR_STEP
-from phyip.orbits.task import force, radius
 from phyip.runs import plots
 from phyip.runs.results import Results
-
-SOURCES = style.LABELS | {"truth": "True labels"}
 
 _MODELS = {
     "short": "Transformer with a short step\nand coarse bins",
@@ -43,113 +40,6 @@ WORLD_FORMATS = {
     "Abroad, against Newton": ".1f",
     "Abroad, against the law shown": ".1f",
 }
-
-
-def _cases(results: Results) -> dict[tuple[str, str], Results]:
-    """The rows of each encoding and method, with the encodings kept together."""
-    groups = results.groups("encoding", "method")
-    order = sorted(groups, key=lambda case: list(TITLES).index(case[0]))
-    return {case: groups[case] for case in order}
-
-
-def _title(encoding: str, method: str) -> str:
-    return SOURCES[method] if method == "truth" else f"{TITLES[encoding]}: {SOURCES[method].lower()}"
-
-
-def force_against_distance(results: Results, orbits: Orbits) -> Figure:
-    """For each method on one backbone, the size of its force over the star's mass, against the distance."""
-    methods = results.levels("method")
-    figure, [panels] = plt.subplots(
-        1, len(methods), figsize=(style.WIDTH, 2.6), sharex=True, sharey=True, squeeze=False
-    )
-    r = radius(orbits)[:, ::4]
-    ends = np.array([r.min(), r.max()])
-    for axes, source in zip(panels, methods, strict=True):
-        size = np.linalg.norm(results.one("force", method=source)[:, ::4], axis=-1) / orbits.mass[:, None]
-        axes.plot(r.ravel(), size.ravel(), ".", ms=1.2, alpha=0.4, color=style.COLOURS[source])
-        axes.plot(ends, ends**-2, color=style.INK, lw=1)
-        axes.set(title=SOURCES[source], xlabel="r (AU)", xscale="log", yscale="log", ylim=(0.008, 60))
-    panels[0].set_ylabel("|F| / M (AU⁻²)")
-    plots.log_axis(panels[0], "x")
-    plots.log_axis(panels[0], "y")
-    return figure
-
-
-def search_table(results: Results, raw: Results) -> pd.DataFrame:
-    """What the grid search chose and how it scored, beside any method that had no search, and on the `raw` input."""
-    cases = {_title(*case): rows for case, rows in _cases(results).items()} | {"Grid-searched, raw input": raw}
-    return pd.DataFrame(
-        {
-            "Method": title,
-            "Chosen": " / ".join(sorted({row.get("choice", "") for row in rows})),
-            "MAPE in distribution": rows.mean("test_mape") if "test_mape" in rows.rows[0] else "",
-            "MAPE OOD": rows.mean("mape"),
-            "Power of r": rows.mean("p"),
-        }
-        for title, rows in cases.items()
-    )
-
-
-def exponents(results: Results) -> Figure:
-    """The fitted powers of r and M, beside Newton's."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.6), sharey=True)
-    cases = _cases(results)
-    powers = [("p", "distance r", -2), ("q", "star's mass M", 1)]
-    for axes, (column, variable, newton) in zip(panels, powers, strict=True):
-        for place, ((encoding, source), rows) in enumerate(cases.items()):
-            marker = "o" if encoding == "tokens" else "s"
-            plots.dots(axes, [place], [rows.mean(column)], sideways=True, marker=marker, color=style.COLOURS[source])
-        axes.axvline(newton, color=style.INK, lw=1, ls="--", label="Newton")
-        axes.set_xlabel(f"fitted power of the {variable}")
-        axes.grid(axis="y", alpha=0.2)
-    panels[0].set_yticks(range(len(cases)), [_title(*case) for case in cases])
-    panels[0].invert_yaxis()
-    return plots.legend(figure)
-
-
-def fronts(formulas: Results) -> Figure:
-    """The first backbone's Pareto fronts, with the selected formula ringed."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.4), sharey=True)
-    for (encoding, source), rows in _cases(formulas).items():
-        axes = panels[list(TITLES).index(encoding)]
-        colour = style.COLOURS[source]
-        front = rows.one("front", backbone=0, repeat=0)
-        share = np.maximum(front["error"] / front["error"].iloc[0], 0.05)
-        selected = front["selected"]
-        axes.step(front["complexity"], share, ".-", where="post", color=colour, lw=1, label=SOURCES[source])
-        axes.plot(front["complexity"][selected], share[selected], "o", mfc="none", color=colour, ms=9)
-        axes.set(title=TITLES[encoding], xlabel="complexity (symbols)", yscale="log")
-    panels[0].set_ylabel("error / error of a constant")
-    plots.log_axis(panels[0])
-    return plots.legend(figure, 3)
-
-
-def formula_errors(formulas: Results, orbits: Orbits) -> Figure:
-    """The distribution of each formula's relative error against Newton's force, over all backbones."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.3), sharey=True)
-    truth = np.linalg.norm(force(orbits), axis=-1)
-    for (encoding, source), rows in _cases(formulas).items():
-        if source == "truth":
-            continue
-        axes = panels[list(TITLES).index(encoding)]
-        errors = 100 * np.abs(np.stack(rows.values("values")) / truth - 1)
-        errors = np.nan_to_num(errors, nan=np.inf).clip(0.3, 3000)
-        axes.ecdf(errors.ravel(), color=style.COLOURS[source], label=SOURCES[source])
-        axes.set(title=TITLES[encoding], xlabel="formula's error against Newton (%)", xscale="log", xlim=(0.5, 1500))
-        plots.log_axis(axes, "x")
-    panels[0].set_ylabel("share of samples with a smaller error")
-    return plots.legend(figure, 3)
-
-
-def recovery_table(formulas: Results) -> pd.DataFrame:
-    """How many of each source's searches found the law."""
-    tests = {"Has a 1/r² term": "inverse_square", "Is c M/r²": "newton", "c M/r² is on the front": "on_front"}
-    table = []
-    for case, rows in _cases(formulas).items():
-        counts = {title: sum(rows.values(name)) for title, name in tests.items()}
-        counts["Called a law"] = rows.values("status").count("law")
-        table.append({"Source": _title(*case)} | {title: f"{count} of {len(rows)}" for title, count in counts.items()})
-    return pd.DataFrame(table)
 
 
 def around_an_orbit(results: Results) -> Figure:
