@@ -111,6 +111,10 @@ def share(rows: int) -> slice:
     return slice(rows) if piece.count == 1 else slice(piece.index, rows, piece.count)
 
 
+def _times(loss: torch.Tensor, factor: float) -> torch.Tensor:
+    return loss if factor == 1 else loss * factor
+
+
 class _Objective(nn.Module):
     """DistributedDataParallel must see the forward pass, and `loss_at` may reach its model by any method."""
 
@@ -150,9 +154,9 @@ class Gradients:
             early = turn < self._passes - 1
             with objective.no_sync() if early and isinstance(objective, DistributedDataParallel) else nullcontext():
                 with piece.current():
-                    term = objective(step) * self._weight(piece)
+                    term = _times(objective(step), self._weight(piece))
                 # DistributedDataParallel takes the mean over processes, and these terms need the sum.
-                (term * team.size).backward()
+                _times(term, team.size).backward()
             terms.append(term.detach())
         return sum(terms[1:], terms[0])
 

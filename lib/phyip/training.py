@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.adamw import adamw
 from torch.overrides import TorchFunctionMode
 
 from phyip.archive import load_tensors, save_tensors
@@ -48,6 +49,8 @@ class Schedule:
         whole = isinstance(self.steps, int | np.integer)
         if not (whole and self.steps >= 1 and self.learning_rate > 0 and 0 <= self.warmup < 1):
             raise InputError(f"A schedule needs whole steps >= 1, learning_rate > 0 and 0 <= warmup < 1, not {self}.")
+        if not (self.weight_decay >= 0 and all(0 <= beta < 1 for beta in self.betas)):
+            raise InputError(f"A schedule needs weight_decay >= 0 and 0 <= betas < 1, not {self}.")
 
     def rate(self, step: int) -> float:
         """The learning rate at `step`, counted from 0."""
@@ -104,14 +107,61 @@ def _in_bfloat16(loss_at: Callable[[int], torch.Tensor], device: torch.device, s
         return loss_at(step).float()
 
 
-def _adamw(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
-    """Only matrices decay. They come first, which fixes the numbers by which a checkpoint knows the parameters."""
-    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    matrices = {"params": [p for p in trainable if p.ndim >= 2], "weight_decay": schedule.weight_decay}
-    others = {"params": [p for p in trainable if p.ndim < 2], "weight_decay": 0.0}
-    # The fused step has no complex kernel, and Fourier layers have complex weights.
-    fused = all(parameter.is_floating_point() for parameter in trainable)
-    return torch.optim.AdamW([matrices, others], betas=schedule.betas, fused=fused)
+class _AdamW:
+    """torch's AdamW step without its `Optimizer`, which imports the compiler and so takes seconds to start.
+
+    Attributes:
+        parameters: Those that are trained. Only matrices decay, and they come first.
+        state: The `MOMENTS` of each parameter that has had a gradient, by its place in that list, as in a checkpoint.
+    """
+
+    MOMENTS = ("exp_avg", "exp_avg_sq", "step")
+
+    def __init__(self, model: nn.Module, schedule: Schedule) -> None:
+        self.parameters = sorted((p for p in model.parameters() if p.requires_grad), key=lambda p: p.ndim < 2)
+        self.state: dict[int, list[torch.Tensor]] = {}
+        self._schedule = schedule
+        matrices = sum(p.ndim >= 2 for p in self.parameters)
+        self._decays = [(range(matrices), schedule.weight_decay), (range(matrices, len(self.parameters)), 0.0)]
+        # The fused step has no complex kernel, and Fourier layers have complex weights.
+        self._fused = all(p.is_floating_point() for p in self.parameters)
+
+    def moments(self, place: int) -> list[torch.Tensor]:
+        """One parameter's state, which starts at 0."""
+        if place not in self.state:
+            parameter = self.parameters[place]
+            steps = torch.zeros((), dtype=torch.float32, device=parameter.device if self._fused else "cpu")
+            self.state[place] = [torch.zeros_like(parameter), torch.zeros_like(parameter), steps]
+        return self.state[place]
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    @torch.no_grad()
+    def step(self, step: int) -> None:
+        """Move each parameter that has a gradient, at the rate of this step."""
+        for places, decay in self._decays:
+            gradients = {at: gradient for at in places if (gradient := self.parameters[at].grad) is not None}
+            if not gradients:
+                continue
+            means, squares, steps = map(list, zip(*map(self.moments, gradients), strict=True))
+            adamw(
+                [self.parameters[at] for at in gradients],
+                list(gradients.values()),
+                means,
+                squares,
+                [],
+                steps,
+                fused=self._fused,
+                amsgrad=False,
+                beta1=self._schedule.betas[0],
+                beta2=self._schedule.betas[1],
+                lr=self._schedule.rate(step),
+                weight_decay=decay,
+                eps=1e-8,
+                maximize=False,
+            )
 
 
 def train(
@@ -152,7 +202,7 @@ def train(
         The mean loss of each segment of 50 steps.
     """
     checkpoint = user_path(checkpoint) if checkpoint else None
-    optimiser = _adamw(model, schedule)
+    optimiser = _AdamW(model, schedule)
     team = Team.current() if distributed else Team()
     recipe = plain({"schedule": schedule, "seed": seed} | ({"mixed_precision": True} if mixed_precision else {}))
     found = team.from_leader(lambda: read_checkpoint(checkpoint)) if checkpoint else None
@@ -178,9 +228,7 @@ def train(
                 optimiser.zero_grad()
                 losses.append(gradients.accumulate(step))
                 nn.utils.clip_grad_norm_(parameters, schedule.clip, foreach=foreach)
-                for group in optimiser.param_groups:
-                    group["lr"] = schedule.rate(step)
-                optimiser.step()
+                optimiser.step(step)
                 if after_step:
                     after_step(step + 1)
         log.append(team.summed(torch.stack(losses).mean()).item())
@@ -206,20 +254,21 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
         raise DamagedFileError(f"{error} Name a new checkpoint file, or delete this one to start over.") from error
 
 
-def _save(path: Path, model: nn.Module, optimiser: torch.optim.AdamW, recipe: object, log: list[float]) -> None:
+def _save(path: Path, model: nn.Module, optimiser: _AdamW, recipe: object, log: list[float]) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
+    for place, moments in optimiser.state.items():
+        tensors |= {f"{place}/{name}": tensor for name, tensor in zip(optimiser.MOMENTS, moments, strict=True)}
     save_tensors(path, tensors, {"recipe": recipe, "log": log})
 
 
-def _resume(checkpoint: Checkpoint, model: nn.Module, optimiser: torch.optim.AdamW) -> list[float]:
+def _resume(checkpoint: Checkpoint, model: nn.Module, optimiser: _AdamW) -> list[float]:
     tensors, about = checkpoint
     owners: dict[str, dict[str, torch.Tensor]] = {}
     for key, tensor in tensors.items():
         owner, name = key.split("/", 1)
         owners.setdefault(owner, {})[name] = tensor
     model.load_state_dict(owners.pop("model"))
-    state = {int(number): moments for number, moments in owners.items()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    for place, saved in owners.items():
+        for name, moment in zip(optimiser.MOMENTS, optimiser.moments(int(place)), strict=True):
+            moment.copy_(saved[name])
     return list(about["log"])

@@ -19,7 +19,7 @@ def spawn(monkeypatch):
     """spawn(code, **environment) starts Python code in a new process. torch is imported once for all."""
     monkeypatch.syspath_prepend(Path(__file__).parent)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "torch._dynamo", "phyip.runs.training"])
+    context.set_forkserver_preload(["pytest", "phyip.runs.training"])
     processes = []
 
     def start(code, **environment):

@@ -1,4 +1,6 @@
+import copy
 import signal
+from functools import partial
 
 import pytest
 import safetensors.torch
@@ -96,3 +98,24 @@ def test_long_work_prints_progress(monkeypatch, capsys):
     model = nn.Linear(1, 1)
     train(model, lambda _: model.weight.sum(), Schedule(100, 0.1), label="demo")
     assert "demo:  50%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+def test_the_steps_are_those_of_torchs_optimiser_bit_for_bit(dtype):
+    ours = nn.ModuleList(nn.Linear(3, 2, dtype=dtype) for _ in range(2))
+    theirs, schedule = copy.deepcopy(ours), Schedule(6, 0.1, weight_decay=0.3)
+
+    def loss(model, step):  # the second layer has a gradient at every other step
+        return sum(layer(torch.ones(3, dtype=dtype)).abs().square().sum() for layer in model[: 1 + step % 2])
+
+    train(ours, partial(loss, ours), schedule)
+    groups = [{"params": [each.weight for each in theirs], "weight_decay": 0.3}, {"params": [e.bias for e in theirs]}]
+    optimiser = torch.optim.AdamW(groups, betas=schedule.betas, weight_decay=0.0, fused=dtype.is_floating_point)
+    for step in range(schedule.steps):
+        optimiser.zero_grad()
+        loss(theirs, step).backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), schedule.clip, foreach=True)
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.rate(step)
+        optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
