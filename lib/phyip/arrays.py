@@ -18,6 +18,8 @@ def to_numpy(values: Any) -> Array:
 
     Masked entries and pandas' missing values become NaN. numpy has no bfloat16, so that becomes float32.
     """
+    if type(values) is np.ndarray:
+        return values
     if is_tensor(values):
         return (values.float() if str(values.dtype) == "torch.bfloat16" else values).numpy(force=True)
     if _holds_masked(values) and isinstance(values, list | tuple):

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from phyip import InputError, capture, editing, list_layers, removing
-from phyip.probing.capturing import activations, find_layers, module_of, with_keys
+from phyip.probing.capturing import activations, find_layers, module_of, noting_keys
 
 Pair = namedtuple("Pair", ["aux", "hidden"])
 
@@ -149,7 +149,8 @@ def test_editing_a_layer_that_never_runs_warns():
 
 def test_every_listed_key_can_be_captured_and_the_floating_ones_are_tried():
     model = Blocks(lambda aux, hidden: {"ids": aux.long(), "it's": hidden, "0": [hidden[:, 0], hidden[0]]})
-    names = with_keys(model, X, ["blocks.0", "blocks.1[ids]"])
+    with noting_keys(model, ["blocks.0", "blocks.1[ids]"]) as names:
+        model(X)
     assert names == ['blocks.0["it\'s"]', "blocks.0['0'][0]", "blocks.0['0'][1]", "blocks.1[ids]"]
     shapes = list_layers(model, X).set_index("layer")["shape"]
     assert {name: h.shape for name, h in capture(model, X, names).items()} == shapes[names].to_dict()

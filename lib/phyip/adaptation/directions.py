@@ -93,8 +93,7 @@ def penalty(
     outputs = [capture(backbone, inputs, layer, calls=calls, forward=forward) for inputs in batches]
     if list(outputs[0]) != [layer]:
         raise InputError(f"A Protection needs the full name of one layer, not {layer!r}.")
-    calls = -1 if calls is None else calls
-    axis = settled_axes(backbone, batches[0], [layer], feature_axis, forward, calls)[layer]
+    axis = settled_axes(backbone, batches[0], [layer], feature_axis, forward, -1 if calls is None else calls)[layer]
     before = [output[layer].movedim(axis, -1) for output in outputs]
     predictions = np.concatenate([protect.probe.predict(h.flatten(0, -2)) for h in before])
     deviation = predictions.var(0).mean() ** 0.5

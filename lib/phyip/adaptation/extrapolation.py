@@ -243,17 +243,19 @@ def _gaps(predictions: Array) -> Array:
 
 def _alignment(true: Array, predicted: Array, points: int, seed: int) -> Estimate:
     """R² over the pairs, of the gaps' means over the tasks. The bootstrap resamples both the points and the tasks."""
-    first, second = np.triu_indices(points, 1)
     tasks = true.shape[1]
-    shares = np.nan_to_num(resampling(tasks, seed + 1), nan=1) / tasks  # one task has no spread to resample
-    miss = predicted - true
-    samples = []
-    for counts, share in zip(resampling(points, seed), shares, strict=True):
-        weights = counts[first] * counts[second]
-        distance = true @ share
-        variation = weights @ distance**2 - (weights @ distance) ** 2 / weights.sum()
-        samples.append(1 - weights @ (miss @ share) ** 2 / variation)
-    return Estimate.from_samples(samples)
+    shares = np.nan_to_num(resampling(tasks, seed + 1), nan=1).T / tasks  # one task has no spread to resample
+    counts = resampling(points, seed).T.copy()
+    # Each replicate's sums over the pairs, taken a point at a time with all the points after it.
+    sums = np.zeros((4, counts.shape[1]))
+    cuts = np.cumsum(np.arange(points - 1, 1, -1))
+    for point, (gaps, misses) in enumerate(zip(np.split(true, cuts), np.split(predicted - true, cuts), strict=True)):
+        later = counts[point + 1 :]
+        distance, miss = gaps @ shares, misses @ shares
+        products = [np.einsum("pr,pr->r", later, each) for each in (distance, distance**2, miss**2)]
+        sums += counts[point] * np.array([later.sum(0), *products])
+    pairs, distances, squares, missed = sums
+    return Estimate.from_samples(1 - missed / (squares - distances**2 / pairs))
 
 
 def _curve(true: Array, predicted: Array) -> pd.DataFrame:

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from phyip.probing.calling import Forward, call, frozen, tensors_in
-from phyip.probing.capturing import Calls, activations, module_of
+from phyip.probing.capturing import Calls, module_of
 from phyip.probing.random_weights import copied
+from phyip.probing.shortcut import Activations
 from phyip.training import seeded
 
 
@@ -39,15 +40,16 @@ class DifferentiableLayer:
     stops only some of its gradients is left to do so.
     """
 
-    def __init__(self, model: nn.Module, layer: str, forward: Forward, calls: Calls, example: Any) -> None:
-        self._model, self._layer, self._forward, self._calls = model, layer, forward, calls
+    def __init__(self, model: nn.Module, layer: str, forward: Forward, calls: Calls | None, example: Any) -> None:
+        self._model, self._layer = model, layer
+        self._activations = Activations(model, [layer], calls, forward)
         self._forced = False
         if forward is not None:
             self._forced = not self.has_gradient(example)
 
     def __call__(self, inputs: Any) -> Tensor:
         with _KeepingGradients() if self._forced else nullcontext():
-            return activations(self._model, inputs, [self._layer], self._calls, self._forward)[self._layer]
+            return self._activations(inputs)[self._layer]
 
     def has_gradient(self, inputs: Any) -> bool:
         """Whether a gradient could flow from the layer's output to a parameter."""

@@ -20,13 +20,14 @@ from phyip.errors import InputError, require_choice
 from phyip.files import DamagedFileError
 from phyip.keys import Key
 from phyip.probing.batches import Batch, Patched, Split, preparing
-from phyip.probing.calling import Forward, frozen, hub_models, method_of
-from phyip.probing.capturing import Calls, activations, find_layers, recording, select, with_keys
+from phyip.probing.calling import Forward, call, frozen, hub_models, method_of
+from phyip.probing.capturing import Calls, activations, find_layers, noting_keys, recording, select
 from phyip.probing.layout import Layout, Placement
 from phyip.probing.random_weights import copied, reinitialised
 from phyip.probing.ridge import Moments
 from phyip.probing.samples import Samples
-from phyip.probing.subject import fitting_layers
+from phyip.probing.shortcut import Activations
+from phyip.probing.subject import fitting_layers, taken
 from phyip.store import fetch, place, store_folder
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
@@ -50,16 +51,18 @@ class _Survey:
         model: nn.Module,
         layer: str,
         forward: Forward,
-        calls: Calls,
+        calls: Calls | None,
         width: int,
         first: Samples,
         labelled: Labelled,
     ) -> None:
-        self.first, self.width, self.calls, self.names = first, width, calls, labelled.split.names
+        self.first, self.width, self.names = first, width, labelled.split.names
+        self.calls = -1 if calls is None else calls
         self.batches = 0
         self.targets, self.weights, self.extents = Spread(), Spread(), Spread()
+        outputs = Activations(model, [layer], calls, forward)
         for samples in labelled.samples(first.layout):
-            output = activations(model, samples.batch.inputs, [layer], calls, forward)[layer]
+            output = outputs(samples.batch.inputs)[layer]
             arranged = samples.layout.arrange(layer, output)
             features = samples.features(layer, arranged)
             if features.shape[-1] != width:
@@ -213,7 +216,6 @@ def adapt(
     schedule = training.Schedule(steps, float(learning_rate))
     layout = Layout(-1 if feature_axis is None else feature_axis, pool=pool, level=level)
     options = [method, schedule, layer, feature_axis, pool, level, patch, calls, forward, last, protect, seed]
-    chosen = -1 if calls is None else calls
 
     with frozen(model), training.seeded(seed):
         names = find_layers(model, layer)
@@ -225,22 +227,24 @@ def adapt(
 
         # The first batch settles how the layer's output lines up with the target.
         where, batch = next(labelled.batches())
-        layer, *others = with_keys(model, batch.inputs, names, forward)
+        with frozen(model), training.seeded(0), noting_keys(model, names) as keyed:
+            call(model, batch.inputs, forward)
+        layer, *others = keyed
         if others:
             warnings.warn(f"Layer {names[0]!r} returns several tensors. Taking {layer!r}, not {others}.", stacklevel=2)
         first, widths, _ = fitting_layers(
             model, layer, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
         )
-        survey = _Survey(model, layer, forward, chosen, widths[layer], first, labelled)
+        survey = _Survey(model, layer, forward, calls, widths[layer], first, labelled)
         backbone = reinitialised(model) if method == "scratch" else copied(model)
         if hub_models(model) and any(p.dtype in (torch.bfloat16, torch.float16) for p in backbone.parameters()):
             backbone.float()  # such a model loads in half precision, which would round small steps away
         adapted = Adapted(backbone, layer, forward, survey)
         if method == "probe_then_tune":
-            _start_from_probe(adapted, labelled.samples(first.layout), forward)
+            _start_from_probe(adapted, labelled.samples(first.layout), forward, calls)
 
     idle = trainable.train_only(backbone, trained)
-    output_of = trainable.DifferentiableLayer(backbone, layer, forward, chosen, batch.inputs)
+    output_of = trainable.DifferentiableLayer(backbone, layer, forward, calls, batch.inputs)
     if trained is None and not output_of.has_gradient(batch.inputs):
         warnings.warn(f"No gradient flows from {layer!r} to any weight, so only the head learns.", stacklevel=2)
     extra = penalty(backbone, protect, feature_axis, forward, calls) if protect else None
@@ -274,12 +278,13 @@ def adapt(
     return adapted
 
 
-def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Forward) -> None:
+def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Forward, calls: Calls | None) -> None:
     """Set the head to a ridge probe of strength 1, in the head's standardised units."""
     layer, head = adapted.layer, adapted.head
     moments = Moments(head.in_features, head.out_features)
+    outputs = Activations(adapted.backbone, [layer], calls, forward)
     for samples in labelled:
-        output = activations(adapted.backbone, samples.batch.inputs, [layer], adapted.calls, forward)[layer]
+        output = outputs(samples.batch.inputs)[layer]
         features = to_numpy(samples.features(layer, adapted.layout.arrange(layer, output)))
         kept = samples.kept
         moments.add(features[kept] / adapted.extent, samples.target[kept], samples.weights[kept])
@@ -291,11 +296,11 @@ def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Fo
 def _squared_error(adapted: Adapted, samples: Samples, output: Tensor, mean_weight: float) -> Tensor:
     """The head's weighted mean squared error over the target's variance, given the layer's output on one batch."""
     features = samples.features(adapted.layer, adapted.layout.arrange(adapted.layer, output))
-    prediction = adapted.from_features(features)[torch.from_numpy(samples.kept)]
-    target = torch.tensor(samples.target[samples.kept]).to(prediction)
-    weights = torch.tensor(samples.weights[samples.kept]).to(prediction)
-    errors = ((prediction - target) / adapted.scale).square().mean(1)
-    return (weights / mean_weight * errors).mean()
+    prediction = taken(adapted.from_features(features), samples.kept)
+    target, weights = samples.labels()
+    labels = torch.from_numpy(np.column_stack([target, weights / mean_weight])).to(prediction)  # one copy to a GPU
+    errors = ((prediction - labels[:, :-1]) / adapted.scale).square().mean(1)
+    return (labels[:, -1] * errors).mean()
 
 
 def _tuned_once(adapted: Adapted, tune: Callable[[Path], list[float]], key: Key) -> list[float]:

@@ -22,7 +22,7 @@ def precision(values: Any) -> float:
     if is_tensor(values):
         return float(sys.modules["torch"].finfo(values.dtype).eps) if values.is_floating_point() else DOUBLE
     dtype = np.asarray(values).dtype
-    if dtype.name == "bfloat16":
+    if dtype.itemsize == 2 and dtype.name == "bfloat16":  # a name is slow to make
         return 2.0**-7
     return max(float(np.finfo(dtype).eps), DOUBLE) if dtype.kind == "f" else DOUBLE
 

@@ -187,7 +187,8 @@ def audit(
             first, widths, misfits = fitting_layers(
                 model, layers, calls, layout, where, batch, forward=forward, find_axes=feature_axis is None
             )
-        subject = Subject(model, widths, -1 if calls is None else calls, forward, summed=first.layout.pool == "sum")
+        summed = first.layout.pool == "sum"
+        subject = Subject(model, widths, -1 if calls is None else calls, forward, summed, once=calls is None)
         _try_arguments(subject, first, options)
         options, skipped = _applicable(options, first, [] if layers is None else misfits)
 

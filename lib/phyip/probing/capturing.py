@@ -33,7 +33,6 @@ from phyip.probing.calling import (
     uncompiled,
     with_items,
 )
-from phyip.training import seeded
 
 Calls = int | Literal["stack"]
 
@@ -129,18 +128,20 @@ def activations(
     return {layer: select(layer, outputs[layer], calls) for layer in layers}
 
 
-def with_keys(model: nn.Module, inputs: Any, layers: Sequence[str], forward: Forward = None) -> list[str]:
-    """`layers`, where one that returns several named tensors and selects none is replaced by a name for each."""
+@contextmanager
+def noting_keys(model: nn.Module, layers: Sequence[str]) -> Iterator[list[str]]:
+    """Gives a copy of `layers`. After the block, one that returned several named tensors has a name for each."""
     names: dict[str, list[str]] = {}
+    found = list(layers)
 
     def note(selector: Selector, output: Any) -> None:
         if not selector.steps and has_several_keys(output):
             tensors = {selector.layer + written(path): leaf.data for path, leaf in leaves(output)}
             names[selector.layer] = [name for name, x in tensors.items() if x.is_floating_point() or x.is_complex()]
 
-    with frozen(model), seeded(0), hooked(model, layers, note):
-        call(model, inputs, forward)
-    return list(dict.fromkeys(name for layer in layers for name in names.get(layer) or [layer]))
+    with hooked(model, layers, note):
+        yield found
+    found[:] = dict.fromkeys(name for layer in layers for name in names.get(layer) or [layer])
 
 
 def capture(
@@ -296,6 +297,8 @@ def module_of(model: nn.Module, layer: str) -> nn.Module:
 
 def parse(layer: str, text: str) -> tuple[Step, ...]:
     """The steps in `text`, which is the end of the name `layer`."""
+    if not text:
+        return ()
     problem = InputError(
         f"Cannot read {text!r} in layer {layer!r}. After a module's name, write a key as [hidden], a tuple's item "
         "as [1], or a token as [:, 0]."

@@ -69,7 +69,7 @@ def tune(parts: Sequence[Moments], groups: Mapping[Key, slice], alpha: Alpha, st
     held_weight = 0.0
     for fitting, held_out in _splits(parts):
         probes = fitting.solve(alphas, standardise=standardise)
-        by_column = np.array([held_out.squared_error(probe) for probe in probes])
+        by_column = held_out.squared_errors(probes)
         held_weight += held_out.statistics()[0]
         for key, columns in groups.items():
             errors[key] += by_column[:, columns].sum(1)
@@ -224,7 +224,7 @@ def _checked(features: Any, targets: Any, weights: Any = None) -> tuple[Array, A
     for name, values in {"features": h, "targets": y}.items():
         if values.dtype.kind not in "biuf":
             raise InputError(f"The {name} hold values that are not real numbers. Convert them, or leave them out.")
-        if not np.isfinite(values)[w != 0].all():
+        if not ((finite := np.isfinite(values)).all() or finite[w != 0].all()):
             raise InputError(f"The {name} hold NaN or infinity. Remove or mask those samples, or weight them by 0.")
     return h, y, w
 

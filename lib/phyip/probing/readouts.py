@@ -74,14 +74,17 @@ def fit_mlp(
     y = torch.tensor((targets - target_scale[0]) / target_scale[1], dtype=torch.float32)
     w = torch.tensor(weights[:, None] / weights.mean(), dtype=torch.float32)
     fitting = np.flatnonzero(~held_out)
-    checking = np.flatnonzero(held_out)
+    checking = torch.from_numpy(np.flatnonzero(held_out))
     with seeded(seed):
-        network = nn.Sequential(nn.Linear(x.shape[1], MLP_HIDDEN), nn.ReLU(), nn.Linear(MLP_HIDDEN, y.shape[1])).float()
-    batches = np.random.default_rng(seed).choice(fitting, (schedule.steps, MLP_BATCH))
+        network = nn.Sequential(
+            nn.Linear(x.shape[1], MLP_HIDDEN), nn.ReLU(inplace=True), nn.Linear(MLP_HIDDEN, y.shape[1])
+        ).float()
+    batches = torch.from_numpy(np.random.default_rng(seed).choice(fitting, (schedule.steps, MLP_BATCH)))
     history = []
 
-    def loss(rows: Array) -> torch.Tensor:
-        return (w[rows] * (network(x[rows]) - y[rows]) ** 2).mean()
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        weight, read, target = (values.index_select(0, rows) for values in (w, x, y))
+        return (weight * (network(read) - target) ** 2).mean()
 
     @torch.no_grad()
     def check(done: int) -> None:
@@ -117,7 +120,7 @@ class TimeDependent:
         for fitting, held_out in self._moments.values():
             if isinstance(alpha, str) and fitting.statistics()[0] > 0:
                 probes = fitting.solve(fitting.strengths(standardise=standardise), standardise=standardise)
-                errors += [held_out.squared_error(probe).sum() for probe in probes]
+                errors += held_out.squared_errors(probes).sum(1)
         for time, (fitting, held_out) in self._moments.items():
             both = fitting + held_out
             chosen = both.strengths(standardise=standardise)[errors.argmin()] if isinstance(alpha, str) else alpha

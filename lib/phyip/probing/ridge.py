@@ -82,8 +82,10 @@ class Summary:
 
     def select(self, columns: Array) -> "Summary":
         """The summary of these columns alone."""
+        if np.array_equal(columns, np.arange(len(self.origin))):
+            return self
         vectors = {name: getattr(self, name)[columns] for name in _ARRAYS if name != "scatter"}
-        return replace(self, scatter=self.scatter[np.ix_(columns, columns)], **vectors)
+        return replace(self, scatter=self.scatter.take(columns, 0).take(columns, 1), **vectors)
 
     def __add__(self, other: "Summary") -> "Summary":
         if not (self.total and other.total):
@@ -293,7 +295,8 @@ def _by_eigenvalues(gram: Array, cross: Array, alphas: Sequence[float]) -> list[
     # Below this, an eigenvalue is rounding error, and so is the target's share in its direction.
     real = eigenvalues > eigenvalues[-1] * max(len(gram), 8) * EPSILON
     projected = vectors.T @ cross
-    return [vectors @ (projected / np.where(real, eigenvalues + alpha, np.inf)[:, None]) for alpha in alphas]
+    shrunk = projected[:, None] / np.where(real[:, None], eigenvalues[:, None] + alphas, np.inf)[..., None]
+    return list((vectors @ shrunk.reshape(len(gram), -1)).reshape(shrunk.shape).swapaxes(0, 1))
 
 
 def _by_basis(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]:
@@ -468,23 +471,27 @@ class Moments:
             raise InputError("The rows hold NaN, infinity or values too large to square. Give those a weight of 0.")
         used = np.flatnonzero(live(summary, d) if standardise else varying(summary, d))
         scale = np.sqrt(total / scatter.diagonal()[used]) if standardise else np.ones(len(used))
-        gram = scatter[np.ix_(used, used)]
-        gram *= scale
+        gram = (scatter[:d, :d] if len(used) == d else scatter[np.ix_(used, used)]) * scale
         gram *= scale[:, None]
-        probes = []
-        for alpha, solution in zip(alphas, solutions(gram, scale[:, None] * scatter[used, d:], alphas), strict=True):
-            weight = np.zeros((self._columns - d, d))
+        weights = np.zeros((len(alphas), self._columns - d, d))
+        for weight, solution in zip(weights, solutions(gram, scale[:, None] * scatter[used, d:], alphas), strict=True):
             weight[:, used] = solution.T * scale
-            probes.append(Probe(weight, mean[d:] - weight @ mean[:d], float(alpha)))
-        return probes
+        biases = mean[d:] - weights @ mean[:d]
+        return [Probe(weight, bias, float(alpha)) for weight, bias, alpha in zip(weights, biases, alphas, strict=True)]
 
     def squared_error(self, probe: Probe) -> Array:
         """The probe's weighted sum of squared errors on these rows, for each component."""
+        return np.asarray(self.squared_errors([probe])[0])
+
+    def squared_errors(self, probes: Sequence[Probe]) -> Array:
+        """`squared_error` of several probes, of shape (probes, components). They share one matrix product."""
         total, mean, scatter = self.statistics()
         d = self.width
-        weight = np.atleast_2d(probe.weight)
-        centred = scatter.diagonal()[d:] + ((weight @ scatter[:d, :d] - 2 * scatter[d:, :d]) * weight).sum(1)
-        return centred + total * (mean[d:] - weight @ mean[:d] - probe.bias) ** 2
+        weights = np.array([np.atleast_2d(probe.weight) for probe in probes])
+        biases = np.array([np.atleast_1d(probe.bias) for probe in probes])
+        spread = (np.concatenate(weights) @ scatter[:d, :d]).reshape(weights.shape)
+        centred = scatter.diagonal()[d:] + ((spread - 2 * scatter[d:, :d]) * weights).sum(2)
+        return centred + total * (mean[d:] - weights @ mean[:d] - biases) ** 2
 
     def strengths(self, *, standardise: bool) -> list[float]:
         """Thirteen strengths a decade apart, from 1e-10 to 100 times the scatter of a typical feature.

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
@@ -21,16 +21,16 @@ from phyip.probing.batches import Batch, MisfitError, Patched
 from phyip.probing.calling import Forward, call, is_graph, is_scripted, map_tensors, tensors_in, uncompiled
 from phyip.probing.capturing import (
     Calls,
-    activations,
     editing,
     find_layers,
     module_of,
+    noting_keys,
     recording,
     select,
-    with_keys,
 )
 from phyip.probing.layout import Layout, precise
 from phyip.probing.samples import Samples
+from phyip.probing.shortcut import Activations
 from phyip.training import seeded
 
 # An output that is as wide as a probed layer, and wider than this, counts as a hidden state.
@@ -74,6 +74,7 @@ class Subject:
     Attributes:
         widths: The number of features of each layer to probe.
         summed: Whether the layers are summed over positions, which adds one feature to each.
+        once: Whether the layers are taken to run once in a forward pass, since the user chose no call.
     """
 
     model: nn.Module
@@ -81,6 +82,7 @@ class Subject:
     calls: Calls
     forward: Forward
     summed: bool = False
+    once: bool = False
 
     def results(self, output: Any) -> list[Tensor]:
         """An output's floating tensors, complex ones as pairs. Any as wide as a layer is left out as a hidden state."""
@@ -90,9 +92,13 @@ class Subject:
         hidden = {width - self.summed for width in self.widths.values() if width > WIDEST_RESULT}
         return [x for x in tensors if x.ndim < 2 or not hidden & {x.shape[1], x.shape[-1]}] or tensors[:1]
 
+    @cached_property
+    def _activations(self) -> Activations:
+        return Activations(self.model, list(self.widths), None if self.once else self.calls, self.forward)
+
     def features(self, samples: Samples) -> dict[str, Tensor]:
         """Each layer's features, lined up with the batch's target, from one forward pass."""
-        outputs = activations(self.model, samples.batch.inputs, list(self.widths), self.calls, self.forward)
+        outputs = self._activations(samples.batch.inputs)
         return {name: samples.features(name, samples.layout.arrange(name, x)) for name, x in outputs.items()}
 
     def run(self, samples: Samples, layers: Iterable[str] = ()) -> tuple[Any, dict[str, list[Tensor]]]:
@@ -150,8 +156,12 @@ def fitting_layers(
         The batch under the settled layout, the width of each layer that fits, and the names of those that do not.
     """
     named = listed(patterns)
-    layers = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
-    layers = with_keys(model, batch.inputs, layers, forward)
+    modules = (_default_layers(model) or [""]) if patterns is None else find_layers(model, named)
+    with noting_keys(model, modules) as layers, recording(model, modules, calls) as outputs:
+        returned = call(model, batch.inputs, forward)
+    if layers != modules:
+        with recording(model, layers, calls) as outputs:
+            returned = call(model, batch.inputs, forward)
     chosen = -1 if calls is None else calls
     axes = feature_axes(model, batch.inputs, layers, chosen, forward) if find_axes and not layout.batch_axis else {}
     unknown = [layer for layer, axis in axes.items() if axis is None]
@@ -159,8 +169,6 @@ def fitting_layers(
         raise unknown_axis(next((layer for layer in unknown if layer in named), unknown[0]))
     layers = [layer for layer in layers if layer not in unknown]
     layout = replace(layout, axes=tuple((layer, axis) for layer, axis in axes.items() if axis is not None))
-    with recording(model, layers, calls) as outputs:
-        returned = call(model, batch.inputs, forward)
     errors: dict[str, InputError] = {}
     laid_out = cache(partial(Samples, where, batch))
 

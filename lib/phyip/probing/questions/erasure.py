@@ -68,8 +68,10 @@ class Erasure:
 
         def spread_back(change: Tensor) -> Tensor:
             """The adjoint of `to_rows`: a change of the samples' features, in the activation's shape."""
-            keep = change.requires_grad
-            return torch.autograd.grad(rows, activation, change, retain_graph=True, create_graph=keep)[0]
+            # As a sum, since torch imports sympy to check the shape of a gradient that it is given.
+            with torch.enable_grad():
+                product = (rows * change).sum()
+            return torch.autograd.grad(product, activation, retain_graph=True, create_graph=change.requires_grad)[0]
 
         # Pooling shares a change out among positions, and dividing by this undoes the loss in size.
         gain = to_rows(spread_back(torch.ones_like(rows))) - to_rows(torch.zeros_like(activation))

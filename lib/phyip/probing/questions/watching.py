@@ -9,7 +9,7 @@ from torch import nn
 
 from phyip.arrays import Array, to_numpy
 from phyip.probing.batches import Split
-from phyip.probing.capturing import hooked, named_layers, select
+from phyip.probing.capturing import Selector, hooked, named_layers, select
 from phyip.probing.passes import Passes
 from phyip.probing.planning import OfOutput
 from phyip.probing.raw import lagged
@@ -133,11 +133,18 @@ def _last_layer(subject: Subject, samples: Samples) -> str:
     """The last module with weights of its own to run, if the output depends on it. Otherwise ""."""
     modules = named_layers(subject.model)
     weighted = [name for name, module in modules.items() if name and _has_weights(module)]
-    ran = [""]
-    with hooked(subject.model, weighted, lambda selector, output: ran.append(selector.layer)):
+    ran: list[str] = []
+    calls: list[Any] = []
+
+    def note(selector: Selector, output: Any) -> None:
+        ran.append(selector.layer)
+        calls[:] = [] if (tensor := selector.pick(output)) is None else [tensor]
+
+    with hooked(subject.model, weighted, note):
         subject.run(samples)
-    last = ran[-1]
-    calls = subject.run(samples, [last])[1][last] if last else []
+    last = ran[-1] if ran else ""
+    if ran.count(last) > 1:
+        calls = subject.run(samples, [last])[1][last]
     if not _stated(subject, samples, None, None, calls):
         return ""
     return last if affects_output(subject.model, last, samples.batch.inputs, subject.forward) else ""
