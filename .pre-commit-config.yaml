@@ -25,7 +25,7 @@ repos:
         files: ^(lib/|pyproject\.toml$)
         pass_filenames: false
       - id: pairs
-        name: notebooks match their scripts, and have no outputs
+        name: notebooks match their scripts
         entry: .venv/bin/pytest --quiet tests/book/test_notebooks.py
         language: system
         files: ^(notebooks/|_toc\.yml$)

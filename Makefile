@@ -5,11 +5,11 @@ BIN := .venv/bin
 READY := .venv/.installed
 RECOMPUTED := tests/fluids/test_recomputed.py
 
-.PHONY: install book lab test test-book test-installed test-large test-pysr test-shipped lint pairs published shipped requirements
+.PHONY: install book lab test test-book test-installed test-large test-pysr test-shipped lint pairs record shipped requirements
 
 install: $(READY)
 
-# The scripts behind maths and widgets are kept, so that later builds need no network.
+# The script that sets maths is kept, so that later builds need no network.
 # numba compiles PaCMAP and the fluid solver once, on one core each, so here they compile side by side.
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -60,11 +60,12 @@ lint: $(READY)
 pairs: $(READY)
 	$(BIN)/jupytext --sync notebooks/*.py
 
-published: pairs
-	$(BIN)/python -c "from phyip.book import chapters; chapters.publish()"
+# Keeps the outputs of a default build in the notebooks. Each record stays in git's history, so make few.
+record: pairs
+	$(BIN)/phyip record
 
 # Computes the fluid results that ship with the package, from the shipped weights.
-shipped: published
+shipped: pairs
 	rm -rf lib/phyip/shipped
 	PHYIP_SHIP=1 $(BIN)/phyip book --only 12 --force
 

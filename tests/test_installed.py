@@ -54,7 +54,9 @@ def test_a_chapter_runs_on_the_shipped_weights(stranger):
     assert not (stranger.home / "_build" / "store" / "backbones").exists()
 
 
-def test_the_smoke_book_builds(stranger):
-    stranger("phyip", "book", "--profile", "smoke")
-    pages = {page.stem for page in (stranger.home / "_build" / "smoke" / "html" / "notebooks").glob("*.html")}
-    assert pages == {notebook.stem for notebook in (ROOT / "notebooks").glob("*.ipynb")}
+def test_the_recorded_book_is_rendered(stranger):
+    stranger("phyip", "book", "--recorded")
+    for notebook in (ROOT / "notebooks").glob("*.ipynb"):
+        page = (stranger.home / "_build" / "html" / "notebooks" / f"{notebook.stem}.html").read_text(encoding="utf-8")
+        assert "This is the recorded run" in page
+        assert 'class="phyip-figure"' in page

@@ -46,7 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     book.add_argument("--only", nargs="*", metavar="CHAPTER", help="execute just these; keep the rest's last outputs")
     book.add_argument("--force", action="store_true", help="execute even the chapters that are up to date")
     book.add_argument("--own-kernels", action="store_true", help="start a kernel for each chapter; it is slower")
+    book.add_argument("--recorded", action="store_true", help="render the recorded run, and execute nothing")
     book.set_defaults(command=_book)
+
+    record = commands.add_parser("record", help="in a clone, build the book and keep its outputs as the recorded run")
+    record.set_defaults(command=_record)
 
     plan = commands.add_parser("plan", help="print the data, disk and memory that a build needs, and start nothing")
     _add_settings(plan)
@@ -162,15 +166,26 @@ def _plan(options: argparse.Namespace) -> int:
 def _book(options: argparse.Namespace) -> int:
     settings, parameters = _build_settings(options)
     from phyip import pretrain
-    from phyip.book import build, chapters
+    from phyip.book import build, chapters, record
+    from phyip.runs import comparison, ledger
     from phyip.runs.scale import plan
 
-    plan.require(pretrain.needs(settings, **parameters), settings)
+    if not options.recorded:
+        plan.require(pretrain.needs(settings, **parameters), settings)
     only = None if options.only is None else [chapters.find(name) for name in options.only]
-    first_page = build.build(
-        settings, options.out, only=only, parameters=parameters, force=options.force, own_kernels=options.own_kernels
-    )
+    switches = {name: vars(options)[name] for name in ("force", "own_kernels", "recorded")}
+    first_page = build.build(settings, options.out, only=only, parameters=parameters, **switches)
+    if agreement := comparison.with_record(record.ledger_of(chapters.sources()), ledger.read(first_page.parents[1])):
+        print(agreement)
     print(f"Open {first_page.as_uri()}")
+    return 0
+
+
+def _record(options: argparse.Namespace) -> int:
+    _require_book_extra()
+    from phyip.book import build, chapters
+
+    build.make_record(chapters.sources())
     return 0
 
 
@@ -205,7 +220,7 @@ def _run(options: argparse.Namespace) -> int:
         return _sweep(notebook, parameters, options)
     output = options.out or build.HOME / "runs" / chapters.run_name(notebook, parameters)
     execution.run(notebook, output, parameters)
-    for entry in chapters.recorded_claims(output):
+    for entry in chapters.claims_in(output):
         print(f"{entry['id']}: {entry['verdict']}")
     print(f"Wrote {output}")
     return 0
@@ -224,9 +239,9 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from phyip.runs import ledger
+    from phyip.runs import comparison, ledger
 
-    print(ledger.compare(*map(ledger.read, options.builds)))
+    print(comparison.compare(*map(ledger.read, options.builds)))
     return 0
 
 

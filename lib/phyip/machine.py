@@ -1,5 +1,6 @@
 """What this machine has to offer: devices, memory and disk."""
 
+import platform
 import re
 import shutil
 import warnings
@@ -10,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
+import joblib
 import psutil
 import torch
 
@@ -62,6 +64,12 @@ def total_memory() -> int:
     """The bytes of main memory, or a container's limit if that is lower."""
     limits = [file.read_text().strip() for file in MEMORY_LIMITS if file.exists()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def describe() -> str:
+    """The system, the processor and the memory, as a phrase."""
+    processor = f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}"
+    return f"{platform.system()} {processor}, {joblib.cpu_count()} cores and {total_memory() / GIGABYTE:.0f} GB"
 
 
 def free_memory() -> int:

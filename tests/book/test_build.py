@@ -144,5 +144,5 @@ def test_the_ledger_lists_measurements_in_the_order_recorded(tmp_path, monkeypat
     Chapter("demo", Settings()).record(Claim("X14", "A question?", also=dict), measured)
     cell = nbformat.v4.new_code_cell(outputs=[nbformat.v4.new_output("display_data", metadata=shown[0])])
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "demo.ipynb")
-    [entry] = chapters.recorded_claims(tmp_path / "demo.ipynb")
+    [entry] = chapters.claims_in(tmp_path / "demo.ipynb")
     assert list(entry["measured"]) == list(measured)

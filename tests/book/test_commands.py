@@ -29,7 +29,7 @@ def test_a_value_arrives_as_what_it_spells(text, value, stand_ins, monkeypatch):
     stand_ins.write(1, parameters="note = 0")
     given = []
     monkeypatch.setattr(execution, "run", lambda notebook, output, parameters: given.append(parameters["note"]))
-    monkeypatch.setattr(chapters, "recorded_claims", lambda output: [])
+    monkeypatch.setattr(chapters, "claims_in", lambda output: [])
     assert main(["run", "01", "-p", "note", text]) == 0
     assert repr(given) == repr([value])
 

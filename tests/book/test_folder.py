@@ -58,19 +58,6 @@ def test_only_keeps_outputs_made_with_the_same_settings_and_no_others(stand_ins,
     assert "01_demo was last executed with other settings" in capsys.readouterr().out
 
 
-def test_the_first_chapter_can_be_read_while_a_first_build_goes_on(stand_ins, capsys):
-    stand_ins.write(1)
-    stand_ins.write(
-        2, "import pathlib\nnote = pathlib.Path('_build/html/index.html').read_text().count('Not executed')"
-    )
-    assert main(["book"]) == 0
-    assert stand_ins.claims()["X2"]["note"] == "1"
-    assert capsys.readouterr().out.count("you can read") == 1
-    assert main(["book", "--force"]) == 0
-    assert stand_ins.claims()["X2"]["note"] == "0"
-    assert "you can read" not in capsys.readouterr().out
-
-
 def test_pages_are_rendered_again_only_if_something_on_them_may_have_changed(stand_ins, monkeypatch, tmp_path):
     renders, render = [], pages.render
     monkeypatch.setattr(pages, "render", lambda *arguments: renders.append(1) or render(*arguments))
@@ -114,7 +101,6 @@ def test_ctrl_c_stops_the_build_and_its_kernel_without_a_traceback(options, stan
     interrupt = "open('pid', 'x').write(str(os.getpid())); os.kill(os.getppid(), 2); time.sleep(600)"
     stand_ins.write(2, f"import os, time\nif not os.path.exists('pid'): {interrupt}")
     arguments = ["book", *options, "--out", "site"]
-    assert main([*arguments, "--only"]) == 0  # so that the script, which has the real renderer, renders nothing early
     script = f"""import pathlib, signal, sys
 from phyip import cli
 from phyip.book import chapters

@@ -1,6 +1,5 @@
 import ast
 import importlib
-import json
 import re
 
 import jupytext
@@ -8,7 +7,6 @@ import nbformat
 import pytest
 
 from phyip.book import chapters
-from phyip.runs import published
 from phyip.runs.chapter import assigned_names
 
 ROOT = chapters.sources()
@@ -26,7 +24,6 @@ def test_the_pair_agrees_and_keeps_its_parameters(stem):
     notebook = nbformat.read(ROOT / "notebooks" / f"{stem}.ipynb", as_version=4)
     assert contents(notebook) == contents(script), "run `make pairs`"
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert not any(cell.outputs for cell in code)
     assert [cell for cell in code if "parameters" in cell.metadata.get("tags", [])] == code[:1]
     assert {"profile", "seed", "device", "retrain"} <= set(assigned_names(code[0].source))
     assert re.search(rf'chapter\.start\(\s*"{stem}"', code[1].source)
@@ -34,10 +31,6 @@ def test_the_pair_agrees_and_keeps_its_parameters(stem):
 
 def test_every_notebook_is_in_the_table_of_contents():
     assert [path.stem for path in chapters.in_order(ROOT)] == STEMS
-
-
-def test_the_chapters_are_recorded_as_published():
-    assert json.loads(published.RECORD.read_bytes()) == chapters.records(), "run `make published`"
 
 
 def code_cells(stem):

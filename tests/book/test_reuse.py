@@ -79,7 +79,7 @@ def test_new_prose_is_set_around_the_old_outputs(stand_ins):
         "# Parameters",
         "New prose.",
     ]
-    assert chapters.recorded_claims(executed)[0]["measured"]["seed"]["value"] == 4
+    assert chapters.claims_in(executed)[0]["measured"]["seed"]["value"] == 4
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_with_no_network_the_chapter_says_not_run_and_is_tried_again(tmp_path, m
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
     notebook, executed = chapters.find("14"), tmp_path / "14.ipynb"
     reuse.update(notebook, executed, {"profile": "laptop"}, execution.Steps(1))
-    entries = chapters.recorded_claims(executed)
+    entries = chapters.claims_in(executed)
     assert [(entry["id"], entry["verdict"]) for entry in entries] == [("X16", "not run"), ("X17", "not run")]
     assert all("could not be downloaded" in entry["note"] for entry in entries)
     for stored in ("chronos-bolt-small (oscillator, damping rate)", "CHGNet 0.3.0 (silicon)"):

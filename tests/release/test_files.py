@@ -155,5 +155,5 @@ def test_an_executed_notebook():
     assert written.pop("format") == 1
     assert {name: getattr(stamp, name) for name in written} == written
     assert stamp.parameters == {"seed": 3}
-    [entry] = chapters.recorded_claims(path)
+    [entry] = chapters.claims_in(path)
     assert (entry["id"], entry["seed"], ledger.estimates(entry)) == ("X1", 3, {"share": Estimate(0.5, 0.25, 0.75)})

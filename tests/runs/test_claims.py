@@ -11,7 +11,7 @@ from scipy import stats
 from phyip import Estimate, InputError
 from phyip.book import pages, verdicts
 from phyip.cli import main
-from phyip.runs import chapter, ledger
+from phyip.runs import chapter, comparison, ledger
 from phyip.runs.cards import card
 from phyip.runs.claims import Claim, Condition, FirstReading, Gate
 from phyip.runs.settings import Settings
@@ -186,8 +186,6 @@ def test_each_control_is_held_against_the_rule(record):
     found = record(CLAIM, MET, controls=controls)
     assert (found["verdict"], found["controls"]) == ("reproduced", ["raw input"])
     assert ledger.estimates(found["untrained"]["a constant"])["probe ρ"] == LOW
-    for html in (card(CLAIM, found), verdicts.verdict_summary([found])):
-        assert "Also met with no trained model, by: raw input." in html
     for said in ("raw input: passes too", "random weights: unclear", "a constant: does not pass"):
         assert said in card(CLAIM, found)
     assert "no trained model" not in card(CLAIM, record(CLAIM, MET, controls=controls, profile="smoke"))
@@ -238,11 +236,11 @@ def test_the_tally_counts_each_verdict_and_what_qualifies_it(record):
 
 def test_builds_from_before_and_after_a_change_of_reading_are_compared_on_the_first(record):
     before, after = record(CLAIM, UNMET, gate=PASSING), record(CHANGED, MET, first=UNMET)
-    assert ledger.compare([before], [after]).splitlines() == [
+    assert comparison.compare([before], [after]).splitlines() == [
+        "2 of 2 numbers lie inside the first build's interval.",
         "S1: not reproduced → reproduced",
         "  the reading was changed; the first one gives not reproduced → not reproduced",
-        "0 of 1 verdicts agree.",
-        "2 of 2 numbers lie inside the first build's interval.",
+        "0 of 1 verdicts agree with the first build.",
     ]
 
 
@@ -253,6 +251,7 @@ def built(folder, *, probe, profile="laptop"):
     return str(folder)
 
 
+AGREE = "{} verdicts agree with the first build."
 MISSING = "Claims that one build or both did not run: {}."
 
 
@@ -261,18 +260,18 @@ MISSING = "Claims that one build or both did not run: {}."
     [
         (
             {"probe": 0.94},
-            ["1 of 1 verdicts agree.", MISSING.format(32), "1 of 1 numbers lie inside the first build's interval."],
+            ["1 of 1 numbers lie inside the first build's interval.", MISSING.format(32), AGREE.format("1 of 1")],
         ),
-        ({"probe": 0.9, "profile": "smoke"}, ["0 of 0 verdicts agree.", MISSING.format(33)]),
+        ({"probe": 0.9, "profile": "smoke"}, [MISSING.format(33), AGREE.format("0 of 0")]),
         (
             {"probe": 0.5},
             [
-                "S1: reproduced → not reproduced",
-                "  probe ρ > 0.85: 0.95 [0.93, 0.97] holds → 0.5 [0.48, 0.52] fails",
-                "0 of 1 verdicts agree.",
-                MISSING.format(32),
                 "S1, probe ρ: 0.95 [0.93, 0.97] → 0.5 [0.48, 0.52]",
                 "0 of 1 numbers lie inside the first build's interval.",
+                "S1: reproduced → not reproduced",
+                "  probe ρ > 0.85: 0.95 [0.93, 0.97] holds → 0.5 [0.48, 0.52] fails",
+                MISSING.format(32),
+                AGREE.format("0 of 1"),
             ],
         ),
     ],

@@ -11,8 +11,9 @@ EDITED = "def f(): return 2"
 
 @pytest.fixture(autouse=True)
 def _record(tmp_path, monkeypatch):
-    monkeypatch.setattr(published, "RECORD", tmp_path / "published.json")
-    published.RECORD.write_text(json.dumps({"demo": published.describe(CELLS)}))
+    monkeypatch.setattr(published, "sources", lambda: tmp_path)
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "notebooks/demo.ipynb").write_text(json.dumps({"metadata": {published.KEY: published.describe(CELLS)}}))
 
 
 @pytest.mark.parametrize(

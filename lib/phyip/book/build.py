@@ -1,4 +1,4 @@
-"""Build the book: execute the chapters that need it, gather the claims, render, and swap the pages into place."""
+"""Build the book: render the recorded run, execute the chapters that need it, and swap their pages into place."""
 
 import json
 import os
@@ -11,12 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from phyip.book import chapters, pages, reuse
+from phyip.book import chapters, landing, pages, record, reuse
 from phyip.book.execution import SharedKernel, Steps
-from phyip.book.pages import Shown
+from phyip.book.status import Shown
 from phyip.errors import BuildError, InputError
 from phyip.files import atomic, digest, plain, require_writable, writing_in
-from phyip.runs import ledger
+from phyip.runs import comparison, ledger
 from phyip.runs.settings import Settings
 
 HOME = Path("_build")
@@ -82,8 +82,8 @@ def _recover(out: Path) -> None:
 
 def _require_replaceable(out: Path, wanted: Mapping[str, object]) -> None:
     """Refuse to replace a finished book with one of another variant. Only a smoke build has no results to lose."""
-    if (record := out / "html" / VARIANT).exists():
-        found = json.loads(record.read_bytes())
+    if (saved := out / "html" / VARIANT).exists():
+        found = json.loads(saved.read_bytes())
         if found != wanted and found.get("profile") != "smoke":
             made_with = ", ".join(f"{name} = {value!r}" for name, value in found.items()) or "the default settings"
             raise InputError(
@@ -115,8 +115,12 @@ def build(
     parameters: Mapping[str, object] | None = None,
     force: bool = False,
     own_kernels: bool = False,
+    recorded: bool = False,
 ) -> Path:
-    """Build the book and return its first page. The first whole default build is also rendered after one chapter.
+    """Build the book and return its first page.
+
+    With the default settings, a chapter that was not executed shows its recorded run. The first whole build renders
+    that before it executes anything.
 
     Args:
         settings: Given to every chapter.
@@ -126,6 +130,7 @@ def build(
         parameters: Each is given to the chapters that have it.
         force: Execute even the chapters that are up to date, and render even if no page has changed.
         own_kernels: Start a kernel for each chapter, as the `paper` profile always does to free its memory.
+        recorded: Render the recorded run, and execute nothing.
     """
     root = root or chapters.sources()
     parameters = parameters or {}
@@ -135,12 +140,15 @@ def build(
         raise InputError(f"{min(strays)} is not a chapter of the book. Execute it with `phyip run`.")
     chosen = [path.resolve() for path in (given if only is None else only)]
     variant = _variant(settings, parameters)
+    if recorded and (variant or only is not None):
+        raise InputError("The recorded run has every chapter, with the default settings. Give --recorded alone.")
     first_page = out / "html" / "index.html"
 
-    def publish(say: str = "") -> None:
-        shown = [_to_show(notebook, out / "executed" / notebook.name, given[notebook]) for notebook in given]
-        recorded = [entry for chapter in shown for entry in chapters.recorded_claims(chapter.notebook)]
-        entries = ledger.complete(pages.all_claims(), recorded, settings.profile)
+    def publish(say: str) -> None:
+        own = {} if recorded else {path: _executed(path, out / "executed" / path.name, given[path]) for path in given}
+        shown = [own.get(path) or Shown(path, record=None if variant else record.of(path)) for path in given]
+        found = [entry for chapter in shown for entry in chapter.claims()]
+        entries = ledger.complete(pages.all_claims(), found, settings.profile)
         # The renderer of a killed build may still be writing, so each rendering stages under a new name.
         shutil.rmtree(out / "source", ignore_errors=True)
         source = out / "source" / uuid.uuid4().hex[:8]
@@ -148,32 +156,48 @@ def build(
             pages.stage(root, source, shown, entries, asdict(settings) | dict(parameters))
             key = pages.key(source)
             if force or key != _rendered_from(out):
-                if say:
-                    print(say, flush=True)
+                print(say, flush=True)
                 _swap_in(pages.render(source, shown), out, variant, key)
         ledger.write(out / "claims.json", entries)
 
     with held(out, OUTPUTS):
         _recover(out)
         _require_replaceable(out, variant)
+        if recorded:
+            publish("Rendering the recorded run")
+            return first_page
+        if not (variant or only is not None or first_page.exists()) and any(map(record.of, given)):
+            publish("Rendering the recorded run")
+            print(f"You can read it while this machine computes its own: {first_page.as_uri()}", flush=True)
         sharing = nullcontext() if own_kernels or settings.profile == "paper" else closing(SharedKernel())
         with sharing as kernel, closing(Steps(len(set(chosen)))) as steps:
             for number, (notebook, values) in enumerate(given.items(), start=1):
                 if notebook.resolve() in chosen:
                     steps.begin(f"Chapter {number} of {len(given)}, {notebook.stem}")
                     reuse.update(notebook, out / "executed" / notebook.name, values, steps, force=force, kernel=kernel)
-                    if not (variant or only or first_page.exists()) and number < len(given):
-                        publish()
-                        page = out / "html" / "notebooks" / f"{notebook.stem}.html"
-                        steps.say(f"While the rest is computed, you can read {page.as_uri()}")
-        publish(say="Rendering")
+        publish("Rendering")
     return first_page
 
 
-def _to_show(notebook: Path, executed: Path, parameters: Mapping[str, object]) -> Shown:
+def _executed(notebook: Path, executed: Path, parameters: Mapping[str, object]) -> Shown | None:
     stamp = reuse.stamp(executed)
     if stamp and stamp.parameters == plain(parameters):
         return Shown(notebook, executed, stamp, stale=stamp.key != reuse.key(notebook, parameters))
     if stamp:
-        print(f"{notebook.stem} was last executed with other settings, so its page has no outputs.", flush=True)
-    return Shown(notebook, notebook)
+        print(f"{notebook.stem} was last executed with other settings, so those outputs are not shown.", flush=True)
+    return None
+
+
+def make_record(root: Path) -> None:
+    """Make the default build, and keep its outputs in the notebooks and its findings in the README."""
+    if not (root / "README.md").exists():
+        raise InputError("A run is recorded in the repository's notebooks. Record it in a clone.")
+    notebooks, before = chapters.in_order(root), record.ledger_of(root)
+    for notebook in notebooks:
+        record.declare(notebook)
+    out = build(Settings(), root / HOME, root=root).parents[1]
+    for notebook in notebooks:
+        record.keep(notebook, out / "executed" / notebook.name)
+    landing.update_readme(root)
+    print(comparison.with_record(before, ledger.read(out)) or "There was no record to compare with.")
+    print(f"Recorded {sum(notebook.stat().st_size for notebook in notebooks) / 1e6:.1f} MB in {root / 'notebooks'}")

@@ -7,13 +7,13 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
+from phyip.book.chapters import without_outputs
 from phyip.runs.chapter import SETTINGS_KEY, assigned_names
 from phyip.runs.page import ANSWER_KEY
 
 
-def _read(path: Path) -> NotebookNode:
+def _tidied(notebook: NotebookNode) -> NotebookNode:
     """The notebook without papermill's copy of the parameters, and with nothing but tags in a cell's metadata."""
-    notebook = nbformat.read(path, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.get("tags", [])}
@@ -49,11 +49,8 @@ def _how_to_run(source: Path, cells: list[NotebookNode]) -> str:
 
 def download(source: Path) -> bytes:
     """The notebook with no trace of a run, and with a last cell that says how to run it."""
-    notebook = _read(source)
+    notebook = without_outputs(_tidied(nbformat.read(source, as_version=4)))
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec}
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.update(outputs=[], execution_count=None)
     how = f"To run this file with your edits, save it, and in its folder type:\n\n{_how_to_run(source, notebook.cells)}"
     notebook.cells.append(new_markdown_cell(how, id="how-to-run"))
     return nbformat.writes(notebook).encode()
@@ -77,12 +74,12 @@ def _with_one_set_up(cells: list[NotebookNode]) -> list[NotebookNode]:
     return [cell for cell in cells if cell is not parameters]
 
 
-def for_the_page(executed: Path, source: Path) -> NotebookNode:
+def for_the_page(shown: NotebookNode, source: Path) -> NotebookNode:
     """The question, the cell tagged `opening` and the answer come first, though both are computed later.
 
     The line that says which settings made the page comes last, after the download.
     """
-    notebook = _read(executed)
+    notebook = _tidied(shown)
     question, *rest = notebook.cells
     for cell in _tagged(rest, "hide-input"):
         _fold(cell, "the code")

@@ -1,7 +1,6 @@
 """The chapters as files: find them, check their parameters, and read what an executed one recorded."""
 
 import ast
-import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -14,18 +13,11 @@ import yaml
 from phyip import foundation, orbits, plant
 from phyip.errors import InputError, require_choice, require_switch
 from phyip.files import digest, user_path
-from phyip.keys import PACKAGE
-from phyip.runs import published
 from phyip.runs.chapter import ENTRY_KEY, ORDER_KEY, assigned_names, require_parameters
 from phyip.runs.ledger import Entry
-from phyip.runs.page import COVER_KEY, RETRY_KEY
+from phyip.runs.page import RETRY_KEY
+from phyip.runs.published import sources
 from phyip.runs.settings import Settings
-
-
-def sources() -> Path:
-    """The folder that holds `_toc.yml`: the copy inside a wheel, or else the clone."""
-    packed = PACKAGE / "_sources"
-    return packed if packed.exists() else PACKAGE.parents[1]
 
 
 def in_order(root: Path) -> list[Path]:
@@ -72,15 +64,11 @@ def code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
-def records() -> dict[str, Any]:
-    """The parameters and code of each chapter as it stands, in the form of `published.json`."""
-    notebooks = {path.stem: nbformat.read(path, as_version=4) for path in in_order(sources())}
-    return {name: published.describe([cell.source for cell in code_cells(each)]) for name, each in notebooks.items()}
-
-
-def publish() -> None:
-    """Record the chapters as they stand as the published ones. `make published` calls it."""
-    published.RECORD.write_text(json.dumps(records(), indent=1) + "\n", encoding="utf-8")
+def without_outputs(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """The same notebook, as it was before it ran."""
+    for cell in code_cells(notebook):
+        cell.update(outputs=[], execution_count=None)
+    return notebook
 
 
 def _parameters_cell(notebook: Path) -> str:
@@ -158,15 +146,16 @@ def require_known_values(notebook: Path, parameters: Mapping[str, object]) -> No
         require_values(parameters)
 
 
-def _marked(executed: Path, key: str) -> list[nbformat.NotebookNode]:
-    outputs = [output for cell in nbformat.read(executed, as_version=4).cells for output in cell.get("outputs", [])]
+def marked(notebook: nbformat.NotebookNode, key: str) -> list[nbformat.NotebookNode]:
+    """The outputs with this key in their metadata."""
+    outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
     return [output for output in outputs if key in output.get("metadata", {})]
 
 
-def recorded_claims(executed: Path) -> list[Entry]:
+def claims_in(executed: Path) -> list[Entry]:
     """The ledger entries in an executed notebook's outputs, with their measurements in the order recorded."""
     entries = []
-    for output in _marked(executed, ENTRY_KEY):
+    for output in marked(nbformat.read(executed, as_version=4), ENTRY_KEY):
         entry = output.metadata[ENTRY_KEY]
         if order := output.metadata.get(ORDER_KEY):
             entry["measured"] = {name: entry["measured"][name] for name in order}
@@ -176,10 +165,4 @@ def recorded_claims(executed: Path) -> list[Entry]:
 
 def wants_retry(executed: Path) -> bool:
     """Whether an executed notebook left experiments out for want of something, such as a network."""
-    return bool(_marked(executed, RETRY_KEY))
-
-
-def cover(executed: Path) -> str:
-    """The figures and paragraphs that an executed notebook offers to the landing page, as Markdown."""
-    shown = [output.data for output in _marked(executed, COVER_KEY)]
-    return "".join(f"{data.get('text/markdown') or data['text/html']}\n\n" for data in shown)
+    return bool(marked(nbformat.read(executed, as_version=4), RETRY_KEY))

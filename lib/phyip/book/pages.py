@@ -1,55 +1,28 @@
-"""Turn executed notebooks and the book's sources into HTML, with the pages that list the claims and the run times."""
+"""Turn executed notebooks and the book's sources into HTML."""
 
 import errno
 import os
-import platform
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from html import escape
 from pathlib import Path
 
-import joblib
 import nbformat
 import yaml
 
 from phyip import bound, calibration, fluids, foundation, orbits, plant
-from phyip.book import assets, chapter_page, chapters, reuse
-from phyip.book.verdicts import GROUPS, ledger_page, tally, verdict_summary
+from phyip.book import assets, chapter_page, landing, record, reuse, status
+from phyip.book.status import Shown
+from phyip.book.verdicts import GROUPS, ledger_page, tally
 from phyip.errors import BuildError
 from phyip.files import copy_folder
 from phyip.keys import PACKAGE, Key
-from phyip.machine import GIGABYTE, total_memory
+from phyip.runs import comparison
 from phyip.runs.claims import Claim
 from phyip.runs.ledger import Entry
-from phyip.runs.page import table_html
 
 STUDIES = (bound, calibration, fluids, foundation, orbits, plant)
-ANSWERING = "13_when_is_a_law_learned"  # its cover opens the landing page
-PACKAGES = (
-    *("python", "phyip", "torch", "numpy", "scipy", "pandas", "matplotlib", "sympy", "numba"),
-    *("the-well", "pyoperon", "pysr", "pacmap", "papermill", "jupyter-book"),
-)
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A chapter as a build shows it.
-
-    Attributes:
-        source: The notebook without outputs.
-        notebook: The one on the page: the executed notebook, or else the source.
-        stamp: That of the executed notebook.
-        stale: Whether the code or the packages have changed since it was executed.
-    """
-
-    source: Path
-    notebook: Path
-    stamp: reuse.Stamp | None = None
-    stale: bool = False
 
 
 def all_claims() -> list[Claim]:
@@ -59,38 +32,6 @@ def all_claims() -> list[Claim]:
     return sorted(claims, key=lambda claim: (list(GROUPS).index(claim.id[0]), int(claim.id[1:])))
 
 
-def _cost(seconds: float, peak_bytes: int) -> tuple[str, str]:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s", f"{peak_bytes / 1e9:.1f} GB"
-
-
-def _status_row(chapter: Shown) -> tuple[str, ...]:
-    link = f'<a href="../notebooks/{chapter.source.stem}.html">{chapter.source.stem}</a>'
-    if not chapter.stamp:
-        return link, "", "", "Not executed"
-    when = f"{datetime.fromisoformat(chapter.stamp.finished):%Y-%m-%d %H:%M}"
-    note = ", before the code or the packages changed" if chapter.stale else ""
-    return link, *_cost(chapter.stamp.seconds, chapter.stamp.peak_bytes), when + note
-
-
-def _status_page(shown: Sequence[Shown], parameters: Mapping[str, object]) -> str:
-    """Markdown with the cost of each chapter, the build's parameters and machine, and the main packages."""
-    rows = list(map(_status_row, shown))
-    if stamps := [chapter.stamp for chapter in shown if chapter.stamp]:
-        total = _cost(sum(stamp.seconds for stamp in stamps), max(stamp.peak_bytes for stamp in stamps))
-        rows.append((*(f"<strong>{cell}</strong>" for cell in ("All", *total)), ""))
-    memory = total_memory() / GIGABYTE
-    machine = f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores, {memory:.0f} GB"
-    given = [(escape(name), f"<code>{escape(repr(value))}</code>") for name, value in parameters.items()]
-    installed = [(name, escape(reuse.versions()[name])) for name in PACKAGES if name in reuse.versions()]
-    sections: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = {
-        "Chapters": (("Chapter", "Run time", "Peak memory", "Executed (UTC)"), rows),
-        "Settings": (("Setting", "Value"), [*given, ("machine", machine)]),
-        "Versions": (("Package", "Version"), installed),
-    }
-    return "\n\n".join(f"## {title}\n\n{table_html(head, body, 'status')}" for title, (head, body) in sections.items())
-
-
 def stage(
     root: Path, source: Path, shown: Sequence[Shown], entries: list[Entry], parameters: Mapping[str, object]
 ) -> None:
@@ -98,25 +39,25 @@ def stage(
     copy_folder(root / "book", source / "book")
     shutil.copy(root / "_toc.yml", source)
     (source / "notebooks").mkdir()
-    for chapter in shown:
-        notebook = chapter_page.for_the_page(chapter.notebook, chapter.source)
-        nbformat.write(notebook, source / "notebooks" / chapter.source.name)
-    covers = {chapter.source.stem: chapters.cover(chapter.notebook) for chapter in shown}
+    notebooks = [chapter.notebook() for chapter in shown]
+    cover = landing.cover(notebooks)
+    for chapter, notebook in zip(shown, notebooks, strict=True):
+        nbformat.write(chapter_page.for_the_page(notebook, chapter.source), source / "notebooks" / chapter.source.name)
+    agreement = comparison.with_record(record.ledger_of(root), entries)
     included = {
         "ledger": ledger_page(entries, all_claims()),
         "tally": f"{tally(entries)}\n",
-        "verdicts": verdict_summary(entries),
-        "answer": covers.pop(ANSWERING, "This build did not run the chapter that gives the answer.\n"),
-        "cover": "".join(covers.values()),
-        "status": _status_page(shown, parameters),
+        "cover": cover,
+        "findings": landing.findings(entries, "../"),
+        "held": landing.what_held(entries),
+        "status": status.page(shown, parameters, agreement),
     }
     for name, text in included.items():
         (source / "book" / f"{name}.inc").write_text(text, encoding="utf-8")
     config = yaml.safe_load((root / "_config.yml").read_bytes())
     config["sphinx"]["config"] |= assets.install(source / "book" / "_static")
     config["html"]["extra_footer"] = f"Built with the <code>{parameters['profile']}</code> profile."
-    if parameters["profile"] == "smoke":
-        config["html"]["announcement"] = "Smoke build: its numbers mean nothing, and it gives no verdicts."
+    config["html"]["announcement"] = status.announcement(shown, parameters["profile"])
     (source / "_config.yml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 

@@ -116,17 +116,21 @@ def key(notebook: Path, parameters: Mapping[str, object]) -> str:
 def _reword(notebook: Path, executed: Path) -> None:
     """Give an executed notebook the present prose, comments and tags of its source, which has the same code."""
     source, done = (nbformat.read(path, as_version=4) for path in (notebook, executed))
-    ran = code_cells(done)
-    for cell, old in zip(code_cells(source), [c for c in ran if not _is_injected(c)], strict=False):
+    for cell, old in zip(code_cells(source), own_cells(done), strict=False):
         cell.update(outputs=old.outputs, execution_count=old.execution_count)
     after = 1 + source.cells.index(code_cells(source)[0])
-    done.cells = [*source.cells[:after], *filter(_is_injected, ran), *source.cells[after:]]
+    done.cells = [*source.cells[:after], *filter(_is_injected, done.cells), *source.cells[after:]]
     with atomic(executed) as scratch:
         nbformat.write(done, scratch)
 
 
 def _is_injected(cell: nbformat.NotebookNode) -> bool:
     return "injected-parameters" in cell.metadata.get("tags", [])
+
+
+def own_cells(executed: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    """The code cells, without the one that papermill added."""
+    return [cell for cell in code_cells(executed) if not _is_injected(cell)]
 
 
 def _names_a_path(value: object) -> bool:

@@ -44,7 +44,7 @@ def _require_one_that_can_run(notebook: Path, points: Sequence[Mapping[str, obje
 def _rows(executed: Path) -> list[dict[str, object]]:
     """A row for each measured quantity, and one for a claim or a notebook that has none."""
     rows: list[dict[str, object]] = []
-    for entry in chapters.recorded_claims(executed):
+    for entry in chapters.claims_in(executed):
         claim = {"claim": entry["id"], "verdict": entry["verdict"]}
         measured = [{"quantity": name, **asdict(estimate)} for name, estimate in ledger.estimates(entry).items()]
         rows += [claim | quantity for quantity in measured or [{}]]

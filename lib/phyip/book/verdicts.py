@@ -1,11 +1,10 @@
-"""The claims as the book lists them: a tally, a summary, and the ledger page."""
+"""The claims as the book lists them: a tally, and the ledger page."""
 
 import base64
 from collections.abc import Iterable
-from html import escape
 
 from phyip.runs import ledger
-from phyip.runs.cards import badge, card, verdict_html
+from phyip.runs.cards import badge, card
 from phyip.runs.claims import VERDICTS, Claim
 from phyip.runs.ledger import Entry
 from phyip.runs.page import table_html
@@ -65,16 +64,6 @@ def tally(entries: list[Entry]) -> str:
     ]
     remarks = "".join(f"<li>{remark}</li>" for remark in _remarks(published))
     return table_html(("Verdict", f"Of {len(published)}", "Claims"), rows, "tally") + f"<ul>{remarks}</ul>"
-
-
-def verdict_summary(entries: list[Entry]) -> str:
-    """The tally of the published claims, and a table of each group of them."""
-    published = [entry for entry in entries if entry["paper"]]
-    tables = [
-        table_html(("", title, ""), [(_link(e), escape(e["claim"]), verdict_html(e)) for e in group], "summary")
-        for title, group in _grouped(published).items()
-    ]
-    return f"{tally(entries)}\n{''.join(tables)}\n"
 
 
 def _filter(entries: list[Entry]) -> str:

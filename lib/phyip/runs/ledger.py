@@ -73,6 +73,7 @@ def entry(
         "untrained": untrained,
         "first": _first_reading(claim, first) if measured and first else None,
         "untestable": untestable,
+        "recorded": False,
     }
 
 
@@ -136,7 +137,7 @@ def read(path: Path) -> list[Entry]:
 def upgraded(entry: Entry) -> Entry:
     """An entry of any format, with the fields that later formats added. Its verdict and its `format` stay."""
     since_2: Entry = {"gate": None, "controls": []}
-    since_3: Entry = {"untrained": {}, "first": None, "untestable": ""}
+    since_3: Entry = {"untrained": {}, "first": None, "untestable": "", "recorded": False}
     return since_2 | since_3 | entry
 
 
@@ -146,59 +147,3 @@ def condition_outcome(condition: str, measured: Measured) -> tuple[str, str]:
     if quantity not in measured:
         return quantity, "not measured"
     return quantity, outcome(measured[quantity], relation, float(threshold))
-
-
-def _same_reading(entry: Entry, other: Entry) -> Entry:
-    """The entry's first reading if the other entry was measured before that was replaced, and else the entry."""
-    return entry["first"] if entry["first"] and not other["first"] else entry
-
-
-def _why_different(before: Entry, after: Entry) -> list[str]:
-    """Lines on a change of reading, on each condition that came out differently, and on a change of the rules."""
-    earlier, later = _same_reading(before, after), _same_reading(after, before)
-    lines = []
-    if bool(before["first"]) != bool(after["first"]):
-        lines.append(f"  the reading was changed; the first one gives {earlier['verdict']} → {later['verdict']}")
-    old, new = estimates(earlier), estimates(later)
-    for condition in later["rule"]:
-        (quantity, was), (_, now) = condition_outcome(condition, old), condition_outcome(condition, new)
-        if was != now and quantity in old and quantity in new:
-            lines.append(f"  {condition}: {old[quantity]} {was} → {new[quantity]} {now}")
-    if not lines and (before["format"] < 3) != (after["format"] < 3):
-        lines.append("  no condition changed; a ledger before format 3 has other rules for gates and for `partly`")
-    return lines
-
-
-def _moved(before: Entry, after: Entry) -> tuple[int, list[str]]:
-    """How many of the first entry's numbers with an interval the second has too, and a line for each that left it."""
-    earlier, new = estimates(_same_reading(before, after)), estimates(_same_reading(after, before))
-    shared = {name: old for name, old in earlier.items() if name in new and old.low < old.high}
-    return len(shared), [
-        f"{before['id']}, {name}: {old} → {new[name]}"
-        for name, old in shared.items()
-        if not (math.isclose(new[name].value, old.value) or old.low <= new[name].value <= old.high)
-    ]
-
-
-def compare(first: list[Entry], second: list[Entry]) -> str:
-    """Each verdict that differs, each number that lies outside the first ledger's interval, and a count of both.
-
-    A claim that neither build ran is not agreement. Numbers are compared under the same reading.
-    """
-    others = {item["id"]: item for item in second}
-    pairs = [(item, others[item["id"]]) for item in first if item["id"] in others]
-    published = [pair for pair in pairs if pair[0]["paper"]]
-    judged = [(before, after) for before, after in published if "not run" not in (before["verdict"], after["verdict"])]
-    differing = [(before, after) for before, after in judged if before["verdict"] != after["verdict"]]
-    lines = []
-    for before, after in differing:
-        lines.append(f"{before['id']}: {before['verdict']} → {after['verdict']}")
-        lines += _why_different(before, after)
-    lines.append(f"{len(judged) - len(differing)} of {len(judged)} verdicts agree.")
-    if missing := len(published) - len(judged):
-        lines.append(f"Claims that one build or both did not run: {missing}.")
-    numbers = [_moved(before, after) for before, after in pairs]
-    outside = [line for _, moved in numbers for line in moved]
-    if total := sum(count for count, _ in numbers):
-        lines += [*outside, f"{total - len(outside)} of {total} numbers lie inside the first build's interval."]
-    return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Whether a notebook is running as it was published. `published.json` has each chapter's parameters and digests."""
+"""Whether a notebook is running as it was published. Each chapter's metadata has its parameters and digests."""
 
 import ast
 import json
@@ -6,9 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from phyip.keys import code_digest
+from phyip.keys import PACKAGE, code_digest
 
-RECORD = Path(__file__).with_suffix(".json")
+KEY = "phyip_published"
+
+
+def sources() -> Path:
+    """The folder that holds `_toc.yml`: the copy inside a wheel, or else the clone."""
+    packed = PACKAGE / "_sources"
+    return packed if packed.exists() else PACKAGE.parents[1]
 
 
 def _digests(cells: Sequence[str]) -> list[str]:
@@ -26,7 +32,8 @@ def describe(cells: Sequence[str]) -> dict[str, Any]:
 
 def record(chapter: str) -> dict[str, Any] | None:
     """What `describe` gave when this chapter was published."""
-    return json.loads(RECORD.read_bytes()).get(chapter)
+    notebook = sources() / "notebooks" / f"{chapter}.ipynb"
+    return json.loads(notebook.read_bytes())["metadata"].get(KEY) if notebook.is_file() else None
 
 
 def departure(chapter: str, variables: Mapping[str, Any]) -> str:
