@@ -9,10 +9,9 @@
 # %% [markdown]
 # # A probe in ten lines
 #
-# A network has watched planets move, and can say where they go next. Has it found gravity? One way to ask is to
-# freeze it and see whether a linear map can read the force from its activations. That map is a *probe*, the heart of
-# the method that {cite:t}`interno2026observer` call PhyIP. This chapter builds one, and shows why its score means
-# nothing until a control stands beside it.
+# A neural network has watched planets move, and can say where they go next. Has it found gravity? The usual test is a
+# *probe*: a linear map, fitted to read the force on the planet from the numbers inside the network. We score how well the
+# probe's force agrees with the true one. Does a high score show that the network holds the law?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -20,7 +19,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
-long_step = True  # False takes the backbones whose coarse bins hide the force
+long_step = True  # False takes the models whose coarse bins hide the force
 
 # %%
 from functools import partial
@@ -31,7 +30,7 @@ import torch
 import phyip
 from phyip import orbits
 from phyip.orbits import figures
-from phyip.runs import chapter, page, plots
+from phyip.runs import chapter, page
 
 run = chapter.start(
     "01_first_probe", profile=profile, seed=seed, device=device, retrain=retrain
@@ -39,12 +38,13 @@ run = chapter.start(
 run = orbits.choose_models(run, checkpoint, long_step=long_step)
 
 # %% [markdown]
-# ## A good score for the wrong law
+# ## A spring that passes for gravity
 #
-# Start with no network at all. We simulate planets around stars of different masses, and fit a linear map from a
-# planet's position to the force on it one step later. Then we score it on new orbits with Pearson's correlation
-# $\rho$, taken along each orbit and averaged. An orbit has 25 positions. `orbits.seen` gives the first 24, which a model
-# reads, and no probe uses the first two of those.
+# Start with no network at all. We simulate planets around stars of different masses, and record 25 positions along each
+# orbit. Then we fit a linear map from a planet's position to the force on it one step later.
+#
+# The score is Pearson's correlation $\rho$ between the fitted force and the true one. It is 1 if the two rise and fall
+# together, and 0 if they are unrelated. We take it along each of a fresh set of orbits, and average.
 
 # %%
 count = run.settings.pick(smoke=40, laptop=450)
@@ -55,154 +55,101 @@ test = orbits.draw(orbits.BROAD, count, "test", seed, step=step)
 
 def position(sample):
     """The planet's latest position, of shape (orbits, times, 2)."""
-    return orbits.seen(sample)[:, 2:]
+    return orbits.seen(sample)[:, 2:]  # it takes three positions to see a curve
 
 
 guess = phyip.fit_probe(position(train), orbits.force(train)).predict(position(test))
 rho = orbits.score(guess, test)["pearson_within"]
-power, _ = orbits.exponents(guess, test)  # fits |F| ∝ r^power
+power, _ = orbits.exponents(guess, test)  # fits |force| ∝ distance ** power
 
 # %% tags=["hide-input"]
 page.measured(
-    f"Raw position scores **ρ = {rho:.2f}** against gravity, averaged over orbits. Yet its force "
-    f"goes as the distance to the power **{power.value:+.2f}**, where Newton's power is −2."
+    f"The position alone scores **ρ = {rho.value:.2f}** against gravity. Yet its force goes as the distance to the "
+    f"power **{power.value:+.1f}**, where Newton's power is −2."
 )
-page.show(
-    figures.laws(test, {"raw_input": guess}),
-    "A linear map of position points the right way (left, one orbit) and has the wrong size (right, all test orbits).",
-    alt="Left: arrows around one orbit, all pointing at the star. Right: true force falls with distance, while the "
-    "force predicted from raw position rises with it.",
+
+# %% tags=["hide-input", "opening"]
+page.live(
+    figures.rival_law(),
+    "Gravity weakens with distance from the star, and a spring pulls harder. Their correlation, for which 1 is "
+    "perfect, hardly notices. Make the orbit round, and every law scores 1.",
+    alt="An oval orbit with two arrows at each of its points, both aimed at the star. Gravity's are longest near the "
+    "star, and the spring's are longest far from it.",
 )
 
 # %% [markdown]
 # A linear map of position can only give a force that grows with the distance. That is a spring. It scores well because
-# a spring and gravity both point at the centre, and along a nearly circular orbit the direction is almost all that
-# changes. Move the sliders to see how little $\rho$ cares about the law.
-
-# %% tags=["hide-input"]
-figures.rival_law()
-
-# %% [markdown]
-# The paper's ρ for this control is 0.45, and it does not say how it takes ρ. Pooling all orbits into one correlation
-# does penalise the spring, since it compares weak forces with strong ones. The last table gives both.
+# a spring and gravity both point at the star, and along a nearly round orbit the direction is almost all that changes.
 #
-# So we need two things: scores that notice the size of the force, and a *control*, which is a way of getting a score
-# without having learned anything.
+# We have just built a *control*: a way to get a score without having learned the law. A probe will have to beat it,
+# and on a score that notices the size of the force.
 #
-# ## The models
+# ## The model
 #
-# The world models that come with the library are causal transformers with six blocks of width 64. Each reads up to 24
-# positions, 0.1 years apart, and predicts the next. None ever sees a force or a mass. There are two kinds:
+# A *world model* is a network that predicts what a system does next. Ours is a small transformer, the architecture of
+# language models, built after that of [Vafa et al. (2025)](https://arxiv.org/abs/2507.06952). It reads up to 24 positions
+# of a planet, 0.1 years apart. Each axis is cut into 384 *bins*, and a position enters as the numbers of its bins. These
+# are its *tokens*, as words are a language model's.
 #
-# - **Tokens.** Each axis is cut into 384 bins, and the model classifies the next bin. This is the kind that
-#   {cite:t}`vafa2025foundation` built and the paper probes.
-# - **Continuous.** The model reads real numbers and predicts the displacement, $\hat x_{t+1} = x_t + g(h_t)$. This is
-#   the kind that the paper's theory assumes.
+# The tokens pass through six layers, called *blocks*. Each block puts out 64 numbers for each position, its
+# *activations*, and from the last of these the model picks the next bins. Learning that task is its *pretraining*. It is
+# never shown a force or a mass. Six pretrained models come with the book, each from its own random start.
 #
-# Six tokenised and three continuous models are shipped, and {doc}`a checkpoint of your own <../book/guide/orbits>` can take the place of the
-# tokenised ones. A probe of a poor model would tell us little, so we check the models first, against guessing that the
-# planet stays put (persistence) and that it keeps its velocity.
-#
-# Every experiment in this book is a function that returns rows. `run.grid` calls it for each case, here each model, and
-# gathers the rows in one table. It stores them, and computes them again only when the code or what it reads has changed.
-
-
-# %%
-def mse(scores):
-    """The mean squared error, with the bootstrap replicates that give its interval."""
-    return phyip.Estimate.from_samples(scores["rmse"].samples ** 2)
-
-
-def check_forecasts(encoding, backbone, settings):
-    """One model's error a step ahead, and each baseline's as a multiple of it."""
-    model, log = orbits.with_log(settings, encoding, backbone)
-    count = settings.pick(smoke=50, laptop=1500)
-    new = orbits.draw(orbits.BROAD, count, "test", settings.seed, 1, step=step)
-    x = new.position
-    before, now, after = x[:, :-2], x[:, 1:-1], x[:, 2:]
-    guesses = {"persistence": now, "constant_velocity": 2 * now - before}
-    row = {"mse": mse(orbits.one_step(model, new)), "log": log}
-    for name, guess in guesses.items():
-        row[name] = mse(phyip.score(guess, after, vector=True)) / row["mse"]
-    return row
-
-
-checks = run.grid(check_forecasts, orbits.each_backbone(run.settings))
-
-# %% tags=["hide-input"]
-page.table(
-    figures.forecast_table(checks),
-    "Forecasts from the second position on, on new orbits. The last two columns are ratios of MSE, so larger is "
-    "better. Brackets hold 95% intervals. A token model's forecast is the mean of its predicted distribution.",
-    formats=".1f",
-)
-
-# %% [markdown]
-# A harder check is a *rollout*, in which the model is fed its own forecasts.
-
-# %%
-truth = orbits.BROAD.sample(3, seed=(8, seed), length=72, step=step).position
-start = torch.tensor(truth[:, :12], dtype=torch.float32, device=run.settings.device)
-forecasts = {}
-for encoding in orbits.ENCODINGS:
-    model = orbits.pretrained(encoding, 0, run.settings)
-    forecasts[encoding] = model.rollout(start, 60).numpy(force=True)
-
-# %% tags=["hide-input"]
-page.show(
-    figures.rollouts(truth, forecasts, start.shape[1], checks),
-    "Pretraining curves, and rollouts of each encoding's first backbone on three random orbits. The model gets 12 true "
-    "positions, and then reads its own forecasts for 60 steps.",
-    alt="For each encoding, a falling training curve and three orbits, with the model's forecasts drawn as dots "
-    "beside the true path.",
-)
-
-# %% [markdown]
-# ## Can the model see the force?
-#
-# A good forecast is not enough, since most of it is inertia. In one step the force bends the path by only $a\,\Delta t^2$,
-# its *footprint*. If that is less than a bin, a tokenised model has little reason to learn the force, and a probe that
-# finds none says nothing about the probe. So a failure counts against a claim only if the backbones pass a *gate*:
-#
-# 1. The footprint is over 3 bins. In Vafa et al.'s model it is about 6.
-# 2. The force that its forecast *implies*, $(\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2$, is within 25% of the true one.
-# 3. That is better than copying the last acceleration, which needs no law.
-#
-# The gate fits no probe, and the step and the bins were chosen on it alone. Later chapters take it again, on the orbits
-# that they score.
-
-# %%
-tokenised = [each for each in checks if each["encoding"] == "tokens"]
-gates = run.grid(orbits.gate_of, backbone=[each["backbone"] for each in tokenised])
-
-# %% tags=["hide-input"]
-formats = {
-    "Footprint (bins)": ".1f",
-    "Implied force's error (%)": ".0f",
-    "That error / copying's": ".2f",
-}
-titles = list(formats)
-page.table(
-    plots.gate_table(orbits.ORBIT_GATE, gates, {"backbone": "Backbone"}, titles),
-    "The gate, for each tokenised backbone. Each figure is a median over the steps of new orbits from the pretraining range.",
-    formats=formats,
-)
-
-# %% [markdown]
-# (paper1-eq5)=
-# ## The ten lines
-#
-# Take the activation $h_t$ that a block puts out at time $t$, and the quantity $s_{t+1}$ that we hope it holds. The
-# probe is ridge regression (the paper's Eqs. 5 and 6):
-#
-# $$W, b = \arg\min_{W,\,b} \sum_t \lVert s_{t+1} - W h_t - b \rVert^2 + \alpha \lVert W \rVert^2 .$$
-#
-# With the means taken out of $h$ and $s$, and one sample in each row of $H$ and $S$, the solution is
-# $W^\top = (H^\top H + \alpha I)^{-1} H^\top S$. We skip each orbit's first two steps, because it takes three positions
-# to see a curve.
+# In a *rollout*, the model is fed its own forecasts, so its errors can pile up.
 
 # %%
 model = orbits.pretrained("tokens", 0, run.settings)
+truth = orbits.BROAD.sample(3, seed=(8, seed), length=72, step=step).position
+start = torch.tensor(truth[:, :12], dtype=torch.float32, device=run.settings.device)
+rollout = model.rollout(start, 60).numpy(force=True)
+
+# %% tags=["hide-input"]
+page.show(
+    figures.rollouts(truth, rollout, start.shape[1]),
+    "Rollouts of 60 steps on three random orbits. An astronomical unit (AU) is the Earth's distance from the Sun.",
+    alt="Three orbits around a star, each with the model's forecasts drawn as dots beside the true path.",
+)
+
+# %% [markdown]
+# ## Is the model good enough to test?
+#
+# Most of a good forecast is inertia, since a planet mostly keeps going. In one step the force bends its path only a
+# little. If that bend is smaller than a bin, the model can hardly see the force, and it would be unfair to blame a probe
+# for finding none.
+#
+# So before a failure may count against a paper's claim, our models must pass a *competence check*, which the code calls
+# `gate`. It needs no probe. After positions $x_{t-1}$ and $x_t$, a time $\Delta t$ apart, a forecast $\hat x_{t+1}$ *implies*
+# the force
+#
+# $$\hat F = (\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2 \tag{1}$$
+#
+# on each unit of the planet's mass. The force of equation (1) must be near the true one. It must also beat a copy of the
+# last acceleration, which needs no law.
+
+# %%
+competence = orbits.gate(run.settings)
+
+# %% tags=["hide-input"]
+page.table(
+    figures.competence_table(competence),
+    "The competence check, averaged over the models. We chose the time step and the bins by this check alone. Here and "
+    "throughout the book, brackets hold a 95% confidence interval.",
+    formats=".2g",
+)
+
+# %% [markdown]
+# ## The ten lines
+#
+# Now look inside. The model stays *frozen*, which means that none of its weights change. Take the activations $h_t$ of
+# one block at time $t$, and the force $s_{t+1}$ one step later. The probe is the matrix $W$ and the offset $b$ that minimise
+#
+# $$\sum_t \lVert s_{t+1} - W h_t - b \rVert^2 + \alpha \lVert W \rVert^2 . \tag{2}$$
+#
+# This is *ridge regression*: least squares, with a penalty $\alpha$ on large weights. Take the means out of $h$ and $s$,
+# and stack the samples as the rows of $H$ and $S$. Then equation (2) is solved by
+# $W^\top = (H^\top H + \alpha I)^{-1} H^\top S$.
+
+# %%
 middle, kept = len(model.blocks) // 2, []
 hook = model.blocks[middle].register_forward_hook(lambda _, __, out: kept.append(out))
 with torch.no_grad():
@@ -211,186 +158,161 @@ hook.remove()
 h = kept[0][:, 2:].flatten(0, 1).double().cpu().numpy()
 s = orbits.force(train).reshape(-1, 2)
 h, s = h - h.mean(0), s - s.mean(0)
-w = np.linalg.solve(h.T @ h + 1.0 * np.eye(h.shape[1]), h.T @ s).T
+alpha = 1.0
+w = np.linalg.solve(h.T @ h + alpha * np.eye(h.shape[1]), h.T @ s).T
 
 # %% [markdown]
-# That is the whole method. The library's `phyip.audit` fits this probe
-# when it is given the paper's recipe: $\alpha = 1$, on features that are not standardised. It also removes the hook if
-# the model raises an error, and switches off dropout while it looks.
-
-
-# %%
-def audit(model, target, **options):
-    """The paper's probe on the middle block."""
-    splits = [orbits.batches(sample, 150, target=target) for sample in (train, test)]
-    layer = f"blocks.{len(model.blocks) // 2}"
-    return phyip.audit(
-        model, *splits, layer, alpha=1.0, standardise=False, seed=seed, **options
-    )
-
-
-probe = audit(model, orbits.force, controls=()).probe
-print(f"Largest difference from the ten lines: {abs(probe.weight - w).max():.0e}")
-
-# %% [markdown]
-# ## What to probe for
-#
-# The force is one *target* among many. A target is a function that takes a sample of orbits, such as `train`, and returns
-# the values that the probe should predict. A sample is an `Orbits`, which holds these NumPy arrays:
-#
-# | Attribute | Shape | Unit |
-# |---|---|---|
-# | `position`, `velocity`, `acceleration` | (orbits, 25 times, 2) | AU, AU/yr, AU/yr², with the star at the origin |
-# | `mass`, the star's | (orbits,) | Solar masses. The gravitational constant `orbits.G` is $4\pi^2$ in these units |
-# | `size`, the semi-major axis | (orbits,) | AU |
-# | `eccentricity` | (orbits,) | None |
-#
-# The probe is asked only about the last 22 of the 25 times, and `orbits.at_next_step` cuts an array down to those. So
-# `orbits.force(sample)` is `orbits.at_next_step(sample.acceleration) / orbits.G`. A target returns the shape (orbits, 22)
-# for a scalar, (orbits, 22, components) for a vector, or (orbits,) for a number that is constant along an orbit.
-#
-# To add a target, write its function in the next cell, give it a name in `TARGETS`, and run the cells from there on. The
-# table of scores gains its rows. Exercise 4 has examples.
-
-# %%
-TARGETS = {"force": orbits.force}
-
-# %% [markdown]
-# ## The first control
-#
-# Any wide nonlinear network gives a linear probe a lot to work with, trained or not. So we repeat the measurement on
-# the *untrained* model: the same architecture at its initialisation. Only what the trained model adds can have been
-# learned. We fit that control and the spring by hand, and take the probe from the audit, now with its own controls on.
+# That is the heart of the method that [Internò et al. (2026)](https://arxiv.org/abs/2602.12218) call PhyIP. We test their
+# paper throughout the book, and call it *paper 1*. The library does the same in two calls.
 
 
 # %%
 def activations(model, sample):
-    """The middle block's output, of shape (orbits, times, width)."""
+    """The middle block's output, of shape (orbits, times, 64)."""
     layer = f"blocks.{len(model.blocks) // 2}"
     return phyip.capture(model, orbits.seen(sample), layer)[layer][:, 2:]
 
 
-def scored(method, prediction, target):
-    """One row of the table."""
-    row = {"method": method, **orbits.score(prediction, test, target)}
-    if target is orbits.force:
-        row["power"], _ = orbits.exponents(prediction, test)
-    return row
-
+probe = phyip.fit_probe(activations(model, train), orbits.force(train), alpha=1.0)
+print(f"Largest difference from the ten lines: {abs(probe.weight - w).max():.0e}")
 
 # %% [markdown]
-# The experiment scores each on the test orbits.
+# ## The probe against its controls
+#
+# We fit the same linear map to three things that have learned nothing:
+#
+# - **The raw input**, which is the latest position. That is the spring.
+# - **The raw input over 3 steps.** From three positions, a linear map can take the difference in equation (1), under any law.
+# - **An untrained model**, with the random weights that it had before pretraining. Even random layers give a probe many
+#   curved functions to combine.
+#
+# The quantity that a probe is fitted to is its *target*. Every experiment in this book is a function that returns rows
+# of results, and `run.grid` calls it for each case and stores the rows.
 
 
 # %%
 def probe_for(target, settings):
-    """A row of scores for each control, and one for the probe with the audit's verdict."""
+    """A row of scores for the probe and for each control, on the test orbits."""
     model = orbits.pretrained("tokens", 0, settings)
     untrained = orbits.untrained(model.architecture, settings.seed)
     sources = {
+        "probe": partial(activations, model),
         "raw_input": position,
+        "raw_history": lambda sample: orbits.positions(sample, steps=3)["positions"],
         "untrained": partial(activations, untrained.to(settings.device)),
     }
-    labels = orbits.labels_of(train, target)  # checks the shape
+    labels = orbits.labels_of(train, target)
     for method, features in sources.items():
-        control = phyip.fit_probe(features(train), labels, alpha=1.0)
-        yield scored(method, control.predict(features(test)), target)
-    report = audit(model, target)
-    found = {"verdict": report.verdict["test"], "why": report.explanation["test"]}
-    yield scored("probe", report.predictions["test"][:, 2:], target) | found
+        fitted = phyip.fit_probe(features(train), labels, alpha=1.0)
+        prediction = fitted.predict(features(test))
+        scores = orbits.score(prediction, test, target)
+        yield {"method": method, "prediction": prediction, **scores}
 
 
-results = run.grid(probe_for, target=TARGETS)
+results = run.grid(probe_for, target={"force": orbits.force})
+
+# %% [markdown]
+# Three more scores notice the size of the force. *Pooled* $\rho$ is one correlation over all orbits, so it compares weak
+# forces with strong ones. $R^2$ is the share of the force's variance that the prediction explains. *MAPE*, the mean
+# absolute percentage error, is the average miss as a share of the true force. Always answering zero has a MAPE of 100%.
 
 # %% tags=["hide-input"]
 page.table(
-    figures.target_table(results),
-    "Predictions on new orbits from the pretraining range. A perfect one has ρ and R² of 1 and a mean absolute "
-    "percentage error (MAPE) of 0. Always answering 0 has a MAPE of 100. The power of r is fitted for the force alone, "
-    "and Newton's is −2.",
+    figures.target_table(results).drop(columns="Target"),
+    "Reading the force on new orbits. A perfect prediction has ρ and R² of 1, and a MAPE of 0%.",
     formats=figures.TARGET_FORMATS,
+)
+drawn = {
+    name: results.one("prediction", method=name) for name in ("raw_input", "probe")
+}
+page.show(
+    figures.laws(test, drawn),
+    "The size of each predicted force against the distance from the star. Lines are medians, and each band holds "
+    "the middle half of the predictions.",
+    alt="On logarithmic axes, gravity falls along a straight line and the force from the raw input rises. The probe's "
+    "force is drawn beside them.",
 )
 
 # %% tags=["hide-input"]
-force = results.where(target="force")
-pooled = {row["method"]: row["pearson"].value for row in force}
+r2 = {row["method"]: row["r2"].value for row in results}
+slope, _ = orbits.exponents(drawn["probe"], test)
 page.measured(
-    f"Pooled over orbits, the probe has ρ = {pooled['probe']:.2f} and the spring {pooled['raw_input']:.2f}. The paper has "
-    "0.91 and 0.45, but on orbits unlike those of training. Pretraining changes the probe's R² by "
-    f"{force.difference('r2', method=('probe', 'untrained')):+.2f} against the untrained model, and the probe's force "
-    f"is off by {force.one('mape', method='probe').value:.0f}% on average.\n\n"
-    "The audit's own test is harder. It reads each layer, trained or random, together with up to eight raw positions. Its "
-    f"verdict on the force is **`{force.one('verdict')}`**. Its reason uses terms that chapter 4 explains:\n\n> {force.one('why')}"
+    f"Pretraining takes the probe's R² from {r2['untrained']:.2f} to {r2['probe']:.2f}. The spring gets "
+    f"{r2['raw_input']:.2f}, and three raw positions get {r2['raw_history']:.2f} with no model at all. The probe's "
+    f"force goes as the distance to the power {slope.value:+.1f}, where Newton's is −2."
 )
 
 # %% [markdown]
-# ## What to take away
+# > **Paper 1 reports** $\rho = 0.91$ for its probe and $0.45$ for the raw input. It does not say whether it takes $\rho$
+# > along each orbit or pools them.
 #
-# - A high $\rho$ along an orbit does not show that a law was learned. A spring gets one.
-# - A probe's score is evidence only as far as it exceeds the controls' {cite:p}`hewitt2019control`.
-# - We used one block of one backbone here. [`phyip.audit`](04_audit_your_model.ipynb) can also choose the block, and ask
-#   which law a model holds and whether it uses it. The {doc}`notation page <../book/notation>` defines each score.
+# The table shows how much that choice matters. The paper's test is also harder than ours, since it uses orbits unlike those that the probe was fitted on. Such data are *out of
+# distribution* (OOD). [Chapter 5](05_observer_effect.ipynb) repeats that test.
+#
+# ## The answer
+
+# %% tags=["hide-input"]
+along = results.one("pearson_within", method="probe").value
+page.answer(
+    f"**No.** A spring, which is the wrong law and needs no network, has a correlation of {rho.value:.2f} with "
+    f"gravity, where our probe has {along:.2f}. A stricter score has the probe explain {r2['probe']:.0%} of the force's "
+    f"variance, but a linear fit to the planet's last three positions explains {r2['raw_history']:.0%}."
+)
+
+# %% [markdown]
+# A probe's score is evidence only as far as it exceeds its controls'
+# ([Hewitt and Liang, 2019](https://arxiv.org/abs/1909.03368)). Even then it shows that the force can be read, and leaves
+# open which law the model follows. [Chapter 4](04_audit_your_model.ipynb) asks that. We probed one block of one small
+# model here, and a larger model may hold more. You can try [your own](../book/guide/orbits.md#using-a-checkpoint).
 #
 # ## Exercises
 #
-# **1.** On a circular orbit, what is $\rho$ between gravity and a pull towards the centre with any other power of $r$?
+# **1.** On a circular orbit, what is $\rho$ between gravity and a pull towards the star with any other power of the distance?
 #
-# ```{admonition} Solution
-# :class: dropdown
+# <details><summary>Solution</summary>
+#
 # Exactly 1. The distance is constant, so the two forces differ by a constant factor, which a correlation ignores.
-# Set the eccentricity slider to 0 to check.
-# ```
 #
-# **2.** Give the raw-input control the last three positions. Why should that help?
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# The second difference $x_t - 2x_{t-1} + x_{t-2}$ is close to the acceleration times $\Delta t^2$, and it is linear.
-# So this control predicts a force under any law, with no knowledge of it.
+# **2.** A few close passes have very large forces, which dominate a squared error. Refit the probe to minimise the
+# *relative* error. What happens to MAPE and to $R^2$? Set the parameter `seed` to 1 to see whether it holds on other orbits.
 #
-# Add one entry to `sources` in `probe_for`, and run the cells from there on. The table gains a row.
+# <details><summary>Solution</summary>
 #
-# ```python
-# "raw_history": lambda sample: orbits.positions(sample, steps=3)["positions"],
-# ```
-# ````
-#
-# **3.** A few close passes have forces a hundred times the weakest, and they dominate a squared error. Refit the probe
-# so that it minimises the *relative* error. What happens to MAPE and to R²?
-#
-# ````{admonition} Solution
-# :class: dropdown
-# Weight each sample by $1/\lVert s\rVert^2$. MAPE should fall and R² with it, since the fit now neglects the large
-# forces that R² cares about.
+# Weight each sample by $1/\lVert s\rVert^2$. MAPE should improve and $R^2$ get worse, since the fit now neglects the
+# large forces. Which probe is better depends on the score.
 #
 # ```python
 # weights = orbits.relative_weights(orbits.force(train))
 # fair = phyip.fit_probe(activations(model, train), orbits.force(train), weights=weights)
 # print(orbits.score(fair.predict(activations(model, test)), test))
 # ```
-# ````
 #
-# **4.** Add the speed, the velocity and the energy as targets. For which of them does the probe beat both controls?
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# Put this in the place of the cell that sets `TARGETS`, and run the cells from there on. The rows of the force come from
-# the store.
+# **3.** Probe for the speed, the velocity and the energy. For which does the probe beat every control?
+#
+# <details><summary>Solution</summary>
+#
+# A target is a function of a sample of orbits. The sample's `position`, `velocity` and `acceleration` have the shape
+# (orbits, 25, 2), in AU and years, and `orbits.at_next_step` keeps the times that a probe is asked about. The star's
+# `mass`, in Suns, and the orbit's `size` and `eccentricity` have one value for each orbit.
 #
 # ```python
-# def speed(sample):  # a scalar
-#     return np.linalg.norm(orbits.at_next_step(sample.velocity), axis=-1)
-#
-# def velocity(sample):  # a vector
+# def velocity(sample):
 #     return orbits.at_next_step(sample.velocity)
 #
-# def energy(sample):  # for each unit of the planet's mass, and constant along an orbit
+# def speed(sample):
+#     return np.linalg.norm(velocity(sample), axis=-1)
+#
+# def energy(sample):  # for each unit of the planet's mass
 #     return -orbits.G * sample.mass / (2 * sample.size)
 #
-# TARGETS = {"force": orbits.force, "speed": speed, "velocity": velocity, "energy": energy}
+# more = run.grid(probe_for, target={"speed": speed, "velocity": velocity, "energy": energy})
+# page.table(figures.target_table(more), "Other targets.", formats=figures.TARGET_FORMATS)
 # ```
 #
-# Compare the rows by R². The energy does not vary along an orbit, so it has no ρ within one.
-# ````
+# Compare the rows by $R^2$. The energy is constant along an orbit, so it has no $\rho$ there.
 #
-# To run this chapter on other orbits: `phyip run 01 -p seed 1`.
+# </details>

@@ -9,9 +9,10 @@
 # %% [markdown]
 # # The solar system
 #
-# Our models grew up on simulated planets. Can a probe read the Sun's pull on the real ones? And does fine-tuning,
-# the usual way to ask a model a new question, get a worse answer than leaving the model alone? This chapter repeats
-# App. E of {cite:t}`interno2026observer` on JPL's DE421 ephemeris {cite:p}`folkner2009de421`.
+# There are two ways to ask a network that forecasts orbits for the force on a planet. A *probe* leaves the network as it
+# is, and fits a linear map to the numbers inside it. *Fine-tuning* retrains the whole network to output the force.
+# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, tried both on the eight planets. The probe worked.
+# Fine-tuning failed so badly that the Sun pushed Jupiter away. Does fine-tuning fail for our much smaller networks too?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -19,7 +20,7 @@ seed = 0
 device = "auto"
 retrain = False
 checkpoint = ""  # the path of a ckpt.pt in Vafa et al.'s layout
-long_step = True  # False takes the backbones whose coarse bins hide the force
+long_step = True  # False takes the models whose coarse bins hide the force
 planets = "all"  # or names, such as "Venus, Uranus"
 
 # %%
@@ -28,11 +29,9 @@ from itertools import product
 
 import numpy as np
 
-import phyip
 from phyip import orbits
 from phyip.orbits import claims, figures
 from phyip.runs import Results, chapter, page
-from phyip.symbolic import available_engines
 
 run = chapter.start(
     "02_solar_system", profile=profile, seed=seed, device=device, retrain=retrain
@@ -42,156 +41,124 @@ names = orbits.planet_names(planets)
 model_step = orbits.time_step(run.settings)  # in years
 
 # %% [markdown]
-# ## What the planets themselves obey
+# ## Scaling the planets to fit
 #
-# Before asking a model, ask the data. We measure each orbit as Kepler could have, from positions alone: its size $a$ is
-# the mean of its least and greatest distances, and its period $T$ is the time of one turn around the Sun. Then
-# {doc}`phyip.discover <../book/guide/formulas>` searches for a formula, knowing no physics.
-
-
-# %%
-def size_and_period(name):
-    """In AU and years. Neptune makes less than one turn in the ephemeris."""
-    years = np.linspace(1900, 2053, 20_000)
-    position, _ = orbits.heliocentric(name, years)
-    x, y = orbits.Planet.named(name).plane @ position.T
-    turns = np.abs(np.unwrap(np.arctan2(y, x)) - np.arctan2(y[0], x[0])) / (2 * np.pi)
-    count = np.floor(turns[-1]) or turns[-1]
-    size = (np.hypot(x, y).min() + np.hypot(x, y).max()) / 2
-    return size, (np.interp(count, turns, years) - years[0]) / count
-
-
-sizes, periods = np.transpose([size_and_period(name) for name in orbits.PLANETS])
-if available_engines():
-    kepler = phyip.discover({"a": sizes}, periods, seed=seed)
-    print(kepler, kepler.exponents, sep="\n")
-
-# %% [markdown]
-# Kepler's third law is $T = a^{3/2}$ in these units. The table gives the exponent that the eight rows support, with its
-# 95% interval. The scaling below rests on that law.
+# The planets' paths come from NASA's table of their positions,
+# [DE421](https://ipnpr.jpl.nasa.gov/progress_report/42-178/178C.pdf). Our [six models](01_first_probe.ipynb#the-model)
+# were trained only on simulated orbits, from 0.8 to 3 astronomical units (AU) in size. The Earth's orbit is 1 AU and
+# Neptune's is 30, so most planets do not fit.
 #
-# ## Fitting the planets into the model's range
+# Gravity offers a way in. Multiply all lengths by $L$ and all times by $\tau$, and an orbit around a star of mass $M$
+# becomes an exact orbit around a star of mass
 #
-# Neptune is 78 times as far from the Sun as Mercury, and the small shipped models know orbits only from 0.8 to 3 AU. Kepler's
-# laws offer a way in. Multiply all lengths by $L$ and all times by $\tau$, and an orbit is still an exact orbit, around a
-# star of mass
+# $$M' = M\,L^3 / \tau^2 . \tag{1}$$
 #
-# $$M' = M\,L^3 / \tau^2 .$$
-#
-# The paper's model was pretrained with steps of 0.0189 and 0.486 years. We take whichever suits each planet, and stretch
-# it by 2.5, since our models need a longer step to see the force. For Mars, Uranus and Neptune that is still too short,
-# so we lengthen it until an orbit takes 28 steps. That is one model step, which fixes $\tau$. Then we pick $L$ to put the
-# orbit inside the pretraining range. Its shape and the pulls of the other planets stay as they are.
+# We choose $\tau$ so that an orbit takes at most 28 of the model's steps, few enough for it to see the path bend. Then we
+# choose $L$ so that the size, and the mass in equation (1), are familiar to it. The orbit keeps its shape.
 
 # %%
 mars = orbits.Planet.named("Mars")
 step = mars.sampling_step(model_step, visible=True)  # in real years
-length, time = mars.length_scale(step, model_step), model_step / step  # L and T
+length, time = mars.length_scale(step, model_step), model_step / step  # L and τ
 years = 2020 + step * np.arange(25)
 position, _ = orbits.heliocentric("Mars", years)  # in AU, in three dimensions
 scaled = length * position @ mars.plane.T  # in the plane of its orbit
-mass = length**3 / time**2
 
 window = mars.windows(years[:1], step, model_step)  # the library's version
-print(np.allclose(scaled, window.position), np.allclose(mass, window.mass))
+np.allclose(scaled, window.position), np.allclose(length**3 / time**2, window.mass)
 
 # %% [markdown]
-# We cut five such windows from each planet's path. One is kept for fine-tuning, with labels at just ten of its steps,
-# and every method is tested on the others. Those of Uranus and Neptune overlap, as only 153 years are there to cut from.
+# From each planet's path we cut five *windows* of 25 positions. Four are for testing. In the fifth, ten positions get a
+# *label*, the true force. That gives fine-tuning 80 labels in all, as in the paper.
 #
-# The target is the Sun's pull, divided by its peak along the orbit, since [that is the paper's](05_observer_effect.ipynb).
-# We first used the force itself, and left the three steps short. We changed both after seeing the results, drew new
-# windows, and keep that first reading beside the present one.
+# Like the paper, we ask for the force as a share of its largest value along the orbit. Our first version of this test
+# asked for the force itself, and took steps too short for the models to see three of the planets bend. We changed both
+# after seeing the results, drew new windows, and report both versions.
 
 # %%
 TARGETS = {"present": orbits.force_over_peak, "first": orbits.force}
 
 few, tests = {}, {}
-for reading in TARGETS:
-    split = partial(orbits.split_windows, visible=reading == "present")
+for version in TARGETS:
+    split = partial(orbits.split_windows, visible=version == "present")
     tuning, rest = zip(
         *(split(name, seed, model_step) for name in orbits.PLANETS), strict=True
     )
-    few[reading] = orbits.Orbits.join(tuning)
-    tests[reading] = dict(zip(orbits.PLANETS, rest, strict=True))
-few_labels = orbits.few_labels(few["present"], seed)  # 1 where a step has a label
-
-# %% tags=["hide-input"]
-shown = {name: tests["present"][name] for name in names}
-width = orbits.pretrained("tokens", 0, run.settings).architecture.bin_width
-page.table(
-    figures.planet_table(shown, model_step, width),
-    "The planets after scaling. The shipped models' pretraining covers star masses from 0.5 to 2 and about 5 to 73 steps "
-    "an orbit. The footprint is how far the force moves the planet in one step.",
-    formats={"Eccentricity": ".3f"},
-)
+    few[version] = orbits.Orbits.join(tuning)
+    tests[version] = dict(zip(orbits.PLANETS, rest, strict=True))
+few_labels = orbits.few_labels(few["present"], seed)  # 1 where a position has a label
 
 # %% [markdown]
-# (paper1-fig12)=
-# ## The experiment
+# ## Two ways to ask
 #
-# The frozen probe is fitted on simulated orbits only, with $\alpha = 1$. Other simulated orbits choose its block.
-# It never sees a real planet before the test.
+# **Fine-tuning** gives a copy of the model a new output layer, and trains every weight on the 80 labels for 300 steps. In
+# the code, `backbone` says which of the six models we start from.
+
+
+# %%
+def on_planets(predict, method, version):
+    """A row with one method's forces on the test windows of each planet."""
+    forces = {name: predict(windows) for name, windows in tests[version].items()}
+    return {"method": method, "version": version, "forces": forces}
+
+
+def tune_on_planets(backbone, version, settings):
+    model = orbits.pretrained("tokens", backbone, settings)
+    options = {"weights": few_labels, "target": TARGETS[version]}
+    tuned = orbits.fine_tune(model, few[version], "full", settings, **options)
+    return on_planets(partial(orbits.predict, tuned), "full", version)
+
+
+backbones = orbits.seeds(run.settings, "tokens")
+predictions = run.grid(tune_on_planets, backbone=backbones, version=list(TARGETS))
+
+# %% [markdown]
+# **The probe** reads one of the model's layers, called *blocks*, while the model stays *frozen*, or unchanged. It is
+# fitted on about 10,000 labels from simulated orbits, and other simulated orbits choose the block.
 
 # %%
 data = orbits.Data.draw(run.settings)
 
 
-def fit_frozen(features, reading, train=data.train, labels=None):
-    """Fit a probe on each of the features, and keep the best on validation orbits."""
+def fit_frozen(features, version="present", train=data.train, labels=None):
+    """Fit a probe on each block's features, and keep the best on validation orbits."""
     probe = orbits.choose_probe(
-        features, train, data.validation, labels=labels, target=TARGETS[reading]
+        features, train, data.validation, labels=labels, target=TARGETS[version]
     )
     return lambda sample: probe(features(sample))
 
 
 # %% [markdown]
-# Full fine-tuning follows {cite:t}`vafa2025foundation`. A copy of the model gets a new head, and every weight trains on
-# the 80 labels of the real planets. It runs for 300 steps at the paper's learning rate of 0.001.
+# Two *controls* show what can be scored with no learning: the same probe on an untrained model, and on the *raw input*, which
+# is just the planet's position. And since the probe has far more labels than fine-tuning, we also fit one to the same 80.
 
 
 # %%
-def fit_full(model, reading, settings):
-    """Fine-tune every weight of a copy of the model."""
-    options = {"weights": few_labels, "target": TARGETS[reading]}
-    tuned = orbits.fine_tune(model, few[reading], "full", settings, **options)
-    return partial(orbits.predict, tuned)
-
-
-# %% [markdown]
-# Both give a function from orbits to forces. The experiment fits one method on one tokenised backbone, and predicts the
-# force on every planet. The raw input and the untrained model are the controls of chapter 1. We come to `probe_few` below.
-
-
-# %%
-def predict_planets(backbone, method, reading, settings):
-    """One method's force on the test windows of each planet."""
+def probe_planets(backbone, settings):
     model = orbits.pretrained("tokens", backbone, settings)
-    if method == "untrained":
-        model = orbits.untrained(model.architecture, backbone).to(settings.device)
-    blocks = partial(orbits.blocks, model)  # orbits -> each block's activations
-    middle = partial(orbits.middle_block, model)
-    fits = {
-        "probe": partial(fit_frozen, blocks),
-        "full": partial(fit_full, model, settings=settings),
-        "untrained": partial(fit_frozen, blocks),
-        "raw_input": partial(fit_frozen, orbits.positions),
-        "probe_few": partial(
-            fit_frozen, middle, train=few[reading], labels=few_labels
-        ),
+    untrained = orbits.untrained(model.architecture, backbone).to(settings.device)
+    blocks = orbits.remembering(partial(orbits.blocks, model))  # runs each orbit once
+    for version in TARGETS:
+        yield on_planets(fit_frozen(blocks, version), "probe", version)
+    same_80 = partial(fit_frozen, train=few["present"], labels=few_labels)
+    others = {
+        "probe_few": same_80(partial(orbits.middle_block, model)),
+        "untrained": fit_frozen(partial(orbits.blocks, untrained)),
+        "raw_input": fit_frozen(orbits.positions),
+        "raw_few": same_80(orbits.positions),
     }
-    predict = fits[method](reading)
-    return {"forces": {name: predict(each) for name, each in tests[reading].items()}}
+    for method, predict in others.items():
+        yield on_planets(predict, method, "present")
 
 
-backbones = orbits.seeds(run.settings, "tokens")
-methods = ["probe", "full", "untrained", "raw_input", "probe_few"]
-predict_all = partial(run.grid, predict_planets, backbone=backbones)
-predictions = predict_all(method=methods, reading="present")
-predictions += predict_all(method=methods[:2], reading="first")
+predictions += run.grid(probe_planets, backbone=backbones)
 
 # %% [markdown]
-# We score each prediction on each planet, and on all of them together. The gate is taken on the same windows.
+# ## Planet by planet
+#
+# We score each prediction against Newton's force in two ways. The correlation $\rho$ along a window is 1 for a perfect
+# match, 0 for none, and $-1$ for a force that points backwards. The mean error is the average miss, as a percentage of
+# the true force.
 
 
 # %%
@@ -199,164 +166,115 @@ def score_planets(predictions):
     """Rows of scores for each of the chosen planets, and for "all" of them."""
     groups, rows = {name: [name] for name in names} | {"all": names}, []
     for (planet, members), row in product(groups.items(), predictions):
-        windows = orbits.Orbits.join(
-            [tests[row["reading"]][name] for name in members]
-        )
+        own = tests[row["version"]]
+        windows = orbits.Orbits.join([own[name] for name in members])
         force = np.concatenate([row["forces"][name] for name in members])
-        scores = orbits.score(force, windows, TARGETS[row["reading"]])
+        scores = orbits.score(force, windows, TARGETS[row["version"]])
         found = {"rho": scores["pearson_within"], "mape": scores["mape"]}
         rows.append({**row, "planet": planet, "force": force, **found})
     return Results(rows)
 
 
-results, first = score_planets(predictions).groups("reading").values()
-gate = orbits.gate(run.settings, orbits.Orbits.join(list(tests["present"].values())))
+scored = score_planets(predictions)
+results, first = scored.where(version="present"), scored.where(version="first")
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "opening"]
+shown = [name for name in names if name in ("Mercury", "Earth", "Jupiter")]
 page.show(
-    figures.force_arrows(results.where(backbone=0), shown),
-    "The force on each real planet: Newton's, and as predicted from a tokenised model by a frozen probe and by full "
-    "fine-tuning. Grey dots are ephemeris positions. Each panel has its own scale, and arrows stop at twice the "
-    "length of Newton's mean force.",
-    alt="An orbit for each planet, with three arrows at fourteen points on it: Newton's force, pointing at the Sun, "
-    "and the two predictions.",
+    figures.force_arrows(
+        results.where(backbone=0),
+        {name: tests["present"][name] for name in shown or names[:3]},
+    ),
+    "The Sun's pull along real orbits: Newton's, and as one of our networks gives it through a probe and after "
+    "fine-tuning. One AU is the Earth's distance from the Sun.",
+    alt="An orbit for each planet, with three arrows at ten points on it: Newton's force, pointing at the Sun, and "
+    "the two predictions.",
 )
 
 # %% [markdown]
-# ```{admonition} The paper reports
-# :class: paper
-# The probe keeps $\rho > 0.85$ on planets where the fine-tuned model falls to about 0. On Jupiter the fine-tuned force
-# points the wrong way, with $\rho \approx -0.9$. The probe has two outliers: Venus, with $\rho \approx 0.4$, and Uranus,
-# with a MAPE near 70%.
-# ```
+# > **Paper 1 reports** that its probe consistently beats fine-tuning (its Fig. 12). The fine-tuned model has $\rho$ near 0 on
+# > the inner planets, and $-0.9$ on Jupiter.
 
 # %% tags=["hide-input"]
 page.show(
-    figures.score_panels(
-        {"": results.where(method=methods[:4], planet=names)}, "planet"
-    ),
-    "Scores for each planet (the paper's Fig. 12). Each is the mean over backbones. The 95% intervals cover the choice "
-    "of windows and, among several, of backbone.",
-    alt="Two panels of dots with intervals: correlation and percentage error for each planet, with the probe, the "
-    "fine-tuned model and two controls side by side.",
+    figures.planet_scores(results.where(method=["probe", "full", "raw_input"])),
+    "Each dot is a mean over the models. Its line is a 95% interval, which covers the choice of model and of windows.",
+    alt="Two panels of dots with intervals: the correlation and the mean error on each planet, for the probe, "
+    "fine-tuning and the raw input.",
 )
 
-# %% tags=["hide-input"]
-rho = partial(results.mean, "rho")
-probe = {name: rho(planet=name, method="probe").value for name in names}
-full = {name: rho(planet=name, method="full").value for name in names}
-good = [name for name in names if probe[name] > 0.85]
-worst = min(names, key=full.get)
+
+def rho(method, planet="all", among=results):
+    return among.mean("rho", method=method, planet=planet).value
+
+
+ahead = sum(rho("probe", name) > rho("full", name) for name in names)
+worst = min(names, key=partial(rho, "full"))
 page.measured(
-    f"Over these planets the probe has ρ = {rho(planet='all', method='probe'):.2f} and full fine-tuning "
-    f"{rho(planet='all', method='full'):.2f}. The probe is above 0.85 on {len(good)} of {len(names)}, and ahead of "
-    f"fine-tuning on {sum(probe[name] > full[name] for name in names)}. The fine-tuned model is worst on {worst}, "
-    f"with ρ = {full[worst]:.2f}."
+    f"The probe is ahead of fine-tuning on {ahead} of {len(names)} planets. Fine-tuning does worst on {worst}, where "
+    f"it has ρ = {rho('full', worst):.2f}."
 )
 
 # %% [markdown]
 # ## What could have fooled us
 #
-# The comparison above changes two things at once. The probe is frozen, but it also has about 10,000 varied labels,
-# where the fine-tune has 80. So `probe_few` is a probe on those same 80 labels, at the middle block. The target flatters
-# a spring, too: on a nearly circular orbit, the force over its peak is little more than a direction.
+# The planets' orbits are nearly round. On a round orbit, the force as a share of its largest value is just an arrow of
+# length 1 that points at the Sun. Even [a spring](01_first_probe.ipynb#a-spring-that-passes-for-gravity), which is all that the
+# raw input can give, points that way. So a high $\rho$ is cheap here, and the mean error says more.
 
 # %% tags=["hide-input"]
+methods = ["probe", "probe_few", "full", "raw_input", "untrained"]
 page.table(
-    figures.score_table(results.where(planet="all").assign(encoding="tokens")),
-    "All planets together. MAPE is in percent.",
-    formats=figures.SCORE_FORMATS,
+    figures.method_table(results, methods),
+    "All planets together, with 95% intervals.",
+    formats=figures.METHOD_FORMATS,
 )
-lead = partial(results.difference, "rho", planet="all")
 page.measured(
-    f"The probe's lead in ρ is {lead(method=('probe', 'full')):+.2f} over fine-tuning. Given the same 80 "
-    f"labels, its lead is {lead(method=('probe_few', 'full')):+.2f}. Its lead over the untrained model is "
-    f"{lead(method=('probe', 'untrained')):+.2f}, and over the spring of the raw input "
-    f"{lead(method=('probe', 'raw_input')):+.2f}."
+    f"Our first version of the test asked for the size of the force too. There the probe has "
+    f"ρ = {rho('probe', among=first):.2f}, and fine-tuning {rho('full', among=first):.2f}."
 )
+
+# %% [markdown]
+# ## The paper's claims
+#
+# Each published claim gets a card below, which unfolds to show its rule. The rule's first condition is the effect that the paper
+# claims. If only later ones fail, the claim is *partly* reproduced. A failure counts only if the models pass a
+# [competence check](01_first_probe.ipynb#is-the-model-good-enough-to-test): their own forecasts must show the force on these windows.
+
+# %%
+competence = orbits.gate(
+    run.settings, orbits.Orbits.join([*tests["present"].values()])
+)
+stands_for = {"raw_input": "probe", "raw_few": "full"}  # the rule, with no model
+no_model = results.where(method=list(stands_for))
+no_model = no_model.assign(method=lambda row: stands_for[row["method"]])
+
+# %% tags=["hide-input"]
 eight = len(names) == len(orbits.PLANETS)
 too_few = "The claim is about all eight planets."
 if eight:
-    note = "Tokenised models, all eight planets, the force over its peak. Compare the probe with the raw input, which is a spring."
-    run.record(claims.S1, results, note=note, gate=gate, first=first)
+    earlier = claims.S1.as_first_read()
+    page.say(
+        "We changed this rule after seeing the results. It first led with the probe's score, and in that order the "
+        f"verdict on these windows would be *{earlier.verdict(earlier.measure(results))}*. But the paper's finding is "
+        "that fine-tuning fails, so that now comes first, with the same thresholds. On our first version of the test, "
+        f"the new order gives *{claims.S1.verdict(claims.S1.measure(first))}*."
+    )
+    run.record(
+        claims.S1,
+        results,
+        note="For the raw input, a linear fit to the 80 labels stands in for fine-tuning. The threshold of 0.85 is "
+        "what the paper gives for its probe on simulated orbits.",
+        gate=competence,
+        controls={"the raw input": no_model},
+        first=first,
+    )
 else:
     run.record(claims.S1, note=too_few)
 
 # %% [markdown]
-# ## Does the sampling step explain the outliers?
-#
-# The paper suggests that Uranus is hard because it is far away. There is a simpler suspect. At a step of 0.486 years,
-# Venus moves four fifths of an orbit between two samples, so it seems to creep backwards, while Uranus barely moves.
-# If the step is the cause, then any planet should fail in the same way when it is sampled as coarsely or as finely, and
-# all the lines below should lie on one curve.
-
-# %%
-STEPS_PER_ORBIT = (1.3, 2.6, 5, 8, 13, 24, 48, 96, 180, 340, 650)
-
-
-def sweep_step(backbone, settings):
-    """The frozen probe on each planet, at the paper's two steps and at many others."""
-    model = orbits.pretrained("tokens", backbone, settings)
-    predict = fit_frozen(partial(orbits.blocks, model), "present")
-    for name in orbits.PLANETS:
-        swept = orbits.swept_steps(name, STEPS_PER_ORBIT)  # as far as the data allow
-        for step in (0.0189, 0.486, *swept):
-            windows = orbits.planet_windows(name, step, settings.seed, model_step)
-            scores = orbits.score(predict(windows), windows, TARGETS["present"])
-            steps = round(orbits.Planet.named(name).period / step, 1)
-            row = {
-                "planet": name,
-                "step": step,
-                "steps": steps,
-                "swept": step in swept,
-            }
-            yield row | {"rho": scores["pearson_within"], "mape": scores["mape"]}
-
-
-sweep = run.grid(sweep_step, backbone=backbones).where(planet=names)
-
-# %% tags=["hide-input"]
-page.show(
-    figures.step_sweep(sweep, model_step),
-    "The frozen probe on tokenised models as the step varies. Each dot is a planet at the common step of 0.486 years. "
-    "A line ends where its windows no longer fit in the ephemeris.",
-    alt="Correlation and percentage error against the number of steps in an orbit, with one line for each planet and "
-    "a shaded band for the range seen in pretraining.",
-)
-
-# %% [markdown]
-# To put a number on it, we predict each ρ on those lines by the mean of all that share its number of steps, or else its
-# planet. The R² of that prediction is the share of the variance that the grouping accounts for.
-
-# %%
-lines = sweep.where(swept=True).summary("rho", by=["planet", "steps"])
-rhos = lines["rho"].map(float)
-explained = {
-    by: phyip.score(rhos.groupby(lines[by]).transform("mean"), rhos)["r2"].value
-    for by in ("steps", "planet")
-}
-
-# %% tags=["hide-input"]
-text = (
-    f"Across this sweep and each taken alone, the number of steps in an orbit accounts for {explained['steps']:.0%} of "
-    f"the variance in ρ, and the planet's identity for {explained['planet']:.0%}."
-)
-if "Venus" in names:
-    venus = partial(sweep.mean, "rho", planet="Venus")
-    text += f" Venus has ρ = {venus(step=0.486):.2f} at the long step and {venus(step=0.0189):.2f} at the short one."
-if "Uranus" in names:
-    uranus = partial(sweep.mean, "mape", planet="Uranus")
-    counts = sweep.values("steps", planet="Uranus", swept=True)
-    steps = min(counts, key=lambda count: abs(count - 48))
-    text += f" Uranus has a MAPE of {uranus(step=0.486):.0f}% at the long step, and {uranus(steps=steps):.0f}% at {steps:.0f} steps an orbit."
-page.measured(text)
-
-# %% [markdown]
-# The sweep shows that the step is *enough* to make an outlier of any planet. It cannot show that the step caused the
-# paper's outliers. Our scaling removes the distance from the Sun, so planets at equal steps differ only in eccentricity
-# and perturbations, and their lines almost have to agree. It also turns a finer step into a weaker force, and we
-# cannot separate the two. The shipped models also never saw an orbit sampled
-# as coarsely as Venus's, whereas the paper's did.
+# The paper also finds its probe weak on Venus and on Uranus, and puts the second down to its distance from the Sun. Our
+# scaling removes the distances, so we cannot test that. Exercise 1 tries a simple suspect for Venus.
 
 # %% tags=["hide-input"]
 if eight:
@@ -364,7 +282,7 @@ if eight:
     run.record(
         claims.S2,
         first,
-        note=f"We first judged it on the planets of the first reading, whose figures these are. The rule gives: {before}.",
+        note=f"We did judge it in our first version of the test, whose figures these are. The rule gives: {before}.",
         untestable="It is about where each planet lies in the range of the paper's model. Ours know only 0.8 to 3 AU, "
         "and scaling the planets to fit removes their distances.",
     )
@@ -372,48 +290,51 @@ else:
     run.record(claims.S2, note=too_few)
 
 # %% [markdown]
-# ## What this scale cannot tell
-#
-# The two cards above give the verdicts. The shipped models have about 0.4 million weights against the paper's 109 million. They see
-# one planet at a time for 24 steps, and they fine-tune for 300 steps where Vafa et al. use 10,000. After scaling, every planet
-# is also close to a pretraining orbit, so this is a test on real data more than a test out of distribution. For
-# that, see [the observer effect](05_observer_effect.ipynb).
+# ## The answer
+
+# %% tags=["hide-input"]
+failure = claims.S1.conditions[0]
+words = {"holds": "Yes.", "fails": "No.", "unclear": "We cannot tell."}
+page.answer(
+    f"**{words[failure.outcome(failure.measure(results))]}** On the real planets the fine-tuned networks have a "
+    f"correlation of {rho('full'):.2f} with Newton's force, where 1 is perfect, and the probe has {rho('probe'):.2f}. "
+    f"But nearly round orbits are an easy test: the planet's position alone, with no network, scores "
+    f"{rho('raw_input'):.2f}."
+)
+
+# %% [markdown]
+# This refutes nothing about the paper's model, which has 109 million weights against our 0.4 million. Ours see one planet
+# at a time, and fine-tune for 300 steps in place of 10,000. The windows of Uranus and Neptune overlap, since the table
+# spans only 153 years. Above all, scaling makes every planet familiar. [Chapter 5](05_observer_effect.ipynb) tests
+# unfamiliar orbits.
 #
 # ## Exercises
 #
-# **1.** How does Mercury look to a model when it is sampled every 0.486 years?
+# **1.** The paper's model takes steps of 0.0189 or 0.486 years. How does Venus, whose year is 0.615 of ours, look at each?
 #
-# ```{admonition} Solution
-# :class: dropdown
-# Its year is 0.241 of ours, so each step is 2.02 orbits. It seems to advance by 0.02 of an orbit a step, like a slow
-# planet around a star with about a ten-thousandth of the mass. No method can tell those two apart from the samples.
-# ```
+# <details><summary>Solution</summary>
 #
-# **2.** We score against the Sun's pull alone. How far is that from Neptune's real acceleration relative to the Sun?
-#
-# ````{admonition} Solution
-# :class: dropdown
-# By a few percent. Jupiter pulls the Sun about, and Neptune's own acceleration is small enough for that to show.
+# In the long step it covers four fifths of an orbit, so it seems to creep backwards. Expect a much lower $\rho$ there.
+# Our models never saw so coarse a step and the paper's did, so this is only a suspect.
 #
 # ```python
-# neptune = tests["first"]["Neptune"]
-# real = np.diff(neptune.position, 2, axis=1) / model_step**2
-# print(phyip.score(neptune.acceleration[:, 1:-1], real, vector=True)["mape"])
+# model = orbits.pretrained("tokens", 0, run.settings)
+# predict = fit_frozen(partial(orbits.blocks, model))
+# for step in (0.0189, 0.486):
+#     venus = orbits.planet_windows("Venus", step, seed, model_step)
+#     print(step, orbits.score(predict(venus), venus, TARGETS["present"])["pearson_within"])
 # ```
-# ````
 #
-# **3.** The probe's ridge strength is the paper's, and its features are not standardised. Does a tuned probe change the
-# verdict on S1?
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# In `fit_frozen`, give `choose_probe` one more argument, and run the cells from there on. It standardises the features and
-# chooses $\alpha$ by cross-validation, for the controls too. The cards
-# now say that this is not the published run.
+# **2.** Mercury has the least round orbit. Set the parameter `planets` to `"Mercury"`. Which method should lose most?
+#
+# <details><summary>Solution</summary>
+#
+# The raw input. Mercury's distance from the Sun varies by half, and a spring pulls hardest where gravity is weakest.
 #
 # ```python
-# tuned=True,
+# print(results.where(planet="Mercury").summary(["rho", "mape"], by="method"))
 # ```
-# ````
 #
-# To run this chapter again: `phyip run 02 -p seed 3`, or `phyip run 02 -p planets "Venus, Uranus"`.
+# </details>

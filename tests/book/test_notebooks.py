@@ -54,7 +54,8 @@ def test_no_experiment_is_folded_away(stem):
         for s, visible in code_cells(stem)
         if not visible and re.search(r"\brun\.(grid|shipped)\(|run_grid|@stored", s)
     ] == []
-    assert any("run.grid(" in source for source, _ in code_cells(stem))
+    if stem != "04_audit_your_model":  # its code runs as a plain script, without the book
+        assert any("run.grid(" in source for source, _ in code_cells(stem))
 
 
 @pytest.mark.parametrize("stem", STEMS)

@@ -24,12 +24,11 @@ def test_a_noisy_linear_layer_gives_the_error_of_a_wiener_filter(chapter_functio
     # With K = 0 the target is Δω. Its variance follows from the repaired bound, which is then ε.
     noise_to_signal = table["repaired"] / 2
     np.testing.assert_allclose(table["error"], noise_to_signal / (1 + noise_to_signal), rtol=0.08)
-    np.testing.assert_allclose(table["epsilon"], table["noise"] ** 2, rtol=0.05)
 
 
 def test_orders_match_the_taylor_series(chapter_functions):
-    long, short = (pd.DataFrame(chapter_functions("03").probe_perfect(dt))["error"] for dt in (0.004, 0.002))
-    assert list(np.log2(long / short)) == pytest.approx([2, 6, 2, 2], abs=0.05)
+    long, short = (pd.Series(chapter_functions("03").probe_perfect(dt)) for dt in (0.004, 0.002))
+    assert list(np.log2(long / short)) == pytest.approx([6, 2, 2], abs=0.05)
 
 
 def test_networks_learn_and_differ_between_runs(chapter_functions):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phyip import Estimate
-from phyip.bound import claims, figures
+from phyip.bound import claims
 from phyip.runs import Results
 
 
@@ -87,11 +87,3 @@ def test_summaries_are_taken_within_each_run():
     results = Results([dict(zip(("draw", "k", "error", "published"), row, strict=True)) for row in rows])
     assert claims.largest_ratio(results, "published").value == (2 + 5) / 2
     assert claims.rise(results.assign(sweep="k"), "k").value == (5 + 3) / 2
-
-
-def test_violations_are_counted_for_each_bound_and_decoder():
-    table = figures.violations_table(models(0.5, 3).assign(published=1.0))
-    assert table.to_numpy().tolist() == [
-        ["Published", "0 of 4", "2 of 4", "0%"],
-        ["Repaired", "0 of 4", "0 of 4", "100%"],
-    ]

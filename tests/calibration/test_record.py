@@ -14,7 +14,15 @@ STALE = "renew the record and its tables, as book/guide/calibration.md says"
 def test_the_record_covers_every_kind_on_the_held_out_families():
     met = RECORD.rows.groupby("kind", sort=False)["family"].agg(set)
     assert met.to_dict() == {kind: set(HELD_OUT) for kind in KINDS}
-    assert claims.X1.measure(RECORD.rows).keys() | claims.X11.measure(RECORD.rows).keys() > {*rates.FALSE, *rates.FOUND}
+    assert rates.rates(RECORD.rows).keys() > {*rates.FALSE, *rates.FOUND}
+
+
+def test_the_cards_name_each_rate_by_what_it_counts():
+    found, card = rates.rates(RECORD.rows), claims.X1.measure(RECORD.rows) | claims.X11.measure(RECORD.rows)
+    assert card["share of well-learned laws that it confirms"] == found["true learned"]
+    assert card["share of laws not learned that it calls learned"] == found["false learned"]
+    assert card["share of well-learned laws that it names"] == found["right law"]
+    assert card["share of well-learned laws that it names, if a rival law is within 10%"] != found["right law"]
 
 
 def test_the_guide_gives_the_figures_of_the_record(request):

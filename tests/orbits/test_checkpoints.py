@@ -14,6 +14,7 @@ from phyip.adaptation import removing
 from phyip.orbits import backbones, observer
 from phyip.orbits.checkpoints import read_checkpoint, with_checkpoint
 from phyip.orbits.figures import parts
+from phyip.orbits.readouts import gate_of
 from phyip.orbits.simulation import BROAD, OOD, G
 from phyip.orbits.stream import LENGTH_SCALE
 from phyip.orbits.task import Data, force, seen
@@ -147,11 +148,11 @@ def test_a_torch_that_could_run_the_file_is_refused(saved, write, monkeypatch):
         read_checkpoint(path)
 
 
-def test_results_are_keyed_by_the_content_and_not_the_name(saved, write, tmp_path, chapter_functions):
-    experiment = stored(chapter_functions("01", step=0.04).check_forecasts)
+def test_results_are_keyed_by_the_content_and_not_the_name(saved, write, tmp_path):
+    experiment = stored(gate_of)
 
     def key(path):
-        return result_path(experiment, "tokens", 0, with_checkpoint(SMOKE, path))
+        return result_path(experiment, 0, with_checkpoint(SMOKE, path))
 
     first = key(path := write(saved))
     assert key(shutil.copy(path, tmp_path / "moved.pt")) == first != key("")

@@ -1,11 +1,11 @@
-"""Chapter 1's experiments, as its page defines them."""
+"""Chapter 1's experiments, as its page defines them, and its live figure."""
 
 import re
 
 import numpy as np
 import pytest
-import torch
 
+import phyip
 from phyip import InputError, orbits
 from phyip.orbits import figures
 from phyip.runs import Results, Settings
@@ -16,38 +16,35 @@ SHIPPED = Settings(device="cpu")
 @pytest.fixture(scope="module")
 def page(chapter_functions):
     train, test = (orbits.draw(orbits.BROAD, 60, purpose, 0) for purpose in ("train", "test"))
-    return chapter_functions("01", train=train, test=test, step=0.04)
+    return chapter_functions("01", train=train, test=test)
 
 
 def table(page, **targets):
     rows = [{"target": name, **row} for name, target in targets.items() for row in page.probe_for(target, SHIPPED)]
-    found = figures.target_table(Results(rows)).set_index(["Target", "Method"])
-    return found.map(lambda cell: np.nan if cell == "n/a" else cell.value)
+    return figures.target_table(Results(rows)).set_index(["Target", "Method"]).map(float)
 
 
 def test_the_spring_points_the_right_way_and_the_probe_has_the_better_size(page):
-    force = table(page, **page.TARGETS).loc["force"]
-    assert force.loc["Raw input", "Power of r"] == pytest.approx(1, abs=0.1)
-    assert force["ρ within an orbit"].idxmax() == "Raw input"
-    assert force["R²"].idxmax() == "Frozen probe"
+    rows = {row["method"]: row for row in page.probe_for(orbits.force, SHIPPED)}
+    spring, probe = rows["raw_input"], rows["probe"]
+    assert orbits.exponents(spring["prediction"], page.test)[0].value == pytest.approx(1, abs=0.1)
+    assert spring["pearson_within"].value > probe["pearson_within"].value
+    assert probe["r2"].value > max(spring["r2"].value, rows["untrained"]["r2"].value)
 
 
 def test_a_new_vector_or_scalar_gets_rows_of_its_own(page):
     found = table(page, place=page.position, x=lambda sample: page.position(sample)[..., 0])
-    assert len(found) == 6
+    assert len(found) == 8
     for target in ("place", "x"):
         assert found.loc[(target, "Raw input"), "R²"] > 0.9999 > found.loc[(target, "Untrained model"), "R²"]
-    assert found["Power of r"].isna().all()
 
 
-def test_the_exercise_adds_three_targets_and_leaves_the_force_alone(page, request):
+def test_the_exercise_adds_three_targets(page, request):
     script = (request.config.rootpath / "notebooks" / "01_first_probe.py").read_text(encoding="utf-8")
-    [solution] = re.findall(r"# ```python\n(# def speed.*?)# ```", script, re.DOTALL)
+    [solution] = re.findall(r"# ```python\n(# def velocity.*?)# more = ", script, re.DOTALL)
     edited = dict(vars(page))
     exec(re.sub(r"^# ?", "", solution, flags=re.MULTILINE), edited)
-    found = table(page, **edited["TARGETS"])
-    assert list(found.index.unique("Target")) == ["force", "speed", "velocity", "energy"]
-    assert found.loc[["force"]].equals(table(page, **page.TARGETS))
+    found = table(page, **{name: edited[name] for name in ("speed", "velocity", "energy")})
     assert found["R²"].nunique() == 12
 
 
@@ -57,7 +54,7 @@ def test_a_conserved_target_has_no_correlation_within_an_orbit_however_it_is_com
         return kinetic - orbits.G * sample.mass[:, None] / orbits.radius(sample)
 
     found = table(page, summed=energy, exact=lambda sample: -orbits.G * sample.mass / (2 * sample.size))
-    assert found["ρ within an orbit"].isna().all()
+    assert found["ρ along an orbit"].isna().all()
     assert found.loc["summed", "R²"].tolist() == pytest.approx(found.loc["exact", "R²"].tolist())
 
 
@@ -66,13 +63,24 @@ def test_a_target_at_every_time_is_told_how_to_be_cut(page):
         table(page, velocity=lambda sample: sample.velocity)
 
 
-def test_a_model_that_keeps_its_velocity_ties_with_that_baseline(page, monkeypatch):
-    class Coasting(torch.nn.Linear):
-        def forecast(self, position):
-            return 2 * position - position.roll(1, 1)
+@pytest.mark.browser
+def test_the_sliders_of_the_rival_law_give_the_scores_of_python(tmp_path, visit):
+    (tmp_path / "rival.html").write_text(f'<meta charset="utf-8">{figures.rival_law().html()}', encoding="utf-8")
+    shown, problems = visit(tmp_path / "rival.html", 390)
 
-    monkeypatch.setattr(orbits, "with_log", lambda *_: (Coasting(1, 1), []))
-    row = page.check_forecasts("tokens", 0, Settings("smoke", device="cpu"))
-    tie = row["constant_velocity"]
-    np.testing.assert_allclose([tie.low, tie.value, tie.high], 1, rtol=1e-3)
-    assert row["persistence"].low > 5
+    def check(power, eccentricity):
+        position = orbits.propagate(orbits.Elements(1, 1, eccentricity), np.arange(48) * 2 * np.pi / 48)[0][None]
+        scores = phyip.score(orbits.gravity(position, 1, power), orbits.gravity(position, 1), vector=True)
+        expected = {"rho": scores["pearson_within"].value, "error": scores["mape"].value}
+        assert shown.locator("figure").evaluate("figure => figure.live") == pytest.approx(expected, abs=1e-6)
+        assert f"{expected['rho']:.2f}" in shown.locator(".phyip-reading").inner_text()
+
+    power, eccentricity = shown.get_by_role("slider").all()
+    check(1, 0.2)
+    power.press("ArrowLeft")
+    eccentricity.press("End")
+    check(0.9, 0.5)
+    eccentricity.press("Home")
+    check(0.9, 0)
+    assert shown.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert problems == []

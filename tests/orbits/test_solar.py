@@ -27,20 +27,21 @@ def made_up(score):
 
 
 @pytest.mark.parametrize(
-    ("probe", "full", "verdict"),
+    ("probe", "full", "verdict", "by_the_first_rule"),
     [
-        (0.86, 0.39, "reproduced"),
-        (0.84, 0.39, "not reproduced"),
-        (0.86, 0.41, "partly"),
-        (0.84, 0.41, "not reproduced"),
+        (0.86, 0.39, "reproduced", "reproduced"),
+        (0.84, 0.39, "partly", "not reproduced"),
+        (0.86, 0.41, "not reproduced", "partly"),
+        (0.84, 0.41, "not reproduced", "not reproduced"),
     ],
 )
-def test_s1_on_both_sides_of_its_thresholds(probe, full, verdict):
+def test_s1_needs_fine_tuning_to_fail(probe, full, verdict, by_the_first_rule):
     rho = {"probe": probe, "full": full, "raw_input": 0.7, "untrained": 0.1}
     results = made_up(lambda row: (rho[row["method"]] if row["planet"] == "all" else 0.5, 10))
     measured = claims.S1.measure(results)
     assert claims.S1.verdict(measured) == verdict
-    assert [estimate.value for estimate in measured.values()] == [probe, full, 0.7, 0.1]
+    assert claims.S1.as_first_read().verdict(measured) == by_the_first_rule
+    assert [estimate.value for estimate in measured.values()] == pytest.approx([full, probe, probe - full, 0.1])
 
 
 @pytest.mark.parametrize(
@@ -71,29 +72,29 @@ def page(chapter_functions):
     return chapter_functions("02", data=orbits.Data.draw(SMOKE), model_step=0.04, **variables)
 
 
-def test_the_probe_is_fitted_to_the_readings_target(page):
+def test_the_probe_is_fitted_to_the_versions_target(page):
     def features(sample):
         peak = sample.mass / (sample.size * (1 - sample.eccentricity)) ** 2
         force = orbits.at_next_step(orbits.gravity(sample.position, sample.mass[:, None]))
         return {"plain": 100 * force, "rescaled": 100 * force / peak[:, None, None]}
 
     mars = page.tests["first"]["Mars"]
-    for reading, truth in (("first", mars), ("present", orbits.over_peak(mars))):
-        assert orbits.score(page.fit_frozen(features, reading)(mars), truth)["mape"].value < 0.1
+    for version, truth in (("first", mars), ("present", orbits.over_peak(mars))):
+        assert orbits.score(page.fit_frozen(features, version)(mars), truth)["mape"].value < 0.1
 
 
-def test_only_the_chosen_planets_are_scored_and_against_the_readings_target(page):
+def test_only_the_chosen_planets_are_scored_and_against_the_versions_target(page):
     forces = {name: orbits.force(windows) for name, windows in page.tests["first"].items()}
     forces["Neptune"] = -forces["Neptune"]
-    scores = page.score_planets([{"reading": reading, "forces": forces} for reading in ("first", "present")])
-    rho = {row["planet"]: row["rho"].value for row in scores.where(reading="first")}
+    scores = page.score_planets([{"version": version, "forces": forces} for version in ("first", "present")])
+    rho = {row["planet"]: row["rho"].value for row in scores.where(version="first")}
     assert rho == pytest.approx({"Venus": 1, "Neptune": -1, "all": 0}, abs=1e-9)
     plain, rescaled = (mape.value for mape in scores.values("mape", planet="Venus"))
     assert plain == 0 < rescaled
 
 
 def test_each_planet_gets_its_own_predictions(page):
-    forces = page.predict_planets(0, "raw_input", "first", Settings(device="cpu"))["forces"]
+    forces = page.on_planets(page.fit_frozen(orbits.positions, "first"), "raw_input", "first")["forces"]
     for name in ("Earth", "Saturn"):
         assert orbits.score(forces[name], page.tests["first"][name])["pearson_within"].value > 0.9
 
@@ -107,7 +108,6 @@ def test_every_planet_can_be_sampled_so_that_its_force_is_visible_and_its_star_i
     assert 0.5 < windows.mass[0] < 2
 
 
-def test_a_step_is_swept_only_if_two_windows_fit():
+def test_as_many_windows_are_cut_as_fit_side_by_side():
     period = orbits.Planet.named("Neptune").period
-    assert orbits.swept_steps("Neptune", [48, 96]) == [period / 96]
     assert [len(orbits.planet_windows("Neptune", period / count, 0)) for count in (48, 96)] == [1, 3]

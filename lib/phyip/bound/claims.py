@@ -29,28 +29,28 @@ def over_fixed_probe(phases: Results, method: str, spread: float) -> Estimate:
 def _further_ratios(planted: Results, networks: Results) -> Measured:
     in_networks = largest_ratio(networks.where(affine=False), "published")
     return {
-        "largest error / published bound, nonlinear decoder, networks only": in_networks,
+        "largest error / published bound, bent decoder, networks only": in_networks,
         "largest error / repaired bound, any decoder": largest_ratio(planted + networks, "repaired"),
     }
 
 
 B1 = Claim(
     "B1",
-    "A linear probe's error obeys the published bound",
-    "Eq. 4 and App. B, a derivation",
+    "A probe's error stays below a bound set by the model's error and the quantity's curvature",
+    "a derivation, in its Eq. 4 and Appendix B",
     (
         Condition(
-            "largest error / published bound, affine decoder",
+            "largest error / published bound, straight decoder",
             "<",
             1,
-            "With an affine decoder, the probe's error never exceeds the published bound.",
+            "With a straight (linear) decoder, the probe's error never exceeds the published bound.",
             lambda planted, networks: largest_ratio((planted + networks).where(affine=True), "published"),
         ),
         Condition(
-            "largest error / published bound, nonlinear decoder",
+            "largest error / published bound, bent decoder",
             "<",
             1,
-            "With a nonlinear decoder, the probe's error never exceeds the published bound.",
+            "With a bent (nonlinear) decoder, the probe's error never exceeds the published bound.",
             lambda planted, networks: largest_ratio((planted + networks).where(affine=False), "published"),
         ),
     ),
@@ -58,8 +58,8 @@ B1 = Claim(
 )
 B2 = Claim(
     "B2",
-    "Probe error rises with model error and curvature, and a time-dependent probe avoids the curvature term",
-    "§2.1, an argument",
+    "A probe's error rises with model error and with curvature, and weights that change with time escape the curvature",
+    "an argument, in its section 2.1",
     (
         Condition(
             "rise of error with ε",
@@ -76,21 +76,21 @@ B2 = Claim(
             lambda sweeps, phases: rise(sweeps, "curvature"),
         ),
         Condition(
-            "time-dependent / fixed probe error, trajectories in phase",
+            "time-dependent / fixed probe error, pendulums in step",
             "<",
             0.5,
-            "On trajectories in phase, a time-dependent probe has under {:.0%} of a fixed one's error.",
+            "For pendulums in step, a time-dependent probe has under {:.0%} of a fixed one's error.",
             lambda sweeps, phases: over_fixed_probe(phases, "time_dependent_probe", spread=0),
         ),
         Condition(
-            "time-dependent / fixed probe error, random phases",
+            "time-dependent / fixed probe error, random starts",
             "<",
             0.5,
-            "At random phases, a time-dependent probe has under {:.0%} of a fixed one's error.",
+            "With random starts, a time-dependent probe has under {:.0%} of a fixed one's error.",
             lambda sweeps, phases: over_fixed_probe(phases, "time_dependent_probe", spread=1),
         ),
     ),
     also=lambda sweeps, phases: {
-        "time alone / fixed probe error, trajectories in phase": over_fixed_probe(phases, "time_only", spread=0)
+        "time alone / fixed probe error, pendulums in step": over_fixed_probe(phases, "time_only", spread=0)
     },
 )

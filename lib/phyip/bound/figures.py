@@ -1,42 +1,64 @@
-"""The figures and tables of the chapter on the probe bound."""
+"""The figures of the chapter on the probe bound."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from phyip import style
 from phyip.arrays import Array
-from phyip.bound.models import quantity
-from phyip.bound.terms import Terms
-from phyip.runs import plots
+from phyip.bound.models import plant, quantity, swings
+from phyip.bound.terms import measure
+from phyip.runs import page, plots
 from phyip.runs.results import Results
 
-_ERROR = "probe error / Var Δs"
+LIVE_SWINGS = 16  # they travel with the page
+LEAST_DRAWN = 1e-6  # a smaller error is drawn at this one
+
+_ERROR = "probe's error"
 _LINES: dict[str, dict[str, Any]] = {
-    "error": {"label": "Measured error", "color": style.COLOURS["probe"], "marker": "o"},
-    "published": {"label": "Published bound", "color": style.INK, "linestyle": "--"},
+    "error": {"label": "Probe's error", "color": style.COLOURS["probe"], "marker": "o"},
+    "published": {"label": "Published bound", "color": style.RED, "linestyle": "--"},
     "repaired": {"label": "Repaired bound", "color": style.GREEN},
 }
-# For each sweep: the column on its x axis, its title and the axis's label.
 _FACTORS = {
-    "noise": ("epsilon", "Model error", "ε / E|Δx|²"),
-    "curvature": ("curvature", "Curvature", "K"),
-    "dt": ("dt", "Time step, with K = 0.1", "Δt"),
-    "bend": ("bend", "Bend of the decoder", "β"),
+    "noise": "model's error, as a share of the step",
+    "curvature": "curvature K",
+    "dt": "time step Δt, with K = 0.1",
+    "bend": "bend of the decoder β",
 }
 
 
-def _shade_useless(axes: Axes) -> None:
-    """Shade the errors above 1. Call it after drawing."""
-    top = axes.get_ylim()[1]
-    axes.axhspan(1, top, color="#eeeeee", zorder=0, label="Worse than a constant")
-    axes.set_ylim(top=top)
+def _in_percent(axis: Axis) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+
+
+def live_bound(seed: int) -> page.Live:
+    """The error and both bounds of one planted model, with sliders for its noise, its curvature and its bend."""
+    first = {"noise": 0.02, "curvature": 0.01, "bend": 8.0}
+    ticks = [1e-4, 1e-3, 1e-2, 0.1, 1, 10]
+    x, dx = swings(LIVE_SWINGS, seed=seed)
+    layer = plant(dx, noise=first["noise"], bend=first["bend"], seed=(seed, 1))
+    terms = measure(x, dx, layer, quantity(first["curvature"]))
+    bars = [{"name": name, "label": line["label"], "colour": line["color"]} for name, line in _LINES.items()]
+
+    still, axes = plt.subplots(figsize=(style.WIDTH, 1.7))
+    for bar in bars:
+        axes.barh(bar["label"], getattr(terms, bar["name"]) / terms.variance, color=bar["colour"])
+    axes.set(xscale="log", xlim=(ticks[0], ticks[-1]), xlabel="squared error (logarithmic scale)")
+    axes.invert_yaxis()
+    _in_percent(axes.xaxis)
+
+    arrays = {"x": x, "dx": dx, "unitNoise": (layer.prediction - dx) / first["noise"]}
+    sample = {name: array.reshape(-1, 2).round(6).tolist() for name, array in arrays.items()}
+    data = {"sample": sample, "first": first, "bars": bars, "ticks": ticks}
+    return page.Live([Path(__file__).with_name("live_bound.js")], data, still)
 
 
 def twins(ds: Array, predictions: Mapping[str, Array]) -> Figure:
@@ -48,92 +70,48 @@ def twins(ds: Array, predictions: Mapping[str, Array]) -> Figure:
         axes.set(title=name, xlabel="true step")
         axes.locator_params(nbins=5)
     panels[0, 0].set_ylabel("step predicted by the probe")
-    panels[0, 0].legend()
-    return figure
-
-
-def terms_table(lengths: Mapping[str, float], terms: Terms) -> pd.DataFrame:
-    """The repaired bound's lengths and their sum, beside the published bound and the error, as root mean squares."""
-    totals = {"Published bound": terms.published**0.5, "Measured error": terms.error**0.5}
-    sizes = pd.Series({**lengths, "Repaired bound, their sum": sum(lengths.values()), **totals})
-    return pd.DataFrame({"Term": sizes.index, "Size": sizes, "Share of the signal": sizes / terms.variance**0.5})
+    return plots.legend(figure)
 
 
 def sweeps(results: Results) -> Figure:
     """The error and both bounds as each factor varies, averaged over the runs."""
-    figure, panels = plt.subplots(2, 2, sharey=True, figsize=(style.WIDTH, 5.2))
-    for axes, (factor, (column, title, label)) in zip(panels.flat, _FACTORS.items(), strict=True):
+    figure, panels = plt.subplots(2, 2, sharey=True, figsize=(style.WIDTH, 4.8))
+    for axes, (factor, label) in zip(panels.flat, _FACTORS.items(), strict=True):
         means = results.where(sweep=factor).table.groupby(factor, as_index=False).mean(numeric_only=True)
         for name, line in _LINES.items():
-            axes.loglog(means[column], means[name], **line)
-        axes.set(title=title, xlabel=label)
+            axes.loglog(means[factor], means[name], **line)
+        axes.set_xlabel(label)
+        axes.xaxis.set_major_formatter("{x:g}")
+    top = panels[0, 0].get_ylim()[1]
     for axes in panels.flat:
-        _shade_useless(axes)
+        axes.axhspan(1, top, color="#eeeeee", zorder=0, label="A bound here says nothing")
+        axes.set_ylim(top=top)
     for axes in panels[:, 0]:
         axes.set_ylabel(_ERROR)
+    _in_percent(panels[0, 0].xaxis)
+    _in_percent(panels[0, 0].yaxis)
     return plots.legend(figure)
 
 
-def against_bounds(results: Results) -> Figure:
+def against_bounds(planted: Results, networks: Results) -> Figure:
     """Every measured error against each bound. A point above the diagonal breaks the bound."""
-    figure, panels = plt.subplots(1, 2, sharex=True, sharey=True, figsize=(style.WIDTH, 3.6))
-    kinds = {True: ("Affine decoder", style.BLUE, "o"), False: ("Nonlinear decoder", style.RED, "x")}
+    figure, panels = plt.subplots(1, 2, sharex=True, sharey=True, figsize=(style.WIDTH, 3.8))
+    kinds = {
+        "Network": (networks.table, style.GREY, "^"),
+        "By hand, straight": (planted.where(affine=True).table, style.BLUE, "o"),
+        "By hand, bent": (planted.where(affine=False).table, style.ORANGE, "x"),
+    }
     for axes, bound in zip(panels, ("published", "repaired"), strict=True):
-        for affine, (label, colour, marker) in kinds.items():
-            rows = results.where(affine=affine).table
-            axes.loglog(rows[bound], rows["error"], marker, color=colour, label=label, alpha=0.6, markersize=4)
+        for label, (rows, colour, marker) in kinds.items():
+            errors = rows["error"].clip(lower=LEAST_DRAWN)
+            axes.loglog(rows[bound], errors, marker, color=colour, label=label, alpha=0.7, markersize=4)
         axes.axline((1, 1), (10, 10), color=style.INK, linewidth=1, label="Error = bound")
-        axes.set(title=_LINES[bound]["label"], xlabel="bound / Var Δs")
-    right = panels[0].get_xlim()[1]
-    for axes in panels:
-        axes.axvspan(1, right, color="#eeeeee", zorder=0, label="The bound says nothing")
-    panels[0].set(ylabel=_ERROR, xlim=(None, right), ylim=(None, 2))
+        axes.set_xlabel(_LINES[bound]["label"].lower())
+    panels[0].set(ylabel=_ERROR, ylim=(LEAST_DRAWN / 2, 2))
+    panels[0].set_yticks([LEAST_DRAWN, 1e-4, 1e-2, 1], [f"≤ {100 * LEAST_DRAWN:g}%", "0.01%", "1%", "100%"])
+    panels[0].set_xticks([1e-4, 1e-2, 1, 100])
+    _in_percent(panels[0].xaxis)
     return plots.legend(figure)
-
-
-def violations_table(results: Results) -> pd.DataFrame:
-    """For each bound, how often the error exceeds it, and how often it says nothing."""
-    table = results.table
-    rows = []
-    for bound in ("published", "repaired"):
-        row = {"Bound": bound.capitalize()}
-        exceeded = table["error"] > table[bound]
-        for kind, chosen in {"affine": table["affine"], "nonlinear": ~table["affine"]}.items():
-            row[f"Exceeded, {kind} decoder"] = f"{exceeded[chosen].sum()} of {chosen.sum()}"
-        rows.append(row | {"Says nothing": f"{(table[bound] > 1).mean():.0%}"})
-    return pd.DataFrame(rows)
-
-
-def networks(results: Results) -> Figure:
-    """Each layer's probe error against the network's own error, as medians over the runs."""
-    figure, panels = plt.subplots(1, 2, sharey=True, figsize=(style.WIDTH, 3.6))
-    looks = (style.SKY, "s"), (style.RED, "D"), (style.INDIGO, "o")
-    for axes, (curvature, rows) in zip(panels, results.table.groupby("curvature"), strict=True):
-        for (name, layer), (colour, marker) in zip(rows.groupby("layer", sort=False), looks, strict=True):
-            medians = layer.groupby("step")[["epsilon", "error"]].median()
-            axes.loglog(medians["epsilon"], medians["error"], color=colour, marker=marker, label=str(name).capitalize())
-        lowest = rows.groupby(["layer", "step"])[["epsilon", "published"]].median().groupby("step").min()
-        axes.loglog(lowest["epsilon"], lowest["published"], **_LINES["published"])
-        axes.set(title=f"K = {curvature:g}", xlabel="ε / E|Δx|², falling as training goes on")
-        axes.invert_xaxis()
-    for axes in panels:
-        _shade_useless(axes)
-    panels[0].set_ylabel(_ERROR)
-    return plots.legend(figure, 5)
-
-
-def phases(results: Results) -> Figure:
-    """The error of the fixed probe, the time-dependent probe and time alone, against the spread of the phases."""
-    figure, axes = plt.subplots()
-    for method, rows in results.groups("method").items():
-        # A reader may add a method that has no colour of its own.
-        marks = plots.look(method) if method in style.LABELS else {"label": method}
-        if method == "probe":
-            marks["label"] = "Fixed probe"
-        plots.band(axes, rows.values("spread"), rows.values("error"), **marks)
-    axes.set(xlabel="spread of the starting phases (periods)", ylabel=_ERROR, yscale="log")
-    axes.legend()
-    return figure
 
 
 def diagram() -> Figure:

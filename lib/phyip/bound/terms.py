@@ -12,7 +12,6 @@ import numpy as np
 from phyip.arrays import Array
 from phyip.errors import InputError
 from phyip.probing.fitting import fit_probe
-from phyip.probing.scores import score
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +119,7 @@ def measure(x: Array, dx: Array, layer: Layer, quantity: Quadratic) -> Terms:
     probed = fit_probe(h, ds, alpha=0).predict(h)
     straightened = fit_probe(h, layer.prediction, alpha=0).predict(h)
     return Terms(
-        error=score(probed, ds, vector=False)["rmse"].value ** 2,
+        error=float(np.mean((probed - ds) ** 2)),
         variance=float(ds.var()),
         epsilon=float(_squared(layer.prediction - dx).mean()),
         eta=math.sqrt(_squared(straightened - layer.prediction).mean()),

@@ -4,14 +4,22 @@ from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.patches import Rectangle
 
 from phyip import Examination, style
 from phyip.calibration.rates import FALSE, FOUND
 from phyip.estimate import Estimate
-from phyip.probing.figures import ANSWERS
 from phyip.probing.report import Reports
 from phyip.runs import plots
+
+_QUESTIONS = {
+    "decodable": "Can the force\nbe read?",
+    "beyond_controls": "Better than\nif untrained?",
+    "specific": "This law, and\nno other?",
+    "used": "Is the force\nused?",
+    "obeyed": "Is the output\nright?",
+}
+_ANSWERS = {"yes": (style.BLUE, "white"), "no": (style.ORANGE, style.INK), "unclear": ("#e4e4e4", style.INK)}
 
 
 def drift(exams: Mapping[str, Examination], check: str) -> Figure:
@@ -20,27 +28,27 @@ def drift(exams: Mapping[str, Examination], check: str) -> Figure:
     for name, exam in exams.items():
         found = exam[check]
         axes.plot(*found.curves["model"], label=f"{name} network")
-    axes.plot(*found.curves["truth"], "--", color=style.COLOURS["truth"], label="truth")
-    axes.axhline(found.tolerance, color=style.GREY, ls=":", label="tolerance")
+    axes.plot(*found.curves["truth"], "--", color=style.COLOURS["truth"], label="true pendulum")
+    axes.axhline(found.tolerance, color=style.GREY, ls=":", label="the most that the check allows")
     axes.set(xlabel="step", ylabel=f"drift of the {check}", yscale="log", ylim=(1e-5, None))
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     return plots.legend(figure)
 
 
-def ladders(reports: Reports, split: str) -> Figure:
-    """A row of answers for each model, and its verdict."""
-    figure, axes = plt.subplots(figsize=(style.WIDTH, 0.5 + 0.36 * len(reports)))
+def questions(reports: Reports) -> Figure:
+    """A row for each model, with its probe's R² and its answers."""
+    figure, axes = plt.subplots(figsize=(style.WIDTH, 0.55 + 0.3 * len(reports)))
     for row, report in enumerate(reports.values()):
-        for column, answer in enumerate(report.answers(split).values()):
-            marker, colour = ANSWERS[answer]
-            axes.plot(column - 0.25, row, marker, color=colour, ms=8)
-            axes.text(column - 0.14, row, answer, va="center")
-        axes.text(5, row, report.verdict[split], va="center", ha="center", weight="bold")
-    questions = [question.replace("_", " ") for question in next(iter(reports.values())).answers(split)]
-    axes.set_xticks(range(6), [*questions, "verdict"])
-    axes.set_yticks(range(len(reports)), list(reports))
+        axes.text(0, row, f"{report.estimate().value:z.3f}", ha="center", va="center", size=11)
+        answers = report.answers()
+        for column, question in enumerate(_QUESTIONS, start=1):
+            fill, ink = _ANSWERS[answers[question]]
+            axes.add_patch(Rectangle((column - 0.47, row - 0.44), 0.94, 0.88, color=fill, lw=0))
+            axes.text(column, row, answers[question], ha="center", va="center", size=11, color=ink)
+    axes.set_xticks(range(6), ["The probe's\nscore", *_QUESTIONS.values()])
+    axes.set_yticks(range(len(reports)), [name.capitalize() for name in reports])
     axes.set(xlim=(-0.5, 5.5), ylim=(len(reports) - 0.5, -0.5), frame_on=False)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=10.5)
     return figure
 
 
@@ -49,8 +57,9 @@ def error_rates(rates: Mapping[str, Estimate]) -> Figure:
     figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 2.2), sharey=True)
     for axes, names, where in zip(panels, (FALSE, FOUND), ("false", "true"), strict=True):
         plots.dots(axes, range(len(names)), [rates[name] for name in names], sideways=True, clip_on=False)
-        axes.set(xlabel=f"given where it is {where}", xlim=(0, 1 if names is FOUND else None))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-    panels[0].set_yticks(range(4), ["learned", "a law", "used", "obeyed"])
-    panels[0].set(ylabel="answer", ylim=(3.5, -0.5))
+        axes.set(xlabel=f"how often, where it is {where}", xlim=(0, 1 if names is FOUND else None))
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.locator_params("x", nbins=4)
+    panels[0].set_yticks(range(4), ["“It is learned”", "“The law is this one”", "“It is used”", "“It is obeyed”"])
+    panels[0].set(ylabel="the audit says", ylim=(3.5, -0.5))
     return figure

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
         planet_names,
         planet_windows,
         split_windows,
-        swept_steps,
     )
     from phyip.orbits.readouts import (
         block_features,

@@ -1,6 +1,6 @@
 """The eight planets from JPL's DE421 ephemeris, scaled to the models' range and cut into windows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -165,9 +165,3 @@ def split_windows(name: str, seed: int, model_step: float = STEP, *, visible: bo
     windows = planet.windows(starts, step, model_step)
     tuning = np.arange(len(windows)) == rng.integers(len(windows))
     return windows[tuning], windows[~tuning]
-
-
-def swept_steps(name: str, steps_per_orbit: Iterable[float]) -> list[float]:
-    """The planet's period over each of these counts, in years, less the steps at which two windows do not fit."""
-    steps = [Planet.named(name).period / count for count in steps_per_orbit]
-    return [step for step in steps if 2 * step * CONTEXT < YEARS]

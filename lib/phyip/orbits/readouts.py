@@ -73,7 +73,7 @@ def gate_of(backbone: int, settings: Settings, orbits: Orbits | None = None) -> 
 
 def gate(settings: Settings, orbits: Orbits | None = None) -> dict[str, Estimate]:
     """The mean of `gate_of` over the backbones, as `run.record` takes it. Give the orbits that the claim scores."""
-    seeds = backbones.seeds(settings, "tokens")
+    seeds = [each["backbone"] for each in backbones.each_backbone(settings) if each["encoding"] == "tokens"]
     return ORBIT_GATE.worst(run_grid(gate_of, [{"orbits": orbits}], backbone=seeds, settings=settings))
 
 

@@ -39,10 +39,9 @@ if TYPE_CHECKING:
         O9,
         O10,
         O11,
-        S1,
-        S2,
         TABLE_2,
     )
     from phyip.orbits.claims.parts import at_face_value
+    from phyip.orbits.claims.solar import S1, S2
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -1,9 +1,8 @@
-"""Paper 1's claims on probing and fine-tuning: on simulated orbits (chapter 5), and on the real planets (chapter 2).
+"""Paper 1's claims on probing and fine-tuning on simulated orbits (chapter 5).
 
 A row of scores has a `method`, a `rho` and a `mape`, and a claim is recorded with the rows of one reading.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from phyip.estimate import Estimate
 from phyip.orbits.claims.parts import Measure, difference, gated, mean
-from phyip.runs.claims import Claim, Condition, FirstReading, Measured
+from phyip.runs.claims import Claim, Condition, FirstReading
 from phyip.runs.results import Results
 
 # The paper's MAPE and ρ for each method, with its own ±, which it does not define.
@@ -275,63 +274,5 @@ O11 = gated(
     first=FirstReading(
         "We mapped the probed block, and the fine-tune learned the force itself.",
         "The paper maps the input to block 9 of 12, and its target is the force over its peak.",
-    ),
-)
-
-
-# The solar system. A row also has a `planet`, which is "all" for the planets together.
-
-
-def _on_all_planets(method: str, results: Results) -> Estimate:
-    return results.mean("rho", planet="all", method=method)
-
-
-def _beyond_the_rest(planet: str, column: str, results: Results) -> Estimate:
-    """The probe's score on `planet` less its worst on any other, for each backbone and then averaged."""
-    worst = np.max if column == "mape" else np.min
-
-    def gap(run: Results) -> Estimate:
-        others = [row[column].samples for row in run if row["planet"] not in (planet, "all")]
-        return Estimate.from_samples(run.one(column, planet=planet).samples - worst(others, axis=0))
-
-    return results.where(method="probe").each_run(gap)
-
-
-def _controls_on_planets(results: Results) -> Measured:
-    return {"raw-input ρ": _on_all_planets("raw_input", results), "untrained ρ": _on_all_planets("untrained", results)}
-
-
-S1 = gated(
-    "S1",
-    "On the real planets the probe holds and fine-tuning fails",
-    "ρ above 0.85 against about 0; Jupiter −0.9",
-    replace(_PROBE_RHO, measure=partial(_on_all_planets, "probe")),
-    replace(_TUNED_RHO, measure=partial(_on_all_planets, "full")),
-    also=_controls_on_planets,
-    first=FirstReading(
-        "The target was the force itself, and every planet was sampled at a step like the paper's.",
-        "The paper's target is the force over its peak. At those steps our bins hide the force on Mars, Uranus and "
-        "Neptune.",
-    ),
-)
-S2 = Claim(
-    "S2",
-    "Venus and Uranus are the probe's outliers",
-    "Venus ρ 0.4; Uranus MAPE 70%",
-    (
-        Condition(
-            "Venus ρ − lowest other ρ",
-            "<",
-            0,
-            "Venus has the lowest correlation of all the planets.",
-            partial(_beyond_the_rest, "Venus", "rho"),
-        ),
-        Condition(
-            "Uranus MAPE − highest other MAPE",
-            ">",
-            0,
-            "Uranus has the highest error of all the planets.",
-            partial(_beyond_the_rest, "Uranus", "mape"),
-        ),
     ),
 )

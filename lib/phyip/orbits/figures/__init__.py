@@ -7,14 +7,15 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.orbits.figures.collapse import before_and_after, control_table, distributions, equal_labels
     from phyip.orbits.figures.first_probes import (
+        METHOD_FORMATS,
         TARGET_FORMATS,
+        competence_table,
         force_arrows,
-        forecast_table,
         laws,
-        planet_table,
+        method_table,
+        planet_scores,
         rival_law,
         rollouts,
-        step_sweep,
         target_table,
     )
     from phyip.orbits.figures.formulas import exponents, force_against_distance, formula_errors, formula_table

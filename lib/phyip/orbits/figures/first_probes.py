@@ -1,123 +1,81 @@
 """Figures and tables for the first probes: on simulated orbits (chapter 1), and on the solar system (chapter 2)."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import anywidget
-import ipywidgets
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import traitlets
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.arrays import Array
-from phyip.estimate import Estimate
-from phyip.orbits.figures.parts import SCORE_LABELS, TITLES, arrows, score_axis
-from phyip.orbits.planets import PRETRAINING_PERIODS, Planet
-from phyip.orbits.simulation import LONG_STEP, STEP, Orbits
+from phyip.orbits.figures.parts import arrows
+from phyip.orbits.gates import ORBIT_GATE
+from phyip.orbits.planets import Planet
+from phyip.orbits.simulation import Elements, Orbits, gravity, propagate
 from phyip.orbits.task import at_next_step, force, force_over_peak, radius
-from phyip.runs import plots
+from phyip.runs import page, plots
+from phyip.runs.claims import Measured
 from phyip.runs.results import Results
-from phyip.training import SEGMENT
 
 _TARGET_COLUMNS = {
-    "pearson_within": ("ρ within an orbit", "z.2f"),
+    "pearson_within": ("ρ along an orbit", "z.2f"),
     "pearson": ("Pooled ρ", "z.2f"),
     "r2": ("R²", "z.2f"),
     "mape": ("MAPE (%)", ".0f"),
-    "power": ("Power of r", "+.2f"),
 }
+_METHOD_COLUMNS = {"rho": ("Correlation ρ", "z.2f"), "mape": ("Mean error (%)", ".0f")}
 TARGET_FORMATS = dict(_TARGET_COLUMNS.values())
-_ARROWS = 14  # around a planet's orbit
+METHOD_FORMATS = dict(_METHOD_COLUMNS.values())
+_ARROWS = 10  # around a planet's orbit
 
 
-def laws(orbits: Orbits, predictions: dict[str, Array]) -> Figure:
-    """Left: each method's arrows on one orbit. Right: the size of its force against the distance."""
-    figure, (left, right) = plt.subplots(1, 2, figsize=(style.WIDTH, 3.5), width_ratios=(1, 1.25))
-    # A middling orbit, eccentric enough for the two laws to differ.
-    oddness = np.abs(orbits.size - 1.7) + 3 * np.abs(orbits.eccentricity - 0.25) + np.abs(orbits.mass - 1.5)
-    shown = int(np.argmin(oddness))
-    position = at_next_step(orbits.position)[shown]
-    distance = radius(orbits)
-    scale = 0.7 * distance[shown].min() ** 3 / orbits.mass[shown]
-    for method, predicted in (predictions | {"truth": force(orbits)}).items():
-        arrows(left, position, predicted[shown], method, scale)
-        size = np.linalg.norm(predicted, axis=-1) / orbits.mass[:, None]
-        right.plot(distance[:, ::3].ravel(), size[:, ::3].ravel(), ".", ms=2, alpha=0.5, color=style.COLOURS[method])
-    left.plot(*position.T, ".", color=style.GREY, ms=3)
-    left.plot(0, 0, "*", color=style.INK, ms=9)
-    left.set(xlabel="x (AU)", ylabel="y (AU)")
-    left.margins(0.1)
-    left.set_aspect("equal", "datalim")
-    right.set(xlabel="distance r (AU)", ylabel="size of the force / star's mass (AU⁻²)", yscale="log", xscale="log")
-    plots.log_axis(right, "x")
-    plots.log_axis(right, "y")
+def rival_law() -> page.Live:
+    """An orbit with gravity and a rival power law on it, and their correlation. It starts with a spring."""
+    samples, every, scale, power, eccentricity = 48, 3, 0.35, 1, 0.2
+    position, _ = propagate(Elements(1, 1, eccentricity), 2 * np.pi * np.arange(samples + 1) / samples)
+    still, axes = plt.subplots(figsize=(style.WIDTH, 2.8))
+    axes.plot(*position.T, color=style.GREY, lw=0.8)
+    shown = position[:-1:every]
+    arrows(axes, shown, gravity(shown, 1, power), "raw_input", scale, label="Spring")
+    arrows(axes, shown, gravity(shown, 1), "truth", scale, label="Gravity")
+    axes.plot(0, 0, "*", color=style.INK, ms=9)
+    axes.set(xlabel="x (AU)", ylabel="y (AU)", aspect="equal")
+    data = {"samples": samples, "every": every, "scale": scale, "power": power, "eccentricity": eccentricity}
+    script = Path(__file__).with_name("rival_law.js")
+    return page.Live([script], data | {"colour": style.COLOURS["raw_input"]}, plots.legend(still))
+
+
+def rollouts(truth: Array, forecast: Array, given: int) -> Figure:
+    """A model's own continuation of a few orbits, after so many true positions."""
+    figure, panels = plt.subplots(1, len(truth), figsize=(style.WIDTH, 2.8))
+    for axes, true, predicted in zip(panels, truth, forecast, strict=True):
+        axes.plot(*true.T, color=style.GREY, lw=0.8, label="True orbit")
+        axes.plot(*true[:given].T, "o", color=style.INK, ms=4, label="Given to the model")
+        axes.plot(*predicted[given:].T, "o", color=style.BLUE, ms=3, label="The model's own forecasts")
+        axes.plot(0, 0, "*", color=style.INK, ms=9)
+        axes.set(xlabel="x (AU)")
+        axes.set_aspect("equal", "datalim")
+    panels[0].set_ylabel("y (AU)")
     return plots.legend(figure)
 
 
-class _RivalLaw(anywidget.AnyWidget):
-    _esm = Path(__file__).with_name("rival_law.js").read_text(encoding="utf-8")
-    eccentricity = traitlets.Float(0.1).tag(sync=True)
-    exponent = traitlets.Float(1.0).tag(sync=True)
-    colour = traitlets.Unicode(style.COLOURS["raw_input"]).tag(sync=True)
-
-
-def rival_law() -> ipywidgets.VBox:
-    """An orbit with gravity and a rival power law on it, and their correlation. Its sliders work with no kernel."""
-    picture = _RivalLaw()
-    sliders = {
-        "exponent": ipywidgets.FloatSlider(picture.exponent, min=-3, max=2, step=0.1),
-        "eccentricity": ipywidgets.FloatSlider(picture.eccentricity, min=0, max=0.5, step=0.01),
-    }
-    for name, slider in sliders.items():
-        slider.description = name
-        ipywidgets.jslink((slider, "value"), (picture, name))
-    return ipywidgets.VBox([*sliders.values(), picture])
-
-
-def _training_curves(axes: Axes, logs: list[list[float]], encoding: str) -> None:
-    for log in logs:
-        axes.plot(SEGMENT * np.arange(1, len(log) + 1), log, color=style.BLUE, lw=0.8)
-    loss = "cross-entropy" if encoding == "tokens" else "scaled MSE"
-    axes.set(xlabel="step", ylabel=loss, title=TITLES[encoding])
-    plots.log_axis(axes)
-    if not any(logs):
-        axes.set(xticks=[], yticks=[])
-        axes.minorticks_off()
-        axes.text(0.5, 0.5, "The checkpoint\nhas no log", ha="center", va="center", transform=axes.transAxes)
-
-
-def rollouts(truth: Array, forecasts: dict[str, Array], given: int, checks: Results) -> Figure:
-    """For each encoding: its training curves, and its own continuation of a few orbits."""
-    figure, rows = plt.subplots(len(forecasts), 1 + len(truth), figsize=(style.WIDTH, 4.3), squeeze=False)
-    for (curves, *panels), (encoding, forecast) in zip(rows, forecasts.items(), strict=True):
-        _training_curves(curves, checks.values("log", encoding=encoding), encoding)
-        for axes, true, predicted in zip(panels, truth, forecast, strict=True):
-            axes.plot(*true.T, color=style.INK, lw=0.8, label="Truth")
-            axes.plot(*true[:given].T, "o", color=style.INK, ms=2.5, label="Given to the model")
-            axes.plot(*predicted[given:].T, ".", color=style.BLUE, ms=3.5, label="The model's own forecasts")
-            axes.plot(0, 0, "*", color=style.INK)
-            axes.set(xlabel="x (AU)")
-            axes.set_aspect("equal", "datalim")
-        panels[0].set_ylabel("y (AU)")
-    return plots.legend(figure)
-
-
-def forecast_table(checks: Results) -> pd.DataFrame:
-    """Each backbone's one-step error, and how many times larger the baselines' errors are."""
+def competence_table(measured: Measured) -> pd.DataFrame:
+    """Each condition of `ORBIT_GATE` beside its measurement."""
+    titles = (
+        "How far the force bends the path in one step (bins)",
+        "Error of the implied force (%)",
+        "That error, divided by the copy's",
+    )
     return pd.DataFrame(
         {
-            "Encoding": row["encoding"],
-            "Backbone": row["backbone"],
-            "One-step MSE (10⁻⁶ AU²)": Estimate.from_samples(1e6 * row["mse"].samples),
-            "Persistence / model": row["persistence"],
-            "Constant velocity / model": row["constant_velocity"],
+            "Quantity": title,
+            "Must be": f"{'over' if condition.relation == '>' else 'under'} {condition.threshold:g}",
+            "Our models": measured[condition.quantity],
         }
-        for row in checks
+        for title, condition in zip(titles, ORBIT_GATE.conditions, strict=True)
     )
 
 
@@ -125,81 +83,83 @@ def target_table(results: Results) -> pd.DataFrame:
     """The scores of each target and method. `TARGET_FORMATS` suits it."""
     table = []
     for row in results:
-        scores = {title: row.get(name, "n/a") for name, (title, _) in _TARGET_COLUMNS.items()}
+        scores = {title: row[name] for name, (title, _) in _TARGET_COLUMNS.items()}
         table.append({"Target": row["target"], "Method": style.LABELS.get(row["method"], row["method"]), **scores})
     return pd.DataFrame(table)
 
 
-def planet_table(tests: Mapping[str, Orbits], model_step: float, bin_width: float) -> pd.DataFrame:
-    """Each planet's orbit, as it is and as the model sees it in these windows."""
-    table = []
-    for name, windows in tests.items():
-        planet = Planet.named(name)
-        steps = np.sqrt(windows.size[0] ** 3 / windows.mass[0]) / model_step
-        pull = np.median(np.linalg.norm(windows.acceleration, axis=-1))
-        table.append(
-            {
-                "Planet": name,
-                "Size (AU)": planet.size,
-                "Eccentricity": planet.eccentricity,
-                "Step (yr)": planet.period / steps,
-                "Steps an orbit": steps,
-                "Scaled size (AU)": windows.size[0],
-                "Scaled star mass": windows.mass[0],
-                "Footprint (bins)": pull * model_step**2 / bin_width,
-            }
-        )
-    return pd.DataFrame(table)
+def laws(orbits: Orbits, predictions: Mapping[str, Array]) -> Figure:
+    """The size of each method's force against the distance: its quartiles in twelve equally full ranges of distance."""
+    figure, axes = plt.subplots()
+    distance = radius(orbits).ravel()
+    ranges = np.array_split(distance.argsort(), 12)
+    middles = [np.median(distance[rows]) for rows in ranges]
+    for method, predicted in ({"truth": force(orbits)} | dict(predictions)).items():
+        size = (np.linalg.norm(predicted, axis=-1) / orbits.mass[:, None]).ravel()
+        low, median, high = np.transpose([np.quantile(size[rows], [0.25, 0.5, 0.75]) for rows in ranges])
+        label = {"truth": "Gravity", "raw_input": "Raw input (the spring)"}.get(method, style.LABELS[method])
+        axes.plot(middles, median, lw=2.5, color=style.COLOURS[method], label=label)
+        if method != "truth":
+            axes.fill_between(middles, low, high, color=style.COLOURS[method], alpha=0.2, lw=0)
+    axes.set(xlabel="distance from the star (AU)", ylabel="force / star's mass (AU⁻²)")
+    axes.set(xscale="log", yscale="log")
+    plots.log_axis(axes, "y")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("{x:g}")
+    return plots.legend(figure)
 
 
 def _planet_arrows(axes: Axes, planet: Planet, windows: Orbits, rows: Results) -> None:
     position = at_next_step(windows.position).reshape(-1, 2) * planet.size / windows.size[0]
-    axes.plot(*position.T, ".", color=style.GREY, ms=1)
+    angle = np.angle(position @ [1, 1j])
+    axes.fill(*position[angle.argsort()].T, fill=False, color=style.GREY, lw=0.8)
+    axes.plot(0, 0, "*", color=style.INK, ms=9)
     # The samples nearest to evenly spaced directions, whatever their error.
-    directions = np.exp(2j * np.pi * np.arange(_ARROWS) / _ARROWS)
-    angles = np.angle((position @ [1, 1j])[:, None] / directions)
-    picks = np.abs(angles).argmin(0)
+    directions = 2 * np.pi * np.arange(_ARROWS) / _ARROWS
+    picks = np.cos(angle[:, None] - directions).argmax(0)
     forces = {method: rows.one("force", method=method) for method in ("full", "probe")}
     forces["truth"] = force_over_peak(windows)
-    scale = 0.35 * planet.size / np.linalg.norm(forces["truth"], axis=-1).mean()
     for method, values in forces.items():
-        shown = values.reshape(-1, 2)[picks]
-        length = scale * np.linalg.norm(shown, axis=1, keepdims=True)
-        capped = shown * np.minimum(1, 0.7 * planet.size / length)
-        arrows(axes, position[picks], capped, method, scale, label="Newton" if method == "truth" else "")
-    reach = (-1.6 * planet.size, 1.6 * planet.size)
+        label = "Newton" if method == "truth" else ""
+        arrows(axes, position[picks], values.reshape(-1, 2)[picks], method, 0.55 * planet.size, label=label)
+    reach = (-1.3 * planet.size, 1.3 * planet.size)
     axes.set(title=planet.name, xlim=reach, ylim=reach, aspect="equal", xlabel="x (AU)")
 
 
 def force_arrows(results: Results, tests: Mapping[str, Orbits]) -> Figure:
     """Each planet's true orbit in AU, with Newton's force and two predictions of it, from one backbone's rows."""
-    columns = min(4, len(tests))
-    rows = math.ceil(len(tests) / columns)
-    figure = plt.figure(figsize=(style.WIDTH, 2.15 * rows + 0.35))
-    for index, (name, windows) in enumerate(tests.items()):
-        axes = figure.add_subplot(rows, columns, index + 1)
+    figure, [panels] = plt.subplots(1, len(tests), figsize=(style.WIDTH, 2.9), squeeze=False)
+    for axes, (name, windows) in zip(panels, tests.items(), strict=True):
         _planet_arrows(axes, Planet.named(name), windows, results.where(planet=name))
-        if index % columns == 0:
-            axes.set_ylabel("y (AU)")
+    panels[0].set_ylabel("y (AU)")
     return plots.legend(figure)
 
 
-def step_sweep(sweep: Results, model_step: float = STEP) -> Figure:
-    """The probe's scores against the number of steps in one orbit, a line for each planet."""
-    figure, panels = plt.subplots(1, 2, figsize=(style.WIDTH, 3.6))
-    colours = (style.GREY, style.ORANGE, style.BLUE, style.RED, style.OLIVE, style.GREEN, style.SKY, style.INDIGO)
-    drawn: dict[str, list[Estimate]] = {name: [] for name in SCORE_LABELS}
-    for (planet, rows), colour in zip(sweep.groups("planet").items(), colours, strict=False):
-        period = Planet.named(planet).period
-        steps = sorted(set(rows.values("step", swept=True)))
-        for axes, name in zip(panels, SCORE_LABELS, strict=True):
-            *line, dot = (rows.mean(name, step=step) for step in [*steps, LONG_STEP])
-            axes.plot(period / np.array(steps), [each.value for each in line], color=colour, lw=1, label=planet)
-            axes.plot(period / LONG_STEP, dot.value, "o", color=colour, mec="white", ms=7, zorder=3)
-            drawn[name] += [*line, dot]
-    for axes, name in zip(panels, SCORE_LABELS, strict=True):
-        axes.axvspan(*PRETRAINING_PERIODS / model_step, color=style.GREY, alpha=0.15, lw=0, label="Seen in pretraining")
-        axes.set_xlabel("steps in one orbit")
-        plots.log_axis(axes, "x")
-        score_axis(axes, name, drawn[name])
-    return plots.legend(figure, 5)
+def planet_scores(results: Results) -> Figure:
+    """Each method's correlation and error on each planet."""
+    planets = [name for name in results.levels("planet") if name != "all"]
+    methods = results.groups("method")
+    offsets = np.linspace(-0.22, 0.22, len(methods))
+    figure, panels = plt.subplots(1, 2, sharey=True, figsize=(style.WIDTH, 1 + 0.36 * len(planets)))
+    for axes, (name, (title, _)) in zip(panels, _METHOD_COLUMNS.items(), strict=True):
+        for (method, rows), offset in zip(methods.items(), offsets, strict=True):
+            means = [rows.mean(name, planet=planet) for planet in planets]
+            plots.dots(axes, np.arange(len(planets)) + offset, means, sideways=True, **plots.look(method))
+        for row in range(0, len(planets), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color=style.GREY, alpha=0.1, lw=0)
+        axes.set_xlabel(title)
+    panels[0].set_xlim(left=min(0, panels[0].get_xlim()[0]))
+    panels[1].set_xlim(left=0)
+    panels[0].set_yticks(range(len(planets)), planets)
+    panels[0].set_ylim(len(planets) - 0.5, -0.5)
+    return plots.legend(figure)
+
+
+def method_table(results: Results, methods: Iterable[str]) -> pd.DataFrame:
+    """Each method's scores on all planets together. `METHOD_FORMATS` suits it."""
+    table = []
+    for method in methods:
+        rows = results.where(method=method, planet="all")
+        scores = {title: rows.mean(name) for name, (title, _) in _METHOD_COLUMNS.items()}
+        table.append({"Method": style.LABELS[method], **scores})
+    return pd.DataFrame(table)
