@@ -313,6 +313,7 @@ page.answer(
 # page.table(figures.target_table(more), "Other targets.", formats=figures.TARGET_FORMATS)
 # ```
 #
-# Compare the rows by $R^2$. The energy is constant along an orbit, so it has no $\rho$ there.
+# Compare the rows by $R^2$. No linear map of positions gives a speed or an energy, so expect the probe to win there. The
+# energy is constant along an orbit, and has no $\rho$ along it.
 #
 # </details>

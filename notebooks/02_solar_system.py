@@ -204,8 +204,8 @@ page.show(
 )
 
 
-def rho(method, planet="all", among=results):
-    return among.mean("rho", method=method, planet=planet).value
+def rho(method, planet="all", version="present"):
+    return scored.mean("rho", method=method, planet=planet, version=version).value
 
 
 ahead = sum(rho("probe", name) > rho("full", name) for name in names)
@@ -231,7 +231,7 @@ page.table(
 )
 page.measured(
     f"Our first version of the test asked for the size of the force too. There the probe has "
-    f"ρ = {rho('probe', among=first):.2f}, and fine-tuning {rho('full', among=first):.2f}."
+    f"ρ = {rho('probe', version='first'):.2f}, and fine-tuning {rho('full', version='first'):.2f}."
 )
 
 # %% [markdown]
@@ -258,7 +258,7 @@ if eight:
         "We changed this rule after seeing the results. It first led with the probe's score, and in that order the "
         f"verdict on these windows would be *{earlier.verdict(earlier.measure(results))}*. But the paper's finding is "
         "that fine-tuning fails, so that now comes first, with the same thresholds. On our first version of the test, "
-        f"the new order gives *{claims.S1.verdict(claims.S1.measure(first))}*."
+        f"the new order gives *{claims.S1.verdict(claims.S1.for_rule(first))}*."
     )
     run.record(
         claims.S1,
@@ -327,14 +327,18 @@ page.answer(
 #
 # </details>
 #
-# **2.** Mercury has the least round orbit. Set the parameter `planets` to `"Mercury"`. Which method should lose most?
+# **2.** Set the parameter `planets` to `"Mercury"`, which has the least round orbit. Is its shape why the raw input does
+# badly there?
 #
 # <details><summary>Solution</summary>
 #
-# The raw input. Mercury's distance from the Sun varies by half, and a spring pulls hardest where gravity is weakest.
+# Mostly not. We ask for the force one step after the latest position, and Mercury goes a fifth of the way round in a step.
+# One linear map cannot turn each planet's arrow by its own angle. Compare a spring at the two times:
 #
 # ```python
-# print(results.where(planet="Mercury").summary(["rho", "mape"], by="method"))
+# mercury = tests["present"]["Mercury"]
+# for place in (mercury.position[:, 2:-1], mercury.position[:, 3:]):  # before, and on time
+#     print(orbits.score(-place, mercury, TARGETS["present"])["pearson_within"])
 # ```
 #
 # </details>

@@ -120,7 +120,7 @@ def _planet_arrows(axes: Axes, planet: Planet, windows: Orbits, rows: Results) -
     forces = {method: rows.one("force", method=method) for method in ("full", "probe")}
     forces["truth"] = force_over_peak(windows)
     for method, values in forces.items():
-        label = "Newton" if method == "truth" else ""
+        label = {"full": "Fine-tuning", "probe": "Probe", "truth": "Newton"}[method]
         arrows(axes, position[picks], values.reshape(-1, 2)[picks], method, 0.55 * planet.size, label=label)
     reach = (-1.3 * planet.size, 1.3 * planet.size)
     axes.set(title=planet.name, xlim=reach, ylim=reach, aspect="equal", xlabel="x (AU)")
