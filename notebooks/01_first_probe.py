@@ -40,11 +40,11 @@ run = orbits.choose_models(run, checkpoint, long_step=long_step)
 # %% [markdown]
 # ## A spring that passes for gravity
 #
-# Start with no network at all. We simulate planets around stars of different masses, and record 25 positions along each
-# orbit. Then we fit a linear map from a planet's position to the force on it one step later.
+# Start with no network at all. We simulate planets around stars of different masses, and
+# fit a linear map from a planet's position to the force on it one step later.
 #
 # The score is Pearson's correlation $\rho$ between the fitted force and the true one. It is 1 if the two rise and fall
-# together, and 0 if they are unrelated. We take it along each of a fresh set of orbits, and average.
+# together, and 0 if they are unrelated. We take it along each new orbit, and average.
 
 # %%
 count = run.settings.pick(smoke=40, laptop=450)
@@ -81,19 +81,18 @@ page.live(
 # A linear map of position can only give a force that grows with the distance. That is a spring. It scores well because
 # a spring and gravity both point at the star, and along a nearly round orbit the direction is almost all that changes.
 #
-# We have just built a *control*: a way to get a score without having learned the law. A probe will have to beat it,
-# and on a score that notices the size of the force.
+# We have just built a *control*: a way to score without having learned the law. A probe will have to beat it.
 #
 # ## The model
 #
-# A *world model* is a network that predicts what a system does next. Ours is a small transformer, the architecture of
-# language models, built after that of [Vafa et al. (2025)](https://arxiv.org/abs/2507.06952). It reads up to 24 positions
+# A *world model* is a network that predicts what a system does next. Ours is a small transformer modelled on that of
+# [Vafa et al. (2025)](https://arxiv.org/abs/2507.06952). It reads up to 24 positions
 # of a planet, 0.1 years apart. Each axis is cut into 384 *bins*, and a position enters as the numbers of its bins. These
 # are its *tokens*, as words are a language model's.
 #
 # The tokens pass through six layers, called *blocks*. Each block puts out 64 numbers for each position, its
 # *activations*, and from the last of these the model picks the next bins. Learning that task is its *pretraining*. It is
-# never shown a force or a mass. Six pretrained models come with the book, each from its own random start.
+# never shown a force or a mass. The book has six such models, from different random starts.
 #
 # In a *rollout*, the model is fed its own forecasts, so its errors can pile up.
 
@@ -113,12 +112,12 @@ page.show(
 # %% [markdown]
 # ## Is the model good enough to test?
 #
-# Most of a good forecast is inertia, since a planet mostly keeps going. In one step the force bends its path only a
+# Most of a good forecast is inertia, since in one step the force bends the path only a
 # little. If that bend is smaller than a bin, the model can hardly see the force, and it would be unfair to blame a probe
 # for finding none.
 #
 # So before a failure may count against a paper's claim, our models must pass a *competence check*, which the code calls
-# `gate`. It needs no probe. After positions $x_{t-1}$ and $x_t$, a time $\Delta t$ apart, a forecast $\hat x_{t+1}$ *implies*
+# `gate`. After positions $x_{t-1}$ and $x_t$, a time $\Delta t$ apart, a forecast $\hat x_{t+1}$ *implies*
 # the force
 #
 # $$\hat F = (\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2 \tag{1}$$
@@ -140,7 +139,7 @@ page.table(
 # %% [markdown]
 # ## The ten lines
 #
-# Now look inside. The model stays *frozen*, which means that none of its weights change. Take the activations $h_t$ of
+# Now look inside. The model stays *frozen*: none of its weights change. Take the activations $h_t$ of
 # one block at time $t$, and the force $s_{t+1}$ one step later. The probe is the matrix $W$ and the offset $b$ that minimise
 #
 # $$\sum_t \lVert s_{t+1} - W h_t - b \rVert^2 + \alpha \lVert W \rVert^2 . \tag{2}$$
@@ -162,8 +161,8 @@ alpha = 1.0
 w = np.linalg.solve(h.T @ h + alpha * np.eye(h.shape[1]), h.T @ s).T
 
 # %% [markdown]
-# That is the heart of the method that [Internò et al. (2026)](https://arxiv.org/abs/2602.12218) call PhyIP. We test their
-# paper throughout the book, and call it *paper 1*. The library does the same in two calls.
+# That is the heart of the method that [Internò et al. (2026)](https://arxiv.org/abs/2602.12218) call PhyIP. This book
+# calls their paper *paper 1*. The library does the same in two calls.
 
 
 # %%
@@ -183,11 +182,10 @@ print(f"Largest difference from the ten lines: {abs(probe.weight - w).max():.0e}
 #
 # - **The raw input**, which is the latest position. That is the spring.
 # - **The raw input over 3 steps.** From three positions, a linear map can take the difference in equation (1), under any law.
-# - **An untrained model**, with the random weights that it had before pretraining. Even random layers give a probe many
-#   curved functions to combine.
+# - **An untrained model**, with the random weights that it had before pretraining.
 #
-# The quantity that a probe is fitted to is its *target*. Every experiment in this book is a function that returns rows
-# of results, and `run.grid` calls it for each case and stores the rows.
+# The quantity that a probe is fitted to is its *target*. `run.grid` runs an experiment for each case, and
+# stores its rows.
 
 
 # %%
@@ -246,8 +244,8 @@ page.measured(
 # > **Paper 1 reports** $\rho = 0.91$ for its probe and $0.45$ for the raw input. It does not say whether it takes $\rho$
 # > along each orbit or pools them.
 #
-# The table shows how much that choice matters. The paper's test is also harder than ours, since it uses orbits unlike those that the probe was fitted on. Such data are *out of
-# distribution* (OOD). [Chapter 5](05_observer_effect.ipynb) repeats that test.
+# Its test is harder than ours, since its orbits are *out of distribution* (OOD): unlike those that the probe was fitted
+# on. [Chapter 5](05_observer_effect.ipynb) repeats that test.
 #
 # ## The answer
 
@@ -261,9 +259,9 @@ page.answer(
 
 # %% [markdown]
 # A probe's score is evidence only as far as it exceeds its controls'
-# ([Hewitt and Liang, 2019](https://arxiv.org/abs/1909.03368)). Even then it shows that the force can be read, and leaves
-# open which law the model follows. [Chapter 4](04_audit_your_model.ipynb) asks that. We probed one block of one small
-# model here, and a larger model may hold more. You can try [your own](../book/guide/orbits.md#using-a-checkpoint).
+# ([Hewitt and Liang, 2019](https://arxiv.org/abs/1909.03368)). Even then it leaves open which law the model follows,
+# which is the question of [chapter 4](04_audit_your_model.ipynb). We probed one block of one small model, and
+# [a larger one](../book/guide/orbits.md#using-a-checkpoint) may hold more.
 #
 # ## Exercises
 #
@@ -276,12 +274,12 @@ page.answer(
 # </details>
 #
 # **2.** A few close passes have very large forces, which dominate a squared error. Refit the probe to minimise the
-# *relative* error. What happens to MAPE and to $R^2$? Set the parameter `seed` to 1 to see whether it holds on other orbits.
+# *relative* error. What happens to MAPE and to $R^2$? Change the parameter `seed` for other orbits.
 #
 # <details><summary>Solution</summary>
 #
 # Weight each sample by $1/\lVert s\rVert^2$. MAPE should improve and $R^2$ get worse, since the fit now neglects the
-# large forces. Which probe is better depends on the score.
+# large forces.
 #
 # ```python
 # weights = orbits.relative_weights(orbits.force(train))
@@ -295,7 +293,7 @@ page.answer(
 #
 # <details><summary>Solution</summary>
 #
-# A target is a function of a sample of orbits. The sample's `position`, `velocity` and `acceleration` have the shape
+# A sample's `position`, `velocity` and `acceleration` have the shape
 # (orbits, 25, 2), in AU and years, and `orbits.at_next_step` keeps the times that a probe is asked about. The star's
 # `mass`, in Suns, and the orbit's `size` and `eccentricity` have one value for each orbit.
 #
@@ -313,7 +311,6 @@ page.answer(
 # page.table(figures.target_table(more), "Other targets.", formats=figures.TARGET_FORMATS)
 # ```
 #
-# Compare the rows by $R^2$. No linear map of positions gives a speed or an energy, so expect the probe to win there. The
-# energy is constant along an orbit, and has no $\rho$ along it.
+# Compare the rows by $R^2$. No linear map of positions gives a speed or an energy, so expect the probe to win there.
 #
 # </details>

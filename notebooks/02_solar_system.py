@@ -54,7 +54,7 @@ model_step = orbits.time_step(run.settings)  # in years
 # $$M' = M\,L^3 / \tau^2 . \tag{1}$$
 #
 # We choose $\tau$ so that an orbit takes at most 28 of the model's steps, few enough for it to see the path bend. Then we
-# choose $L$ so that the size, and the mass in equation (1), are familiar to it. The orbit keeps its shape.
+# choose $L$ so that the size, and the mass in equation (1), are familiar to it.
 
 # %%
 mars = orbits.Planet.named("Mars")
@@ -92,7 +92,7 @@ few_labels = orbits.few_labels(few["present"], seed)  # 1 where a position has a
 # ## Two ways to ask
 #
 # **Fine-tuning** gives a copy of the model a new output layer, and trains every weight on the 80 labels for 300 steps. In
-# the code, `backbone` says which of the six models we start from.
+# the code, `backbone` numbers the six models.
 
 
 # %%
@@ -274,7 +274,7 @@ else:
 
 # %% [markdown]
 # The paper also finds its probe weak on Venus and on Uranus, and puts the second down to its distance from the Sun. Our
-# scaling removes the distances, so we cannot test that. Exercise 1 tries a simple suspect for Venus.
+# scaling removes the distances, so we cannot test that.
 
 # %% tags=["hide-input"]
 if eight:

@@ -35,7 +35,7 @@ _ = torch.manual_seed(seed)
 # ## A first audit
 #
 # We teach a network the force $-q^3 - \tfrac12 v\lvert v\rvert$ on a mass with stretch $q$ and velocity $v$, on a cubic
-# spring in air. It also sees a second mass that plays no part. After `pip install .`, the code shown on this page runs
+# spring in air. It also sees a second mass that plays no part. Once phyip is installed, the code shown on this page runs
 # as one script.
 
 # %%

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     )
     from phyip.orbits.figures.observer import by_block, by_set, drift, maps, table_2
     from phyip.orbits.figures.observer_live import fine_tuning, readings_and_verdicts
-    from phyip.orbits.figures.parts import SCORE_FORMATS, TITLES, mean_table, rung_table, score_panels, score_table
+    from phyip.orbits.figures.parts import TITLES, mean_table, rung_table
     from phyip.orbits.figures.sizes import rho_against_size
 
 __all__, __getattr__, __dir__ = lazily(__name__)

@@ -1,17 +1,14 @@
 """What the orbit chapters' pages share: the note on which models they describe, and common marks and tables."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from IPython.display import HTML, display
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from phyip import style
 from phyip.arrays import Array
@@ -30,7 +27,6 @@ from phyip.runs.results import Results
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
 SCORE_LABELS = {"rho": "ρ within an orbit", "mape": "MAPE (%)"}
 Column = tuple[str, dict[str, Any]]  # what to average, and the labels that select its rows
-SCORE_FORMATS = {"Tokens: ρ": "z.2f", "Tokens: MAPE": ".0f", "Continuous: ρ": "z.2f", "Continuous: MAPE": ".0f"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,15 +97,6 @@ def rung_table(ladders: Results, **by: str) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def score_table(results: Results) -> pd.DataFrame:
-    """A row for each method, with ρ and MAPE for each encoding. `SCORE_FORMATS` suits it."""
-    columns: dict[str, Column] = {}
-    for encoding in results.levels("encoding"):
-        columns[f"{TITLES[encoding]}: ρ"] = ("rho", {"encoding": encoding})
-        columns[f"{TITLES[encoding]}: MAPE"] = ("mape", {"encoding": encoding})
-    return mean_table(results, columns, method="Method")
-
-
 def score_axis(axes: Axes, name: str, estimates: Iterable[Estimate]) -> None:
     """Label and scale the y axis for ρ or MAPE. The limits follow the values, so a long interval may be cut."""
     values = [estimate.value for estimate in estimates]
@@ -129,36 +116,3 @@ def arrows(axes: Axes, position: Array, vectors: Array, method: str, scale: floa
     width = 0.006 if method == "truth" else 0.012
     label = label or style.LABELS[method]
     axes.quiver(*position.T, *vectors.T, color=style.COLOURS[method], width=width, label=label, **lengths, **heads)
-
-
-def _method_dots(axes: Axes, results: Results, name: str, by: str, *, joined: bool) -> list[Estimate]:
-    """Draw each method's mean score at each value of the label `by`, and return the scores."""
-    methods = results.groups("method")
-    offsets = (0.04 if joined else 0.16) * (np.arange(len(methods)) - (len(methods) - 1) / 2)
-    drawn = []
-    for (method, rows), offset in zip(methods.items(), offsets, strict=True):
-        found = [level.mean(name) for level in rows.groups(by).values()]
-        plots.dots(axes, np.arange(len(found)) + offset, found, ls="-" if joined else "", **plots.look(method))
-        drawn += found
-    return drawn
-
-
-def score_panels(cases: Mapping[str, Results], by: str, tick: Callable[[str], str] = str, *, along: str = "") -> Figure:
-    """Each method's ρ above its MAPE at each value of the label `by`, with a column for each titled case.
-
-    `tick` words a value. With `along`, which names the axis, the values are a sequence and the dots are joined.
-    """
-    figure, panels = plt.subplots(2, len(cases), figsize=(style.WIDTH, 4.6), sharex="col", sharey="row", squeeze=False)
-    for row, name in zip(panels, SCORE_LABELS, strict=True):
-        drawn = []
-        for axes, results in zip(row, cases.values(), strict=True):
-            drawn += _method_dots(axes, results, name, by, joined=bool(along))
-            axes.grid(axis="y", alpha=0.25)
-        score_axis(row[0], name, drawn)
-    for (top, bottom), (title, results) in zip(panels.T, cases.items(), strict=True):
-        top.set_title(title)
-        ticks = [tick(level) for level in results.levels(by)]
-        bottom.set_xticks(range(len(ticks)), ticks)
-        bottom.set(xlabel=along, xlim=(-0.5, len(ticks) - 0.5))
-        bottom.axhline(100, color=style.GREY, lw=0.8, ls=":", label="Always answering 0")
-    return plots.legend(figure, 5)
