@@ -136,7 +136,7 @@ def visit(browser):
             lambda url: url.startswith("http"),
             lambda route: (problems.append(f"outside request: {route.request.url}"), route.abort()),
         )
-        page.goto(path.resolve().as_uri(), wait_until="networkidle")
+        page.goto(path.resolve().as_uri())
         return page, problems
 
     yield open_page

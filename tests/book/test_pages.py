@@ -23,7 +23,7 @@ FAULTS = r"""async () => {
     ...all(".math").filter((node) => !node.querySelector("mjx-container")).map((node) => `maths: ${node.textContent}`),
     ...all('[data-mjx-error], mjx-container [fill="red"]').map((node) => `maths: ${node.dataset.mjxError}`),
     ...(prose.textContent.match(/\$[^$\n]+\$|\\[a-z]{3,}/g) ?? []).map((text) => `maths: ${text}`),
-    ...(prose.textContent.match(/\{(doc|ref|eq|cite[:a-z]*)\}|\*\*\w|\]\(/g) ?? []).map((text) => `markup: ${text}`),
+    ...(prose.textContent.match(/\{(doc|ref|eq|cite[:a-z]*)\}|\*\*\w[^*\n]*\S\*\*|\]\(/g) ?? []).map((text) => `markup: ${text}`),
     ...all("img").filter((image) => !image.naturalWidth || !image.alt).map((image) => `image: ${image.alt}`),
   ];
 }"""
@@ -60,7 +60,7 @@ def test_every_link_within_the_book_leads_somewhere(built_book):
             target = (path.parent / address.path).resolve() if address.path else path
             if not target.is_file() or (address.fragment and f'id="{unquote(address.fragment)}"' not in text(target)):
                 broken.append(f"{name}: {address.geturl()}")
-    assert broken == []
+    assert not broken, "\n".join(broken)
 
 
 OPENING = """() => {

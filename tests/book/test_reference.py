@@ -53,7 +53,8 @@ def test_names_are_found_in_prose_and_in_imports():
 def test_every_name_in_the_guides_has_an_entry():
     documented = list(entries().values())
     text = "\n".join(path.read_text(encoding="utf-8") for path in sorted((BOOK / "guide").glob("*.md")))
-    assert sorted(name for name, thing in used_in(text).items() if thing not in documented) == []
+    missing = sorted(name for name, thing in used_in(text).items() if thing not in documented)
+    assert not missing, f"Add to book/api.md: {', '.join(missing)}"
 
 
 def test_a_default_that_is_shown_as_a_literal_is_that_literal():

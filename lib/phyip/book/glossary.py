@@ -51,7 +51,7 @@ def _forms(name: str) -> str:
     """A pattern for a name, with a capital or without, with hyphens or spaces, and with the usual endings."""
     start = f"[{name[0].upper()}{name[0].lower()}]" if re.fullmatch("[A-Za-z][^A-Z]+", name) else re.escape(name[0])
     stem = r"[\s-]".join(map(re.escape, re.split("[ -]", name[1:].removesuffix("e"))))
-    return start + stem + ("(?:e|es|ed|ing)" if name.endswith("e") else "(?:s|es|ed|ing)?")
+    return start + stem + ("(?:e|es|ed|ing)" if name.endswith("e") else "s?")
 
 
 @cache

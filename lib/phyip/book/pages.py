@@ -71,7 +71,9 @@ def key(source: Path) -> str:
 def render(source: Path, shown: Sequence[Shown]) -> Path:
     """Render what `stage` wrote, and return the folder of pages."""
     command = ["build", str(source), "--warningiserror", "--keep-going", "--quiet"]
-    entry_point = "from jupyter_book.cli.main import main; main()"
+    # Sphinx keeps nearly all that it makes, so looking for garbage would take much of its time and free little.
+    no_collection = "import atexit, gc; gc.disable(); atexit.register(gc.freeze)"
+    entry_point = f"{no_collection}; from jupyter_book.cli.main import main; main()"
     rendering = subprocess.run([sys.executable, "-c", entry_point, *command], capture_output=True, text=True)
     if rendering.returncode:
         # On a full disk, Sphinx warns of every file.
