@@ -19,11 +19,12 @@ FAULTS = r"""async () => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const prose = document.querySelector("article").cloneNode(true);
   prose.querySelectorAll("pre, code, script, style, mjx-container").forEach((node) => node.remove());
+  const markup = /\{(doc|ref|eq|cite[:a-z]*)\}|\*\*\w[^*\n]*\S\*\*|\]\(/g;
   return [
     ...all(".math").filter((node) => !node.querySelector("mjx-container")).map((node) => `maths: ${node.textContent}`),
     ...all('[data-mjx-error], mjx-container [fill="red"]').map((node) => `maths: ${node.dataset.mjxError}`),
     ...(prose.textContent.match(/\$[^$\n]+\$|\\[a-z]{3,}/g) ?? []).map((text) => `maths: ${text}`),
-    ...(prose.textContent.match(/\{(doc|ref|eq|cite[:a-z]*)\}|\*\*\w[^*\n]*\S\*\*|\]\(/g) ?? []).map((text) => `markup: ${text}`),
+    ...(prose.textContent.match(markup) ?? []).map((text) => `markup: ${text}`),
     ...all("img").filter((image) => !image.naturalWidth || !image.alt).map((image) => `image: ${image.alt}`),
   ];
 }"""
