@@ -28,6 +28,7 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none
     bibtex_reference_style: author_year
+    default_role: code # a docstring's `"auto"` keeps its straight quotes
     html_context: { default_mode: light } # without scripts; phyip.js follows the device
     html_css_files: [phyip.css]
     html_js_files: [phyip.js]

@@ -134,8 +134,10 @@ def test_each_paper_with_a_public_address_has_a_link(built_book, visit):
 
 
 @pytest.mark.built
-def test_the_reference_keeps_a_trailing_underscore(built_book):
-    assert "<strong>coef_</strong>" in (built_book / "book" / "api.html").read_text(encoding="utf-8")
+def test_what_the_reference_shows_can_be_typed(built_book):
+    html = (built_book / "book" / "api.html").read_text(encoding="utf-8")
+    assert "<strong>coef_</strong>" in html
+    assert re.findall(r"Path\(|&lt;f[au]\w+|“auto”", html) == []
 
 
 def test_the_checks_catch_each_fault(tmp_path, visit):

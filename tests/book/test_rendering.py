@@ -18,7 +18,7 @@ from phyip.runs.page import ANSWER_KEY, Live, table_html
 
 pytestmark = pytest.mark.browser
 
-TOC = "{format: jb-book, root: book/index, chapters: [{file: notebooks/01_demo}, {file: book/glossary}]}"
+TOC = "{format: jb-book, root: book/index, parts: [{chapters: [{file: notebooks/01_demo}, {file: book/glossary}]}]}"
 INDEX = """# Demo
 
 [a](../notebooks/01_demo.ipynb#a-probes-error) [b](../notebooks/01_demo.ipynb#equation-3)

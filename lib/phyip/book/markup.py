@@ -123,6 +123,15 @@ def _put_folds_last(app: Sphinx, doctree: nodes.document, docname: str) -> None:
             cell.children.reverse()
 
 
+def _typable_defaults(app: Sphinx, *described: Any) -> tuple[str, str] | None:
+    """In the API reference, a default is shown as one would type it, or as `...`. It is never a local path."""
+    *_, signature, returns = described
+    if not signature:
+        return None
+    named = re.sub(r"<function (\w+)>", r"\1", signature)
+    return re.sub(r"<factory>|\w*Path\('.*?'\)", "...", named), returns
+
+
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object) -> None:
     """Jupyter Book adds Thebe's scripts twice to each page, which is a console error, and the book starts no kernel."""
     context["script_files"][:] = [
@@ -136,5 +145,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.add_transform(ClaimLinks)
     app.connect("doctree-read", _mark_quotations)
     app.connect("doctree-resolved", _put_folds_last)
+    app.connect("autodoc-process-signature", _typable_defaults)
     app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True}
