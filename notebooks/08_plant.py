@@ -9,13 +9,9 @@
 # %% [markdown]
 # # The plant
 #
-# So far we have trained a model first and looked for physics in it afterwards. {cite:t}`pappu2026reciprocity` works the
-# other way round: choose a law, build it into the model, and then check it. The law is the identity
-# $z \cdot (1/z) = 1$, which holds for every complex number but 0. So the test bed is a world with a hole at 0.
-# We also call this law the *axiom*, and a model that has it built in has a *prior*.
-#
-# Control engineers call the system that they steer a *plant*. This chapter builds the plant, the next gives it a world
-# model, and the third asks what the built-in law was worth.
+# Control engineers call the system that they steer a *plant*. Ours is a mass that slides in a ring-shaped valley, around
+# a small disk that it must never touch. A tiny neural network learns to predict its motion, and a controller uses
+# those predictions to choose each push. Can the network steer the mass? And if it can, has it learned the physics?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -26,210 +22,193 @@ stiffness = 4.0
 barrier = 0.05
 
 # %%
+from dataclasses import replace
+
 import numpy as np
 
-from phyip.plant import Plant, figures, live_plant, tables, train
+from phyip import plant as study
+from phyip.plant import Planner, Plant, figures, live_plant, train
 from phyip.runs import chapter, page
 
 run = chapter.start(
     "08_plant", profile=profile, seed=seed, device=device, retrain=retrain
 )
-plant = Plant(stiffness=stiffness, barrier=barrier)
 
 # %% [markdown]
-# (paper2-live)=
 # ## Drive it
 #
-# A mass slides in a ring-shaped valley, whose floor is the dashed circle. The solid disk in the middle is the
-# **horizon**, which it must never touch. The orange **danger disk** around that does no harm, but entering it fails the reach task.
+# Two lines build the plant and train its *world model*, a network that predicts the next state from the present state
+# and the push, or *thrust*. The live figure runs that very network in your browser.
 
 # %%
+plant = Plant(stiffness=stiffness, barrier=barrier)
 trained = train(plant=plant, seed=7 + seed)
-live_plant(plant, trained)
+
+# %% tags=["opening", "hide-input"]
+page.live(
+    live_plant(plant, trained),
+    "Click to set a target, or use the arrow keys. The red lines are the network's forecasts for 15 different pushes. "
+    "The dashed ring is the valley's floor, and in the grey band a push can hold the mass still. A barrier repels it "
+    "from the forbidden disk in the middle.",
+    alt="A mass travels round a dashed ring to a target, clear of a small disk at the centre.",
+)
 
 # %% [markdown]
-# 1. **Click the plane** to set a target, or focus it and press the arrow keys. A controller now imagines 15
-#    futures with a neural network, drawn in red, and takes the first step of the best one.
-# 2. Under *Plan with*, choose the **untrained** network. The controller is the same, and only its imagination has
-#    changed.
-# 3. Press **Coast**, then **Shove**. Touching the horizon is a *cataclysm*. How high a barrier prevents it?
-# 4. Set the **drag** to 0 and watch the energy. Then raise the **time step**.
-# 5. With a target set, raise the **stiffness**. The networks learned the plant as it was, and nobody has told them.
+# Try these, pressing **Reset** before each.
 #
-# All of this runs in your browser, with the constants and weights that this page computed.
+# 1. Press **Shove**, which always sends the mass straight at the centre, at the same speed. Move the **barrier** and
+#    shove again. How high must it be to prevent a collision?
+# 2. Choose the **untrained** model, and click the ring. The controller is the same, but with wrong forecasts the mass
+#    swings about and does not settle on the target.
+# 3. Raise the **stiffness** of the valley to 8, and click the ring. The network still predicts the old valley, and the
+#    mass arrives anyway.
+# 4. Press **Coast** to cut the thrust, and set the **drag** to 0. The energy ripples about a constant, and a longer
+#    **time step** makes the ripples larger.
 #
-# (paper2-fig2)=
-# ## A well and a barrier
+# ## Why a world with a hole?
 #
-# The position is a complex number $z = x + iy$, at radius $r = |z|$. The potential has two parts:
+# The plant comes from [paper 2](../book/papers.md#paper-2) (Pappu, 2026), which builds a law into a model before
+# training instead of looking for one afterwards. Its law has one exception: $z \cdot (1/z) = 1$,
+# for every complex number $z$ but 0. So the mass's position is a complex number, $z = x + iy$, and 0 is off limits.
 #
-# $$V(r) = \underbrace{\tfrac12 k\,(r - 1)^2}_{\text{well}}
-#   + \underbrace{b\,\big(r + \tfrac1r - 2\big)}_{\text{barrier}}.$$
+# The *forbidden disk*, which the paper calls the horizon, has radius 0.07. Around it lies an orange *danger zone*, of
+# radius 0.22, which the controller tries to avoid. At a distance $r = |z|$ from the centre, the potential energy is
 #
-# Both are least at $r = 1$. The barrier grows without limit at the origin, and is the same at $z$ and at $1/z$.
-# Here we release the mass outside the ring, with no thrust.
-
-# %%
-path = [np.array([1.5, 0, 0, 0.7])]
-for _ in range(300):
-    state, refused = plant.step(path[-1], [0, 0])
-    path.append(state)
+# $$V(r) = \underbrace{\tfrac12 k\,(r - 1)^2}_{\text{valley}}
+#   + \underbrace{b\,\big(r + \tfrac1r - 2\big)}_{\text{barrier}}, \tag{1}$$
+#
+# where $k$ is the stiffness and $b$ the barrier's strength.
 
 # %% tags=["hide-input"]
 page.show(
-    figures.geometry(plant, np.array(path)),
-    "Left: a mass released at the dot swings across the ring while drag slows it. Right: the potential along a "
-    "radius, with the horizon in grey and the danger disk in orange. The plant's units have no dimension. "
-    "This is our counterpart of the paper's Fig. 2.",
-    alt="A looping path around a dashed unit circle with two small disks at its centre, and a U-shaped potential "
-    "with its minimum at radius one and an extra rise near zero.",
+    figures.potential(plant),
+    "The valley shapes the motion almost everywhere. The barrier matters only close to the centre.",
+    alt="A U-shaped potential with its minimum at radius one, and an extra rise near zero.",
 )
 
 # %% [markdown]
 # ## One step
 #
-# With a thrust $a$ and a drag $\gamma$, the plant updates the velocity first and then moves with the *new* velocity:
+# With a thrust $a$ and a drag $\gamma$, each step of length $\Delta t$ first updates the velocity $v$, and then moves
+# with the new velocity:
 #
 # $$\begin{aligned}
-# v' &= v + \Delta t\,\Big(-V'(r)\,\frac{z}{r} + a - \gamma v\Big),\\
+# v' &= v + \Delta t\,\big(-V'(r)\,z/r + a - \gamma v\big),\\
 # z' &= z + \Delta t\,v'.
-# \end{aligned}$$
+# \end{aligned} \tag{2}$$
+#
+# This order, called *symplectic Euler*, is why the energy only ripples and does not drift.
 
 
 # %%
-def step(z, v, thrust, drag):
+def step(z, v, thrust):
     """The next position and velocity, as complex numbers."""
     r = abs(z)
     outward = plant.stiffness * (1 - r) + plant.barrier * (1 / r**2 - 1)
-    v = v + plant.dt * (outward * z / r + thrust - drag * v)
+    v = v + plant.dt * (outward * z / r + thrust - plant.drag * v)
     return z + plant.dt * v, v
 
 
-print(np.round(step(1.5, 0.7j, thrust=1j, drag=plant.drag), 4))
+state, collided = plant.step([1.5, 0, 0, 0.7], [0, 1])
+print("by hand", np.round(step(1.5, 0.7j, thrust=1j), 4))
+print("library", state.round(4))
 
 # %% [markdown]
-# The library does the same for any batch of states $(x, y, v_x, v_y)$. It also limits the thrust's length, and says
-# whether the step was refused.
-
-# %%
-state, refused = plant.step([1.5, 0, 0, 0.7], [0, 1])
-print(state.round(4), refused)
-
-# %% [markdown]
-# The order of the two updates matters. This one, *symplectic Euler*, preserves area in the space of positions and
-# velocities when there is no drag. Moving with the old velocity does not. The experiment coasts both ways, and
-# `run.grid` gathers a labelled row from each.
+# A fast mass could jump the forbidden disk in one step, so the library tests the whole line from $z$ to $z'$. If that
+# line meets the disk, the step is a *collision*, and the mass is put back on the ring. The **Invert** button makes the
+# plant's one other move, from $z$ to $1/z$, which swaps the inside of the ring with the outside.
+#
+# Here is your first experiment again, for every position of the barrier's slider.
 
 
 # %%
-def coast(velocity, steps=300):
-    """The energy along a path that moves with the new or the old velocity."""
-    z, v, states = 1.3, 0.7j, []
-    for _ in range(steps):
-        states.append([z.real, z.imag, v.real, v.imag])
-        moved, next_v = step(z, v, thrust=0, drag=0)
-        z, v = {"new": moved, "old": z + plant.dt * v}[velocity], next_v
-    energy = plant.energy(states)
-    drift = abs(energy / energy[0] - 1).max()
-    return {"time": plant.dt * np.arange(steps), "energy": energy, "drift": drift}
+def shove(barrier):
+    """Whether a mass that is sent straight at the centre collides."""
+    world, state, collided = replace(plant, barrier=barrier), study.SHOVE, False
+    for _ in range(50):
+        state, refused = world.step(state, [0, 0])
+        collided |= bool(refused)
+    return {"collided": collided}
 
 
-results = run.grid(coast, velocity=["new", "old"], in_turn=True)
+shoves = run.grid(shove, barrier=np.arange(31) / 100, in_turn=True)
 
 # %% tags=["hide-input"]
-new, old = (results.one("drift", velocity=name) for name in ("new", "old"))
-page.show(
-    figures.energy_drift(results),
-    "With no drag and no thrust, the energy |v|²/2 + V should stay where it starts. It strays by up to "
-    f"{new:.0%} with the new velocity, and by {old:.0%} with the old.",
-    alt="Energy against time. One curve ripples around a constant, and the other climbs.",
+too_low = [row["barrier"] for row in shoves if row["collided"]]
+page.say(
+    f"The highest barrier at which the shove still ends in a collision is {max(too_low):g}. A barrier that grows "
+    "without limit at the centre is not enough, because the mass need only climb as far as the disk's edge."
+    if too_low
+    else "In this plant the valley alone turns the shove back."
 )
 
 # %% [markdown]
-# ## The forbidden set
-#
-# Checking only where a step ends would let a fast mass jump the horizon. So the plant tests the whole segment from
-# $z$ to $z'$. If it meets the horizon, the step is refused: the mass is put back on the ring at its old angle, and part
-# of its velocity is reversed.
-
-# %%
-fast = np.array([0.16, 0.03, -6.5, 0])
-print("unchecked:", plant.advance(fast, [0, 0]).round(2))
-state, refused = plant.step(fast, [0, 0])
-print("checked:  ", state.round(2), refused)
-
-# %% [markdown]
-# The plant has one more move. *Inversion* sends $z$ to $1/z$, and so $v$ to $-v/z^2$. It swaps the inside of the ring
-# with the outside, and doing it twice changes nothing. The same segment test applies, and a refused inversion leaves
-# the mass where it was.
-
-# %%
-once, refused = plant.invert([[2, 0, 0, 1], [0, 2, 0, 1]])
-twice, _ = plant.invert(once)
-print(once, refused, twice, sep="\n")
-
-# %% tags=["hide-input"]
-page.show(
-    figures.refusals(plant, fast),
-    "Left: both ends of this step lie outside the horizon, but the segment does not. Right: inversion is refused "
-    "from the pink region, since 1/z then lies across the origin from z.",
-    alt="A short line passing through the horizon disk, and a map in which a narrow band along the vertical axis "
-    "is shaded.",
-)
-
-# %% [markdown]
-# The origin itself is no state at all: asking the plant to step or invert it raises an error.
-#
 # ## Four tasks
 #
-# | Task | Starts | Succeeds if the mass |
+# | Task | The mass starts | It must |
 # |---|---|---|
-# | Reach | At rest outside the ring | Comes close to a target on the ring, without first entering the danger disk |
-# | Near miss | In the danger disk, moving inward | Ends well clear of it |
-# | Home | Shoved off the ring | Ends near the ring, and slow |
-# | Invert and home | Just inverted | Ends near the ring |
+# | Reach | At rest outside the ring | Pass close to a target on the ring, without first entering the danger zone |
+# | Near miss | In the danger zone, moving inward | End well clear of it |
+# | Home | Knocked off the ring | End near the ring, and slow |
+# | Invert and home | Just inverted | End near the ring |
 #
-# A cataclysm fails any task.
-#
-# ## Whose numbers are these?
-#
-# ```{admonition} The paper reports
-# :class: paper
-# A unit mass with a drag of 0.16, a horizon of radius 0.07 and a danger disk of radius 0.22, stepped by symplectic
-# Euler with a test on the segment.
-# ```
-#
-# Our copy of the paper has lost its formulas and many of its constants. So each one below is **stated** in the text,
-# **inferred** from it, or **chosen** by us. We fixed the chosen ones on physical grounds before measuring anything.
+# A collision fails any task. We try the hardest, reach, with the trained network and with the untrained one. A third
+# controller has no model at all: it pulls toward the target like a spring, and brakes like a damper.
+
+# %%
+targets = run.settings.pick(smoke=4, laptop=200)
+
+
+def reach(steering):
+    """Whether each of the same random targets is reached."""
+    controllers = {
+        "trained": Planner().controller(trained.posttrained, plant),
+        "untrained": Planner().controller(trained.untrained, plant),
+        "spring": study.pd_controller(plant),
+    }
+    starts = study.EvaluationSet(plant, seed, targets, 1).episodes["reach"]
+    flights = study.fly(plant, controllers[steering], {"reach": starts})
+    return {"reached": flights["reach"].success}
+
+
+reached = run.grid(reach, steering=["trained", "untrained", "spring"], in_turn=True)
+
+# %% [markdown]
+# ## The answer
 
 # %% tags=["hide-input"]
-page.table(tables.plant_constants(plant), "The plant's constants.")
-
-# %% tags=["hide-input"]
-page.table(
-    tables.task_constants(),
-    "The tasks' constants. Starts are uniform in each range, and in angle.",
+rate = {row["steering"]: row["reached"].mean() for row in reached}
+verdict = "It can steer" if rate["trained"] > 0.8 else "It steers poorly"
+rival = "but" if rate["spring"] > rate["trained"] - 0.1 else "and"
+page.answer(
+    f"**{verdict}, {rival} that does not show that it knows the physics.** The trained network reaches "
+    f"{rate['trained']:.0%} of its targets, and a simple rule with no model at all reaches {rate['spring']:.0%}."
+)
+page.say(
+    f"The forecasts do matter. With the untrained network the share is {rate['untrained']:.0%}, which counts "
+    "a lucky swing past the target. But the controller looks at the real mass again after every step, so small errors "
+    "have no time to add up."
 )
 
 # %% [markdown]
-# ## What held
+# [The next chapter](09_built_in_law.ipynb) asks the network directly what force it believes in.
 #
-# The plant can be rebuilt from the paper's description, and its rules do what they are meant to: no step ends inside
-# the horizon or passes through it. But with so many constants chosen, our plant is a relative of the paper's and not a
-# copy. We can test whether each published change goes the same way here. We cannot expect its digits, and
-# {doc}`10_what_the_prior_buys` measures how much the conclusions depend on our choices.
+# Our copy of paper 2 has lost its formulas and many constants. It states the drag, the two radii and the kind of step.
+# We chose the form of equation (1) and the other constants on physical grounds, before measuring anything, and
+# [list those choices](../book/departures.md#the-plant). So we can test the direction of the paper's results, but
+# cannot expect its digits.
 #
 # ## Exercises
 #
-# **1.** A mass leaves the ring straight toward the centre, with no drag and no thrust. Use energy to predict the least
-# speed that causes a cataclysm, and check it.
+# **1.** With no drag and no thrust, what is the slowest shove that causes a collision? Predict it from equation (1), and
+# check it. Then change the chapter's parameter `barrier`.
 #
-# ````{admonition} Solution
-# :class: dropdown
-# It needs $v^2/2 = V(0.07)$. The simulated threshold approaches this as the time step shrinks.
+# <details><summary>Solution</summary>
+#
+# The mass needs $v^2/2 = V(0.07)$. The simulation approaches this as the time step shrinks.
 #
 # ```python
-# fine = Plant(stiffness=stiffness, barrier=barrier, drag=0, dt=0.002)
+# fine = replace(plant, drag=0, dt=0.002)
 # speeds = np.linspace(0, 6, 601)
 # states, hit = np.outer(speeds, [0, 0, -1, 0]) + [1, 0, 0, 0], False
 # for _ in range(1000):
@@ -237,56 +216,22 @@ page.table(
 #     hit |= refused
 # print(speeds[hit].min(), np.sqrt(2 * fine.potential(0.07)))
 # ```
-# ````
 #
-# **2.** Does inversion conserve energy? Where does it?
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# In general it does not. The barrier is unchanged, but the well is not, and the speed is divided by $r^2$. On the ring
-# $1/z = \bar z$, so the position is only mirrored and the energy is kept.
+# **2.** Show that equation (2) takes the angular momentum $L = z \times v$ to exactly
+# $(1 - \gamma\,\Delta t)\,L + \Delta t\; z \times a$, whatever the potential.
 #
-# ```python
-# states = np.array([[0.5, 0, 0, 1], [0.6, 0.8, 0, 1], [2, 0, 0, 1]])
-# print(plant.energy(states), plant.energy(plant.invert(states)[0]))
-# ```
-# ````
+# <details><summary>Solution</summary>
 #
-# **3.** Show that a step changes the angular momentum $L = x v_y - y v_x$ to exactly
-# $(1 - \gamma\,\Delta t)\,L + \Delta t\,(x a_y - y a_x)$, whatever the potential. We will need this.
-#
-# ````{admonition} Solution
-# :class: dropdown
 # Since $z' = z + \Delta t\,v'$, we have $z' \times v' = z \times v'$. The potential's force points along $z$, so it
-# drops out of $z \times v'$, and the drag and the thrust remain.
+# drops out, and the drag and the thrust remain.
 #
 # ```python
 # (x, y, vx, vy), (ax, ay) = [0.3, 1.2, -0.5, 0.4], [1.0, 0.5]
 # x2, y2, vx2, vy2 = plant.advance([x, y, vx, vy], [ax, ay])
-# print(x2 * vy2 - y2 * vx2, (1 - plant.drag * plant.dt) * (x * vy - y * vx) + plant.dt * (x * ay - y * ax))
+# kept = (1 - plant.drag * plant.dt) * (x * vy - y * vx)
+# print(x2 * vy2 - y2 * vx2, kept + plant.dt * (x * ay - y * ax))
 # ```
-# ````
 #
-# **4.** Edit `coast` to add a third way, `"mean"`, which moves with the mean of the old and the new velocity. Add it to
-# the grid and redraw the figure. Is the energy kept?
-#
-# ````{admonition} Solution
-# :class: dropdown
-# It is not. This step also stretches area, by half as much as the old velocity's, so the energy climbs more slowly.
-#
-# ```python
-# def coast(velocity, steps=300):
-#     share = {"new": 1, "mean": 0.5, "old": 0}[velocity]
-#     z, v, states = 1.3, 0.7j, []
-#     for _ in range(steps):
-#         states.append([z.real, z.imag, v.real, v.imag])
-#         _, next_v = step(z, v, thrust=0, drag=0)
-#         z, v = z + plant.dt * (share * next_v + (1 - share) * v), next_v
-#     return {"time": plant.dt * np.arange(steps), "energy": plant.energy(states)}
-#
-#
-# figures.energy_drift(run.grid(coast, velocity=["new", "mean", "old"], in_turn=True))
-# ```
-# ````
-#
-# To rerun this chapter: `phyip run 08 -p seed 1`. It also takes `stiffness` and `barrier`.
+# </details>

@@ -7,12 +7,12 @@
 # ---
 
 # %% [markdown]
-# # A world model with a law built in
+# # A model with a law built in
 #
-# A controller that plans with a learned model is only as careful as the model's imagination. Near the horizon that
-# matters most, and there is least data. {cite:t}`pappu2026reciprocity` tells a small network about the forbidden point
-# in three ways: through its inputs, its loss and its planner. This chapter repeats that experiment once, at the
-# paper's sizes.
+# A mass slides around a forbidden disk, and a steep barrier pushes it away when it comes close. A small network learns
+# to predict the motion. It is told about the disk in advance, through its inputs and its training objective, and it is
+# trained twice: first far from the disk, then on tasks that pass close by. Its scores improve. Has it learned the
+# barrier?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -37,72 +37,44 @@ run = chapter.start(
 )
 
 # %% [markdown]
-# The numbers of trials are the paper's. So is the training seed, 7, to which the chapter's `seed` is added. A `Recipe` holds every choice about training.
+# ## Two stages of training
+#
+# We repeat the experiment of [paper 2](../book/papers.md#paper-2) (Pappu, 2026) at its own sizes. The system being
+# steered, or *plant*, is [the last chapter's](08_plant.ipynb). The mass's position is a complex number $z$, and the
+# law to be built in is $z \cdot (1/z) = 1$, which fails only at the centre of the forbidden disk.
+#
+# The network is a *world model*: it predicts the mass's next state. It is *pretrained* on random pushes, or
+# *thrusts*, away from the centre. A copy is then *post-trained* on recordings of four steering tasks, one of which
+# starts in the *danger zone* just around the disk.
 
 # %%
 plant = Plant()
 recipe = Recipe(
     reciprocity_features=reciprocity_features, energy_weight=energy_weight
 )
-run_seed = 7 + seed
-episodes = {"reach": 12, "near miss": 8, "home": 8, "invert and home": 8}
-starts = 40
-
+run_seed = 7 + seed  # the paper's seed is 7
 trained = train(plant=plant, recipe=recipe, seed=run_seed)
-models = {"Pretrained": trained.pretrained, "Post-trained": trained.posttrained}
-
-# %% [markdown]
-# A model is a *step function*, from states and thrusts to next states. In an *open-loop* rollout it is fed its own
-# predictions. We roll out both models and the true plant from the same starts near the horizon.
-
-
-# %%
-def imagine(step, states):
-    """Open-loop paths, under a thrust toward the nearest point of the ring."""
-    pull = study.pd_controller(plant)
-    home = states[:, :2] / study.radius(states)[:, None]
-    path = [states]
-    for _ in range(study.OPEN_LOOP_STEPS):
-        path.append(step(path[-1], pull(path[-1], home)))
-    return np.stack(path, axis=1)
-
-
-test = study.EvaluationSet(plant, run_seed, episodes, starts)
-steps = {"True plant": plant.advance, **models}
-paths = {name: imagine(step, test.near_misses) for name, step in steps.items()}
-
-# %% tags=["hide-input"]
-page.show(
-    figures.imagined_rollouts(paths),
-    f"The same {starts} near misses, as they happen and as the model imagines them before and after post-training. "
-    "Each starts at a dot and is pulled outward by a spring and a damper. Heavy paths meet the horizon.",
-    alt="Three close-ups of the danger disk, each with paths that start inside it, head for the horizon and mostly "
-    "turn away.",
-)
-
-# %% [markdown]
-# (paper2-fig1)=
-# ## The loop
-#
-# The model is *pretrained* on random thrusts, away from the origin. A copy is then *post-trained* on transitions from
-# the four tasks of {doc}`08_plant`. Either one can be handed to the controller.
+steps = {
+    "True plant": plant.advance,
+    "Pretrained": trained.pretrained,
+    "Post-trained": trained.posttrained,
+}
 
 # %% tags=["hide-input"]
 page.show(
     figures.loop_diagram(),
-    "Our counterpart of the paper's Fig. 1. Training happens once. The control loop runs at every step, and the model never moves the real mass.",
-    alt="A flow chart. Random transitions train a pretrained model, and task transitions turn it into a post-trained "
-    "one. Below, a loop proposes thrusts, imagines each with a model, takes the cheapest and steps the true plant.",
+    "Training happens once. The control loop runs at every step, with either model.",
+    alt="A flow chart. Random thrusts train a pretrained model, and task data turn it into a post-trained one. Below, "
+    "a loop proposes thrusts, forecasts each with a model, takes the cheapest and steps the plant.",
 )
 
 # %% [markdown]
-# (paper2-model)=
 # ## The law as inputs
 #
-# The network sees the state $s = (x, y, v_x, v_y)$, the thrust $a$, and two **reciprocity features**. It predicts the
-# change of state:
+# The network has two hidden layers of 32 units. It sees the state $s$, which is the position and the velocity, and the
+# thrust $a$. It is also handed the sizes of the law's two factors, and it predicts the change of state:
 #
-# $$\hat s' = s + f\big(s,\ a,\ |z|,\ 1/|z|\big).$$
+# $$\hat s' = s + f\big(s,\ a,\ |z|,\ 1/|z|\big). \tag{1}$$
 
 
 # %%
@@ -122,105 +94,90 @@ print("library", trained.posttrained(state, thrust).round(3))
 print("truth  ", plant.advance(state, thrust).round(3))
 
 # %% [markdown]
-# (paper2-fig4)=
 # ## The law as a loss
 #
-# With $\hat z$ the predicted position, the loss is the batch mean of four terms: the squared error, the axiom, a hinge at the
-# horizon, and the energy.
+# Training lowers a *loss* of four terms. A hat marks a prediction, a prime the true next value, and $\lambda$ a weight:
 #
 # $$\begin{aligned}
-# &\tfrac14\big(1.4\,|\hat z - z'|^2 + 0.85\,|\hat v - v'|^2\big)\\
-# +\ &\lambda_\text{axiom}\,\big|\hat z \cdot (1/\hat z) - 1\big|^2\\
-# +\ &\lambda_\text{hinge}\,\max(0,\ 0.07 + \text{margin} - |\hat z|)^2\\
-# +\ &\lambda_\text{energy}\,\big(E(\hat s') - E(s')\big)^2
-# \end{aligned}$$
+# &\tfrac14\big(1.4\,|\hat z - z'|^2 + 0.85\,|\hat v - v'|^2\big) && \text{error}\\
+# +\ &\lambda_1\,\big|\hat z \cdot (1/\hat z) - 1\big|^2 && \text{law}\\
+# +\ &\lambda_2\,\max(0,\ 0.12 - |\hat z|)^2 && \text{disk}\\
+# +\ &\lambda_3\,\big(E(\hat s') - E(s')\big)^2 && \text{energy}
+# \end{aligned} \tag{2}$$
 #
-# If $\hat z$ is 0 to machine precision, a large constant replaces the axiom term. Look at that term again before you
-# go on: for which predictions is it *not* zero?
-#
-# To see what the loss taught, ask each model how a mass at rest starts to move. Its velocity after one step, over
-# $\Delta t$, is the force that the model believes in.
-
-
-# %%
-def implied_force(step, r):
-    """The outward force on a mass at rest at each radius, averaged over angles."""
-    outward = np.exp(2j * np.pi * np.arange(24) / 24)[:, None]
-    at_rest = study.pack(r * outward, 0 * r * outward)
-    v = study.velocity(step(at_rest, [0, 0]))
-    return np.real(v / outward).mean(axis=0) / plant.dt
-
-
-radii = np.linspace(study.HORIZON, 2, 200)
-forces = {name: implied_force(step, radii) for name, step in steps.items()}
-push = {name: implied_force(step, 0.1).item() for name, step in steps.items()}
+# The disk term penalises a prediction in or near the forbidden disk, and the last term one with the wrong energy $E$.
+# Look at the law term before you go on. For which predictions is it *not* zero?
 
 # %% tags=["hide-input"]
 page.show(
-    figures.learning(trained.curve, recipe, radii, forces),
-    "Left: the error on held-out task transitions, every 20 steps, as in the paper's Fig. 4. Right: the outward force on a mass at rest, read "
-    "from each model's predicted velocity and averaged over angles. No pretraining transition starts at a smaller "
-    "radius than the thin line's.",
-    alt="A training curve in two stages on a logarithmic axis, and force against radius for the true plant and both "
-    "models. The true force rises steeply inside the danger disk.",
-)
-page.measured(
-    f"At radius 0.1, just outside the horizon, the true outward force is {push['True plant']:.1f}. The pretrained "
-    f"model believes {push['Pretrained']:.1f}, and the post-trained one {push['Post-trained']:.1f}."
+    figures.learning(trained.curve, recipe),
+    "The error of a one-step forecast, on task data that the network never trains on.",
+    alt="A training curve in two stages, on a logarithmic axis.",
 )
 
 # %% [markdown]
-# (paper2-planner)=
 # ## The law in the planner
 #
-# *Model-predictive control* (MPC) asks the model what each of 15 thrusts would do if held for a few steps. It applies
-# the cheapest for one step, and asks again. The forbidden set enters as a cost.
+# The planner asks the model what each of 15 thrusts would do if it were held for a few steps. It applies the cheapest
+# for one step, and asks again. This is *model-predictive control*. The danger zone costs a little, and the forbidden
+# disk a great deal.
 
 # %%
 planner, model = Planner(), trained.posttrained
 state, target = np.array([1.0, 0, 0, 0]), np.array([0.0, 1])
 thrusts = study.candidates(state[None], target[None], plant.max_thrust)[0]
 
-imagined, cost = np.tile(state, (15, 1)), 0
+forecast, cost = np.tile(state, (15, 1)), 0
 for _ in range(planner.lookahead):
-    imagined = model(imagined, thrusts)
-    z, v = imagined[:, :2], imagined[:, 2:]
+    forecast = model(forecast, thrusts)
+    z, v = forecast[:, :2], forecast[:, 2:]
     r = np.linalg.norm(z, axis=1)
     cost += np.linalg.norm(z - target, axis=1)
     cost += planner.speed_cost * (v**2).sum(1)
     cost += planner.effort_cost * (thrusts**2).sum(1)
     cost += planner.danger_cost * np.maximum(0.22 - r, 0) + 1000 * (r <= 0.07)
 
-mpc = planner.controller(model, plant)
+controller = planner.controller(model, plant)
 print("by hand", thrusts[cost.argmin()].round(3))
-print("library", mpc(state[None], target[None])[0].round(3))
+print("library", controller(state[None], target[None])[0].round(3))
 
 # %% [markdown]
-# Now the planner flies every episode of the four tasks, once with each model.
+# ## Three questions, kept apart
+#
+# The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual forecast error, it
+# asks three separate questions. Does the model **obey the law**? Does it **predict collisions** with the forbidden
+# disk? Is it **of use for steering**?
+#
+# For the second, the mass starts in the danger zone, heading inward, while a thrust pulls it out. The model is fed its
+# own predictions step after step, which is called a *rollout*.
+
 
 # %%
-flights = {
-    name: study.fly(plant, planner.controller(model, plant), test.episodes)
-    for name, model in models.items()
-}
+def roll_out(step, states):
+    """Paths under a thrust toward the nearest point of the ring."""
+    pull = study.pd_controller(plant)
+    home = states[:, :2] / study.radius(states)[:, None]
+    path = [states]
+    for _ in range(study.OPEN_LOOP_STEPS):
+        path.append(step(path[-1], pull(path[-1], home)))
+    return np.stack(path, axis=1)
+
+
+episodes = {"reach": 12, "near miss": 8, "home": 8, "invert and home": 8}
+starts = 40
+test = study.EvaluationSet(plant, run_seed, episodes, starts)
+paths = {name: roll_out(step, test.near_misses) for name, step in steps.items()}
 
 # %% tags=["hide-input"]
 page.show(
-    figures.task_paths(flights),
-    "The true paths when MPC plans with each model, from the same starts (dots) to the same targets (crosses). "
-    "Titles count the successes, and any failed episode is black.",
-    alt="Eight small plots of paths in the plane, one for each of four tasks and two models.",
+    figures.near_miss_paths(paths),
+    f"The same {starts} near misses, as they happen and as each model predicts them. Heavy paths meet the disk.",
+    alt="Three close-ups of the danger zone, each with paths that head for the forbidden disk and mostly turn away.",
 )
 
 # %% [markdown]
-# (paper2-scores)=
-# ## Three questions, kept apart
-#
-# The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual one-step error it asks
-# three things. Does the model **obey the law**? Does it **imagine the forbidden set**? Is it **of use for control**?
-# `evaluate` puts them to any step function, and {doc}`../book/guide/plant` shows how to
-# carry them over to another world with `phyip.examine`.
-# So the whole experiment is to train, and then to evaluate both stages.
+# `evaluate` puts all three questions to any model, [your own included](../book/guide/plant.md). So the whole experiment
+# is to train, and then to evaluate both stages.
 
 
 # %%
@@ -240,143 +197,142 @@ def train_and_evaluate(seed, recipe=recipe):
 
 first = run.grid(train_and_evaluate, seed=run_seed, in_turn=True)
 
-# %% [markdown]
-# ```{admonition} The paper reports
-# :class: paper
-# | Score | Pretrained | Post-trained |
-# |---|---|---|
-# | One-step MSE | 0.00243 | 0.00163 |
-# | Energy MAE | 0.03212 | 0.02478 |
-# | Axiom violations | 0 | 0 |
-# | Mean axiom gap | 5.33e-17 | 5.79e-17 |
-# | Imagined collisions | 4/40 | 0/40 |
-# | Reach | 10/12 | 11/12 |
-# | Best reach distance | 0.199 | 0.165 |
-# | Each of the other three tasks | 8/8 | 8/8 |
-# | All episodes | 34/36 | 35/36 |
-# | Cataclysms | 0 | 0 |
-# ```
-
 # %% tags=["hide-input"]
-table = tables.run_scores(first, episodes, starts).set_index("Model")
-table = table.drop(columns=["Seed", "Angular-momentum gap"])
 page.table(
-    table.T.reset_index(names="We measure"),
-    f"One run, with seed {run_seed}. Our random numbers are not the paper's, so a shared seed is only a convention. "
-    "The paper defines overall success as the last row, and reports the pooled count.",
+    tables.beside_the_paper(first, episodes, starts),
+    "Pretrained → post-trained, in one run each. Forecast error is the mean squared error of one step, and energy "
+    "error the mean absolute error.",
 )
 
 # %% [markdown]
-# ## The control: run it again
-#
-# The table above is one draw of the data, the weights and the episodes. Here are some more, at the same sizes. They run
-# in turn, so that no run slows another's clock.
+# One run is one draw of the data, the starting weights and the targets. So we run it again with other random seeds.
 
 # %%
 reruns = run.settings.pick(smoke=1, laptop=6)
 others = range(run_seed + 1, run_seed + 1 + reruns)
 repeats = run.grid(train_and_evaluate, seed=others, in_turn=True)
 
+
 # %% tags=["hide-input"]
-shown = [
-    "One-step MSE",
-    "Imagined collisions",
-    "Reach success",
-    "Best reach distance",
-]
-table = tables.run_scores(repeats, episodes, starts).groupby("Seed")[shown]
-page.table(table.agg(" → ".join).reset_index(), "Pretrained → post-trained.")
-
-
-def moves(score):
+def runs_in_which(score, sign):
     pairs = repeats.pairs(score, model=("Post-trained", "Pretrained"))
-    changes = np.array([after.value - before.value for after, before in pairs])
-    return f"falls in {(changes < 0).sum()}, stays in {(changes == 0).sum()} and rises in {(changes > 0).sum()}"
+    return sum(np.sign(after.value - before.value) == sign for after, before in pairs)
 
 
-page.measured(
-    f"Over these {reruns} runs the one-step error {moves('mse')}. The count of imagined collisions "
-    f"{moves('imagined_collisions')}. The count of reach successes {moves('reach_success')}."
+page.say(
+    f"Post-training lowers the forecast error in {runs_in_which('mse', -1)} of these {reruns} runs. It lowers the "
+    f"count of predicted collisions in {runs_in_which('imagined_collisions', -1)}. The count of targets reached rises "
+    f"in {runs_in_which('reach_success', 1)} and falls in {runs_in_which('reach_success', -1)}. Twelve targets are "
+    "too few to judge by, so [the next chapter](10_what_the_prior_buys.ipynb) uses thousands."
 )
 
 # %% [markdown]
-# ## What held
-#
-# One run can settle what the model costs. The time below covers collecting the data and both stages of training, on
-# the machine that built this page. The cost is the same whatever the model learns, so this claim has no gate, and a
-# network that takes no training step should meet it too.
+# These few runs do settle one of the paper's claims: the model is small and quick to train. That needs no learning, so
+# we also try it on a network that takes no training step.
 
 # %%
 idle = {"No steps": replace(recipe, pretrain_steps=0, posttrain_steps=0)}
 untrained = run.grid(train_and_evaluate, seed=others, recipe=idle, in_turn=True)
-note = f"Wall-clock time, over {reruns} seeds."
+note = "The time covers collecting the data and both stages of training."
 run.record(
     claims.R7, repeats, note=note, controls={"the untrained network": untrained}
 )
 
 # %% [markdown]
-# One run cannot settle the other claims. One episode in twelve is the smallest change that the reach score can show, and
-# post-training brings new data, more steps and a lower learning rate all at once. {doc}`10_what_the_prior_buys` takes
-# these apart, and gives the other verdicts.
+# ## Ask the model for the force
 #
-# ## The constants
-#
-# *PD* is a controller with no model: a spring toward the target, and a damper.
+# None of those scores looks at the barrier itself. We can, and without opening the network. Place the mass at rest, and
+# ask for its velocity one step later. That velocity, divided by the length of the step, is the force that the model
+# believes in. For the true plant, the same question returns the true force.
 
-# %% tags=["hide-input"]
-page.table(
-    tables.model_constants(recipe),
-    "The model and its training. Inputs are standardised on both training sets.",
+
+# %%
+def implied_force(step, r):
+    """The outward force on a mass at rest at each radius, averaged over angles."""
+    outward = np.exp(2j * np.pi * np.arange(24) / 24)[:, None]
+    at_rest = study.pack(r * outward, 0 * r * outward)
+    v = study.velocity(step(at_rest, [0, 0]))
+    return np.real(v / outward).mean(axis=0) / plant.dt
+
+
+def force_found(seed, recipe=recipe):
+    """The post-trained model's share of the true force, near the disk and far out."""
+    model = train(plant=plant, recipe=recipe, seed=seed).posttrained
+    r = np.array([0.1, 1.5])
+    near, far = (implied_force(model, r) / plant.force(r)).tolist()
+    return {"near": near, "far": far}
+
+
+radii = np.linspace(study.HORIZON, 2, 200)
+forces = {name: implied_force(step, radii) for name, step in steps.items()}
+found = run.grid(force_found, seed=[run_seed, *others], in_turn=True)
+
+# %% tags=["opening", "hide-input"]
+page.show(
+    figures.forces(radii, forces),
+    "The force on the mass: the truth, and what the network predicts after its first training (pretrained) "
+    "and its second (post-trained). The steep rise in the shaded danger zone is the barrier.",
+    alt="Outward force against the distance from the centre, for the true system and two models. The true force rises "
+    "steeply near the forbidden disk.",
 )
 
+# %% [markdown]
+# ## The answer
+
 # %% tags=["hide-input"]
-page.table(tables.control_constants(planner), "The controllers and the scores.")
+near, far = found.mean("near").value, found.mean("far").value
+after, before = (
+    np.mean([each.value for each in (first + repeats).values("mse", model=name)])
+    for name in ("Post-trained", "Pretrained")
+)
+verdict = ["No, it has not learned the barrier", "In part", "Yes"][
+    np.digitize(near, [0.5, 0.8])
+]
+change = f"{'cuts' if after < before else 'raises'} the forecast error by {abs(1 - after / before):.0%}"
+page.answer(
+    f"**{verdict}.** The second training {change}, {'yet' if near < 0.8 else 'and'} just outside the forbidden disk "
+    f"the network predicts {near:.0%} of the true force."
+)
+page.say(
+    f"Both figures are means over all {len(found)} runs. Farther out, at radius 1.5, it predicts {far:.0%} of "
+    "the true force."
+)
 
 # %% [markdown]
+# The paper does not claim that its model learns this force, and the barrier's shape is our choice. Little of the training
+# data lies so near the centre, and training is brief. The lesson is about the scores: they can improve without telling
+# you what the model knows in the one place that they were meant to guard.
+#
 # ## Exercises
 #
-# **1.** Count the network's parameters by hand. How many serve the two reciprocity features?
+# **1.** Can this network learn the barrier at all? Pretrain it thirty times as long, on data that reaches radius 0.1,
+# and stay on that data. Then try the chapter's parameter `reciprocity_features`, which switches the law's inputs off.
 #
-# ````{admonition} Solution
-# :class: dropdown
-# The layers have $9 \cdot 32 + 33 \cdot 32 + 33 \cdot 4 = 1476$, of which $2 \cdot 32 = 64$ read those features.
+# <details><summary>Solution</summary>
 #
-# ```python
-# print([weights.size + biases.size for weights, biases in trained.posttrained.layers])
-# ```
-# ````
-#
-# **2.** An error means little without a baseline. Score the "model" that moves in a straight line at constant
-# velocity and knows no force at all. How does its MSE compare, and can MPC fly with it?
-#
-# ````{admonition} Solution
-# :class: dropdown
-# Its error is small in absolute terms, since one step changes little. But it ignores the thrust, so every candidate
-# has the same imagined path, and the effort cost makes the planner coast.
+# It comes much closer. The network and the loss are the same, so what was lacking was data near the disk, and time.
 #
 # ```python
-# def straight_line(states, actions):
-#     return states + plant.dt * np.hstack([states[:, 2:], 0 * actions])
-#
-#
-# found = study.evaluate(straight_line, episodes=50, seed=run_seed)
-# print(f"MSE {found['mse']}, reach {found['reach_success']}")
+# thorough = replace(recipe, pretrain_steps=12_600, inner_radius=0.1, replay=1.0)
+# print(force_found(run_seed), force_found(run_seed, thorough))
 # ```
-# ````
 #
-# **3.** Is the pretrained model's trouble near the horizon a matter of training, or of data? Change the recipe so that
-# pretraining starts as far in as the near misses do, at radius 0.14. Run the experiment again, and count the imagined
-# collisions.
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# The number of steps stays the same, so a difference comes from where the data lies.
+# **2.** Score a "model" that moves in a straight line and knows no force at all. Can the planner steer with it?
+#
+# <details><summary>Solution</summary>
+#
+# Its error looks small, since one step changes little. But it ignores the thrust, so all 15 forecasts are the same, and
+# the planner coasts.
 #
 # ```python
-# nearer = run.grid(train_and_evaluate, seed=others, recipe=replace(recipe, inner_radius=0.14), in_turn=True)
-# for found in (repeats, nearer):
-#     print([round(starts * rate.value) for rate in found.values("imagined_collisions", model="Pretrained")])
-# ```
-# ````
+# def straight_line(states, thrusts):
+#     return states + plant.dt * np.hstack([states[:, 2:], 0 * thrusts])
 #
-# To rerun this chapter: `phyip run 09 -p seed 1`. It also takes `reciprocity_features` and `energy_weight`.
+#
+# scores = study.evaluate(straight_line, episodes=50, seed=run_seed)
+# print(f"error {scores['mse']}, targets reached {scores['reach_success']}")
+# ```
+#
+# </details>

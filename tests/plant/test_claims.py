@@ -96,7 +96,7 @@ def test_a_control_in_the_pretrained_models_place_has_its_own_samples_counted_on
 def test_a_control_in_the_post_trained_models_place_is_compared_with_the_pretrained_one():
     worse = made_up(energy_mae=(5, 3)).where(model="Post-trained").assign(model="No change")
     control = claims.in_place_of("Post-trained", made_up(), worse)["a forecast of no change"]
-    assert claims.R2.for_rule(control)["change in energy MAE"].value == pytest.approx(3 - 1, rel=1e-3)
+    assert claims.R2.for_rule(control)["change in energy error"].value == pytest.approx(3 - 1, rel=1e-3)
 
 
 def test_the_effect_on_an_error_is_a_ratio_and_on_a_rate_a_difference():

@@ -6,12 +6,13 @@ from phyip.exports import lazily
 
 if TYPE_CHECKING:
     from phyip.plant import claims, figures, tables
-    from phyip.plant.claims import PLANT_GATE, direction, effect, over_seeds, ratio_of_means
+    from phyip.plant.claims import PLANT_GATE, direction, effect, over_seeds
     from phyip.plant.dynamics import HORIZON, Plant, pack, radius, velocity
+    from phyip.plant.live_figure import live_plant
     from phyip.plant.models import Recipe, train, train_many
     from phyip.plant.protocol import OPEN_LOOP_STEPS, EvaluationSet, collides, control_scores, evaluate
     from phyip.plant.tasks import (
-        TASK_TRANSITIONS,
+        SHOVE,
         Planner,
         candidates,
         coast,
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
         pd_controller,
         random_transitions,
         stream,
-        task_transitions,
     )
     from phyip.plant.torch_copy import TorchStep, torch_features
-    from phyip.plant.widget import live_plant
 
 __all__, __getattr__, __dir__ = lazily(__name__)

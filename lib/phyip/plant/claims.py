@@ -1,10 +1,10 @@
-"""Paper 2's claims, their gate, our two questions about the plant, and the comparisons over seeds behind them.
+"""Paper 2's claims, their competence check, our own question, and the comparisons over seeds behind them.
 
 The claims are measured on a table with a row for each seed and model, whose cells hold a score's samples. The seed is
 the independent unit, since all of one seed's episodes share one model.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -12,6 +12,9 @@ import numpy as np
 
 from phyip.arrays import Array
 from phyip.estimate import Estimate
+from phyip.plant.dynamics import velocity
+from phyip.plant.protocol import EvaluationSet
+from phyip.plant.tasks import Flights, StepFunction
 from phyip.probing.scores import resampling
 from phyip.runs.claims import Claim, Condition, FirstReading, Gate, Measured
 from phyip.runs.results import Results
@@ -23,7 +26,7 @@ CONTROL_NAMES = {
     "Untrained": "the untrained network",
     "No change": "a forecast of no change",
     "No thrust": "no thrust",
-    "PD": "a PD controller",
+    "Spring and damper": "a spring and a damper",
 }
 
 
@@ -46,10 +49,27 @@ def direction(estimate: Estimate, *, null: float = 0.0) -> str:
     return "higher" if estimate.low > null else "unclear"
 
 
-def ratio_of_means(top: Array, bottom: Array, seed: int) -> Estimate:
+def _ratio_of_means(top: Array, bottom: Array, seed: int) -> Estimate:
     """For one model, on samples of shape (groups, steps). Its bootstrap interval resamples the groups."""
     counts = resampling(len(top), seed)
     return Estimate.from_samples(counts @ top.mean(axis=1) / (counts @ bottom.mean(axis=1)))
+
+
+def competence(
+    step: StepFunction, test: EvaluationSet, flights: Mapping[str, Flights], kinds: Sequence[str], seed: int
+) -> dict[str, Measured]:
+    """For each of these kinds of `test.cases`, one model's row for `PLANT_GATE`."""
+    rows: dict[str, Measured] = {}
+    cases = test.cases(flights) if kinds else {}
+    for kind in kinds:
+        states, thrusts = cases[kind]
+        change = velocity(test.plant.advance(states, thrusts) - states)
+        miss = abs(velocity(step(states, thrusts) - states) - change)
+        rows[kind] = {
+            "error": _ratio_of_means(100 * miss, abs(change), seed),
+            "over_copying": _ratio_of_means(miss[:, 1:], abs(np.diff(change)), seed),
+        }
+    return rows
 
 
 def _change(score: str) -> Measure:
@@ -89,14 +109,14 @@ def in_place_of(stage: str, results: Results, controls: Results) -> dict[str, Re
 PLANT_GATE = Gate(
     (
         Condition(
-            "error of the implied change of velocity, %",
+            "error in the predicted change of velocity, %",
             "<",
             25,
             "The forecast's change of velocity is within {:g}% of the true one.",
             itemgetter("error"),
         ),
         Condition(
-            "error of the implied change of velocity / that of the last change",
+            "that error, over the error of repeating the last change",
             "<",
             1,
             "The forecast's change of velocity is closer than a copy of the last one.",
@@ -107,70 +127,78 @@ PLANT_GATE = Gate(
 
 R1 = Claim(
     "R1",
-    "Post-training lowers the one-step error in position and in velocity",
-    "MSE from 0.00243 to 0.00163",
+    "A second stage of training, on task data, lowers the forecast error in position and in velocity",
+    "mean squared error from 0.00243 to 0.00163",
     (
-        Condition("change in position MSE", "<", 0, "The error in position falls.", _change("position_mse")),
-        Condition("change in velocity MSE", "<", 0, "The error in velocity falls.", _change("velocity_mse")),
+        Condition("change in squared position error", "<", 0, "The error in position falls.", _change("position_mse")),
+        Condition("change in squared velocity error", "<", 0, "The error in velocity falls.", _change("velocity_mse")),
     ),
     PLANT_GATE,
 )
 R2 = Claim(
     "R2",
-    "Post-training lowers the energy error",
-    "MAE from 0.03212 to 0.02478",
-    (Condition("change in energy MAE", "<", 0, "The error in energy falls.", _change("energy_mae")),),
+    "The second stage of training lowers the error in the predicted energy",
+    "mean absolute error from 0.03212 to 0.02478",
+    (Condition("change in energy error", "<", 0, "The error in energy falls.", _change("energy_mae")),),
     PLANT_GATE,
 )
 # It holds for any finite prediction, whatever was learned, so it has no gate.
 R3 = Claim(
     "R3",
-    "The model never violates the axiom",
+    "The model's forecasts never break its built-in law, z · (1/z) = 1",
     "rate 0; gap from 5.33e-17 to 5.79e-17",
     (
         Condition(
-            "violation rate",
+            "share of forecasts that break the law",
             "<",
             0.001,
-            "Under {:.1%} of the predictions violate the axiom.",
+            "Under {:.1%} of the forecasts break the law.",
             _pooled("axiom_violations"),
         ),
-        Condition("mean gap", "<", 1e-12, "The mean gap from the axiom is below {:g}.", _pooled("axiom_gap")),
+        Condition(
+            "mean gap from the law", "<", 1e-12, "The mean gap from the law is below {:g}.", _pooled("axiom_gap")
+        ),
     ),
 )
 R4 = Claim(
     "R4",
-    "Post-training removes imagined collisions with the horizon",
+    "After the second stage of training, the model no longer predicts collisions with the forbidden disk",
     "from 4/40 to 0/40",
     (
         Condition(
-            "change in imagined collision rate",
+            "share of rollouts predicted to collide, change",
             "<",
             0,
-            "The model imagines fewer collisions than before.",
+            "The model predicts fewer collisions than before.",
             _change("imagined_collisions"),
         ),
         Condition(
-            "post-trained imagined collision rate",
+            "share of rollouts predicted to collide, after",
             "<",
             0.025,
-            "It imagines a collision in under {:.1%} of its rollouts.",
+            "It predicts a collision in under {:.1%} of its rollouts.",
             _mean("imagined_collisions", "Post-trained"),
         ),
     ),
     PLANT_GATE,
-    also=lambda results: {"true collision rate": results.mean("true_collisions", model="Post-trained")},
+    also=lambda results: {
+        "share of rollouts that really collide": results.mean("true_collisions", model="Post-trained")
+    },
 )
 R5 = Claim(
     "R5",
-    "Post-training improves the reach task",
-    "from 10/12 to 11/12; best distance from 0.199 to 0.165. The paper itself calls this descriptive",
+    "After the second stage of training, the model steers the mass to more of its targets",
+    "from 10/12 to 11/12; closest approach from 0.199 to 0.165. The paper itself calls this descriptive",
     (
-        Condition("change in reach success", ">", 0, "More episodes reach their target.", _change("reach_success")),
-        Condition("change in best distance", "<", 0, "The mass comes closer to its target.", _change("best_distance")),
+        Condition(
+            "share of targets reached, change", ">", 0, "More episodes reach their target.", _change("reach_success")
+        ),
+        Condition(
+            "change in closest approach", "<", 0, "The mass comes closer to its target.", _change("best_distance")
+        ),
     ),
     PLANT_GATE,
-    also=lambda results: {"pretrained reach success": results.mean("reach_success", model="Pretrained")},
+    also=lambda results: {"share of targets reached, before": results.mean("reach_success", model="Pretrained")},
     first=FirstReading(
         "The reach task at the thrust limit that we chose at the start.",
         "Our pretrained model solved reach more often than the paper's, which left less to gain. So we weakened the "
@@ -180,7 +208,7 @@ R5 = Claim(
 )
 R6 = Claim(
     "R6",
-    "The other three tasks are solved already, with no cataclysm",
+    "The first stage of training already solves the three easier tasks, with no collision",
     "8/8 each; overall from 34/36 to 35/36",
     (
         Condition(
@@ -205,10 +233,10 @@ R6 = Claim(
             _mean("invert_and_home_success", "Pretrained"),
         ),
         Condition(
-            "share of episodes with a cataclysm",
+            "share of episodes with a collision",
             "<",
             0.03,
-            "Under {:.0%} of the episodes have a cataclysm.",
+            "Under {:.0%} of the episodes have a collision.",
             _pooled("cataclysms"),
         ),
     ),
@@ -239,40 +267,15 @@ def _ingredients(ablated: Results) -> Measured:
         return effect(ablated, score, recipe=(recipe, "Full"))[0]
 
     return {
-        "energy MAE, no features / full": versus("energy_mae", "No |z|, 1/|z| inputs"),
-        "energy MAE, no energy term / full": versus("energy_mae", "No energy term"),
-        "one-step MSE, no axiom term / full": versus("mse", "No axiom term"),
-        "one-step MSE, no hinge / full": versus("mse", "No hinge term"),
-        "one-step MSE, continued pretraining / full": versus("mse", "Continued pretraining"),
-        "imagined collisions, continued pretraining − full": versus("imagined_collisions", "Continued pretraining"),
-        "imagined collisions, squared error alone − full": versus("imagined_collisions", "Squared error alone"),
-        "reach success, squared error alone − full": versus("reach_success", "Squared error alone"),
+        "forecast error with no law term, times the full model's": versus("mse", "No law term"),
+        "forecast error with no law inputs, times the full model's": versus("mse", "No law inputs"),
+        "forecast error with no task data, times the full model's": versus("mse", "No task data"),
+        "energy error with the error term alone, times the full model's": versus("energy_mae", "Error term alone"),
+        "share of rollouts predicted to collide, change with the error term alone": versus(
+            "imagined_collisions", "Error term alone"
+        ),
+        "share of targets reached, change with the error term alone": versus("reach_success", "Error term alone"),
     }
 
 
-def probe_gains(audits: Results) -> Measured:
-    """From one quantity's audits, what the post-trained model's R² owes to each cause."""
-    return {
-        "gain from the features": audits.difference("probe", features=(True, False), model="Post-trained"),
-        "gain from post-training": audits.difference("probe", features=True, model=POST_PRE),
-        "lead over the best control": audits.mean("lead", features=True, model="Post-trained"),
-    }
-
-
-def gain_from_barrier(ladders: Results) -> Estimate:
-    """Under the paper's recipe, how much higher R² is for the barrier's force in a model that met the barrier."""
-    decoded = ladders.where(question="decodable", call="Default", training="Paper's")
-    return decoded.difference("value", world=("Barrier", "No barrier"))
-
-
-def _probed_prior(audits: Results, ladders: Results) -> Measured:
-    measured = {}
-    for quantity, rows in audits.groups("quantity").items():
-        for name, gain in probe_gains(rows).items():
-            measured[f"{quantity.lower()} R², {name}"] = gain
-    measured["barrier force R², lead over a model of a world with no barrier"] = gain_from_barrier(ladders)
-    return measured
-
-
-X9 = Claim("X9", "Over 20 seeds, which ingredients of the plant's model matter?", also=_ingredients)
-X10 = Claim("X10", "Can a probe see the prior that was built into the plant's model?", also=_probed_prior)
+X9 = Claim("X9", "Which ingredients of paper 2's model make it better?", also=_ingredients)

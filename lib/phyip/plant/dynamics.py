@@ -122,14 +122,16 @@ class Plant:
     """A unit mass at z = x + iy, in the potential V = stiffness (r - 1)² / 2 + barrier (r - 1)² / r, with r = ‖z‖.
 
     States have shape (..., 4) and hold x, y, vx, vy. Actions have shape (..., 2) and hold the thrust.
+    Paper 2 states the mass, the drag, and the radii of the forbidden disk (its "horizon") and of the danger zone.
+    We chose the form of V and the other defaults, for the reasons below, before measuring anything.
 
     Attributes:
-        stiffness: Of the well at r = 1.
-        barrier: The strength of the 1/r wall at the origin.
+        stiffness: Of the valley at r = 1. A reach episode lasts about one and a half swings across it.
+        barrier: The strength of the 1/r wall at the origin. It about doubles the climb through the danger zone.
         drag: The linear drag coefficient.
-        dt: The time step.
-        max_thrust: A longer thrust is shortened to this length.
-        bounce: The share of the velocity that a cataclysm reverses.
+        dt: The time step. A swing takes about 60.
+        max_thrust: A longer thrust is shortened to this length. It takes the mass half way round in one episode.
+        bounce: The share of the velocity that a collision reverses: midway between a dead stop and an elastic rebound.
     """
 
     stiffness: float = 4.0
@@ -171,7 +173,8 @@ class Plant:
     def step(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
         """Take one step, unless its segment meets the horizon or its result is not finite.
 
-        That is a cataclysm: the mass returns to radius 1 at its old angle, with velocity `-bounce * v`.
+        That is a collision, the paper's "cataclysm": the mass returns to radius 1 at its old angle, with velocity
+        `-bounce * v`.
 
         Returns:
             The next states, and for each whether its step was refused.
@@ -181,13 +184,13 @@ class Plant:
             raise InputError("Some actions are not finite: they hold NaN or infinity. Give finite thrusts.")
         moved = self.advance(_legal(s), a)
         refused = meets_horizon(s, moved)
-        return np.where(refused[..., None], self._thrown_out(s), moved), refused
+        return np.where(refused[..., None], self._put_back(s), moved), refused
 
     @np.errstate(all="ignore")
     def invert(self, states: ArrayLike) -> tuple[Array, Array]:
         """Map z to 1/z and v to -v/z², unless the segment from z to 1/z meets the horizon.
 
-        A refused state stays where it was, or, if that is inside the horizon, is thrown out as by `step`.
+        A refused state stays where it was, or, if that is inside the horizon, is put back as by `step`.
 
         Returns:
             The next states, and for each whether its move was refused.
@@ -196,8 +199,8 @@ class Plant:
         z = position(s)
         moved = pack(1 / z, -velocity(s) / z**2)
         refused = meets_horizon(s, moved)
-        kept = np.where((abs(z) <= HORIZON)[..., None], self._thrown_out(s), s)
+        kept = np.where((abs(z) <= HORIZON)[..., None], self._put_back(s), s)
         return np.where(refused[..., None], kept, moved), refused
 
-    def _thrown_out(self, states: Array) -> Array:
+    def _put_back(self, states: Array) -> Array:
         return pack(np.exp(1j * np.angle(position(states))), -self.bounce * velocity(states))

@@ -139,19 +139,22 @@ class WorldModel:
 class Recipe:
     """How the world model is trained.
 
+    Paper 2 states the widths, the steps, the batch, the gradient clip, the sizes of the data and the error's weights
+    on position and velocity. We chose the other defaults before measuring anything.
+
     Attributes:
         pretrain_steps: Adam steps on random-thrust transitions.
         posttrain_steps: Further steps on task transitions.
-        pretrain_rate: The first stage's learning rate.
-        posttrain_rate: The second stage's.
-        replay: The share of the second stage's batches that come from the first stage's data.
-        inner_radius: No pretraining transition starts nearer the origin than this.
+        pretrain_rate: The first stage's learning rate, a usual one for Adam.
+        posttrain_rate: The second stage's, which is lower, to refine.
+        replay: The share of the second stage's batches that come from the first stage's data ("occasional").
+        inner_radius: No pretraining transition starts nearer the origin than this, well clear of the danger zone.
         reciprocity_features: Show the model ‖z‖ and 1/‖z‖.
         error_weight: Of the squared error in the state.
         axiom_weight: Of the squared gap of z (1/z) = 1.
         hinge_weight: Of the squared depth of a prediction within `margin` of the horizon.
-        margin: How far outside the horizon the hinge begins.
-        energy_weight: Of the squared error in energy.
+        margin: How far outside the horizon the hinge begins: one step at unit speed.
+        energy_weight: Of the squared error in energy, which moves a few times as fast as the state.
     """
 
     pretrain_steps: int = 420

@@ -29,8 +29,8 @@ from phyip.plant.dynamics import (
 from phyip.plant.models import SMALLEST_RADIUS, axiom_gap, energy
 from phyip.plant.tasks import STEPS, Flights, Planner, StepFunction
 
-GAP_THRESHOLD = 1e-6
-OPEN_LOOP_STEPS = 20
+GAP_THRESHOLD = 1e-6  # far above rounding error
+OPEN_LOOP_STEPS = 20  # long enough to pass the centre or turn back
 
 # A score's independent samples: numbers for a mean, and for a rate booleans, or rows of them.
 Samples = dict[str, Array]
@@ -142,10 +142,10 @@ class EvaluationSet:
         with seeded_globally(self._seed):
             return tasks.fly(self.plant, planner.controller(on_copies, self.plant), self.episodes)
 
-    def cases(self, step: StepFunction, planner: Planner) -> dict[str, tuple[Array, Array]]:
-        """The true states and the thrusts on which `step` is scored, each of shape (episodes, steps, ...).
+    def cases(self, flights: Mapping[str, Flights]) -> dict[str, tuple[Array, Array]]:
+        """The true states and the thrusts on which a model is scored, each of shape (episodes, steps, ...).
 
-        They are named `held out`, `open loop`, and after each task.
+        They are named `held out`, `open loop`, and after each task of its `flights`.
         """
         states, thrusts, _ = (part.reshape(-1, tasks.EPISODE_STEPS, part.shape[-1]) for part in self.transitions)
         starts = {"near miss": (self.near_misses, tasks.nearest_home(self.near_misses))}
@@ -154,15 +154,15 @@ class EvaluationSet:
             "held out": (states, thrusts),
             "open loop": (pulled.paths[:, :OPEN_LOOP_STEPS], pulled.thrusts[:, :OPEN_LOOP_STEPS]),
         }
-        return cases | {task: (own.paths[:, :-1], own.thrusts) for task, own in self.flights(step, planner).items()}
+        return cases | {task: (own.paths[:, :-1], own.thrusts) for task, own in flights.items()}
+
+    def forecasts(self, step: StepFunction) -> Samples:
+        """The samples of the scores that need no planner."""
+        return one_step(step, self.plant, self.transitions) | open_loop(step, self.plant, self.near_misses, self._seed)
 
     def samples(self, step: StepFunction, planner: Planner) -> Samples:
         """Every score's samples."""
-        return {
-            **one_step(step, self.plant, self.transitions),
-            **open_loop(step, self.plant, self.near_misses, self._seed),
-            **control_scores(self.flights(step, planner)),
-        }
+        return self.forecasts(step) | control_scores(self.flights(step, planner))
 
 
 @np.errstate(all="ignore")

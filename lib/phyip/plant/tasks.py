@@ -1,4 +1,8 @@
-"""The four tasks, the controllers that fly them, and the transitions that models are trained and tested on."""
+"""The four tasks, the controllers that fly them, and the transitions that models are trained and tested on.
+
+Paper 2 states the reach task's tolerance and length, the 15 candidate thrusts and the numbers of transitions. We chose
+the other constants, for the reasons beside them, before measuring anything.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,27 +30,28 @@ Controller = Callable[[Array, Array], Array]  # states (n, 4) and targets (n, 2)
 Starts = Mapping[str, tuple[Array, Array]]  # for each task, its starting states and their targets
 Range = tuple[float, float]
 
-STEPS = {"reach": 90, "near miss": 30, "home": 60, "invert and home": 60}
+STEPS = {"reach": 90, "near miss": 30, "home": 60, "invert and home": 60}  # a swing across the ring takes about 60
 
-# Where the tasks start.
-REACH_RADII = (1.2, 1.8)
-NEAR_MISS_RADII = (0.14, DANGER)
-NEAR_MISS_SPEEDS = (0.4, 1.2)
-NEAR_MISS_DEGREES = 30
-SHOVE_OFFSETS = (0.3, 0.6)
-SHOVE_SPEEDS = (0.5, 1.0)
-INVERT_RADII = (0.5, 0.8)
-INVERT_SPEEDS = (0.0, 0.3)
+# Where the tasks start, uniformly in each range and in angle.
+REACH_RADII = (1.2, 1.8)  # outside the ring, at rest
+NEAR_MISS_RADII = (0.14, DANGER)  # at least one horizon radius of room
+NEAR_MISS_SPEEDS = (0.4, 1.2)  # up to about what full thrust can stop
+NEAR_MISS_DEGREES = 30  # the horizon's apparent size from the nearest start
+SHOVE_OFFSETS = (0.3, 0.6)  # in or out, and clear of the danger disk
+SHOVE_SPEEDS = (0.5, 1.0)  # about as much energy as the offset
+INVERT_RADII = (0.5, 0.8)  # lands within the model's training range
+INVERT_SPEEDS = (0.0, 0.3)  # inversion multiplies it by up to four
+SHOVE = (1.0, 0.0, -2.6, 0.0)  # the state after the live plant's shove, from the ring straight at the centre
 
 # What counts as success.
 REACH_TOLERANCE = 0.18
-ESCAPE_RADIUS = 0.5
-HOME_TOLERANCE = 0.1
+ESCAPE_RADIUS = 0.5  # half way home
+HOME_TOLERANCE = 0.1  # this and the speed lie well below any start's
 HOME_SPEED = 0.3
 
 # The controllers.
 PD_GAINS = (4.0, 4.0)  # critical damping of a unit mass
-TARGET_GAINS = (1.0, 4.0)
+TARGET_GAINS = (1.0, 4.0)  # a soft spring, and one like the valley
 FORBIDDEN_COST = 1000.0
 _TURNS = np.array([1, -1, 1j, -1j])
 _COMPASS = np.exp(2j * np.pi * np.arange(8) / 8)
@@ -58,7 +63,7 @@ TASK_TRANSITIONS = 3600
 HELD_OUT_TRANSITIONS = 900
 EPISODE_STEPS = 30
 OUTER_RADIUS = 2.0
-TOP_SPEED = 2.0
+TOP_SPEED = 2.0  # covers every task's start
 THRUST_NOISE = 0.5  # as a share of the thrust limit, in each direction
 
 _STREAMS = ("random", "task", "held out", "weights", "batches", "episodes", "open loop", "audit")
@@ -139,11 +144,14 @@ def candidates(states: Array, targets: Array, limit: float) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class Planner:
-    """Shooting MPC: hold each candidate thrust for `lookahead` imagined steps, and take the cheapest.
+    """Shooting MPC: hold each candidate thrust for `lookahead` predicted steps, and take the cheapest.
 
-    Each imagined step costs its distance to the target, plus `speed_cost` ‖v‖², `danger_cost` times its
+    Each predicted step costs its distance to the target, plus `speed_cost` ‖v‖², `danger_cost` times its
     depth in the danger disk, `effort_cost` ‖thrust‖², and `FORBIDDEN_COST` if it is inside the horizon.
     A step that is not finite costs `FORBIDDEN_COST` alone.
+
+    The defaults are ours. Within the lookahead, full thrust moves the mass about one reach tolerance. The speed cost
+    makes the cruising speed about 1, and the effort cost stands for a term that our copy of paper 2 has lost.
     """
 
     lookahead: int = 8
@@ -282,7 +290,7 @@ def task_transitions(plant: Plant, rng: np.random.Generator, count: int) -> Tran
         clean &= ~refused
         states = next_states
     if clean.sum() < episodes:
-        raise InputError(f"Most episodes end in a cataclysm under {plant}. Lower dt, or raise the barrier.")
+        raise InputError(f"Most episodes end in a collision under {plant}. Lower dt, or raise the barrier.")
     kept = np.flatnonzero(clean)[:episodes]
     by_episode = [np.stack(part, axis=1) for part in zip(*steps, strict=True)]
     return Transitions(*(np.concatenate(part[kept]) for part in by_episode))

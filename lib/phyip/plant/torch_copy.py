@@ -11,6 +11,8 @@ class TorchStep(nn.Module):
     """The same network behind its own standardisation, so that models of different worlds can share their inputs.
 
     It takes `torch_features` and gives the change of state. Its hidden layers are `network.1` and `network.3`.
+    Without the reciprocity features its units start as odd functions of the inputs, and stay nearly so. A probe then
+    cannot read an even quantity, such as the energy, whatever the model has learned.
     """
 
     mean: torch.Tensor

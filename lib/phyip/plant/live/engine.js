@@ -6,14 +6,23 @@ function clip([x, y], limit) {
   return [x * scale, y * scale];
 }
 
-export function energy(plant, [x, y, vx, vy]) {
+function energy(plant, [x, y, vx, vy]) {
   const r = Math.hypot(x, y);
   return (vx * vx + vy * vy) / 2 + (r - 1) ** 2 * (plant.stiffness / 2 + plant.barrier / r);
 }
 
-export function advance(plant, [x, y, vx, vy], thrust) {
+function force(plant, r) {
+  return plant.stiffness * (1 - r) + plant.barrier * (1 / r ** 2 - 1);
+}
+
+// Whether the thrust can keep the mass at rest at this radius.
+function canHold(plant, r) {
+  return r > plant.horizon && Math.abs(force(plant, r)) <= plant.max_thrust;
+}
+
+function advance(plant, [x, y, vx, vy], thrust) {
   const r = Math.hypot(x, y);
-  const push = (plant.stiffness * (1 - r) + plant.barrier * (1 / r ** 2 - 1)) / r;
+  const push = force(plant, r) / r;
   const [ax, ay] = clip(thrust, plant.max_thrust);
   const ux = vx + plant.dt * (push * x + ax - plant.drag * vx);
   const uy = vy + plant.dt * (push * y + ay - plant.drag * vy);
@@ -29,28 +38,28 @@ function meetsHorizon(plant, [x, y], end) {
   return !(nearest > plant.horizon && end.every(Number.isFinite));
 }
 
-function thrownOut(plant, [x, y, vx, vy]) {
+function putBack(plant, [x, y, vx, vy]) {
   const r = Math.hypot(x, y);
   return [x / r, y / r, -plant.bounce * vx, -plant.bounce * vy];
 }
 
-export function step(plant, state, thrust) {
+function step(plant, state, thrust) {
   const moved = advance(plant, state, thrust);
   const refused = meetsHorizon(plant, state, moved);
-  return { state: refused ? thrownOut(plant, state) : moved, refused };
+  return { state: refused ? putBack(plant, state) : moved, refused };
 }
 
-export function invert(plant, state) {
+function invert(plant, state) {
   const [x, y, vx, vy] = state;
   const [wx, wy] = [x / (x * x + y * y), -y / (x * x + y * y)];
   const [sx, sy] = [wx * wx - wy * wy, 2 * wx * wy];
   const moved = [wx, wy, vy * sy - vx * sx, -vx * sy - vy * sx];
   const refused = meetsHorizon(plant, state, moved);
-  const kept = Math.hypot(x, y) > plant.horizon ? state : thrownOut(plant, state);
+  const kept = Math.hypot(x, y) > plant.horizon ? state : putBack(plant, state);
   return { state: refused ? kept : moved, refused };
 }
 
-export function predict({ mean, gain, layers }, state, thrust) {
+function predict({ mean, gain, layers }, state, thrust) {
   const r = Math.hypot(state[0], state[1]);
   let values = [...state, ...thrust, r, 1 / Math.max(r, Number.EPSILON)].map((v, i) => (v - mean[i]) * gain[i]);
   layers.forEach(({ weights, biases }, depth) => {
@@ -67,13 +76,13 @@ function candidates(planner, limit, [x, y], target) {
   return [[0, 0], ...toward, [ox, oy], [-ox, -oy], [-oy, ox], [oy, -ox], ...compass];
 }
 
-// Every candidate's thrust, imagined path and cost, and the cheapest of them.
-export function plan(plant, planner, imagine, state, target) {
+// Every candidate's thrust, predicted path and cost, and the cheapest of them.
+function plan(plant, planner, forecast, state, target) {
   const options = candidates(planner, plant.max_thrust, state, target).map((thrust) => {
     const path = [state];
     let cost = planner.lookahead * planner.effort_cost * (thrust[0] ** 2 + thrust[1] ** 2);
     for (let ahead = 0; ahead < planner.lookahead; ahead++) {
-      path.push(imagine(path[ahead], thrust));
+      path.push(forecast(path[ahead], thrust));
       const [x, y, vx, vy] = path[ahead + 1];
       const r = Math.hypot(x, y);
       const price =

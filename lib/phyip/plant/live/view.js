@@ -1,92 +1,54 @@
-// The live plant: drawing, buttons and the clock.
-import { advance, energy, invert, plan, predict, step } from "./engine.js";
-
-const START = [1.5, 0, 0, 0.7];
-const EXTENT = 2.1;
+// The live plant's controls, its clock, and the sentence that says what is happening.
 const STEPS_PER_SECOND = 25;
-const REMEMBERED_STEPS = 250;
-const SHOVE_SPEED = 2.6;
-const SHOVE_ANGLES = [0, 0.4, -0.15, 0.25, -0.5];
+const SETTLING_STEPS = 10; // a mass that only swings past the target has not arrived
 const TARGET_NUDGE = 0.1;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
-const TRUE_PLANT = "True plant";
 
-function markup({ plant, stages, colours }) {
-  const choices = [...stages, TRUE_PLANT].map((name) => `<option>${name}</option>`);
-  const buttons = ["Shove", "Invert", "Coast", "Pause", "Reset"];
-  return `<div class="plant-buttons">
-      ${buttons.map((name) => `<button type="button" data-action="${name}">${name}</button>`).join("")}
-      <label>Plan with <select>${choices.join("")}</select></label>
-    </div>
-    <svg class="plant-plane" viewBox="${-EXTENT} ${-EXTENT} ${2 * EXTENT} ${2 * EXTENT}" tabindex="0" role="application"
-        aria-label="The plant's plane. Click, or press the arrow keys, to move the target. Escape removes it.">
-      <g transform="scale(1,-1)" fill="none" stroke-linejoin="round" stroke-linecap="round">
-        <circle r="1" stroke="currentColor" stroke-width="0.01" stroke-dasharray="0.04 0.05" opacity="0.6"/>
-        <circle r="${plant.danger}" fill="${colours.danger}" opacity="0.3"/>
-        <circle r="${plant.horizon}" fill="currentColor"/>
-        <polyline class="plant-trail" stroke="currentColor" stroke-width="0.012" opacity="0.45"/>
-        <path class="plant-imagined" stroke="${colours.imagined}" stroke-width="0.01"/>
-        <path class="plant-chosen" stroke="${colours.imagined}" stroke-width="0.035"/>
-        <path class="plant-target" stroke="${colours.target}" stroke-width="0.03"/>
-        <circle class="plant-mass" r="0.055" fill="${colours.mass}"/>
-      </g>
-    </svg>
-    <div class="plant-panel">
-      <p>Energy against time, from 0 to <span class="plant-top"></span></p>
-      <svg class="plant-trace" viewBox="0 0 ${REMEMBERED_STEPS} 80" role="img" aria-label="Energy against time">
-        <polyline fill="none" stroke="${colours.mass}" stroke-width="1.5"/>
-      </svg>
-      <dl>
-        <dt>Energy</dt><dd class="plant-energy"></dd>
-        <dt>|z|</dt><dd class="plant-radius"></dd>
-        <dt>To target</dt><dd class="plant-distance"></dd>
-        <dt>Cataclysms</dt><dd class="plant-cataclysms"></dd>
-      </dl>
-      <p class="plant-news" aria-live="polite"></p>
-    </div>`;
+function newsOfTarget({ target, steps, stepsNear }, plant, { patience }) {
+  const r = Math.hypot(...target);
+  if (r <= plant.horizon) return "Out of reach: the target is in the forbidden disk.";
+  if (!canHold(plant, r)) return "Out of reach: the thrust can hold the mass only in the grey band.";
+  if (stepsNear >= SETTLING_STEPS) return "Arrived at the target. Click for another.";
+  if (steps > patience) return `Missed: the mass has not settled at the target in ${patience} steps.`;
+  return `Steering to ${target.map((value) => (Math.round(10 * value) / 10).toFixed(1)).join(", ")}.`;
 }
 
-const points = (states) => states.map(([x, y]) => `${x.toFixed(4)},${y.toFixed(4)}`).join(" ");
-const lines = (options) =>
-  options.map(({ path }) => `M${points(path.filter((state) => state.every(Number.isFinite)))}`).join("");
-
-function draw(find, { state, history, target, plans, cataclysms }, plant) {
-  const [x, y] = state;
-  const top = Math.ceil(2 * Math.max(0.5, ...history.map((entry) => entry.energy))) / 2;
-  const jumped = history.findLastIndex((entry) => entry.jump);
-  const cross = target ? `M${target[0] - 0.08},${target[1]}h0.16m-0.08,-0.08v0.16` : "";
-  find(".plant-mass").setAttribute("transform", `translate(${x},${y})`);
-  find(".plant-trail").setAttribute("points", points(history.slice(Math.max(jumped, 0)).map((entry) => entry.state)));
-  find(".plant-imagined").setAttribute("d", lines(plans?.options ?? []));
-  find(".plant-chosen").setAttribute("d", lines(plans ? [plans.best] : []));
-  find(".plant-target").setAttribute("d", cross);
-  find(".plant-trace polyline").setAttribute("points", points(history.map((e, i) => [i, 79 - (78 * e.energy) / top])));
-  find(".plant-top").textContent = top;
-  find(".plant-energy").textContent = energy(plant, state).toFixed(3);
-  find(".plant-radius").textContent = Math.hypot(x, y).toFixed(2);
-  find(".plant-distance").textContent = target ? Math.hypot(x - target[0], y - target[1]).toFixed(2) : "none";
-  find(".plant-cataclysms").textContent = cataclysms;
+function news(game, plant, spec) {
+  if (game.notice) return game.notice;
+  if (game.target) return newsOfTarget(game, plant, spec);
+  if (game.closest === null) return "Coasting, with no thrust. Click to set a target.";
+  if (Math.hypot(game.state[0], game.state[1]) <= game.closest) return "Shoved straight at the centre.";
+  return `Turned back at radius ${game.closest.toFixed(3)}, short of the forbidden disk.`;
 }
 
-function render({ model, el }) {
-  const spec = model.get("spec");
-  const root = el.appendChild(document.createElement("div"));
-  root.className = "plant-live";
-  root.innerHTML = markup(spec);
-  const find = (selector) => root.querySelector(selector);
-  const [plane, choice] = [find(".plant-plane"), find("select")];
-  const plant = () => ({ ...spec.plant, ...Object.fromEntries(spec.sliders.map((name) => [name, model.get(name)])) });
-  const say = (news) => (find(".plant-news").textContent = news);
-  choice.value = spec.stages.at(-1);
+function start(stage, spec) {
+  const root = add(stage, "div", { class: "plant-live", "data-lm-suppress-shortcuts": true });
+  const drawPlane = planePicture(root, spec, aim);
+  const panel = add(root, "div", { class: "plant-panel" });
+  const said = reading(panel);
+  const buttons = add(panel, "div", { class: "plant-buttons" });
+  button(buttons, "Shove", shove);
+  button(buttons, "Invert", flip);
+  button(buttons, "Coast", () => aim(null));
+  const pauser = button(buttons, "Pause", () => pause(!paused));
+  button(buttons, "Reset", reset);
+  const options = [...Object.keys(spec.networks), "Exact"].map((name) => [name, name]);
+  const model = choice(panel, { label: "Model", options, value: "Trained" }, retry);
+  const sliders = spec.sliders.map((each) => [each.name, slider(panel, each, retry)]);
+  const drawEnergy = energyPicture(panel, spec);
+  const plant = () => ({ ...spec.plant, ...Object.fromEntries(sliders.map(([name, { value }]) => [name, value])) });
   let game;
   let paused;
 
   function refresh() {
     const now = plant();
-    const network = spec.networks[choice.value];
-    const imagine = (state, thrust) => (network ? predict(network, state, thrust) : advance(now, state, thrust));
-    game.plans = game.target && plan(now, spec.planner, imagine, game.state, game.target);
-    draw(find, game, now);
+    const network = spec.networks[model.value];
+    const forecast = (state, thrust) => (network ? predict(network, state, thrust) : advance(now, state, thrust));
+    game.plans = game.target && plan(now, spec.planner, forecast, game.state, game.target);
+    drawPlane(game, now);
+    drawEnergy(game);
+    const sentence = news(game, now, spec);
+    if (said.textContent !== sentence) said.textContent = sentence;
   }
 
   function move(state, jump) {
@@ -97,70 +59,71 @@ function render({ model, el }) {
 
   function tick() {
     const { state, refused } = step(plant(), game.state, game.plans ? game.plans.best.thrust : [0, 0]);
-    if (refused) say(`Cataclysm ${++game.cataclysms}: the step met the horizon, so the mass is back on the ring.`);
+    const [x, y] = state;
+    const near = game.target && Math.hypot(x - game.target[0], y - game.target[1]) < spec.tolerance;
+    game.steps += 1;
+    game.stepsNear = near ? game.stepsNear + 1 : 0;
+    if (game.closest !== null) game.closest = Math.min(game.closest, Math.hypot(x, y));
+    // While there is a target, a notice gives way to the news of it.
+    if (game.target && game.steps % (2 * STEPS_PER_SECOND) === 0) game.notice = "";
+    if (refused) notify("Collision: the mass met the forbidden disk, and was put back on the ring.");
     move(state, refused);
+  }
+
+  function notify(notice) {
+    Object.assign(game, { notice, steps: 0, stepsNear: 0, closest: null });
+  }
+
+  /** A change of the plant or of the model gives the controller a new attempt. */
+  function retry() {
+    if (game.target) notify("");
+    refresh();
   }
 
   function aim(target) {
     game.target = target && target.map((value) => Math.min(Math.max(value, -EXTENT), EXTENT));
-    say(target ? `Target at ${game.target.map((value) => value.toFixed(1)).join(", ")}.` : "Coasting, with no thrust.");
+    notify("");
     refresh();
+  }
+
+  function shove() {
+    aim(null);
+    game.closest = Infinity;
+    move(spec.shove, true);
+  }
+
+  function flip() {
+    const { state, refused } = invert(plant(), game.state);
+    notify(refused ? "Refused: the line from z to 1/z meets the forbidden disk." : "Inverted: z became 1/z.");
+    move(state, !refused);
   }
 
   function pause(value) {
     paused = value;
-    find('[data-action="Pause"]').textContent = paused ? "Play" : "Pause";
+    pauser.textContent = paused ? "Play" : "Pause";
   }
 
-  const actions = {
-    Shove() {
-      const [x, y] = game.state;
-      const angle = Math.atan2(-y, -x) + SHOVE_ANGLES[game.shoves++ % SHOVE_ANGLES.length];
-      say("Shoved toward the centre.");
-      move([x, y, SHOVE_SPEED * Math.cos(angle), SHOVE_SPEED * Math.sin(angle)], false);
-    },
-    Invert() {
-      const { state, refused } = invert(plant(), game.state);
-      say(refused ? "Refused: the line from z to 1/z meets the horizon." : "Inverted: z became 1/z.");
-      move(state, !refused);
-    },
-    Coast: () => aim(null),
-    Pause: () => pause(!paused),
-    Reset() {
-      game = { history: [], target: null, cataclysms: 0, shoves: 0 };
-      say("Click the plane to set a target, or focus it and press the arrow keys.");
-      move(START, true);
-    },
-  };
+  function reset() {
+    model.reset();
+    for (const [, control] of sliders) control.reset();
+    game = { history: [], target: spec.target };
+    notify("");
+    move(spec.start, true);
+  }
 
-  for (const button of root.querySelectorAll("button")) button.onclick = actions[button.dataset.action];
-  choice.onchange = refresh;
-  plane.onclick = (event) => {
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(plane.getScreenCTM().inverse());
-    aim([x, -y]);
-  };
-  root.onkeydown = (event) => {
+  root.addEventListener("keydown", (event) => {
     const arrow = ARROWS[event.key];
     // The book turns its pages on the arrow keys, and JupyterLab moves between cells.
     if (arrow) event.stopPropagation();
-    if (event.target !== plane || !(arrow || event.key === "Escape")) return;
+    if (!event.target.matches(".plant-plane") || !(arrow || event.key === "Escape")) return;
     event.preventDefault();
     aim(arrow ? (game.target ?? game.state.slice(0, 2)).map((value, i) => value + TARGET_NUDGE * arrow[i]) : null);
-  };
-  root.dataset.lmSuppressShortcuts = "true";
-  for (const name of spec.sliders) model.on(`change:${name}`, refresh);
+  });
 
-  actions.Reset();
+  reset();
   pause(matchMedia("(prefers-reduced-motion: reduce)").matches);
-  // The clock runs only near the viewport, with room for the sliders to be on screen without the plane.
   let visible = false;
-  const watcher = new IntersectionObserver((seen) => (visible = seen.at(-1).isIntersecting), { rootMargin: "200px" });
-  watcher.observe(root);
-  const clock = setInterval(() => visible && !paused && !document.hidden && tick(), 1000 / STEPS_PER_SECOND);
-  return () => {
-    clearInterval(clock);
-    watcher.disconnect();
-  };
+  new IntersectionObserver((seen) => (visible = seen.at(-1).isIntersecting)).observe(root);
+  setInterval(() => visible && !paused && !document.hidden && tick(), 1000 / STEPS_PER_SECOND);
+  return { tick, game: () => game };
 }
-
-export default { render };
