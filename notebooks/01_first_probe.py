@@ -237,7 +237,7 @@ slope, _ = orbits.exponents(drawn["probe"], test)
 page.measured(
     f"Pretraining takes the probe's R² from {r2['untrained']:.2f} to {r2['probe']:.2f}. The spring gets "
     f"{r2['raw_input']:.2f}, and three raw positions get {r2['raw_history']:.2f} with no model at all. The probe's "
-    f"force goes as the distance to the power {slope.value:+.1f}, where Newton's is −2."
+    f"force goes as the distance to the power ${slope.value:+.1f}$, where Newton's is $-2$."
 )
 
 # %% [markdown]
@@ -252,7 +252,7 @@ page.measured(
 # %% tags=["hide-input"]
 along = results.one("pearson_within", method="probe").value
 page.answer(
-    f"**No.** A spring, which is the wrong law and needs no network, has a correlation of {rho.value:.2f} with "
+    f"**No.** A spring, which is the wrong law and needs no network, has an average correlation of {rho.value:.2f} with "
     f"gravity, where our probe has {along:.2f}. A stricter score has the probe explain {r2['probe']:.0%} of the force's "
     f"variance, but a linear fit to the planet's last three positions explains {r2['raw_history']:.0%}."
 )

@@ -65,7 +65,8 @@ position, _ = orbits.heliocentric("Mars", years)  # in AU, in three dimensions
 scaled = length * position @ mars.plane.T  # in the plane of its orbit
 
 window = mars.windows(years[:1], step, model_step)  # the library's version
-np.allclose(scaled, window.position), np.allclose(length**3 / time**2, window.mass)
+print("The library agrees:", np.allclose(scaled, window.position))
+print(f"The star has {length**3 / time**2:.2f} times the mass of the Sun.")
 
 # %% [markdown]
 # From each planet's path we cut five *windows* of 25 positions. Four are for testing. In the fifth, ten positions get a
@@ -230,7 +231,7 @@ page.table(
     formats=figures.METHOD_FORMATS,
 )
 page.measured(
-    f"Our first version of the test asked for the size of the force too. There the probe has "
+    f"Our first version of the test was harder. There the probe has "
     f"ρ = {rho('probe', version='first'):.2f}, and fine-tuning {rho('full', version='first'):.2f}."
 )
 
@@ -296,7 +297,7 @@ else:
 failure = claims.S1.conditions[0]
 words = {"holds": "Yes.", "fails": "No.", "unclear": "We cannot tell."}
 page.answer(
-    f"**{words[failure.outcome(failure.measure(results))]}** On the real planets the fine-tuned networks have a "
+    f"**{words[failure.outcome(failure.measure(results))]}** On the real planets our small fine-tuned networks have a "
     f"correlation of {rho('full'):.2f} with Newton's force, where 1 is perfect, and the probe has {rho('probe'):.2f}. "
     f"But nearly round orbits are an easy test: the planet's position alone, with no network, scores "
     f"{rho('raw_input'):.2f}."
@@ -304,7 +305,7 @@ page.answer(
 
 # %% [markdown]
 # This refutes nothing about the paper's model, which has 109 million weights against our 0.4 million. Ours see one planet
-# at a time, and fine-tune for 300 steps in place of 10,000. The windows of Uranus and Neptune overlap, since the table
+# at a time, and fine-tune for 300 steps in place of 10,000. The windows of Uranus and Neptune overlap, since DE421
 # spans only 153 years. Above all, scaling makes every planet familiar. [Chapter 5](05_observer_effect.ipynb) tests
 # unfamiliar orbits.
 #
@@ -315,7 +316,7 @@ page.answer(
 # <details><summary>Solution</summary>
 #
 # In the long step it covers four fifths of an orbit, so it seems to creep backwards. Expect a much lower $\rho$ there.
-# Our models never saw so coarse a step and the paper's did, so this is only a suspect.
+# Our models never saw so coarse a step and the paper's did, so this need not explain its result.
 #
 # ```python
 # model = orbits.pretrained("tokens", 0, run.settings)

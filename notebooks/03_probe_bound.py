@@ -232,8 +232,8 @@ def error_and_bounds(x, dx, layer, curvature):
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.live_bound(seed),
-    "A probe on a model of a pendulum. Its error should never pass the bound. “Bend” is how far from linear the "
-    "network is between the probed layer and its forecast. Errors are shares of the variance of what is read.",
+    "A probe on a model of a pendulum, with its error as a share of the variance of what it reads. The bend is how far "
+    "from linear the network is after the probed layer. Drag it to 0, and the published bound holds.",
     alt="Three bars on a logarithmic axis: the probe's real error, the published bound and the repaired bound, for "
     "a model with a strong bend.",
 )
@@ -430,7 +430,8 @@ run.record(
 #
 # - **It covers changes.** The paper's probes read the value $s$, and exercise 2 shows how different that is.
 # - **It covers familiar data.** Every term is an average over the data that the probe was fitted on.
-# - **The forecast must depend on $h$ alone.** No connection may skip the probed layer.
+# - **The forecast must depend on $h$ alone.** No connection may skip the probed layer. And a model that picks its forecast
+#   from a list, as a language model does, is not trained to make $\varepsilon$ small.
 # - **The curvature must be small.** Gravity's grows without limit near the star, so one close pass can leave the bound saying nothing.
 #
 # ## Exercises
