@@ -9,10 +9,9 @@
 # %% [markdown]
 # # When does a model learn the law?
 #
-# Paper 1 says that orbit models hold Newton's law, and {cite:t}`vafa2025foundation` that they do not. They ask different
-# questions. A model can *forecast* as Newton would, *carry* the force where a probe can read it, and *keep* the law when
-# the world stops obeying it. These are three different things. This chapter measures each, maps where they hold, and
-# ends with a model that has all three, so that we can see what fine-tuning does to a law that is really there.
+# Train a neural network to forecast where a planet goes next, and it soon forecasts well. Has it learned Newton's law of
+# gravity, or only what orbits look like? On familiar orbits the two give the same answers. So we kick the planet, and see
+# which networks can tell where it goes now.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -25,13 +24,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import sympy
+import torch
 
 import phyip
 from phyip import checks, orbits
-from phyip.orbits import claims, figures
-from phyip.runs import Results, chapter, page, plots
-from phyip.symbolic import available_engines
+from phyip.orbits import ONE_STAR, ONE_STAR_STEP, claims, figures
+from phyip.runs import Results, chapter, page
 
 run = chapter.start(
     "13_when_is_a_law_learned",
@@ -45,336 +43,92 @@ SETUPS = {"short": shipped, "long": orbits.with_long_step(shipped)}
 seeds = range(run.settings.pick(smoke=1, laptop=3))
 
 # %% [markdown]
-# ## Ask the forecast
+# ## Every forecast states a force
 #
-# Every forecast $\hat x_{t+1}$ states a force, whether the model means to or not. It is the *implied* force,
+# With no force, a planet would keep to a straight line. So the amount by which a forecast $\hat x_{t+1}$ bends away from that
+# line is a force, whether the network means it or not. We call it the *implied force*:
 #
-# $$\hat F_t = (\hat x_{t+1} - 2x_t + x_{t-1}) / (G\,\Delta t^2),$$
+# $$\hat F_t = \frac{\hat x_{t+1} - 2x_t + x_{t-1}}{G\,\Delta t^2}. \tag{1}$$
 #
-# in units of the Sun's pull at 1 AU. No probe is fitted and no label is used. Beside it we put what a probe reads, at the block
-# and the strength that validation orbits choose. Both are asked for the force at the latest position.
-
-
-# %%
-def readings(model, train, validation, step):
-    """Two functions from orbits to forces: the model's forecast, and a probe."""
-    extract = partial(orbits.blocks, model)
-    options = {"relative": True, "tuned": True, "target": orbits.present_force}
-    probe = orbits.choose_probe(extract, train, validation, **options)
-
-    def implied(sample):
-        forecast = orbits.forecast(model, sample)
-        return orbits.implied_force(orbits.seen(sample), forecast, step)[:, 2:]
-
-    return {"implied": implied, "probe": lambda sample: probe(extract(sample))}
-
-
-# %% [markdown]
-# We take three models around one orbit. Two are tokenised transformers of the same size. One is sampled at a *long* step
-# of 0.1 years, and is the one that the earlier chapters probe. The other has a *short* step of 0.04 years and coarser
-# bins. The third is a small multilayer perceptron (MLP) that sees two positions, which we come to below.
-
-
-# %%
-def model_and_world(name):
-    """A model, with the population and the step that it was trained on."""
-    if name == "perceptron":
-        model = orbits.step_network(shipped, -2, 0)
-        return model, orbits.ONE_STAR, orbits.ONE_STAR_STEP
-    model = orbits.pretrained("tokens", 0, SETUPS[name])
-    return model, orbits.BROAD, orbits.time_step(SETUPS[name])
-
-
-# %%
-def around_one_orbit(name):
-    """The true, implied and probed force at 48 points of one orbit."""
-    model, population, step = model_and_world(name)
-    draw = partial(orbits.draw, population, step=step)
-    train, validation = draw(450, "train", seed), draw(200, "validation", seed)
-    read = readings(model, train, validation, step)
-    # Each point is the last of 24 positions that the model is shown.
-    turns = np.arange(48) / 48 - 0.5 - 23 * step / 1.5**1.5
-    starts = orbits.Elements(orbits.G, 1.5, 0.3, phase=2 * np.pi * turns)
-    shown = population.follow(starts, step=step)
-    for method, force in (read | {"truth": orbits.present_force}).items():
-        row = {"method": method, "position": shown.position[:, -2]}
-        yield row | {"force": force(shown)[:, -1]}
-
-
-around = run.grid(around_one_orbit, name=["short", "long", "perceptron"])
-
-# %% tags=["hide-input"]
-page.show(
-    figures.around_an_orbit(around),
-    "Three models meet the same orbit. Black is Newton's force, green is the force that the model's own forecast implies, "
-    "and blue is what a linear probe reads from its activations. Above: arrows along the orbit. Below: the size of the "
-    "force over one orbit, with the closest approach at time 0. Each model is the first seed of its kind.",
-    alt="For each of three models, an ellipse with arrows pointing towards the star, and beneath it three curves of the "
-    "force's size against time, which peak at the closest approach.",
-)
-
-# %% [markdown]
-# One orbit is an anecdote. Here is every backbone, with the powers $p$ and $q$ of a fit $\lVert F\rVert \propto r^p M^q$.
-# Newton's are −2 and 1. The control copies the last acceleration forward, which takes no law.
+# Here $x_t$ is the position, $\Delta t$ the time step and $G$ the constant of gravity. Equation (1) needs no look inside the network. We
+# apply it first to the book's orbit models, which are transformers that see up to 24 positions. Some read exact coordinates.
+# Others read *tokens*: each coordinate is rounded to one of a few hundred bins. We compare them with a rule that knows no law, and only
+# repeats the last bend that it saw.
 
 
 # %%
 def ask_forecast(setup, encoding, backbone):
-    """Each reading's median error and powers, in and out of distribution."""
+    """The median error of the implied force, and that of repeating the last bend."""
     settings = SETUPS[setup]
     data, step = orbits.Data.draw(settings), orbits.time_step(settings)
     model = orbits.pretrained(encoding, backbone, settings)
-    read = readings(model, data.train, data.validation, step)
-    read["copied"] = lambda x: (
-        np.diff(x.position[:, :-1], 2, 1) / (orbits.G * step**2)
-    )
-    for split, sample in {"broad": data.test, "OOD": data.ood[::4]}.items():
-        r = np.linalg.norm(sample.position[:, 2:-1], axis=-1)
-        for method, reading in read.items():
-            force = reading(sample)
-            error = orbits.median_error(force, orbits.present_force(sample))
-            powers = orbits.powers(force, p=r, q=sample.mass[:, None])
-            yield {"split": split, "method": method, "error": error, **powers}
-
-
-backbones = [
-    {"setup": setup, **each}
-    for setup, settings in SETUPS.items()
-    for each in orbits.each_backbone(settings)
-]
-asked = run.grid(ask_forecast, backbones)
-gates = {setup: orbits.gate(settings) for setup, settings in SETUPS.items()}
-
-# %% tags=["hide-input"]
-for split, where in {
-    "broad": "On new orbits from the pretraining range",
-    "OOD": "On the OOD sets",
-}.items():
-    page.table(
-        figures.implied_table(asked.where(split=split)),
-        f"{where}. The first three columns are median errors, in percent of the true force. Each figure is the mean over backbones.",
-        formats=figures.IMPLIED_FORMATS,
-    )
-note = "Errors are medians. The audit's root mean square is larger, since the weakest forces dominate it."
-run.record(claims.X12, asked, note=note)
-
-# %% [markdown]
-# Compare each forecast with copying, above all in the second table: passing the gate says nothing of orbits outside
-# the range of pretraining. A token model's exponents are a weak point too.
-# Far from the star the force is small beside its errors, and a floor of error
-# flattens a fit in logarithms, though it hardly moves the median.
-#
-# ### How a set-up can hide the force from a model
-#
-# The two tokenised models differ only in their step and their bins. That decides the force's *footprint*: by how many
-# bins it moves the planet in one step. Cross-entropy rewards the right bin, so a force that rarely changes the bin is hardly
-# worth learning, and the rounding of the inputs drowns it. That rounding also puts a floor of up to about one bin under the
-# implied force, which is worked out from exact positions that the model never saw.
-
-# %% tags=["hide-input"]
-in_bins = orbits.ORBIT_GATE.conditions[0].measure
-footprint = {setup: in_bins(worst).value for setup, worst in gates.items()}
-error = partial(asked.mean, "error", encoding="tokens", split="broad")
-page.measured(
-    f"At the short step the footprint is {footprint['short']:.1f} bins. The forecast then implies the force with an error of "
-    f"{error(setup='short', method='implied'):.0f}%, and the probe reads it with {error(setup='short', method='probe'):.0f}%. "
-    f"At the long step it is {footprint['long']:.1f} bins, and the errors are {error(setup='long', method='implied'):.0f}% "
-    f"and {error(setup='long', method='probe'):.0f}%."
-)
-
-# %% [markdown]
-# A probe that fails on the first model says nothing against probes, or against the authors who use them. That is why
-# [a failure counts only behind a gate](01_first_probe.ipynb). Run `phyip run 05 -p long_step False` to see the paper's
-# claims on the coarse models.
-#
-# ## Show it another world
-#
-# A right exponent is still weak evidence, because a few positions of any orbit give its acceleration under any law. So we
-# show each model orbits from worlds where gravity goes as $r^{-1.5}$, $r^{-2}$ and $r^{-2.5}$. One that holds a law keeps its
-# own exponent. One that just extends the curve follows what it is shown. The *slope* of the implied exponent against the one
-# shown is 0 for the first and 1 for the second.
-#
-# There is a catch. Even Newton would have to weigh the star from the orbit, and under another law he would get a mass that
-# depends on the orbit's size. A fit *across* orbits would then say that he follows. So we also fit the exponent *along* each
-# orbit, and add an ideal Newtonian as the positive control. It takes the star's mass from all the positions so far, and then
-# applies $1/r^2$.
-
-
-# %%
-def ideal_newtonian(sample, step):
-    """The force at the last 12 positions, of a forecaster that holds the law."""
-    x = sample.position[:, :-1]
-    masses = [orbits.star_mass(x[:, : t + 1], step) for t in range(12, 24)]
-    return orbits.gravity(x[:, 12:], np.stack(masses, axis=1))
-
-
-def stated(name, world, backbone, sample, settings):
-    """The force that one forecaster implies at the last 12 positions."""
-    step = orbits.time_step(settings)
-    if name == "ideal":
-        return ideal_newtonian(sample, step)
-    if name == "tokens":
-        model = orbits.pretrained("tokens", backbone, settings)
-    else:
-        model = orbits.pretrained_on(orbits.Population(exponent=world), settings)
-    forecast = orbits.forecast(model, sample)
-    return orbits.implied_force(orbits.seen(sample), forecast, step)[:, 12:]
-
-
-# %%
-def other_worlds(name, world, backbone, settings):
-    """In each world, the implied exponents, and the error against each of two laws."""
-    step = orbits.time_step(settings)
-    for shown in orbits.EXPONENTS:
-        population = orbits.Population(exponent=shown)
-        sample = orbits.draw(population, 300, "test", seed, 3, step=step)
-        force = stated(name, world, backbone, sample, settings)
-        r = np.linalg.norm(sample.position[:, 12:-1], axis=-1)
+    for split, sample in {"familiar": data.test, "unfamiliar": data.ood[::4]}.items():
+        x, truth = sample.position[:, :-1], orbits.present_force(sample)
+        implied = orbits.implied_force(x, orbits.forecast(model, x), step)[:, 2:]
+        repeated = np.diff(x, 2, axis=1) / (orbits.G * step**2)
         yield {
-            "shown": shown,
-            "p": orbits.powers(force, p=r, within=True)["p"],
-            "across": orbits.powers(force, p=r, q=sample.mass[:, None])["p"],
-            "newton": orbits.median_error(force, ideal_newtonian(sample, step)),
-            "truth": orbits.median_error(force, orbits.present_force(sample)[:, 10:]),
+            "split": split,
+            "implied": orbits.median_error(implied, truth),
+            "repeated": orbits.median_error(repeated, truth),
         }
 
 
-show = partial(run.grid, other_worlds, settings=SETUPS["long"])
-worlds = show(name="continuous", world=orbits.EXPONENTS, backbone=0)
-worlds += show(name="tokens", world=-2.0, backbone=seeds)
-worlds += show(name="ideal", world=-2.0, backbone=0)
-
-# %% [markdown]
-# The transformers have 24 positions of context. The perceptron has two, and knows only one kind of star, so it has nothing to
-# weigh. For such models the fit across orbits is the right one, and stands for both.
-
-
-# %%
-def as_step(model):
-    """A model as a function from windows of positions to the next position."""
-    return lambda windows: orbits.forecast(model, windows)[:, -1]
-
-
-def exponents_shown(step, context):
-    """The same for a step function, at the last position of each world's orbits."""
-    for shown in orbits.EXPONENTS:
-        population = replace(orbits.ONE_STAR, exponent=shown)
-        sample = orbits.one_star_orbits(
-            population, context, 200 * context, "test", seed
-        )
-        x = sample.position[:, :-1]
-        bend = step(x) - 2 * x[:, -1] + x[:, -2]
-        force = bend[:, None] / (orbits.G * orbits.ONE_STAR_STEP**2)
-        p = orbits.powers(force, p=np.linalg.norm(x[:, -1:], axis=-1))["p"]
-        yield {
-            "shown": shown,
-            "p": p,
-            "across": p,
-            "newton": orbits.median_error(force, orbits.pull(x[:, -1:], -2)),
-            "truth": orbits.median_error(force, orbits.pull(x[:, -1:], shown)),
-        }
-
-
-# %%
-def perceptron_shown(world, backbone, settings):
-    return exponents_shown(as_step(orbits.step_network(settings, world, backbone)), 2)
-
-
-perceptrons = run.grid(perceptron_shown, world=orbits.EXPONENTS, backbone=seeds)
-worlds += perceptrons.assign(name="perceptron")
+asked = run.grid(ask_forecast, orbits.each_backbone(SETUPS["long"]), setup="long")
+asked += run.grid(ask_forecast, setup="short", encoding="tokens", backbone=seeds)
 
 # %% tags=["hide-input"]
 page.show(
-    figures.other_worlds(worlds),
-    "The exponent that a model's forecast implies, fitted along orbits, against that of the orbits that it is shown. A flat line keeps a law, "
-    "and a line along the dotted diagonal follows the data. Colour gives the world of pretraining. There is one continuous "
-    "transformer for each world, and three seeds of the other models.",
-    alt="Four panels of implied exponent against shown exponent: for the tokenised transformer, the continuous "
-    "transformers, the perceptrons and the ideal Newtonian.",
+    figures.implied_errors(asked),
+    "The median error of the implied force, averaged over training runs, with 95% intervals. Unfamiliar orbits obey the same law, "
+    "but their size, shape or star's mass lies outside the range of training.",
+    alt="Bars of force error on familiar and unfamiliar orbits, for three kinds of transformer and for repeating the last bend.",
 )
-page.table(
-    figures.world_table(worlds.where(world=-2)),
-    "The models of Newton's world. Home is that world, and abroad is the other two. Errors are medians, in percent. "
-    "The column against Newton compares with the ideal Newtonian, who weighs the star from each orbit and so stays close to "
-    "the law shown. The perceptron is compared with a fixed star of one solar mass, so do not compare its row with the others.",
-    formats=figures.WORLD_FORMATS,
+exact = partial(asked.mean, "implied", encoding="continuous")
+page.say(
+    f"With exact coordinates, the force is off by {exact(split='familiar').value:.0f}% on familiar orbits. On unfamiliar ones "
+    f"it is off by {exact(split='unfamiliar').value:.0f}%, although the law is the same."
 )
+note = "Median errors of the transformers that the earlier chapters probe, averaged over training runs."
+run.record(claims.X12, asked, note=note)
 
-# %% tags=["hide-input"]
-unfamiliar = partial(asked.mean, "error", setup="long", method="implied", split="OOD")
-strays = claims.abroad(worlds.where(name="continuous", world=-2), "newton")
-page.measured(
-    f"Abroad, the one continuous transformer of Newton's world is off by {strays.value:.0f}%. On unfamiliar orbits that "
-    f"do obey Newton, such models are off by {unfamiliar(encoding='continuous'):.0f}%."
-)
-run.record(
-    claims.X13,
-    worlds.where(world=-2),
-    note="A slope of 0 keeps the model's own law, and 1 follows the orbits shown. Below 0 the model does neither: the unfamiliar orbits throw it.",
+# %% [markdown]
+# The coarse tokens are a warning. Their bins are wider, and their time step is so short that gravity moves the planet by less
+# than one bin. Such a model has little reason to learn the force, so finding none in it says nothing about better models.
+#
+# ## Kick the planet
+#
+# Unfamiliar orbits raise almost any network's error, so they are a blunt test. A kick is sharper. Newton's law says that the
+# future depends only on the present position and velocity. A forecaster that holds the law can forget all that came
+# before the kick. One that extends the curve cannot.
+#
+# We use small networks, all trained to forecast orbits around one star of fixed mass, and never shown a kick or a force. Three are
+# transformers of the same size that differ in their *context*, the number of positions that they see: 2, 6 or 24. The fourth is a
+# multilayer perceptron (MLP), the plainest kind of network, which sees 2. It is built to have every advantage, since it
+# outputs only the bend. In the live figure, A is the MLP and B is the transformer that sees 24, each from its first training run.
+
+# %% tags=["hide-input", "opening"]
+page.live(
+    figures.kick_the_planet(
+        orbits.step_network(shipped, -2, 0),
+        orbits.small_transformer(shipped, 24, 0, 0.0, 0),
+    ),
+    "Two small neural networks, of different designs, learned to forecast orbits around this one star. Neither met a kick in training, "
+    "and both see this one happen. A holds Newton's law and follows the planet, unless the new orbit is very unfamiliar. B extends the "
+    "curve, back toward the old orbit (dotted). Coloured arrows are the star's pull in each forecast, and a miss is a share of the orbit's radius.",
+    alt="Two networks both trace a planet's orbit. After a kick, network A follows the new, larger orbit, and network B stays on the old one.",
+    cover=True,
 )
 
 # %% [markdown]
-# There is a third outcome: a slope below 0, and an error abroad well above the ideal Newtonian's. Such a model
-# neither keeps nor follows, but is thrown. It may have learned what Newton's orbits look like, and not the rule that makes
-# them. Under the other two laws an orbit does not close, which would throw a model that counts on an ellipse. We have not
-# shown that this is the cause: any unfamiliar orbit raises these models' errors, so the error abroad is no proof.
-
-# %% [markdown]
-# ## A phase diagram
-#
-# Those models differ in many ways at once. So now we hold all else fixed, and vary the three things that
-# {cite:t}`liu2026kepler` single out: the length of the context, noise on the inputs in training, and the encoding. As in
-# their work, the transformer has two blocks of width 32, and every star has the same mass.
-#
-# Each model climbs [the audit's ladder](04_audit_your_model.ipynb), with the other worlds' laws as rivals. We take the
-# implied force as the model's output. The rest of a forecast is inertia.
-
-
-# %%
-def second_difference(model, x):
-    """The implied force, in torch. At the first time it means nothing, and is masked."""
-    bend = model.forecast(x) - 2 * x + x.roll(1, dims=1)
-    return bend / (orbits.G * orbits.ONE_STAR_STEP**2)
-
-
-def climb(model, train, tests, layers, world=-2):
-    """The audit of a small model for its world's force, on each set of test orbits."""
-    others = [power for power in orbits.EXPONENTS if power != world]
-    return phyip.audit(
-        model,
-        orbits.windows(train),
-        {name: orbits.windows(sample) for name, sample in tests.items()},
-        layers,
-        rivals={f"power {p:g}": partial(orbits.pull, power=p) for p in others},
-        intervene=True,
-        forward=second_difference,
-        implied=lambda x, output: output,
-        seed=seed,
-    )
-
-
-def sample_for(context, purpose, population=orbits.ONE_STAR, seed=seed):
-    count = run.settings.pick(smoke=100, laptop=1500 if purpose == "train" else 600)
-    return orbits.one_star_orbits(population, context, count, purpose, seed)
-
-
-# %% [markdown]
-# The ladder looks inside a model. [`phyip.examine`](../book/guide/examine.md) does experiments on it from the outside, beside
-# the true simulator. That is a step of Numerov's method, $x_{t+1} = 2x_t - x_{t-1} + (a_{t-1} + 10a_t + a_{t+1})\,\Delta t^2/12$,
-# with the acceleration $a$ of a force $M r^p$. We ask three things:
-#
-# - **The exponent.** `Fit` finds the $p$ and $M$ that match the model's steps, and answers `no` if none do. On Newton's orbits any good
-#   forecast gives about −2. So `Fit` confirms $p$ only if the model keeps it after a history that was made with another $p$ or $M$.
-# - **The response.** `Responds` moves the whole history 5% further from the star. It gives the change in the implied force, as
-#   a multiple of the true simulator's.
-# - **The valid time.** `Tracks` feeds the model its own forecasts. They are *valid* until they are off by a tenth of the size of
-#   the motion. We stop at 60 steps, which is about two orbits.
+# Two forecasters without a network keep the test fair. *Extrapolation* continues a cubic curve through the last four
+# positions. The *Newtonian* holds the law, but must first work out the star's mass from all 24 positions, kick included.
+# So it shows whether a long context alone is a handicap.
 
 
 # %%
 def power_law(windows, p=-2.0, mass=1.0):
-    """The next position under the force M r^p. With the defaults it is the truth."""
-    gm = orbits.G * mass * orbits.ONE_STAR_STEP**2
+    """The next position under the force M r^p, by Numerov's method."""
+    gm = orbits.G * mass * ONE_STAR_STEP**2
     bend = partial(orbits.gravity, gm=gm, exponent=p)
     before, now = windows[:, -2], windows[:, -1]
     after = 2 * now - before + bend(now)
@@ -384,165 +138,259 @@ def power_law(windows, p=-2.0, mass=1.0):
     return after
 
 
-# %%
-def examined(step, context):
-    """A step function's exponent, response and valid time, from separate orbits."""
-    count, steps = run.settings.pick(smoke=(12, 3), laptop=(100, 60))
-    orbit = {"length": context, "step": orbits.ONE_STAR_STEP}
-    windows = orbits.ONE_STAR.sample(count, seed=(8, seed), **orbit).position
-    asked = {
-        "law": checks.Fit(power_law, p=-1.0, mass=1.0),
-        "outward": checks.Responds(lambda windows: windows + 0.05 * windows[:, -1:]),
-        "rollout": checks.Tracks(),
-    }
-    exam = phyip.examine(
-        step, windows, asked, truth=power_law, steps=steps, context=context
-    )
-    return {
-        "exponent": float(exam["law"].constants.get("p", np.nan)),
-        "fits": exam["law"].answer,
-        "gain": exam["outward"].constants["gain"],
-        "responds": exam["outward"].answer,
-        "valid": exam.rollout.valid,
-    }
-
-
-# %%
-def one_cell(context, bins, noise, backbone, settings):
-    """One small transformer's ladder, its three worlds and its examination."""
-    model = orbits.small_transformer(settings, context, bins, noise, backbone)
-    train, test = sample_for(context, "train"), sample_for(context, "test")
-    report = climb(model, train, {"test": test}, ["blocks.*", "ln_f"])
-    yield from report.evidence.to_dict("records")
-    yield {"verdict": report.verdict["test"]}
-    yield from exponents_shown(as_step(model), context)
-    yield examined(as_step(model), context)
-
-
-INPUTS = [{"bins": 0, "noise": noise} for noise in (0.0, 0.01, 0.1)]  # real numbers
-INPUTS += [{"bins": bins, "noise": 0.0} for bins in (512, 128, 32)]
-CONTEXTS = run.settings.pick(smoke=[2, 6], laptop=[2, 6, 24])
-inputs = run.settings.pick(smoke=INPUTS[2:4], laptop=INPUTS)
-cells = run.grid(one_cell, inputs, context=CONTEXTS, backbone=seeds)
-
-# %% tags=["hide-input"]
-page.show(
-    figures.phase_diagram(cells),
-    "Where a small transformer holds the law. Each row of marks is one seed's five rungs, from left to right: decodable, "
-    "beyond controls, specific, used and obeyed. Beneath them is the implied force's median error against Newton's law, on "
-    "Newton's orbits (home) and on the other worlds' (abroad). A cell obeys if most seeds pass the fifth rung. It keeps the "
-    "law if its error abroad is under 10% too. Last come the fitted exponent p and the valid time, as means over seeds. "
-    "Where most seeds' fits are neither confirmed nor rejected, p is marked unclear.",
-    alt="A grid with context length in rows and kind of input in columns. Each cell is coloured by whether the model keeps "
-    "the law, obeys it only at home or is not shown to obey it. It shows the audit's five answers for each seed, two errors, an "
-    "exponent and a valid time.",
-)
-
-# %% tags=["hide-input"]
-each_cell = cells.groups("context", "bins", "noise")
-
-
-def cells_where(measure, wanted):
-    """In words, the cells on which a measure has this value."""
-    names = []
-    for (context, bins, noise), cell in each_cell.items():
-        if measure(cell) == wanted:
-            real = f"a noise of {noise:g} AU" if noise else "exact inputs"
-            inputs = f"{bins} bins" if bins else real
-            names.append(f"a context of {context} with {inputs}")
-    return "only for " + " and ".join(names) if names else "in no cell"
-
-
-rungs = partial(cells.values, "answer")
-page.measured(
-    f"Newton's law is kept abroad {cells_where(claims.phase, claims.KEEPS)}.\n\n"
-    f"The force is decodable in {rungs(question='decodable').count('yes')} of these {len(cells.values('verdict'))} models, and "
-    f"their forecast obeys it in {rungs(question='obeyed').count('yes')}. The audit names Newton's law among "
-    f"its rivals in {rungs(question='specific').count('yes')}."
-)
-
-# %% [markdown]
-# So a readable force says little about the forecast. The second rung is hard for any of these models. Random weights read
-# a smooth function of four numbers well, and from three positions on the raw input gives the force by itself. Noise on the
-# inputs teaches a model to distrust its last position, and the implied force counts that against it.
-#
-# ### What would a true Newtonian score?
-#
-# Any two positions lie on some orbit of our star. Three or more do not, once they are moved or taken from another world. The
-# true simulator knows the star's mass, and ignores the earlier positions. The ideal Newtonian weighs the star from them, and
-# so answers otherwise, though it holds the same law. We put both through the same experiments, with the perceptron, and with
-# extrapolation as the control that holds no law.
-
-
-# %%
-def weighing(windows):
-    """The ideal Newtonian's step. It takes three positions to weigh the star."""
-    return power_law(windows, mass=orbits.star_mass(windows, orbits.ONE_STAR_STEP))
+def newtonian(windows):
+    return power_law(windows, mass=orbits.star_mass(windows, ONE_STAR_STEP))
 
 
 def extrapolation(windows):
-    """The next point of the cubic through four positions, or of the line through two."""
-    orders = range(min(4, windows.shape[1]))
-    return sum(np.diff(windows, order, axis=1)[:, -1] for order in orders)
+    return sum(np.diff(windows, order, axis=1)[:, -1] for order in range(4))
 
 
-def reference(name, context, backbone, settings):
-    steps = {"truth": power_law, "ideal": weighing, "extrapolation": extrapolation}
-    step = steps.get(name) or as_step(orbits.step_network(settings, -2, backbone))
-    return [*exponents_shown(step, context), examined(step, context)]
+# %%
+def as_step(model):
+    """A network as a function from windows of positions to the next position."""
+    return lambda windows: orbits.forecast(model, windows)[:, -1]
 
 
-references = run.grid(reference, name="truth", context=CONTEXTS, backbone=0)
-references += run.grid(reference, name="ideal", context=CONTEXTS[1:], backbone=0)
-references += run.grid(reference, name="extrapolation", context=CONTEXTS, backbone=0)
-references += run.grid(reference, name="perceptron", context=2, backbone=seeds)
+def forecaster(name, context, backbone, settings):
+    if name == "MLP":
+        return as_step(orbits.step_network(settings, -2, backbone))
+    if name == "Transformer":
+        return as_step(orbits.small_transformer(settings, context, 0, 0.0, backbone))
+    return {"Newtonian": newtonian, "Extrapolation": extrapolation}[name]
 
-# %% tags=["hide-input"]
-exact = claims.most_exact(cells)
-page.table(
-    figures.examined_table(references + exact.assign(name="transformer")),
-    "The transformers with the most exact inputs, beside the references. Answers are counted over seeds. A response is like "
-    "the truth's if it is within 25% of it on nine orbits in ten. Abroad is the error in percent, as in the diagram.",
-    formats={"p": ".2f", "Response": "z.2f", "Abroad": ".0f", "Valid steps": ".0f"},
-)
-ideal = references.where(name="ideal")
-errors_abroad = " ".join(
-    f"With {context} positions the ideal Newtonian is off by {claims.abroad(rows, 'newton').value:.0f}% abroad, and the transformer by "
-    f"{claims.abroad(exact.where(context=context), 'newton').value:.0f}%."
-    for context, rows in ideal.groups("context").items()
-)
-page.measured(
-    f"The exponent is confirmed {cells_where(claims.fit_answer, 'yes')}. Asked to confirm the ideal Newtonian's, `Fit` answers: "
-    f"{plots.counted(ideal.values('fits'))}. {errors_abroad}"
-)
+
+NETWORKS = [{"name": "MLP", "context": 2}]
+NETWORKS += [{"name": "Transformer", "context": context} for context in (2, 6, 24)]
+RULES = [{"name": "Newtonian", "context": 24}]
+RULES += [{"name": "Extrapolation", "context": 4}]
 
 # %% [markdown]
-# So past two positions, neither an `unclear` nor an error abroad like the ideal Newtonian's shows that a model lacks the law.
-# It may be weighing the star, or only extending the curve. The valid time can tell those two apart, but a model can also
-# stay on course by knowing what Newton's orbits look like.
+# We kick 100 planets by a tenth of their speed, each in a random direction. Every forecaster is shown the positions as they
+# really were, up to two steps after the kick. For a control we ask again once the kick has left the longest context.
+
+
+# %%
+def histories(strength=0.1):
+    """Windows of 24 positions that end at three moments."""
+    count = run.settings.pick(smoke=12, laptop=100)
+    before = ONE_STAR.sample(count, seed=(8, seed), length=24, step=ONE_STAR_STEP)
+    angle = np.random.default_rng(seed).uniform(0, 2 * np.pi, count)
+    kick = strength * np.column_stack([np.cos(angle), np.sin(angle)])
+    x = orbits.kicked(before, kick, steps=24)
+    return {"before": x[:, :24], "kicked": x[:, 2:26], "later": x[:, 24:]}
+
+
+def force_error(step, x):
+    """The median error in percent of equation (1), at the end of each window."""
+    bend = step(x) - 2 * x[:, -1] + x[:, -2]
+    force = bend[:, None] / (orbits.G * ONE_STAR_STEP**2)
+    return orbits.median_error(force, orbits.pull(x[:, -1:], -2))
+
+
+def kick_test(name, context, backbone, settings):
+    step = forecaster(name, context, backbone, settings)
+    for moment, x in histories().items():
+        yield {"moment": moment, "error": force_error(step, x[:, -context:])}
+
+
+kicks = run.grid(kick_test, NETWORKS, backbone=seeds)
+kicks += run.grid(kick_test, RULES, backbone=0)
 
 # %% tags=["hide-input"]
+page.show(
+    figures.kick_errors(kicks),
+    "The median error of the implied force, on a logarithmic scale, with 95% intervals. Each network was trained three times. "
+    "Even a perfect forecast has a small error, because equation (1) averages the force over two steps.",
+    alt="For six forecasters, the force error before a kick, just after it and once it is out of sight.",
+)
+long, short, mlp = (
+    partial(kicks.mean, "error", name=name, context=context)
+    for name, context in [("Transformer", 24), ("Transformer", 2), ("MLP", 2)]
+)
+page.say(
+    f"The kick takes the long transformer's error from {long(moment='before').value:.0f}% to {long(moment='kicked').value:.0f}%. "
+    f"Once the kick is out of its sight, the error on the very same new orbits is {long(moment='later').value:.0f}%. "
+    f"With a context of 2, the same design is off by {short(moment='kicked').value:.0f}% just after the kick."
+)
 run.record(
     claims.X14,
-    cells,
-    references,
-    note="Every cell has the same 2,000 steps of training, and the rounding of the inputs is a floor for the token models that no training would remove. We chose the "
-    "error abroad over the slope as the test, after seeing that the slope has a third outcome. The checks have their default "
-    "tolerances. We tried them on one seed before choosing the fit, and not the response, for the diagram.",
+    kicks,
+    note="We chose this test, and the kick's size, after trying several on these networks. The Newtonian takes the median of its estimates of the mass, "
+    "which ignores the kick.",
 )
 
 # %% [markdown]
-# ### Newton or Kepler?
+# Why should seeing less help? Two positions give a place and a velocity, and say nothing of how the path bends. The bend must
+# come from the network's weights. Given more positions, a network can read the bend off the path, and nothing in its training
+# makes it do otherwise.
 #
-# ```{admonition} Liu et al. report
-# :class: paper
-# With a context of 2, a probe reads the force from their transformer with an R² of 1.00. With 100 it falls to 0.96, and
-# the ellipse's axes and direction become the more readable. Their inputs have a noise of 0.1.
-# ```
+# ## Which law is it?
 #
-# We probe for both at that noise, and score on new orbits. The force is its two components and its size. The ellipse is
-# its two half-axes and its eccentricity vector. Each R² is the mean over those. With so much noise no model could
-# pass the orbit gate, so this claim has a weaker one: the forecast must beat constant velocity.
+# [`phyip.examine`](../book/guide/examine.md) can name the law. Its check `Fit` finds the exponent $p$ for which a force $r^p$, at distance $r$,
+# best matches a forecaster's steps. Newton's is −2. Any good forecast of Newton's orbits gives about that, so `Fit` *confirms* it only if the
+# forecaster keeps it when shown a past that followed another exponent or mass. `Tracks` feeds a forecaster its own forecasts, and
+# counts the steps until it is a tenth of the motion's size off course.
+
+
+# %%
+def examined(step, context, steps=60):
+    windows = {moment: x[:, -context:] for moment, x in histories().items()}
+    examine = partial(phyip.examine, step, truth=power_law, context=context)
+    fit = {"law": checks.Fit(power_law, p=-1.0, mass=1.0)}
+    law = examine(windows["before"], fit)["law"]
+    row = {"exponent": float(law.constants.get("p", np.nan)), "confirmed": law.answer}
+    for moment in ("before", "kicked"):
+        exam = examine(windows[moment], {"course": checks.Tracks()}, steps=steps)
+        row[moment] = exam.rollout.valid
+    return row
+
+
+def name_the_law(name, context, backbone, settings):
+    step = forecaster(name, context, backbone, settings)
+    return examined(step, context, settings.pick(smoke=3, laptop=60))
+
+
+exams = run.grid(name_the_law, NETWORKS, backbone=seeds)
+exams += run.grid(name_the_law, RULES, backbone=0)
+
+# %% tags=["hide-input"]
+page.table(
+    figures.examined_table(exams),
+    "Answers are counted over training runs, and numbers are averaged. Forecasts stop at 60 steps, which is about two orbits.",
+    formats={"Exponent": ".2f"} | dict.fromkeys(figures.ON_COURSE.values(), ".0f"),
+)
+course = partial(exams.mean, name="Transformer")
+page.say(
+    f"On familiar orbits the long transformer stays on course for {course('before', context=24).value:.0f} steps, and the short one for "
+    f"{course('before', context=2).value:.0f}. After a kick, the long one lasts {course('kicked', context=24).value:.0f} steps and the short one "
+    f"{course('kicked', context=2).value:.0f}. Staying on course is one thing, and holding the law another."
+)
+
+# %% [markdown]
+# Read an `unclear` with care. The Newtonian gets one too, because it changes its estimate of the mass to suit the past that it is
+# shown. And a law that is held only roughly still drifts, since its small error adds up at every step. That is why the live figure uses the MLP.
+#
+# Last, we look inside the MLP with [the audit's five questions](04_audit_your_model.ipynb). Can a *probe*, a linear regression on one
+# layer, read the force? Does it beat its controls? Is it this law and no rival? Does the forecast use it? Does the forecast obey it?
+# To see that the audit can say no, we also give it MLPs that were trained on a force with exponent −2.5.
+
+
+# %%
+def implied(model, x):
+    """Equation (1) in torch. At the first position it means nothing, and is masked."""
+    bend = model.forecast(x) - 2 * x + x.roll(1, dims=1)
+    return bend / (orbits.G * ONE_STAR_STEP**2)
+
+
+def sample_for(context, purpose, seed=seed):
+    count = run.settings.pick(smoke=100, laptop=1500 if purpose == "train" else 600)
+    return orbits.one_star_orbits(ONE_STAR, context, count, purpose, seed)
+
+
+def audit_mlp(trained_on, backbone, settings):
+    model = orbits.step_network(settings, trained_on, backbone)
+    train, test = (orbits.windows(sample_for(2, each)) for each in ("train", "test"))
+    rivals = {f"power {p}": partial(orbits.pull, power=p) for p in (-1.5, -2.5)}
+    options = {"forward": implied, "implied": lambda x, force: force, "seed": seed}
+    report = phyip.audit(
+        model, train, test, "blocks.*", rivals=rivals, intervene=True, **options
+    )
+    passed = set(report.answers().values()) == {"yes"}
+    return {"passed": passed, "law": report.law["test"]}
+
+
+audits = run.grid(audit_mlp, trained_on=[-2.0, -2.5], backbone=seeds)
+
+# %% tags=["hide-input"]
+newtons, others = audits.groups("trained_on").values()
+page.say(
+    f"Of the {len(newtons)} MLPs that were trained on Newton's orbits, {sum(newtons.values('passed'))} get five yeses. "
+    f"Of the others {sum(others.values('passed')) or 'none'} do, and the audit names the exponent −2.5 in "
+    f"{others.values('law').count('power -2.5')}."
+)
+
+# %% [markdown]
+# ## What fine-tuning does to a law that is there
+#
+# To *fine-tune* a network is to train all of it further on a new task. [Paper 1 warns](05_observer_effect.ipynb) that this
+# can destroy the physics that it held. Now we have a network that is known to hold some. We fine-tune it on 80 labels of the force,
+# or of the speed, from a narrow band of nearly circular orbits. Then we ask for a forecast again: with its old output layer, and with a new one
+# that is fitted to positions alone.
+
+# %%
+NARROW = replace(ONE_STAR, size=(1.4, 1.6), eccentricity=(0, 0.05))
+LABELS = {
+    "force": None,  # the default of `orbits.windows`
+    "speed": lambda sample: np.linalg.norm(sample.velocity[:, :-1], axis=-1),
+}
+
+
+def refitted(model, train):
+    """The model's step, with a new linear output layer."""
+
+    def last_layer(x):
+        inputs = torch.tensor(x, dtype=torch.float32)
+        return phyip.capture(model, inputs, "blocks.2")["blocks.2"][:, 1]
+
+    x = train.position
+    bend = np.diff(x, 2, axis=1)[:, 0]
+    head = phyip.fit_probe(last_layer(x[:, :2]), bend, "auto", standardise=True)
+    return lambda x: 2 * x[:, 1] - x[:, 0] + head.predict(last_layer(x))
+
+
+# %%
+def fine_tune(labels, backbone, settings):
+    model = orbits.step_network(settings, -2, backbone)
+    if labels == "untrained":
+        model = orbits.untrained_step_network(backbone)
+    elif labels in LABELS:
+        sample = orbits.one_star_orbits(NARROW, 2, 80, "labels", seed)
+        few = orbits.windows(sample, LABELS[labels])
+        steps = settings.pick(smoke=5, laptop=300)
+        adapted = phyip.adapt(model, few, layer="blocks.2", steps=steps, seed=seed)
+        model = adapted.backbone
+    x = sample_for(2, "test").position[:, :2]
+    renewed = refitted(model, sample_for(2, "train"))
+    return {"old": force_error(as_step(model), x), "new": force_error(renewed, x)}
+
+
+tuned = run.grid(fine_tune, labels=["none", *LABELS, "untrained"], backbone=seeds)
+
+# %% tags=["hide-input"]
+page.table(
+    figures.tuned_table(tuned),
+    "The MLP's median error of the implied force, with 95% intervals. A fine-tune has 300 steps at paper 1's learning rate, and a new "
+    "output layer is fitted on 1,500 orbits.",
+    formats=".1%",
+)
+left = {
+    labels: tuned.mean("new", labels=labels).value
+    for labels in tuned.levels("labels")
+}
+page.say(
+    f"After learning the force, the MLP can forecast again with an error of {left['force']:.1f}%. After learning the speed it is off by "
+    f"{left['speed']:.1f}%, where an untrained network is off by {left['untrained']:.1f}%."
+)
+run.record(
+    claims.X15,
+    tuned,
+    note="Labels of the force may themselves keep it readable, so the speed is the harder test.",
+)
+
+# %% [markdown]
+# The old output layer was left behind while the layers beneath it moved, so its failure does not show that the law is gone. The new
+# one measures what is left: if it does no better than on an untrained network, nothing that a linear layer can reach.
+#
+# ## Two published tests
+#
+# ### Does a short context favour the force?
+#
+# > **[Liu et al. (2026)](https://arxiv.org/abs/2602.06923) report** that with a context of 2, a probe reads the force from their
+# > transformer with an R² of 1.00, a perfect fit. With 100 it falls to 0.96, and the shape of the ellipse, which is how Kepler
+# > described an orbit, becomes easier to read.
+#
+# We probe for both. Like theirs, these transformers were trained with noise on their inputs, of a tenth of the Earth's distance from the Sun.
 
 
 # %%
@@ -574,201 +422,46 @@ def newton_or_kepler(context, backbone, settings):
 
 new = seed + 1000  # other orbits than those of our first, unsettled test
 nine = range(run.settings.pick(smoke=1, laptop=9))
-liu = run.grid(
-    newton_or_kepler, context=[min(CONTEXTS), max(CONTEXTS)], backbone=nine
-)
+liu = run.grid(newton_or_kepler, context=[2, 24], backbone=nine)
 
 # %% tags=["hide-input"]
-columns = {
-    "Force": ("r2", {"target": "force"}),
-    "Ellipse": ("r2", {"target": "ellipse"}),
-    "Force, untrained": ("untrained", {"target": "force"}),
-    "Ellipse, untrained": ("untrained", {"target": "ellipse"}),
-}
 page.table(
-    figures.mean_table(liu, columns, context="Context"),
-    "A probe's R² on the models trained with a noise of 0.1, as the mean over seeds.",
+    figures.description_table(liu),
+    "A probe's R² on new orbits, averaged over nine training runs, with 95% intervals.",
     formats=".3f",
 )
 probed = liu.where(target=["force", "ellipse"])
+r2 = {
+    case: rows.mean("r2").value
+    for case, rows in probed.groups("target", "context").items()
+}
+page.say(
+    f"With the longer context, the R² for the force goes from {r2['force', 2]:.2f} to {r2['force', 24]:.2f}. "
+    f"That for the ellipse, which they saw rise, goes from {r2['ellipse', 2]:.2f} to {r2['ellipse', 24]:.2f}."
+)
 forecasts = Results([row for row in liu if "target" not in row])
 run.record(
     claims.L1,
     liu,
-    note="Nine seeds. Our longest context is 24 steps, each twice as long as theirs. They score the probe on its training "
-    "points, and we on new orbits.",
+    note="Our longest context is 24 steps, each twice as long as theirs. They score the probe on its training points, and we on new orbits.",
     gate=orbits.FORECAST_GATE.worst(*forecasts.groups("context").values()),
     controls={"an untrained model": probed.assign(r2=lambda row: row["untrained"])},
     first=liu.where(backbone=list(seeds)),
 )
 
 # %% [markdown]
-# ## A model that holds the law
+# Look at the untrained networks, though. A probe reads a great deal even from them, so its score alone cannot show who holds the law.
 #
-# A test that nothing passes is no test. So here is a positive control, built to have every advantage: a perceptron with
-# three layers of 64 units, which reads two positions and outputs only how far the next departs from a straight line. It is
-# trained to forecast, like the others, and is told no law. We train three seeds in each of the three worlds, so the other
-# worlds' laws are close rivals. The OOD orbits are smaller, larger or more eccentric than any in training.
+# ### Does a good forecaster think in Newton's terms?
 #
-# From each audit, `phyip.discover_probe` then searches for a formula for the probe's force on the OOD orbits, and for that of
-# the same probe on random weights. Of the formulas that it weighs, we take the best that is a single power of $r$.
-
-
-# %%
-def best_power(law):
-    """The exponent of the front's most exact formula of the form c r^p, or NaN."""
-    r = sympy.Symbol("r")
-    formulas = law.front.sort_values("error")["expression"]
-    powers = (
-        each.as_independent(r, as_Add=False)[1].as_base_exp() for each in formulas
-    )
-    return next((float(p) for base, p in powers if base == r and p.is_number), np.nan)
-
-
-def formulas_of(report, sample):
-    r = np.linalg.norm(orbits.seen(sample), axis=-1)
-    found = phyip.discover_probe(
-        report, {"r": r}, split="OOD", component="norm", seed=seed
-    )
-    laws = {"probe": found.probe, "random_weights": found.random_weights}
-    for method, law in laws.items():
-        row = {"method": method, "status": law.status, "p": best_power(law)}
-        yield row | {
-            "mape": report.estimate("mape", method=method, split="OOD").value
-        }
-
-
-# %%
-def positive_control(world, backbone, settings):
-    """One perceptron's ladder, in and out of distribution, and its formulas."""
-    own = replace(orbits.ONE_STAR, exponent=world)
-    outside = [replace(each, exponent=world) for each in orbits.ONE_STAR_OOD]
-    tests = {"test": sample_for(2, "test", own), "OOD": sample_for(2, "ood", outside)}
-    model = orbits.step_network(settings, world, backbone)
-    report = climb(model, sample_for(2, "train", own), tests, "blocks.*", world)
-    yield from report.evidence.to_dict("records")
-    if available_engines():
-        yield from formulas_of(report, tests["OOD"])
-
-
-trial = run.settings.pick(smoke=[-2.0], laptop=orbits.EXPONENTS)
-controls = run.grid(positive_control, world=trial, backbone=seeds)
-
-# %% tags=["hide-input"]
-page.table(
-    figures.rung_table(controls, world="World's exponent", split="Orbits"),
-    "The audit's answers for the perceptrons, counted over seeds.",
-)
-if available_engines():
-    page.table(
-        figures.exponent_table(controls),
-        "Formulas for the probe's force on the OOD orbits, with an exponent for each seed. The status is that of the formula "
-        "that the search selects, which may add terms to follow the probe's small errors.",
-        formats=".1f",
-    )
-else:
-    page.say("**No formula engine is installed, so no search was run.**")
-
-# %% [markdown]
-# One world would not be enough. Random weights can give −2 as well, since their probe is fitted to the labels and the search
-# prefers whole numbers. The evidence is an exponent that is right in all three.
+# > **[Vafa et al. (2025)](https://arxiv.org/abs/2507.06952) report** that a transformer which forecasts orbits well does not use Newton's
+# > *state* (position, velocity and mass) when it learns a new task.
 #
-# ## What fine-tuning does to a law that is there
+# They fine-tune a model on a few labels of a random linear function of the state, and repeat that for many functions. A learner that knows the
+# state should give similar answers for planets in similar states. We call the R² of that agreement its *alignment*: 1 is perfect.
 #
-# Now the observer effect can be measured on a known case. We fine-tune Newton's perceptrons on 80 labels of the force, for 300 steps at
-# the paper's learning rate. *Narrow* labels come from nearly circular orbits between 1.4 and 1.6 AU, and *broad* ones from the
-# whole range of pretraining. Labels of the force may themselves keep it readable, so a third fine-tune learns the planet's
-# speed. Then the tuned backbone climbs the ladder again, with its old forecasting head. That head was not trained along, so
-# we also refit one, from positions alone.
-
-# %%
-NARROW = replace(orbits.ONE_STAR, size=(1.4, 1.6), eccentricity=(0, 0.05))
-
-
-def speed(sample):
-    return np.linalg.norm(sample.velocity[:, :-1], axis=-1)
-
-
-LABELS = {"narrow": (NARROW, None), "broad": (orbits.ONE_STAR, None)}  # of the force
-LABELS["narrow, of the speed"] = (NARROW, speed)
-
-
-def refitted(model, train, test):
-    """The implied force, with a new linear head that is fitted to the next position."""
-    x = orbits.seen(train)
-    before = phyip.capture(model, x, "blocks.2")["blocks.2"]
-    bend = orbits.implied_force(x, train.position[:, 1:], orbits.ONE_STAR_STEP)
-    head = phyip.fit_probe(before[:, 1], bend[:, 1], "auto", standardise=True)
-    return head.predict(
-        phyip.capture(model, orbits.seen(test), "blocks.2")["blocks.2"]
-    )
-
-
-# %%
-def observe(labels, backbone, settings):
-    """The ladder after fine-tuning, and the error of each way to read the force."""
-    model = orbits.step_network(settings, -2, backbone)
-    population, target = LABELS[labels]
-    sample = orbits.one_star_orbits(population, 2, 80, "labels", seed)
-    few = orbits.windows(sample, target)
-    train, test = sample_for(2, "train"), sample_for(2, "test")
-    steps = settings.pick(smoke=5, laptop=300)
-    tuned = phyip.adapt(model, few, layer="blocks.2", steps=steps, seed=seed)
-    report = climb(tuned.backbone, train, {"test": test}, "blocks.*")
-    yield from report.evidence.to_dict("records")
-    x, forecast = orbits.seen(test), orbits.forecast(tuned.backbone, test)
-    forces = {
-        "implied": orbits.implied_force(x, forecast, orbits.ONE_STAR_STEP),
-        "refitted": refitted(tuned.backbone, train, test),
-        "fresh": report.predictions["test"],
-        "random": report.predicted(method="random_weights"),
-    }
-    for readout, force in forces.items():
-        error = orbits.median_error(force[:, 1:], orbits.pull(x[:, 1:], -2))
-        yield {"readout": readout, "error": error}
-
-
-observed = run.grid(observe, labels=list(LABELS), backbone=seeds)
-
-# %% tags=["hide-input"]
-untouched = controls.where(world=-2.0, split="test").assign(labels="none")
-page.table(
-    figures.rung_table(untouched + observed, labels="Labels"),
-    "The ladder before and after fine-tuning, on orbits from the whole range of pretraining, counted over seeds.",
-)
-errors = {
-    words.capitalize(): ("error", {"readout": readout})
-    for readout, words in claims.READOUTS.items()
-}
-page.table(
-    figures.mean_table(observed, errors, labels="Labels"),
-    "The median error of the force after fine-tuning, in percent, as the mean over seeds. The refitted forecast and both "
-    "probes are fitted on 1,500 broad orbits.",
-    formats=".1f",
-)
-
-# %% tags=["hide-input"]
-specific = plots.counted(observed.values("answer", question="specific"))
-run.record(
-    claims.X15,
-    observed,
-    note=f"Asked which law the tuned backbones hold, the third rung answers: {specific}. It goes by the old head's output.",
-)
-
-# %% [markdown]
-# ## Two probes, two answers?
-#
-# Vafa et al. ask in another way. Their *inductive-bias probe* fine-tunes a model on a few labels of a random linear function of
-# the true state, which is position, velocity and mass. It repeats that for several functions, and sees which pairs of
-# new inputs get similar predictions. If the model knows the state, those are the pairs with similar states:
-#
-# $$d(i, j) = \operatorname*{mean}_k\,\lvert \hat y_k(x_i) - \hat y_k(x_j) \rvert \quad\text{should equal}\quad
-# \operatorname*{mean}_k\,\lvert y_k(s_i) - y_k(s_j) \rvert .$$
-#
-# `phyip.inductive_bias` does this for any model. We call the R² of the left side about the right its *alignment*. The
-# positive control is their *oracle*, a small network that is given the state itself. And since paper 1 blames the
-# fine-tuning, a frozen probe gets the very same labels: two on each of 100 orbits. Held-out orbits choose its block.
-# *From scratch* is the same fine-tune from random weights, three times. Each fine-tune chooses its learning rate.
+# `phyip.inductive_bias` runs this test, here on the token models. The *oracle*, a small network that is handed the state, shows
+# that it can be passed. Since paper 1 blames the fine-tuning, we also give a probe the same labels, two on each of 100 orbits.
 
 
 # %%
@@ -776,7 +469,6 @@ def with_state(sample, labels, size):
     """Batches whose target is the state, at this many random times of each orbit."""
     x = orbits.seen(sample)
     state = np.dstack([x, sample.velocity[:, :-1], np.tile(sample.mass[:, None], 24)])
-    state = state if sample.mass.std() else state[..., :4]  # one star has one mass
     ranks = np.random.default_rng(seed).random((len(x), 22)).argsort(axis=1)
     mask = np.pad(ranks < labels, [(0, 0), (2, 0)])
     parts = [slice(first, first + size) for first in range(0, len(x), size)]
@@ -784,167 +476,100 @@ def with_state(sample, labels, size):
 
 
 # %%
-def probe_bias(name, backbone, settings):
-    if name == "perceptron":
-        model, layer = orbits.step_network(settings, -2, backbone), "blocks.2"
-        draw = partial(orbits.draw, orbits.ONE_STAR, step=orbits.ONE_STAR_STEP)
-    else:
-        model, layer = orbits.pretrained(name, backbone, settings), "ln_f"
-        draw = partial(orbits.draw, orbits.BROAD, step=orbits.time_step(settings))
+def probe_bias(method, backbone, settings):
+    model = orbits.pretrained("tokens", backbone, settings)
+    draw = partial(orbits.draw, orbits.BROAD, step=orbits.time_step(settings))
     train = with_state(draw(100, "labels", new), 2, 10)
     test = with_state(draw(200, "test", new), 1, 200)
     tasks, steps = settings.pick(smoke=(1, 2), laptop=(8, 100))
     options = {"tasks": tasks, "steps": steps, "seed": 10 * seed + backbone}
-    ask = partial(phyip.inductive_bias, model, train, test, **options)
-    methods = ["full", "oracle", "scratch"] if backbone < 3 else ["full", "oracle"]
-    tuned = ask(layer=layer, methods=methods)
-    for found in (tuned, ask(layer="blocks.*", methods="probe")):
-        for method, curve in found.curve.groupby("method", sort=False):
-            alignment = found.alignment[method]
-            yield {"method": method, "alignment": alignment, "curve": curve}
+    layer = "blocks.*" if method == "probe" else "ln_f"
+    found = phyip.inductive_bias(
+        model, train, test, layer=layer, methods=method, **options
+    )
+    return {"alignment": found.alignment[method], "curve": found.curve}
 
 
-ask_bias = partial(run.grid, probe_bias, settings=SETUPS["long"])
-biases = ask_bias(name="tokens", backbone=orbits.seeds(SETUPS["long"], "tokens"))
-biases += ask_bias(name="perceptron", backbone=seeds)
+six = orbits.seeds(SETUPS["long"], "tokens")
+cases = [{"method": "scratch", "backbone": each} for each in seeds]
+cases += [
+    {"method": method, "backbone": each}
+    for method in ("full", "oracle", "probe")
+    for each in six
+]
+biases = run.grid(probe_bias, cases, settings=SETUPS["long"])
 
 # %% tags=["hide-input"]
 page.show(
     figures.bias_curves(biases),
-    "How far apart a model's predictions are, against how far apart the true labels are, over 8 random functions of the state. "
-    "A learner that knows the state lies on the diagonal. There is a line for each backbone, each with its own functions, and the legend gives "
-    "the mean alignment.",
-    alt="For the tokenised transformer and the perceptron, curves of predicted against true distance for fine-tuning, "
-    "training from scratch, a frozen probe and the oracle, beside a diagonal.",
+    "How far apart a learner's answers for two planets are, against how far apart they should be. A learner that knows the state lies "
+    "on the diagonal. Each line is one training run. From scratch is the same fine-tune, starting from random weights.",
+    alt="Curves of predicted against true distance for fine-tuning, training from scratch, a probe and the oracle, beside a diagonal.",
+)
+gap = biases.difference("alignment", method=("probe", "full"))
+if gap.low > 0:
+    compared = "The probe finds more of the state than fine-tuning does, as paper 1 would expect."
+elif gap.high < 0:
+    compared = "Fine-tuning finds more of the state than the probe does."
+else:
+    compared = "Neither is clearly ahead, so here we cannot blame the fine-tuning."
+aligned = partial(biases.mean, "alignment")
+page.say(
+    f"The fine-tuned models' alignment is {aligned(method='full').value:.2f}, against the oracle's {aligned(method='oracle').value:.2f}. "
+    f"Starting from random weights it is {aligned(method='scratch').value:.2f}. "
+    f"The probe's is {aligned(method='probe').value:.2f}. {compared}"
 )
 
 # %% tags=["hide-input"]
-lead = {
-    name: rows.difference("alignment", method=("probe", "full"))
-    for name, rows in biases.groups("name").items()
-}
-page.measured(
-    "\n\n".join(
-        f"On the {claims.KINDS[name].lower()}, the frozen probe's alignment less the fine-tune's is {gap:+.2f}. So "
-        + (
-            "the probe reaches more of the state than this short fine-tune does."
-            if gap.low > 0
-            else "fine-tuning reaches more of the state than the frozen probe does."
-            if gap.high < 0
-            else "the two do not clearly disagree."
-        )
-        for name, gap in lead.items()
-    )
-)
-
-# %% tags=["hide-input"]
-tokenised = biases.where(name="tokens")
-three = tokenised.where(backbone=list(seeds))
+three = biases.where(backbone=list(seeds))
 scratch = three.where(method="scratch").assign(method="full")
 run.record(
     claims.L2,
-    tokenised,
-    note="Six tokenised backbones, each with 8 functions where Vafa et al. have 100. They draw the curve, and the "
-    "alignment and its threshold are ours.",
-    gate=gates["long"],
+    biases,
+    note="Six token models, each with 8 functions where Vafa et al. have 100. They draw the curve. The alignment and its threshold are ours.",
+    gate=orbits.gate(SETUPS["long"]),
     controls={"training from scratch": scratch + three.where(method="oracle")},
     first=three,
 )
 
 # %% [markdown]
-# Paper 1's argument needs the frozen probe to find what fine-tuning misses. The transformer is the test of that. The
-# perceptron's input is nearly the state already, so a lead there shows only that ridge fits a linear task better than 100
-# steps do.
-#
 # ## The answer
 
-
 # %% tags=["hide-input"]
-def forecasting(asked):
-    """The first part of the answer."""
-    own = asked.where(setup="long", encoding="continuous", method="implied")
-    home, away = (own.mean("error", split=split).value for split in ("broad", "OOD"))
-    return (
-        "**A good forecaster need not hold the law:** on familiar orbits, the forecasts of our transformers on continuous "
-        f"inputs imply Newton's force with a median error of {home:.0f}%. On orbits of other sizes, shapes or stars, under "
-        f"the same law, it is {away:.0f}%."
-    )
-
-
-valid = [exact.mean("valid", context=context).value for context in CONTEXTS]
-fits = [claims.fit_answer(cell) for cell in each_cell.values()]
-likewise = ", as they cannot for Newton's own law with the star's mass inferred from the orbit"
-rollouts = (
-    f"**Staying on course is one thing, and holding the law another:** a small transformer follows an orbit for {valid[0]:.0f} steps with "
-    f"{CONTEXTS[0]} positions of context, and for {valid[-1]:.0f} with {CONTEXTS[-1]}. Of {len(fits)} set-ups, experiments confirm its "
-    f"exponent {cells_where(claims.fit_answer, 'yes')}. In {fits.count('no')} no power law fits. In {fits.count('unclear')} they cannot "
-    f"tell{likewise if claims.fit_answer(ideal) == 'unclear' else ''}."
-)
-
-
-# %% tags=["hide-input"]
-def whole(**labels):
-    """How many perceptrons get a yes on every rung, as in "2 of 3"."""
-    ladders = controls.where(**labels).groups("world", "backbone").values()
-    passed = sum(set(ladder.values("answer")) == {"yes"} for ladder in ladders)
-    return f"{passed} of {len(ladders)}"
-
-
-def after(labels, readout):
-    return observed.mean("error", labels=labels, readout=readout).value
-
-
-on_speed = partial(after, "narrow, of the speed")
-
-# %% tags=["hide-input"]
-page.say(
-    f"{forecasting(asked)}\n\n{rollouts}\n\n"
-    f"**A model that is built for it can hold the law:** in {whole(world=-2.0, split='test')} small networks that see only "
-    "two positions, Newton's force can be read, beats its controls, is told apart from nearby power laws, is used and is "
-    f"obeyed. On unfamiliar orbits {whole(world=-2.0, split='OOD', question='obeyed')} still obey it, and "
-    f"{whole(world=-2.0, split='OOD')} pass all five tests.\n\n"
-    "**What fine-tuning leaves of that law depends on the labels:** after such a network learns the force, its old "
-    f"forecasting head is off by {after('narrow', 'implied'):.0f}%, but a refitted one by {after('narrow', 'refitted'):.1f}%. After it "
-    f"learns the speed, the refitted head is off by {on_speed('refitted'):.1f}%, and a fresh probe by {on_speed('fresh'):.1f}%, "
-    f"where one on random weights gets {on_speed('random'):.1f}%.",
-)
+page.answer(claims.when_learned(kicks))
 
 # %% [markdown]
-# All of this is one force, and models of at most 0.4 million weights. The perceptron was designed to hold the law: with two
-# positions and one star it has little else to learn. It shows that our instruments can say yes, and not that a large model
-# would get there. Nor is a long context a fault. A model that must weigh the star needs one, and it helps to average out
-# noise.
+# All of this is one force, and networks of at most 0.4 million weights. The MLP was designed to hold the law: with two positions and one
+# star it has little else to learn. It knows nothing of other stars, and drifts on orbits far outside its training. It shows
+# that our tests can say yes, and not that a large model would get there. Nor is a long context a fault. A model that must work out the
+# star's mass needs one, and a model that had seen kicks in training might handle them.
 #
 # ## Exercises
 #
-# **1.** Why must a model with a context of 2 know something about the force, if it forecasts well, while one with a context of 4
-# need not?
+# **1.** How gentle a kick still exposes the long transformer?
 #
-# ```{admonition} Solution
-# :class: dropdown
-# Two positions give a place and a velocity, and say nothing of how the path bends, so the bend must come from the weights.
-# Four positions give two accelerations, and a line through those predicts the next one under any law.
-# ```
+# <details><summary>Solution</summary>
 #
-# **2.** Where between 2 and 6 positions does the transformer stop keeping its law?
-#
-# ````{admonition} Solution
-# :class: dropdown
-# Add `3` to `CONTEXTS` and run the cells from there on, and the diagram gains a row. Its 18 models are not shipped, so they
-# train for a few minutes. For one model alone:
+# `strength` is the parameter to change. A kick shows once the error rises above that with no kick.
 #
 # ```python
-# model = orbits.small_transformer(run.settings, context=3, bins=0, noise=0.0, seed=0)
-# print({row["shown"]: f"{row['p']:.2f}" for row in exponents_shown(as_step(model), 3)})
+# step = forecaster("Transformer", 24, 0, run.settings)
+# for strength in (0, 0.003, 0.01, 0.03, 0.1):
+#     print(strength, f"{force_error(step, histories(strength)['kicked']).value:.0f}%")
 # ```
-# ````
 #
-# **3.** Does a gentler fine-tune spare the fifth rung?
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# In `observe`, give `phyip.adapt` the argument `learning_rate=1e-4`, and run the cells from there on. Watch the refitted
-# forecast too. A new head starts at random, and must either travel far itself or bend the backbone to meet it.
-# ````
+# **2.** Does the MLP learn whichever law it is trained on?
 #
-# To run this chapter on other orbits: `phyip run 13 -p seed 1`.
+# <details><summary>Solution</summary>
+#
+# Fit the exponents of MLPs that were trained under other forces. They are shown Newton's orbits, so the answer must come from their weights.
+#
+# ```python
+# for p in (-1.5, -2.5):
+#     step = as_step(orbits.step_network(run.settings, p, 0))
+#     print(p, f"{examined(step, 2)['exponent']:.2f}")
+# ```
+#
+# </details>

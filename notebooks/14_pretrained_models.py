@@ -9,10 +9,10 @@
 # %% [markdown]
 # # Models that others pretrained
 #
-# Every network so far was ours, small, and trained on the very system that we probed it for. Paper 1's argument is about
-# large pretrained models. So here we audit one that nobody trained for physics: Chronos-Bolt, a transformer of the
-# Chronos family {cite:p}`ansari2024chronos`, which forecasts any series of numbers. Shown a pendulum, does it follow
-# the law of motion? Does it work out the energy and the force? And does fine-tuning erase what it has?
+# Some neural networks are trained on a vast range of time series, from sales to weather, and can then forecast series that
+# they have never seen. Do they pick up the laws of motion along the way? We test one that anyone can download:
+# Chronos-Bolt, of the Chronos family ([Ansari et al., 2024](https://arxiv.org/abs/2403.07815)). We show it swinging
+# pendulums, compare its forecasts with the law, and then look inside it for energy and force.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -49,104 +49,101 @@ if missing:
 # %% [markdown]
 # ## Does it follow the law, or copy?
 #
-# The model is shown 128 steps of a motion, and forecasts the next 32. A good forecast needs no physics if the motion
-# repeats: find the earlier stretch that looks most like the last few steps, and copy what came next.
-# {cite:t}`zhang2025parroting` call this *context parroting*, and report that it beats large pretrained forecasters.
+# The model is shown 128 steps of a motion, and forecasts the next 32. If the motion repeats, a good forecast needs no
+# physics: find the earlier stretch that looks most like the last few steps, and copy what came next.
+# [Zhang and Gilpin (2025)](https://arxiv.org/abs/2505.11349) report that such copying beats large pretrained forecasters.
+#
+# So Chronos has two rivals. One copies. The other is *the law*: the equation of motion, with its constants fitted to the
+# same 128 steps.
 
 
 # %%
 def copying(past, match=16):
-    """What followed the earlier stretch that is nearest to the last one, repeated if it runs out."""
+    """Repeat what followed the earlier stretch that is nearest to the last one."""
     stretches = past[:, :-match].unfold(1, match, 1)
     distance = (stretches - past[:, None, -match:]).square().sum(2)
     start = distance.argmin(1, keepdim=True) + match
     return past.gather(1, start + torch.arange(32) % (past.shape[1] - start))
 
 
-def forecasters(size):
-    model = partial(foundation.forecast, foundation.chronos(size, device))
-    return {"true motion": foundation.continued, "copying": copying, "Chronos": model}
+RIVALS = {"the law": foundation.continued, "copying": copying}
+
+
+def chronos_forecast(size):
+    return partial(foundation.forecast, foundation.chronos(size, device))
 
 
 # %% [markdown]
-# To tell copying from the law, we add two motions whose future is not in their past: an oscillator that dies away, and
-# a pendulum too slow to have finished a period. [`phyip.examine`](../book/guide/examine.md) asks three things of each
-# forecaster. Does it predict the true motion? Does a mirrored past give the mirrored forecast? And is it the law, or
-# copying, or neither? The *true motion* is the equation of motion, with its constants fitted to the same 128 steps.
+# On an ordinary pendulum the two rivals nearly agree. To tell them apart we add two motions whose future is not in their
+# past: a damped oscillator, whose swings die away, and a pendulum too slow to have finished one period.
+# [`phyip.examine`](../book/guide/examine.md) asks whether each forecast matches the law, and whether it can be named as one of the rivals.
 
 # %%
 count = pick(smoke=10, laptop=100)
-damped = foundation.draw("oscillator", TESTS[0], count, seed).past
+draw = partial(foundation.draw, split=TESTS[0], count=count, seed=seed)
+damped = draw("oscillator").past
 MOTIONS = {
-    "pendulum": foundation.draw("pendulum", TESTS[0], count, seed).past,
+    "pendulum": draw("pendulum").past,
     "damped oscillator": damped / damped.std(1, keepdim=True),
-    "slow pendulum": foundation.draw(
-        "pendulum", TESTS[0], count, seed, period=160
-    ).past,
+    "slow pendulum": draw("pendulum", period=160).past,
 }
+examine = partial(phyip.examine, truth=foundation.continued, grid=[1])
 
 
 # %%
 def from_outside(size):
-    truth = foundation.continued
-    asked = {
-        "forecast": checks.Predicts(),
-        "mirror": checks.Symmetric(torch.neg, torch.neg),
-        "law": checks.WhichLaw({"the law": truth, "copying": copying}),
-    }
-    for name, forecast in forecasters(size).items():
-        exam = phyip.examine(forecast, MOTIONS, asked, truth=truth, grid=[1])
-        for (check, motion), found in exam.findings.items():
-            past = MOTIONS[motion][:1]
+    asked = {"error": checks.Predicts(), "law": checks.WhichLaw(RIVALS)}
+    for name, forecast in (RIVALS | {"Chronos": chronos_forecast(size)}).items():
+        exam = examine(forecast, MOTIONS, asked)
+        for motion, past in MOTIONS.items():
             yield {
                 "forecaster": name,
                 "motion": motion,
-                "check": check,
-                "answer": found.answer,
-                "value": found.value,
-                "law": found.law,
+                "error": exam["error", motion].value,
+                "matches": exam["error", motion].answer,
+                "follows": exam["law", motion].law,
                 "past": past[0].numpy(),
-                "future": forecast(past)[0].numpy(),
+                "future": forecast(past[:1])[0].numpy(),
             }
 
 
 exams = run.grid(from_outside, models)
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "opening"]
 if models:
-    page.measured(claims.law_or_copy(exams))
     page.show(
         figures.forecasts(exams),
-        "The first series of each motion, and the three forecasts. The pendulum and the oscillator have periods of 48 "
-        "to 60 steps, and the slow pendulum of 160.",
-        alt="Three panels, each with the past of one motion and three continuations: the true one, a copy, and Chronos's.",
-    )
-    page.table(
-        figures.forecast_table(exams),
-        f"Medians over {count} series, with 95% intervals. Errors are root mean squares, as shares of the size of the "
-        "true motion. A yes needs nine series in ten to be within 10%. To follow the law or copying, they must be within "
-        "20% of it, and the median within 10%. The true motion is the floor.",
+        "Chronos sees the grey past of two pendulums and a spring whose swings die away (a damped oscillator). Its forecast is green, and "
+        "the law of motion's is black. The dotted line only copies an earlier stretch. Each is our first example.",
+        alt="Three panels, each with the past of one motion and three continuations: the law's, a copy, and Chronos's.",
     )
 
+# %% tags=["hide-input"]
+if models:
+    page.table(
+        figures.forecast_table(exams),
+        f"Median errors over {count} series, as shares of the size of the true motion, with 95% intervals. To match the law, "
+        "nine forecasts in ten must be within 10% of it.",
+        formats=".0%",
+    )
+    page.say(claims.rivals_named(exams))
+
 # %% [markdown]
-# To a pendulum, one period is as good as another: the period in steps only says how often we looked. Is it so for Chronos?
+# ## The period should not matter
+#
+# A pendulum's period, counted in steps, only says how often we looked at it. A forecaster that used the law would do
+# about as well at any period. We try Chronos on 33 of them.
 
 
 # %%
 def scan(size):
     swings = {
-        str(period): foundation.draw(
-            "pendulum", "train", 24, seed, period=period
-        ).past
+        str(period): draw("pendulum", split="train", count=24, period=period).past
         for period in range(8, 73, 2)
     }
-    forecast = forecasters(size)["Chronos"]
-    asked = {"forecast": checks.Predicts()}
-    exam = phyip.examine(
-        forecast, swings, asked, truth=foundation.continued, grid=[1]
-    )
+    exam = examine(chronos_forecast(size), swings, {"error": checks.Predicts()})
     for period in swings:
-        yield {"period": int(period), "error": exam["forecast", period].value}
+        yield {"period": int(period), "error": exam["error", period].value}
 
 
 periods = run.grid(scan, models)
@@ -155,445 +152,174 @@ periods = run.grid(scan, models)
 if models:
     page.show(
         figures.calendar(periods),
-        "The median error on 24 pendulums at each period, with its 95% interval. Forecasting the mean would score about "
-        "100%. We fit probes at the shaded periods.",
+        "Chronos's median error on 24 pendulums at each period, with its 95% interval. Forecasting the average would score "
+        "about 100%. The next section uses the shaded periods.",
         alt="A jagged curve of forecast error against period.",
     )
     best = sorted(periods, key=lambda row: row["error"].value)[:3]
-    page.measured(
-        f"The error is {periods.one('error', period=24):.0%} at a period of 24 steps, and {periods.one('error', period=26):.0%} at 26. "
+    at_24, at_26 = (periods.one("error", period=period).value for period in (24, 26))
+    page.say(
+        f"With a period of 24 steps the error is {at_24:.0%}. With 26 it is {at_26:.0%}. "
         f"The three best periods are {', '.join(map(str, sorted(row['period'] for row in best)))}."
     )
 
 # %% [markdown]
-# A model that used the equation of motion would not care. Our guess is that this one expects the calendar: 12 months
-# to a year, and 24 hours or 48 half-hours to a day.
+# Our guess is that the model expects a calendar: 12 months to a year, and 24 hours or 48 half-hours to a day.
 #
-# A probe deserves a model that can do its job. So we fit probes at periods of 48 to 60 steps, a band that we chose by the
-# tiny model's forecast error. We test them on new series from that band, the *seen periods*, and on *longer periods* of
-# 60 to 72, which are out of distribution for the probe.
+# ## Is the physics inside?
 #
-# ## What can it know?
+# A model might work out a quantity and still forecast badly. To look inside we use a *probe*: a linear regression from
+# the numbers in one of the model's layers to the quantity. Its score is R², which is 1 for a perfect fit and 0 for a
+# constant guess.
 #
-# Chronos subtracts each series' mean and divides by its spread. Its layers see only
+# Chronos shifts and scales each series to a standard size before its layers see it. So they can know only what changes a
+# series' *shape*. We probe for three quantities that do: the pendulum's energy (a wide swing lingers at its ends), the force
+# on it at the last step, and the rate at which the oscillator dies away. The oscillator's amplitude does not change the
+# shape, so a probe that read it would expose a mistake of ours.
 #
-# $$z_t = \frac{x_t - \bar x}{\sigma_x},$$
+# A high R² proves little, because the layers of an *untrained* network also hold many functions of its input.
+# [`phyip.audit`](04_audit_your_model.ipynb) therefore fits the same probe on the raw input, and on six copies of the model with
+# random weights. It chooses each one's best layer on held-out series.
 #
-# and the scale is put back on the forecast. So a quantity can be in those layers only if it changes the *shape* of a
-# series. We ask about four that do, and one that does not. Only the force is nearly linear in the input, through a
-# second difference.
-#
-# | Motion | Quantity | How it shows |
-# |---|---|---|
-# | Damped oscillator, $A e^{-\gamma t}\cos(\omega t + \varphi)$ | The damping rate $\gamma$ | The swings shrink |
-# | Pendulum, $\ddot\theta = -(g/l)\sin\theta$ | The energy, $1 - \cos\theta_{\max}$ | A wide swing lingers at its ends |
-# | | The restoring force at the last step, $-\sin\theta$ | The same, and the phase |
-# | One coordinate of a Kepler orbit | The eccentricity | The planet hurries past its star |
-# | Damped oscillator | The amplitude, as $\log A$ | It does not. This is the **negative control** |
-#
-# Each series has a random period and phase, so the period gives none of these away.
-
-# %% tags=["hide-input"]
-page.show(
-    figures.motions(seed),
-    "What the model's layers are given. Each panel has a series with little of the quantity, and one with much.",
-    alt="Three panels of two standardised series each: an oscillator, a pendulum and one coordinate of an orbit.",
-)
-
-# %% [markdown]
-# The model needs no wrapper. Its encoder has a token for each patch of 16 steps, and its decoder has one token, from
-# which the forecast is made. At its smallest, a probe is a ridge regression on the mean of a block's tokens.
+# We fit on periods of 48 to 60 steps, where the tiny model forecasts well. We chose them after trying 12 to 20, where it is
+# erratic. We test on new series with those periods, and with longer ones of 60 to 72.
 
 # %%
+QUANTITIES = {
+    "pendulum": ["energy", "restoring force"],
+    "oscillator": ["damping rate", "log amplitude"],
+}
 fitting, testing = pick(smoke=(40, 20), laptop=(500, 150))
 
 
-def small_probe(size):
-    model, block = foundation.chronos(size, device), "encoder.block.0"
-    train = foundation.draw("oscillator", "train", fitting, seed)
-    test = foundation.draw("oscillator", TESTS[0], testing, seed)
-    h, new = (
-        phyip.capture(model, x.past, block)[block].mean(1) for x in (train, test)
-    )
-    for name in ("damping rate", "log amplitude"):
-        probe = phyip.fit_probe(h, train.quantities[name], "auto", standardise=True)
-        yield {
-            "quantity": name,
-            **phyip.score(probe.predict(new), test.quantities[name]),
-        }
+def from_inside(size, system):
+    def labelled(split, count):
+        return draw(system, split=split, count=count).batches(*QUANTITIES[system])
+
+    model, train = foundation.chronos(size, device), labelled("train", fitting)
+    tests = {split: labelled(split, testing) for split in TESTS}
+    reports = phyip.audit(model, train, tests, "*.block.*", draws=6, seed=seed)
+    for quantity, report in reports.items():
+        for split, verdict in report.verdict.items():
+            row = {"quantity": quantity, "split": split, "verdict": verdict}
+            for method in ("probe", "random_weights", "raw_input"):
+                row[method] = report.estimate(method=method, split=split)
+            yield row
 
 
-first = run.grid(small_probe, models)
-
-# %% tags=["hide-input"]
-if models:
-    page.measured(
-        f"The first block gives the damping rate at R² {first.one('r2', quantity='damping rate'):.4f}, and the "
-        f"amplitude at {first.one('r2', quantity='log amplitude'):z.2f}."
-    )
-
-# %% [markdown]
-# ## The ladder
-#
-# A high R² is only the first of [the audit's five rungs](04_audit_your_model.ipynb). The control that matters here is
-# the same transformer with random weights, which also standardises its input and also has hundreds of nonlinear features.
-#
-# The pendulum's quantities get a rival: the small-angle law, with force $-\theta$ and energy $\theta_{\max}^2/2$. A
-# forecast $\hat\theta$ also states a force with no probe, by its second difference
-# $\hat\theta_{t+6} - 2\theta_t + \theta_{t-6}$, once that is divided by a $g/l$ fitted to the past. Over single steps the
-# forecast's errors would swamp it.
-
-# %%
-FORCE = {
-    "rivals": {"small angle": lambda angle: -angle[:, -1]},
-    "implied": foundation.stated_force,
-}
-ENERGY = {"rivals": {"small angle": lambda angle: angle.abs().amax(1) ** 2 / 2}}
-# For each audit: the motion, the quantities, and what else to ask.
-QUESTIONS = {
-    "oscillator": ("oscillator", ["damping rate", "log amplitude"], {}),
-    "force": ("pendulum", ["restoring force"], FORCE),
-    "energy": ("pendulum", ["energy"], ENERGY),
-    "orbit": ("orbit", ["eccentricity"], {}),
-}
-
-
-# %%
-def climb(size, question):
-    """Audit every block of both stacks, against six models with random weights."""
-    system, names, options = question
-    train = foundation.draw(system, "train", fitting, seed).batches(*names)
-    tests = {
-        split: foundation.draw(system, split, testing, seed).batches(*names)
-        for split in TESTS
-    }
-    model = foundation.chronos(size, device)
-    options = options | {"intervene": True, "draws": 6, "seed": seed}
-    found = phyip.audit(model, train, tests, "*.block.*", **options)
-    for name in names:
-        report = found[name] if len(names) > 1 else found
-        yield from ({"quantity": name} | row for row in foundation.rows_of(report))
-
-
-audits = run.grid(climb, models, question=QUESTIONS)
-
-# %% tags=["hide-input"]
-if models:
-    page.table(
-        figures.score_table(audits),
-        "R², with 95% intervals. Below 0 is worse than a constant. The interval of random weights is where one more "
-        "draw would fall.",
-        formats="z.4f",
-    )
-    page.table(
-        figures.ladder_table(audits),
-        "A blank was not asked. Learned needs a clear lead over every control. Trivial means that the lead "
-        "is surely smaller than that, absent that the probe reads nothing, and inconclusive that these data cannot tell.",
-    )
-
-# %% tags=["hide-input"]
-if models:
-    seen = audits.where(split=TESTS[0])
-    real = claims.verdicts(audits)
-    real_seen = real.where(split=TESTS[0])
-    learned = real.values("verdict").count("learned")
-    gains = [row["gain"].value for row in real_seen]
-    swings = foundation.draw("pendulum", TESTS[0], testing, seed)
-    force = swings.quantities["restoring force"]
-    exact = foundation.stated_force(swings.past, swings.future) - force
-    page.measured(
-        f"Of the {len(real)} verdicts on the four quantities that it could know, {learned} "
-        f"{'is' if learned == 1 else 'are'} `learned`. At the seen periods, with the raw input beside each layer, "
-        "which the table does not show, the closest control has from "
-        f"{min(gains):.1f} to {max(gains):.1f} times the probe's error. The negative control is "
-        f"`{seen.one('verdict', quantity='log amplitude')}`.\n\n"
-        f"Erasing the damping rate changes the forecast {seen.one('effect', quantity='damping rate'):.1f} times as much "
-        "as a random edit does.\n\n"
-        f"The forecast states the pendulum's force with an error of "
-        f"{seen.one('stated error', quantity='restoring force'):.0%} of its spread, where 10% is allowed. The true "
-        f"motion, put through the same formula, has {exact.square().mean().sqrt() / force.std():.0%}."
-    )
-
-# %% [markdown]
-# A *clear* lead is 0.05 in R² over the best random draw, or a third of its error, across the whole interval. Read *used*
-# with care. It is asked only at the block that the audit chose, so it can change with the seed. And erasing a quantity
-# also moves whatever goes with it, so a yes is evidence for a law only where *specific* says yes too.
-#
-# ## Depth and size
-#
-# ```{admonition} The paper reports
-# :class: paper
-# In an orbit model, the force becomes more linearly readable with depth, and the probe peaks at block 9 of 12.
-# ```
+audits = run.grid(from_inside, models, system=list(QUANTITIES))
 
 # %% tags=["hide-input"]
 if models:
     page.show(
-        figures.depth(audits),
-        "The probe's error on each block, with its 95% interval. Lower is better, and 1 is as good as a constant. "
-        "Held-out training series choose the block, for the model and for each random one.",
-        alt="Eight panels of probe error by block, for four quantities at seen and at longer periods, each with a "
-        "horizontal line for random weights.",
+        figures.probes(audits),
+        "How much of each quantity a probe fails to explain: further left is better. Bars are 95% intervals, and for random "
+        "weights they show where one more copy would fall. The audit's verdict is beside each row.",
+        alt="For four quantities at two ranges of periods, the error of a probe on Chronos, on random weights and on the raw input.",
     )
-    chosen = [f"`{r['chosen']}` for the {r['quantity']}" for r in real_seen]
-    page.measured(f"The audit chose {', '.join(chosen)}.")
+    energy = partial(audits.one, quantity="energy", split=TESTS[0])
+    verdicts = claims.verdicts(audits)
+    page.say(
+        f"A probe reads the pendulum's energy from Chronos with an R² of {energy('probe').value:.2f}, which looks like "
+        f"understanding. But from random weights it reaches {energy('random_weights').value:.2f}. "
+        f"Leaving the amplitude aside, {verdicts.count('learned') or 'none'} of the {len(verdicts)} verdicts say `learned`."
+    )
 
 # %% [markdown]
-# The larger models take too long for a build. Their results are **stored**: each was made once, with seed 0, and
-# [the table below](#audited-models) says when and how. Small and base were asked only the first two questions, so a `learned`
-# there names no law, and holds only for its own band of periods.
-
-# %%
-stored = audited.shipped()
-by_size = claims.of_chronos(stored, "damping rate")
-passed = [
-    f"{name} at the {split}"
-    for name, row in by_size.items()
-    for split, outcome in row.outcomes.items()
-    if outcome.verdict == "learned"
-]
+# `learned` needs a clear lead over every control: 0.05 in R², or a third of its error. `trivial` means that the lead is
+# surely smaller, `absent` that the probe reads nothing, and `inconclusive` that these data cannot tell.
 
 # %% tags=["hide-input"]
-page.show(
-    figures.sizes(by_size),
-    "Stored results for the damping rate. Above: each size at its chosen block. The probe's bar is its 95% interval, "
-    "and that of random weights is where one more draw would fall. Below: the probe on every block.",
-    alt="Probe error against model size beside that of random weights, and against depth for each of four sizes.",
-)
-for split in TESTS:
-    said = [f"{n} is `{row.outcomes[split].verdict}`" for n, row in by_size.items()]
-    page.say(f"The verdicts at the {split}: {', '.join(said)}.")
-
-# %%
-note = f"Chronos-Bolt {size}, at the seen periods unless another split is named."
 if models:
-    run.record(claims.X16, exams, audits, stored, note=note)
+    note = f"Chronos-Bolt {size}. The probes are scored at the periods that they were fitted on, which we chose by the tiny model's forecast error."
+    run.record(claims.X16, exams, audits, note=note)
 else:
     run.record(claims.X16, note=missing)
 
 # %% [markdown]
-# ## Does fine-tuning erase it?
+# ## Larger models, and other kinds
 #
-# [Paper 1's observer effect](05_observer_effect.ipynb) is that a fine-tune on a few narrow labels destroys what a probe
-# could have read. We tune every weight on the damping rates of 64 oscillators, all with periods of 53 to 55 steps. The
-# learning rate is the paper's, or a tenth of it. A frozen probe on the same layer gets the same labels.
-
-# %%
-LAST = "decoder.final_layer_norm"
-steps = pick(smoke=2, laptop=40)
-
-
-def read(model, series):
-    """The vector from which the model makes its forecast."""
-    return phyip.capture(model, series.past, LAST)[LAST][:, 0]
-
-
-def use_labels(model, tuned, labelled, seed):
-    """Score the tuned head and a frozen probe on the damping rate."""
-    damping = labelled.quantities["damping rate"]
-    probe = phyip.fit_probe(read(model, labelled), damping, "auto", standardise=True)
-    for split in TESTS:
-        test = foundation.draw("oscillator", split, testing, seed)
-        guesses = {"probe": probe.predict(read(model, test))}
-        guesses["full"] = tuned.predict(test.past)[:, 0]
-        for method, guess in guesses.items():
-            r2 = phyip.score(guess, test.quantities["damping rate"])["r2"]
-            yield {"method": method, "split": split, "r2": r2}
-
-
-# %% [markdown]
-# Then we ask what became of the *pendulum*, which the fine-tune never saw. The **old probe** was fitted before the
-# fine-tune, and fails if the quantity merely moved. A **fresh probe** is fitted after it, and fails only if the quantity
-# can no longer be read. CKA says how alike a block is to its former self, from 0 to 1.
-
-
-# %%
-def damage(before, after, seed):
-    train = foundation.draw("pendulum", "train", fitting, seed)
-    test = foundation.draw("pendulum", TESTS[0], testing, seed)
-    h = {m: (read(m, train), read(m, test)) for m in (before, after)}
-    # For each probe: the model that it is fitted on, and the one that it reads.
-    probes = {
-        "before": (before, before),
-        "old": (before, after),
-        "fresh": (after, after),
-    }
-    for name in ("energy", "restoring force"):
-        for probe, (fitted, shown) in probes.items():
-            y = train.quantities[name]
-            line = phyip.fit_probe(h[fitted][0], y, "auto", standardise=True)
-            rho = phyip.score(line.predict(h[shown][1]), test.quantities[name])[
-                "pearson"
-            ]
-            yield {"quantity": name, "probe": probe, "pearson": rho}
-    for when, model in {"before": before, "after": after}.items():
-        forecast = foundation.forecast(model, test.past)
-        yield {"when": when, "error": foundation.forecast_error(forecast, test)}
-    drift = phyip.compare(before, after, test.batches("energy"), "*.block.*")
-    yield from drift.layers.to_dict("records")
-
-
-# %%
-def fine_tune(size, rate, draw):
-    """One fine-tune. Each draw has its own labels, head and order of batches."""
-    model = foundation.chronos(size, device)
-    labelled = foundation.draw("oscillator", "narrow", 64, seed + draw)
-    batches = labelled.batches("damping rate", size=16)
-    tuned = phyip.adapt(
-        model, batches, layer=LAST, steps=steps, learning_rate=rate, seed=seed + draw
-    )
-    yield from use_labels(model, tuned, labelled, seed)
-    yield from damage(model, tuned.backbone, seed)
-
-
-draws = range(pick(smoke=2, laptop=3))
-tuning = run.grid(fine_tune, models, rate=[1e-4, 1e-3], draw=draws)
+# Larger models take too long to audit in a build of this book, so the results in this section are **stored**: each was
+# computed once, from a short recipe. Beside four sizes of Chronos-Bolt are a language model,
+# [SmolLM2](https://arxiv.org/abs/2502.02737), which read ten of an oscillator's values as text, and a network of our own.
+# We planted a law in that one, by training it to output a pendulum's force, to show what a pass looks like.
 
 # %% tags=["hide-input"]
-if models:
-    page.table(
-        figures.head_table(tuning),
-        f"Reading the damping rate from 64 narrow labels: means over {len(draws)} draws, with 95% intervals.",
-        formats="z.2f",
-    )
-    page.show(
-        figures.tuning(tuning),
-        "What the fine-tune did to the model's view of pendulums. Each mark is one draw, and the lines are means. "
-        "ρ is Pearson's correlation of a probe's prediction with the truth, at the seen periods.",
-        alt="CKA by block for two learning rates, and the correlation of three probes for the energy and the force.",
-    )
-
-# %% tags=["hide-input"]
-if models:
-    old, fresh, cka, worse = claims.change(tuning, rate=1e-3)
-    page.measured(
-        f"At the paper's rate, the old probe's ρ for the energy changes by {old:+.2f}, and a fresh probe's by "
-        f"{fresh:+.2f}. The last block's CKA is {cka.value:.2f}, and the pendulum's forecast has {worse:.1f} times "
-        "its former error."
-    )
-
-# %%
-note = f"Chronos-Bolt {size}, tuned for {steps} steps. The probes read the pendulum's energy."
-if models:
-    run.record(claims.X17, tuning, note=note)
-else:
-    run.record(claims.X17, note=missing)
-
-# %% [markdown]
-# The forecast may suffer for the same reason as the old probe: its own head was not tuned, and reads a layer that moved.
-# And since random weights hold most of what a fresh probe finds here, there was little for a fine-tune to erase.
-#
-# (audited-models)=
-# ## A table of audited models
-#
-# Each line below is a stored audit, made by one command from a recipe of 30 lines or fewer. Three are of the book's own
-# models. The planted network was trained to output its force, so it shows what a pass looks like. SmolLM2
-# {cite:p}`allal2025smollm2` is a language model, and was given 10 of an oscillator's values as text.
-
-# %% tags=["hide-input"]
+stored = audited.shipped()
+shown = [r for r in stored if not r.model.startswith("our") or "planted" in r.model]
 page.table(
-    figures.audited_table(stored),
-    "The rungs and the first verdict are in distribution, and a second verdict is out of it. A blank was not asked.",
+    figures.audited_table(shown),
+    "Stored audits. R² and the first verdict are on data like the probe's training data, and the second verdict on unfamiliar "
+    "data. Eccentricity is how stretched an orbit is. Chronos-Bolt is by Amazon and SmolLM2 by Hugging Face, both under Apache-2.0.",
+    formats="z.4f",
+)
+passed = [
+    name
+    for name, row in claims.of_chronos(stored, "damping rate").items()
+    if row.outcomes[TESTS[0]].verdict == "learned"
+]
+page.say(
+    f"At familiar periods, these sizes of Chronos-Bolt hold the damping rate clearly better than the controls: {', '.join(passed) or 'none'}. "
+    "That makes one quantity easier to read, and names no law."
 )
 
 # %% [markdown]
-# A row can also hold an examination. CHGNet is a physics model that others trained: it gives the energy of a crystal,
-# and the force on each atom. We displace one of the two atoms in a cell of silicon, in 40 ways. Do the forces turn with
-# the crystal? Are they minus the gradient of the energy? Do they sum to zero? Its makers built all three into the
-# architecture, so a yes says nothing of its accuracy. To show that the checks can fail, we also examine a copy in which
-# we scaled one atom's force along one axis. Two choices followed a trial run: we shortened the step of the energy's finite
-# difference, and dropped a check of Hooke's law, for which we have no true forces as the floor.
+# A model can also have a law built in. CHGNet predicts the energy of a crystal and the force on each atom. We move one
+# atom of silicon in 40 ways, and ask three things. Do the forces turn with the crystal? Are they the slope of the energy?
+# Do they sum to zero? Its design guarantees all three, so a yes says nothing of its accuracy. To show that the checks can
+# fail, we also spoil a copy by scaling one force.
 
 # %% tags=["hide-input"]
 [credit] = {row.credit for row in stored if row.system == "silicon"}
 page.table(
     figures.examined_table(stored),
-    "Stored medians, where 10% is allowed. The asymmetry is a share of the force, and a residual is a share of what a constant force would leave. "
-    f"CHGNet is by {credit}",
+    "Stored answers, with median violations, where 10% is allowed. After a trial run we shortened the step that measures the slope, "
+    f"and dropped a fourth check for which we had no true forces. CHGNet is by {credit}",
 )
 
 # %% [markdown]
-# `phyip table` writes these, with every reason and control, as one HTML page. {doc}`The guide <../book/guide/audited>`
-# shows how to add your own model.
-
-# %% tags=["hide-input"]
-page.table(
-    figures.origins(stored),
-    "How the stored rows were made. The recipes are in the repository's examples/recipes.",
-)
-page.table(
-    figures.credits(),
-    "The models from the hub. A build downloads only the first. The book holds no weights that others trained.",
-)
-
-# %% [markdown]
-# ## What held, and what this cannot tell
+# [`phyip table`](../book/guide/audited.md) lists how each stored result was made, and can add your own model.
+#
+# ## The answer
 
 # %% tags=["hide-input"]
 if models:
-    page.say(claims.law_or_copy(exams))
-    page.say(
-        f"At the seen periods, a probe reads all four quantities from Chronos-Bolt {size} at R² of "
-        f"{min(row['probe'].value for row in real_seen):.2f} or more. It reads them from random weights at "
-        f"{min(row['random_weights'].value for row in real_seen):.2f} or more. Over both splits, {learned} of {len(real)} verdicts say "
-        f"`learned`. After a narrow fine-tune, the old probe's ρ for the energy changes by {old.value:+.2f} and a fresh "
-        f"one's by {fresh.value:+.2f}. Random weights serve a fresh probe about as well, so this cannot tell "
-        "a quantity that was moved from one that was erased."
-    )
-page.say(
-    f"In the stored audits, the damping rate is `learned` in: {'; '.join(passed) or 'none'}."
-)
+    page.answer(claims.answer(exams, audits, size))
+else:
+    page.answer("**Not run:** Chronos-Bolt could not be loaded on this machine.")
 
 # %% [markdown]
-# - **A failed probe is not a proof.** We read linearly, from the mean of a block's tokens, with 500 labels. A pendulum's
-#   energy may be held in a form that this misses.
-# - **Chronos is no physics model, nor a large one.** It sees one coordinate, with its scale removed. A model trained
-#   on simulations may do better.
-# - **The band of periods matters.** The forecast changes sharply with the period, and so may every answer above. We
-#   first tried periods of 12 to 20, and left them because the model forecasts them erratically.
-# - **Size was tried on one quantity,** with one checkpoint of each. The intervals
-#   cover the choice of series and of random weights, and not of pretraining.
-# - **The language model had a poor view.** It saw 10 rounded numbers where Chronos saw 128, and its probe had 100 labels.
+# This is one family of forecasters, with one trained model of each size, and none is large by today's standards. It sees a
+# single coordinate, and was not built for physics. Our probes are linear and
+# have 500 examples, so they can miss a quantity that is held in another form. And since the forecasts change sharply with the
+# period, so may the probes.
 #
 # ## Exercises
 #
 # **1.** Check that the layers cannot know the amplitude, and that the forecast can.
 #
-# ````{admonition} Solution
-# :class: dropdown
-# Scale a series by 100. The first difference should be rounding, and the ratio 100.
+# <details><summary>Solution</summary>
+#
+# Scale a series by 100. The layer should change only by rounding, and the forecast by a factor of 100.
 #
 # ```python
-# model, x = foundation.chronos("tiny"), foundation.draw("oscillator", "train", 8).past
-# small, large = (phyip.capture(model, a * x, LAST)[LAST] for a in (1, 100))
+# model, x = foundation.chronos(size), draw("oscillator", count=8).past
+# small, large = (phyip.capture(model, a * x, "encoder")["encoder"] for a in (1, 100))
 # print((large - small).abs().max() / small.abs().max())
 # print((foundation.forecast(model, 100 * x) / foundation.forecast(model, x)).median())
 # ```
-# ````
 #
-# **2.** Probe the encoder for the restoring force at *every* step, and not only the last.
+# </details>
 #
-# ````{admonition} Solution
-# :class: dropdown
-# `patch=16` has each token read its own 16 steps. The slice drops the special token at the end, which has none.
+# **2.** Does a larger model forecast every period alike?
 #
-# ```python
-# angles = [foundation.draw("pendulum", split, 200).past for split in ("train", TESTS[0])]
-# train, test = ([(angle, -angle.sin())] for angle in angles)
-# print(phyip.audit(foundation.chronos("tiny"), train, test, "encoder.block.*[:, :-1]", patch=16))
-# ```
-# ````
+# <details><summary>Solution</summary>
 #
-# **3.** Does a larger model forecast every period alike?
-#
-# ````{admonition} Solution
-# :class: dropdown
-# This downloads 191 MB. Compare the spread of its errors with the tiny model's.
+# This downloads 85 MB. To put that model through the whole chapter, set the parameter `chronos` to `"mini"`.
 #
 # ```python
-# for row in scan("small"):
-#     print(row["period"], f"{row['error']:.0%}")
+# for row in scan("mini"):
+#     print(row["period"], f"{row['error'].value:.0%}")
 # ```
-# ````
 #
-# To run this chapter on a larger model: `phyip run 14 -p chronos mini`.
+# </details>

@@ -27,7 +27,6 @@ _METHODS = {
     "persistence": ("Persistence", OLIVE),
     "reference": ("Reference model", WINE),
     "implied": ("The model's output", GREEN),
-    "copied": ("The last acceleration", OLIVE),
     "oracle": ("Oracle, given the state", GREEN),
     "last_layer": ("Last-layer fine-tune", WINE),
     "full": ("Full fine-tune", RED),

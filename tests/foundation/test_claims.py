@@ -5,44 +5,56 @@ from phyip.audited import shipped
 from phyip.foundation import TESTS, claims
 from phyip.runs import Results
 
+ERRORS = {"pendulum": 0.1, "slow pendulum": 0.9, "damped oscillator": 0.5}
+AUDITS = Results(
+    [
+        {"quantity": quantity, "split": split, "verdict": verdict}
+        | {"probe": Estimate.exact(r2), "random_weights": Estimate.exact(r2 - 0.1)}
+        for quantity, both in {"energy": ("learned", "absent"), "log amplitude": ("trivial", "trivial")}.items()
+        for split, verdict, r2 in zip(TESTS, both, (0.9, 0.3), strict=True)
+    ]
+)
 
-def exams(*laws):
-    """Three motions, on which Chronos's error is below that of copying, above it, and within its interval."""
+
+def exams(*answers):
+    """Chronos on three motions. It is named as the law where it matches it, and copying is named on one motion."""
     rows = []
-    for motion, error, law in zip("abc", (0.1, 0.9, 0.55), laws, strict=True):
-        for name, value in {"Chronos": error, "copying": 0.5}.items():
-            labels = {"motion": motion, "forecaster": name}
-            rows.append(labels | {"check": "forecast", "value": Estimate(value, value - 0.1, value + 0.1)})
-            rows.append(labels | {"check": "law", "law": law if name == "Chronos" else "copying"})
+    for (motion, error), answer in zip(ERRORS.items(), answers, strict=True):
+        own = {"motion": motion, "error": Estimate.exact(error), "matches": answer}
+        rows.append(own | {"forecaster": "Chronos", "follows": "the law" if answer == "yes" else None})
+        rows.append(own | {"forecaster": "copying", "follows": "copying" if error > 0.8 else None})
     return Results(rows)
 
 
-def test_the_answer_in_words_follows_the_examination():
-    assert claims.law_or_copy(exams("the law", None, "the law")) == (
-        "Chronos follows the law on 2 of the 3 motions, and merely copies on none. "
-        "Compared with copying, its forecast is better on the a, and worse on the b, and about as good on the c."
-    )
+@pytest.mark.parametrize(
+    ("found", "start", "count"),
+    [
+        (["yes"] * 3, "Yes", "3"),
+        (["yes", "no", "no"], "In part", "1"),
+        (["unclear", "no", "unclear"], "No", "none"),
+        (["unclear"] * 3, "We cannot tell", "none"),
+    ],
+)
+def test_the_answer_follows_the_examination(found, start, count):
+    answer = claims.answer(exams(*found), AUDITS, "tiny")
+    assert answer.startswith(f"**{start}:**")
+    assert f"on {count} of our 3 motions, and misses the slow pendulum by 90%" in answer
+
+
+def test_the_rivals_are_counted_apart_from_chronos():
+    said = claims.rivals_named(exams("yes", "yes", "no"))
+    assert "a copier on none of the motions, and as the law on 2." in said
+    assert "in 1 of 3 cases" in said
+
+
+def test_the_claim_quotes_chronos_at_the_periods_of_fitting():
+    found = claims.X16.measure(exams("yes", "unclear", "no"), AUDITS)
+    assert [each.value for each in found.values()] == pytest.approx([1, 3, 10, 90, 0.9, 0.8])
 
 
 def test_the_negative_control_is_not_counted_among_the_verdicts():
-    verdicts = {"energy": ("learned", "absent"), "log amplitude": ("learned", "learned")}
-    scores = {"probe": Estimate.exact(0.9), "random_weights": Estimate.exact(0.5)}
-    rows = [
-        {"quantity": quantity, "split": split, "verdict": verdict, **scores}
-        for quantity, both in verdicts.items()
-        for split, verdict in zip(TESTS, both, strict=True)
-    ]
-    found = claims.X16.measure(exams(None, "copying", None), Results(rows), shipped())
-    assert (found["motions on which it follows the law"].value, found["motions on which it copies"].value) == (0, 1)
-    assert (found["verdicts of learned"].value, found["verdicts in all"].value) == (1, 2)
-    assert list(claims.of_chronos(shipped(), "damping rate"))[:3] == ["tiny", "mini", "small"]
+    assert claims.verdicts(AUDITS) == ["learned", "absent"]
 
 
-def test_changes_are_after_less_before():
-    rows = [
-        {"quantity": "energy", "probe": p, "pearson": x} for p, x in {"before": 0.9, "old": 0.1, "fresh": 0.8}.items()
-    ]
-    rows += [{"layer": "first", "cka": 1.0}, {"layer": "last", "cka": 0.2}]
-    rows += [{"when": "before", "error": 0.1}, {"when": "after", "error": 0.3}]
-    found = claims.X17.measure(Results([row | {"rate": 0.001, "draw": draw} for row in rows for draw in (0, 1)]))
-    assert [each.value for each in found.values()] == pytest.approx([-0.8, -0.1, 0.2, 3])
+def test_the_stored_sizes_come_in_order():
+    assert list(claims.of_chronos(shipped(), "damping rate")) == ["tiny", "mini", "small", "base"]

@@ -99,9 +99,9 @@ def test_with_no_network_the_chapter_says_not_run_and_is_tried_again(tmp_path, m
     notebook, executed = chapters.find("14"), tmp_path / "14.ipynb"
     reuse.update(notebook, executed, {"profile": "laptop"}, execution.Steps(1))
     entries = chapters.claims_in(executed)
-    assert [(entry["id"], entry["verdict"]) for entry in entries] == [("X16", "not run"), ("X17", "not run")]
+    assert [(entry["id"], entry["verdict"]) for entry in entries] == [("X16", "not run")]
     assert all("could not be downloaded" in entry["note"] for entry in entries)
-    for stored in ("chronos-bolt-small (oscillator, damping rate)", "CHGNet 0.3.0 (silicon)"):
+    for stored in ("chronos-bolt-small", "CHGNet 0.3.0"):
         assert stored in executed.read_text(encoding="utf-8")
 
     monkeypatch.setattr(execution, "execute", lambda *_: 1 / 0)

@@ -58,12 +58,6 @@ def test_the_true_motion_states_its_force_and_a_straight_line_does_not(split):
     assert errors[1] > 0.9 * force.std()
 
 
-def test_a_forecasts_error_is_in_units_of_the_spread():
-    series = foundation.draw("oscillator", "train", 20)
-    off = series.future + 0.5 * series.past.std(1, keepdim=True)
-    assert foundation.forecast_error(off, series).value == pytest.approx(0.5, abs=1e-5)
-
-
 def test_text_keeps_the_last_step_and_not_the_size():
     past = torch.tensor([[9.0, -2, 9, 1, 9, 2]])
     assert foundation.as_text(past, 2) == foundation.as_text(7 * past, 2) == ["10,70,90"]

@@ -1,15 +1,12 @@
 """The gate, the long step, and the parts of chapter 13."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
-import sympy
 import torch
 
-from phyip import Estimate, InputError, keys, orbits
+from phyip import InputError, keys, orbits
 from phyip.orbits import backbones, claims, gates
 from phyip.orbits.gates import ORBIT_GATE
 from phyip.orbits.stream import StreamArchitecture
@@ -84,13 +81,6 @@ def test_the_median_and_its_replicates_match_numpy():
     assert gates.median(values).samples[:4] == pytest.approx([np.median(values.repeat(c, 0)) for c in counts])
 
 
-def test_a_power_within_orbits_ignores_each_orbits_own_factor():
-    r = np.random.default_rng(0).uniform(1, 1.5, (30, 6)) * np.linspace(1, 3, 30)[:, None]
-    force = (r**-2.0 * r.mean(1, keepdims=True))[..., None]
-    assert orbits.powers(force, p=r, within=True)["p"].value == pytest.approx(-2)
-    assert orbits.powers(force, p=r)["p"].value > -1.3
-
-
 def test_the_ellipse_is_constant_and_points_at_the_periapsis():
     sample = orbits.ONE_STAR.follow(orbits.Elements([orbits.G], 1.5, 0.6, np.pi / 2, 1.0))
     np.testing.assert_allclose(orbits.ellipse(sample)[0], [[1.5, 1.2, 0, 0.6]] * 24, atol=1e-9)
@@ -111,20 +101,29 @@ def test_noise_reaches_the_inputs_and_not_the_targets():
 
 @pytest.fixture(scope="module")
 def page(chapter_functions):
-    return chapter_functions("13", run=SimpleNamespace(settings=SHORT), shipped=SHORT, step=0.1)
+    return chapter_functions("13", run=SimpleNamespace(settings=SHORT), shipped=SHORT)
 
 
-@pytest.mark.parametrize(("lawful", "expected"), [(True, 0), (False, 1)])
-def test_the_slope_is_0_for_a_law_and_1_for_a_curve_fitter(page, lawful, expected):
-    class Forecaster(torch.nn.Linear):
-        def forecast(self, x):
-            newton = torch.tensor(orbits.pull(x, -2)) * orbits.G * orbits.ONE_STAR_STEP**2
-            bends = [x.roll(k, 1) - 2 * x.roll(k + 1, 1) + x.roll(k + 2, 1) for k in range(3)]
-            return 2 * x - x.roll(1, 1) + (newton if lawful else 3 * bends[0] - 3 * bends[1] + bends[2])
+def test_only_a_forecaster_that_needs_the_past_is_upset_by_the_kick(page):
+    def averaging(x):
+        """Exact on any circle, since it turns the last move by the mean angle of all."""
+        moves = np.diff(x @ [1, 1j])
+        move = moves[:, -1] * np.exp(1j * np.angle(moves[:, 1:] / moves[:, :-1]).mean(1))
+        return x[:, -1] + np.column_stack([move.real, move.imag])
 
-    rows = Results([row | {"backbone": 0} for row in page.exponents_shown(page.as_step(Forecaster(1, 1)), 6)])
-    assert claims.slope(rows).value == pytest.approx(expected, abs=0.1)
-    assert [claims.abroad(rows, law).value < 5 for law in ("newton", "truth")] == [lawful, not lawful]
+    circles = orbits.ONE_STAR.follow(orbits.Elements([orbits.G] * 3, 1.5, 0.0), length=24, step=orbits.ONE_STAR_STEP)
+    calm, upset = (orbits.kicked(circles, (kick, 0), 2)[:, 2:] for kick in (0, 0.1))
+    assert page.force_error(averaging, calm).value < 1 < 10 < page.force_error(averaging, upset).value
+    for x in page.histories().values():
+        assert max(page.force_error(step, x).value for step in (page.power_law, page.newtonian)) < 1
+
+
+def test_the_kick_is_in_sight_only_just_after_it(page):
+    bends = {moment: np.diff(x, 2, axis=1) for moment, x in page.histories().items()}
+    for moment, x in page.histories().items():
+        lawful = orbits.gravity(x[:, 1:-1], orbits.G * orbits.ONE_STAR_STEP**2)
+        odd = np.median(np.linalg.norm(bends[moment] - lawful, axis=-1) / np.linalg.norm(lawful, axis=-1), 0) > 0.1
+        assert np.flatnonzero(odd).tolist() == ([20] if moment == "kicked" else [])
 
 
 def test_the_pages_true_simulator_follows_keplers_ellipses_for_a_whole_rollout(page):
@@ -136,59 +135,39 @@ def test_the_pages_true_simulator_follows_keplers_ellipses_for_a_whole_rollout(p
     assert np.median(misses) < 0.005  # AU. A rollout is valid to about 0.1
 
 
-@pytest.mark.parametrize("context", [2, 6])
-def test_the_examination_confirms_a_kept_exponent_and_never_that_of_extrapolation(page, context):
-    true = page.examined(page.power_law, context)
-    assert (true["fits"], true["responds"], true["valid"].value) == ("yes", "yes", 60)
-    steeper = page.examined(lambda windows: page.power_law(windows, p=-2.5), context)
-    assert (steeper["fits"], steeper["exponent"]) == ("yes", pytest.approx(-2.5, abs=1e-3))
-    assert steeper["valid"].value < 10
-    lawless = page.examined(page.extrapolation, context)
-    assert lawless["fits"] != "yes"
-    assert lawless["gain"].value == pytest.approx(0, abs=0.01)
-    assert lawless["valid"].value < 6
+def test_the_examination_confirms_a_kept_exponent_and_never_that_of_extrapolation(page):
+    true = page.examined(page.power_law, 4, steps=20)
+    assert (true["confirmed"], true["before"].value, true["kicked"].value) == ("yes", 20, 20)
+    steeper = page.examined(lambda windows: page.power_law(windows, p=-2.5), 2, steps=20)
+    assert (steeper["confirmed"], steeper["exponent"]) == ("yes", pytest.approx(-2.5, abs=1e-3))
+    assert steeper["before"].value < 10
+    lawless = page.examined(page.extrapolation, 4, steps=20)
+    assert lawless["confirmed"] != "yes"
+    assert lawless["before"].value < 6
 
 
-def test_a_newtonian_who_weighs_the_star_stays_valid_and_cannot_be_confirmed(page):
-    found = page.examined(page.weighing, 6)
-    assert (found["fits"], found["valid"].value) == ("unclear", 60)
+def test_a_newtonian_who_weighs_the_star_stays_on_course_and_cannot_be_confirmed(page):
+    found = page.examined(page.newtonian, 24, steps=20)
+    assert (found["confirmed"], found["before"].value, found["kicked"].value) == ("unclear", 20, 20)
     assert found["exponent"] == pytest.approx(-2, abs=0.01)
 
 
-@pytest.mark.parametrize(("answers", "expected"), [("no yes yes", "yes"), ("no yes unclear", "unclear"), ("no", "no")])
-def test_a_cells_exponent_takes_the_answer_of_most_seeds(answers, expected):
-    assert claims.fit_answer(Results([{"fits": answer} for answer in answers.split()])) == expected
+def test_the_audit_names_the_law_that_the_network_was_trained_on(page):
+    assert page.audit_mlp(-2, 0, SHORT) == {"passed": True, "law": "target"}
+    assert page.audit_mlp(-2.5, 0, SHORT) == {"passed": False, "law": "power -2.5"}
 
 
-def test_the_ladder_names_the_law_of_the_world_that_trained_the_model(page):
-    train, test = (page.sample_for(2, purpose) for purpose in ("train", "test"))
-    for world, law in ((-2, "target"), (-2.5, "power -2.5")):
-        report = page.climb(orbits.step_network(SHORT, world, 0), train, {"test": test}, "blocks.*")
-        assert report.law["test"] == law
-        assert report.answers()["obeyed"] == ("yes" if world == -2 else "no")
-
-
-def test_the_ood_orbits_lie_outside_the_range_of_training():
-    for outside in orbits.ONE_STAR_OOD:
-        spans = [(getattr(outside, name), getattr(orbits.ONE_STAR, name)) for name in ("size", "eccentricity")]
-        assert any(new[1] < old[0] or new[0] > old[1] for new, old in spans)
-        assert replace(outside, size=(1.0, 2.0), eccentricity=(0.0, 0.4)) == orbits.ONE_STAR
-
-
-def test_the_exponent_of_the_best_single_power(page):
-    formulas = sympy.sympify(["0.4", "0.7 / r", "1.1 * r**-1.97", "1/r**2 + sin(r)", "r**r"])
-    front = pd.DataFrame({"expression": formulas, "error": [5, 4, 3, 2, 1]})
-    assert page.best_power(SimpleNamespace(front=front)) == pytest.approx(-1.97)
-    assert np.isnan(page.best_power(SimpleNamespace(front=front[3:])))
-
-
-@pytest.mark.parametrize(("obeying", "error", "expected"), [(2, 9, 0), (2, 11, 1), (1, 0, 2)])
-def test_phases(obeying, error, expected):
-    rows = [{"backbone": b, "question": "obeyed", "answer": "yes" if b < obeying else "unclear"} for b in range(3)]
-    for shown in orbits.EXPONENTS:
-        found = Estimate.from_samples([0 if shown == -2 else error] * 3)
-        rows += [{"backbone": b, "shown": shown, "newton": found} for b in range(3)]
-    assert claims.phase(Results(rows)) == claims.PHASES[expected]
+@pytest.mark.parametrize(("short", "long", "start"), [(3, 50, "It depends"), (3, 4, "Yes"), (30, 50, "This run")])
+def test_the_answer_follows_the_errors_after_the_kick(short, long, start):
+    errors = {(24, "before"): 2, (2, "kicked"): short, (24, "kicked"): long}
+    rows = [
+        {"name": "Transformer", "context": context, "moment": moment, "error": error, "backbone": backbone}
+        for (context, moment), error in errors.items()
+        for backbone in range(3)
+    ]
+    answer = claims.when_learned(Results(rows))
+    assert answer.startswith(f"**{start}")
+    assert f"within 2%, but after a small kick it is off by {long}%" in answer
 
 
 @pytest.mark.parametrize(
@@ -214,7 +193,7 @@ def test_a_refitted_head_finds_a_law_that_the_old_head_has_lost_and_none_in_a_bl
     train, test = (page.sample_for(2, purpose) for purpose in ("train", "test"))
 
     def error():
-        return orbits.median_error(page.refitted(model, train, test)[:, 1:], orbits.pull(test.position[:, 1:2], -2))
+        return page.force_error(page.refitted(model, train), test.position[:, :2])
 
     torch.nn.init.zeros_(model.output_head.weight)
     assert error().value < 2

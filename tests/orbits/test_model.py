@@ -55,10 +55,8 @@ def test_the_shipped_models_beat_their_baselines(encoding, velocity, factor, see
 
 
 def test_every_laptop_recipe_is_shipped_and_nothing_else():
-    inputs = [(0, 0.0), (0, 0.01), (0, 0.1), (512, 0.0), (128, 0.0), (32, 0.0)]
-    cells = product((2, 6, 24), inputs, backbones.SEEDS)
-    recipes = [small._recipe(LAPTOP, context, *kind, seed) for context, kind, seed in cells]
-    recipes += [small._recipe(LAPTOP, context, 0, 0.1, seed) for context, seed in product((2, 24), range(3, 9))]
+    recipes = [small._recipe(LAPTOP, context, 0, 0.0, seed) for context, seed in product((2, 6, 24), backbones.SEEDS)]
+    recipes += [small._recipe(LAPTOP, context, 0, 0.1, seed) for context, seed in product((2, 24), range(9))]
     recipes += [small._step_recipe(LAPTOP, exponent, seed) for exponent, seed in product(EXPONENTS, backbones.SEEDS)]
     expected = {recipe.pretraining(LAPTOP).file_name() for recipe in recipes}
     for recipe in [*backbones.recipes(LAPTOP), *backbones.recipes(with_long_step(LAPTOP))]:

@@ -32,7 +32,7 @@ def test_the_small_profiles_fit_a_laptop_and_pretrain_what_is_not_shipped(profil
 def test_the_paper_profile_needs_a_large_gpu(paper):
     tokens, continuous, chapters = needs(paper)
     assert "3 orbit models (tokens, 108,530,870 parameters)" in tokens.work
-    assert "5 orbit models (continuous" in continuous.work
+    assert "3 orbit models (continuous" in continuous.work
     assert tokens.disk == pytest.approx((3 + 6) * 108_530_870 * 4e-9)  # three models, and twice the file to resume from
     assert all(10 < need.gpu_memory < 40 for need in (tokens, continuous, chapters))
     assert needs(replace(paper, retrain=True)) == needs(paper)
@@ -71,7 +71,7 @@ def test_pretraining_everything_leaves_only_the_chapters(store, monkeypatch):
     monkeypatch.setattr(backbones, "recipe", lambda *given: replace(full(*given), schedule=Schedule(1, 1e-3), batch=1))
     planned = sum(need.disk for need in needs(smoke)[:-1])
     names = backbones.pretrain_all(smoke)
-    assert len(set(names)) == 6
+    assert len(set(names)) == 4
     assert all((store / "backbones" / name).exists() for name in names)
     assert 0.2 < 1e-9 * sum(path.stat().st_size for path in (store / "backbones").iterdir()) / planned < 1
     assert len(needs(smoke)) == 1

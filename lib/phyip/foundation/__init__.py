@@ -1,4 +1,4 @@
-"""Models that others pretrained: their downloads, three motions to show them, and claims X16 and X17."""
+"""Models that others pretrained: their downloads, three motions to show them, and claim X16."""
 
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,8 @@ if TYPE_CHECKING:
         SOURCES,
         chronos,
         forecast,
-        forecast_error,
         language_model,
         require_size,
-        rows_of,
         stated_force,
         unavailable,
     )

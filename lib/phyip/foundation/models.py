@@ -1,25 +1,21 @@
-"""The pretrained models: loading them, and reading their forecasts and their audits.
+"""The pretrained models: loading them, and reading their forecasts.
 
 Each comes from the Hugging Face hub as safetensors, with no remote code, and every file is known by its SHA-256.
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from phyip.errors import InputError, require_choice
-from phyip.estimate import Estimate
-from phyip.foundation.motions import AHEAD, Series
+from phyip.foundation.motions import AHEAD
 from phyip.probing.calling import call, frozen
-from phyip.probing.report import Report
-from phyip.probing.scores import resampling
 from phyip.progress import notice
 from phyip.training import seeded
 from phyip.vision import import_torchvision
@@ -252,14 +248,6 @@ def _median(output: Any) -> Tensor:
     return quantiles[:, quantiles.shape[1] // 2, :AHEAD]
 
 
-def forecast_error(predicted: Tensor, series: Series) -> Estimate:
-    """The root mean square error of each forecast over the spread of its own past, averaged over the series."""
-    rms = (predicted - series.future).square().mean(1).sqrt()
-    errors = (rms / series.past.std(1)).double().numpy()
-    counts = resampling(len(errors), 0)
-    return Estimate.from_samples(np.asarray(counts @ errors / counts.sum(1)))
-
-
 def stated_force(past: Tensor, following: Tensor | Any) -> Tensor:
     """The force on a pendulum at its last step, in units of mg, from the second difference of its angle.
 
@@ -275,18 +263,3 @@ def stated_force(past: Tensor, following: Tensor | Any) -> Tensor:
     known = second_difference[:, :-STRIDE]
     force = -middle[:, :-STRIDE].sin()
     return second_difference[:, -1] * force.square().sum(1) / (known * force).sum(1)
-
-
-def rows_of(report: Report) -> Iterator[dict[str, Any]]:
-    """An audit as rows of results: for each split, one with the verdict and its figures, then one for each layer."""
-    for split, verdict in report.verdict.items():
-        row: dict[str, Any] = {"split": split, "verdict": verdict, "chosen": report.layer, **report.answers(split)}
-        for method in ("probe", "raw_input", "random_weights"):
-            row[method] = report.estimate(method=method, split=split)
-        rungs = report.evidence[report.evidence["split"] == split].set_index("question")
-        for name, question in {"gain": "beyond_controls", "effect": "used", "stated error": "obeyed"}.items():
-            row[name] = Estimate(*rungs[["value", "low", "high"]].loc[question])
-        yield row
-        probes = report.scores_of(split).query("method == 'probe'")
-        for layer, *ends in probes[["layer", "r2", "r2_low", "r2_high"]].itertuples(index=False):
-            yield {"split": split, "layer": layer, "r2": Estimate(*ends)}

@@ -16,8 +16,8 @@ from phyip.errors import require_choice
 
 STEPS = 128  # that a model is shown
 AHEAD = 32  # the steps that follow, on which a forecast is scored
-# The periods of each split, in steps. A probe is fitted on `train`, and `narrow` has the labels of a fine-tune.
-PERIODS = {"train": (48, 60), "seen periods": (48, 60), "longer periods": (60, 72), "narrow": (53, 55)}
+# The periods of each split, in steps. A probe is fitted on `train`.
+PERIODS = {"train": (48, 60), "seen periods": (48, 60), "longer periods": (60, 72)}
 TESTS = ("seen periods", "longer periods")
 
 

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
         needs,
         pretrain_all,
         pretrained,
-        pretrained_on,
         recipes,
         seeds,
         untrained,
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from phyip.orbits.checkpoints import read_checkpoint, with_checkpoint
     from phyip.orbits.figures.parts import choose_models
     from phyip.orbits.gates import FORECAST_GATE, ORBIT_GATE, check_forecast, median_error
+    from phyip.orbits.kicks import kicked
     from phyip.orbits.planets import (
         PLANETS,
         Planet,
@@ -65,13 +65,13 @@ if TYPE_CHECKING:
     )
     from phyip.orbits.small import (
         ONE_STAR,
-        ONE_STAR_OOD,
         ONE_STAR_STEP,
         ellipse,
         one_star_orbits,
         pull,
         small_transformer,
         step_network,
+        untrained_step_network,
         windows,
     )
     from phyip.orbits.task import (
@@ -86,7 +86,6 @@ if TYPE_CHECKING:
         force_over_peak,
         labels_of,
         over_peak,
-        powers,
         present_force,
         radius,
         relative_weights,

@@ -14,7 +14,7 @@ import torch
 from phyip.distributed import share
 from phyip.errors import InputError
 from phyip.orbits.checkpoints import CheckpointSettings
-from phyip.orbits.simulation import BROAD, CONTEXT, EXPONENTS, STEP, WARM_UP, Population
+from phyip.orbits.simulation import BROAD, CONTEXT, STEP, WARM_UP, Population
 from phyip.orbits.stream import SEQUENCES_AT_ONCE, StreamArchitecture, StreamTransformer, Systems, sequences
 from phyip.orbits.task import GATED_STEP, ROWS_AT_ONCE, STREAMS, Data, LongStepSettings
 from phyip.orbits.transformer import ENCODINGS, Architecture, OrbitTransformer
@@ -124,15 +124,15 @@ class StreamRecipe(Recipe):
         return lambda step: loss(self.tokens(step).to(model.device))
 
 
-def recipe(settings: Settings, encoding: str, seed: int = 0, population: Population = BROAD) -> Recipe:
+def recipe(settings: Settings, encoding: str, seed: int = 0) -> Recipe:
     """The recipe of one backbone under the profile of `settings`."""
     tokenised = encoding == "tokens"
     if isinstance(settings, LongStepSettings):
         sizes = Architecture(encoding, bins=384, extent=4.0, displacement_scale=0.4)
         if settings.profile == "smoke":
-            return LongStepRecipe(replace(sizes, width=16, heads=2, bins=32), Schedule(60, 3e-3), 8, seed, population)
+            return LongStepRecipe(replace(sizes, width=16, heads=2, bins=32), Schedule(60, 3e-3), 8, seed)
         schedule = Schedule(8_000, 3e-3, weight_decay=0.1) if tokenised else Schedule(3_000, 3e-3)
-        return LongStepRecipe(sizes, schedule, 32, seed, population)
+        return LongStepRecipe(sizes, schedule, 32, seed)
     architecture = settings.pick(
         smoke=Architecture(encoding, width=16, heads=2, bins=32, extent=4.0),
         # Pretraining passes 4 AU too rarely to teach a bin out there, and untaught bins give errors of several AU.
@@ -146,9 +146,7 @@ def recipe(settings: Settings, encoding: str, seed: int = 0, population: Populat
     )
     batch = settings.pick(smoke=8, laptop=32, paper=512)
     if not isinstance(architecture, StreamArchitecture):
-        return OnePlanetRecipe(architecture, schedule, batch, seed, population)
-    if population != BROAD:
-        raise InputError("The paper's tokenised model has its own data. For another population, use `continuous`.")
+        return OnePlanetRecipe(architecture, schedule, batch, seed)
     return StreamRecipe(architecture, schedule, batch, seed)
 
 
@@ -178,13 +176,12 @@ def architecture(settings: Settings, encoding: str) -> Architecture:
 
 
 def recipes(settings: Settings) -> list[Recipe]:
-    """Every recipe that the orbit chapters use: the seeds of each encoding, and the worlds with other laws."""
+    """Every recipe that the orbit chapters use: the seeds of each encoding."""
     found = []
     for encoding in ENCODINGS:
         if not checkpoint_for(settings, encoding):
             found += [recipe(settings, encoding, seed) for seed in seeds(settings, encoding)]
-    other_worlds = [Population(exponent=exponent) for exponent in EXPONENTS if exponent != BROAD.exponent]
-    return found + [recipe(settings, "continuous", 0, world) for world in other_worlds]
+    return found
 
 
 def untrained(architecture: Architecture, seed: int) -> OrbitTransformer:
@@ -214,11 +211,6 @@ def with_log(settings: Settings, encoding: str, seed: int) -> tuple[OrbitTransfo
 def pretrained(encoding: str = "continuous", seed: int = 0, settings: Settings | None = None) -> OrbitTransformer:
     """A pretrained orbit model. Seeds 0, 1 and 2 of each encoding are shipped, and others are trained."""
     return with_log(settings or Settings(device="cpu"), encoding, seed)[0]
-
-
-def pretrained_on(population: Population, settings: Settings) -> OrbitTransformer:
-    """Continuous backbone 0, pretrained on this population. One is shipped for each of `EXPONENTS`."""
-    return load(recipe(settings, "continuous", 0, population), settings)[0]
 
 
 def pretrain_all(settings: Settings) -> list[str]:

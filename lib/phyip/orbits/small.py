@@ -1,6 +1,6 @@
 """Planets around a star of one mass, where two positions are the whole state: small models, and orbits for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -23,15 +23,10 @@ from phyip.training import Schedule, seeded
 
 ONE_STAR = Population(star_mass=(1.0, 1.0), size=(1.0, 2.0), eccentricity=(0.0, 0.4))
 ONE_STAR_STEP = 0.064  # years, or 0.4 in units where GM is 1
-# Each moves the size or the eccentricity wholly outside `ONE_STAR`'s range.
-ONE_STAR_OOD = (
-    replace(ONE_STAR, size=(0.8, 0.95), eccentricity=(0.0, 0.2)),
-    replace(ONE_STAR, size=(2.1, 2.5), eccentricity=(0.0, 0.2)),
-    replace(ONE_STAR, size=(1.5, 2.0), eccentricity=(0.45, 0.55)),
-)
 EXTENT = 3.0  # AU: the bins of a small transformer span this much on either side of the star
 POSITIONS_A_STEP = 512  # in one batch of pretraining
 WINDOWS_A_BATCH = 500
+WIDTHS = (64, 64, 64)  # of the perceptron's layers
 
 
 @dataclass(frozen=True)
@@ -102,7 +97,7 @@ class StepRecipe:
     population: Population
     schedule: Schedule
     seed: int
-    widths: tuple[int, ...] = (64, 64, 64)
+    widths: tuple[int, ...] = WIDTHS
     step: float = ONE_STAR_STEP
     batch: int = POSITIONS_A_STEP // 2
     revision: int = 1
@@ -117,11 +112,16 @@ def _step_recipe(settings: Settings, exponent: float, seed: int) -> StepRecipe:
     return StepRecipe(replace(ONE_STAR, exponent=float(exponent)), schedule, seed)
 
 
+def untrained_step_network(seed: int) -> StepNetwork:
+    """`step_network` before its pretraining."""
+    with seeded(seed):
+        return StepNetwork(WIDTHS)
+
+
 def step_network(settings: Settings, exponent: float, seed: int) -> StepNetwork:
     """Pretrained on `ONE_STAR` under a force that goes as r to this power. Three seeds of `EXPONENTS` are shipped."""
     recipe = _step_recipe(settings, exponent, seed)
-    with seeded(seed):
-        model = StepNetwork(recipe.widths).to(settings.device)
+    model = untrained_step_network(seed).to(settings.device)
     batch = fresh_batches(recipe.population, recipe.batch, 3, recipe.step, seed)
 
     def loss_at(step: int) -> Tensor:
@@ -133,19 +133,10 @@ def step_network(settings: Settings, exponent: float, seed: int) -> StepNetwork:
     return model
 
 
-def one_star_orbits(
-    populations: Population | Sequence[Population], context: int, samples: int, purpose: str, seed: int
-) -> Orbits:
+def one_star_orbits(population: Population, context: int, samples: int, purpose: str, seed: int) -> Orbits:
     """Orbits of `context` positions and the next, with about this many `samples` in their later halves."""
-    if isinstance(populations, Population):
-        populations = [populations]
-    per_orbit = context - context // 2
-    count = max(12, samples // (per_orbit * len(populations)))
-    parts = [
-        population.sample(count, seed=(STREAMS[purpose], seed, index), length=context + 1, step=ONE_STAR_STEP)
-        for index, population in enumerate(populations)
-    ]
-    return Orbits.join(parts)
+    count = max(12, samples // (context - context // 2))
+    return population.sample(count, seed=(STREAMS[purpose], seed, 0), length=context + 1, step=ONE_STAR_STEP)
 
 
 def pull(position: ArrayLike, power: float) -> Array:

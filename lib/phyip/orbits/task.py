@@ -222,28 +222,15 @@ def score(prediction: Array, orbits: Orbits, target: Target = force) -> Scores:
     return scores.score(prediction, values, vector=values.ndim == 3)
 
 
-def powers(force: Array, *, within: bool = False, **variables: Array) -> dict[str, Estimate]:
-    """The power pᵢ of each variable xᵢ in the least-squares fit log|F| = c + Σ pᵢ log xᵢ.
+def exponents(prediction: Array, orbits: Orbits) -> tuple[Estimate, Estimate]:
+    """The powers p and q in the least-squares fit log|F| = c + p log r + q log M. Newton's are -2 and 1.
 
     The intervals come from a bootstrap over trajectories.
-
-    Args:
-        force: Of shape (trajectories, times, 2).
-        within: Give each trajectory its own c, so that only the changes along a trajectory count.
-        variables: Each broadcasts against (trajectories, times).
     """
-    size = np.linalg.norm(force, axis=-1) + 1e-12
-    logs = [np.log(each) for each in (*variables.values(), size)]
+    size = np.linalg.norm(prediction, axis=-1) + 1e-12
+    logs = [np.log(each) for each in (*variables(orbits).values(), size)]
     columns = np.stack(np.broadcast_arrays(1.0, *logs), -1)
-    if within:
-        columns[..., 1:] -= columns[..., 1:].mean(1, keepdims=True)
     # The normal equations add up over trajectories, so each replicate is a weighted sum of theirs.
-    sums = np.tensordot(resampling(len(force), 0), columns.swapaxes(1, 2) @ columns, 1)
+    sums = np.tensordot(resampling(len(prediction), 0), columns.swapaxes(1, 2) @ columns, 1)
     fitted = np.linalg.solve(sums[:, :-1, :-1], sums[:, :-1, -1:])[..., 0]
-    return {name: Estimate.from_samples(fitted[:, index]) for index, name in enumerate(variables, start=1)}
-
-
-def exponents(prediction: Array, orbits: Orbits) -> tuple[Estimate, Estimate]:
-    """The fitted powers of the distance and of the star's mass. Newton's are -2 and 1."""
-    fitted = powers(prediction, **variables(orbits), within=False)
-    return fitted["r"], fitted["M"]
+    return Estimate.from_samples(fitted[:, 1]), Estimate.from_samples(fitted[:, 2])

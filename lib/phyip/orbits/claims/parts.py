@@ -21,11 +21,6 @@ def difference(column: str, **labels: Any) -> Measure:
     return lambda results: results.difference(column, **labels)
 
 
-def having(column: str, results: Results) -> Results:
-    """The rows that have this column."""
-    return Results([row for row in results if column in row])
-
-
 def gated(
     id: str,
     statement: str,

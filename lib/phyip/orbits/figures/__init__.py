@@ -19,21 +19,19 @@ if TYPE_CHECKING:
         target_table,
     )
     from phyip.orbits.figures.formulas import exponents, force_against_distance, formula_errors, formula_table
-    from phyip.orbits.figures.law import (
-        IMPLIED_FORMATS,
-        WORLD_FORMATS,
-        around_an_orbit,
+    from phyip.orbits.figures.kick import kick_the_planet
+    from phyip.orbits.figures.learning import (
+        ON_COURSE,
         bias_curves,
+        description_table,
         examined_table,
-        exponent_table,
-        implied_table,
-        other_worlds,
-        phase_diagram,
-        world_table,
+        implied_errors,
+        kick_errors,
+        tuned_table,
     )
     from phyip.orbits.figures.observer import by_block, by_set, drift, maps, table_2
     from phyip.orbits.figures.observer_live import fine_tuning, readings_and_verdicts
-    from phyip.orbits.figures.parts import TITLES, mean_table, rung_table
+    from phyip.orbits.figures.parts import TITLES
     from phyip.orbits.figures.sizes import rho_against_size
 
 __all__, __getattr__, __dir__ = lazily(__name__)

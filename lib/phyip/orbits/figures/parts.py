@@ -1,12 +1,11 @@
-"""What the orbit chapters' pages share: the note on which models they describe, and common marks and tables."""
+"""What the orbit chapters' pages share: the note on which models they describe, and common marks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from IPython.display import HTML, display
 from matplotlib.axes import Axes
 
@@ -22,11 +21,9 @@ from phyip.orbits.task import with_long_step
 from phyip.runs import plots
 from phyip.runs.chapter import Chapter
 from phyip.runs.claims import Claim
-from phyip.runs.results import Results
 
 TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
 SCORE_LABELS = {"rho": "ρ within an orbit", "mape": "MAPE (%)"}
-Column = tuple[str, dict[str, Any]]  # what to average, and the labels that select its rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,32 +66,6 @@ def choose_models(run: Chapter, checkpoint: str | Path, *, long_step: bool = Fal
         )
         display(HTML(f'<p class="phyip-banner">{escape(text)}</p>'))
     return run
-
-
-def _headed(rows: Results, by: Mapping[str, str]) -> dict[str, str]:
-    """The labels that these rows share, in the book's words and under their headings."""
-    words = {"method": style.LABELS, "encoding": TITLES}
-    values = {label: str(rows.rows[0][label]) for label in by}
-    return {by[label]: words.get(label, {}).get(value, value) for label, value in values.items()}
-
-
-def mean_table(results: Results, columns: Mapping[str, Column], **by: str) -> pd.DataFrame:
-    """Means over backbones, with a row for each combination of the labels `by`, which are given with their headings."""
-    table = []
-    for rows in results.groups(*by).values():
-        means = {heading: rows.mean(column, **labels) for heading, (column, labels) in columns.items()}
-        table.append(_headed(rows, by) | means)
-    return pd.DataFrame(table)
-
-
-def rung_table(ladders: Results, **by: str) -> pd.DataFrame:
-    """The audit's answers and any verdicts, counted over backbones, with rows as in `mean_table`."""
-    table = []
-    for rows in ladders.groups(*by).values():
-        verdicts = [row["verdict"] for row in rows if "verdict" in row]
-        last = {"Verdict": plots.counted(verdicts)} if verdicts else {}
-        table.append(_headed(rows, by) | plots.answer_counts(rows) | last)
-    return pd.DataFrame(table)
 
 
 def score_axis(axes: Axes, name: str, estimates: Iterable[Estimate]) -> None:
