@@ -220,12 +220,13 @@ def test_reset_restores_every_control_to_the_plants_own_value(visit, training, t
 @pytest.mark.parametrize("width", [1280, 390])
 def test_a_reload_does_not_move_the_page(built_book, visit, width):
     page, _ = visit(built_book / "notebooks" / "08_plant.html", width)
-    heading = page.locator("#drive-it")
-    heading.evaluate("node => node.scrollIntoView({ behavior: 'instant' })")
+    figure = page.locator(".plant-live")
+    figure.evaluate("node => node.scrollIntoView({ behavior: 'instant' })")
     page.wait_for_timeout(300)
-    before = heading.bounding_box()["y"]
+    before = figure.bounding_box()["y"]
     page.reload(wait_until="networkidle")
-    assert heading.bounding_box()["y"] == pytest.approx(before, abs=3)
+    page.wait_for_timeout(300)
+    assert figure.bounding_box()["y"] == pytest.approx(before, abs=3)
 
 
 def test_it_works_by_keyboard_on_one_screen_of_a_phone_and_in_the_dark(live):
