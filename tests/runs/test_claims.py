@@ -186,6 +186,7 @@ def test_each_control_is_held_against_the_rule(record):
     found = record(CLAIM, MET, controls=controls)
     assert (found["verdict"], found["controls"]) == ("reproduced", ["raw input"])
     assert ledger.estimates(found["untrained"]["a constant"])["probe ρ"] == LOW
+    assert "Also met with no trained model, by: raw input." in card(CLAIM, found)
     for said in ("raw input: passes too", "random weights: unclear", "a constant: does not pass"):
         assert said in card(CLAIM, found)
     assert "no trained model" not in card(CLAIM, record(CLAIM, MET, controls=controls, profile="smoke"))
