@@ -29,7 +29,7 @@ import torch
 
 import phyip
 from phyip import orbits
-from phyip.orbits import figures
+from phyip.orbits import claims, figures
 from phyip.runs import chapter, page
 
 run = chapter.start(
@@ -250,12 +250,13 @@ page.measured(
 # ## The answer
 
 # %% tags=["hide-input"]
-along = results.one("pearson_within", method="probe").value
+along = results.one("pearson_within", method="probe")
 page.answer(
     f"**No.** A spring, which is the wrong law and needs no network, has an average correlation of {rho.value:.2f} with "
-    f"gravity, where our probe has {along:.2f}. A stricter score has the probe explain {r2['probe']:.0%} of the force's "
+    f"gravity, where our probe has {along.value:.2f}. A stricter score has the probe explain {r2['probe']:.0%} of the force's "
     f"variance, but a linear fit to the planet's last three positions explains {r2['raw_history']:.0%}."
 )
+run.record(claims.X20, rho, along)
 
 # %% [markdown]
 # A probe's score is evidence only as far as it exceeds its controls'

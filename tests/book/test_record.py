@@ -35,8 +35,8 @@ def test_the_readme_shows_the_record_and_the_record_bears_each_finding_out():
 
 def test_a_finding_is_not_stated_by_a_run_that_goes_against_it_or_lacks_it():
     entries = record.ledger_of(ROOT)
-    collapsed = [entry | {"verdict": "reproduced"} if entry["id"] == "O6" else entry for entry in entries]
-    assert landing.findings(collapsed).count("?** This build came out otherwise.") == 1
+    failed = [entry | {"verdict": "not reproduced"} if entry["id"] == "R5" else entry for entry in entries]
+    assert landing.findings(failed).count("?** This build came out otherwise.") == 1
     assert landing.findings([]).count("did not measure it") == len(landing.FINDINGS)
 
 

@@ -27,73 +27,71 @@ class Finding:
 
     Attributes:
         chapter: Has the evidence.
-        claims: The ids of those that it rests on.
-        say: Gives its evidence from the ledger, or "" if the run does not bear the headline out.
+        say: Gives that evidence from the ledger, or "" if the run does not bear the headline out.
     """
 
     headline: str
     chapter: str
-    claims: tuple[str, ...]
     say: Callable[[Ledger], str]
 
 
-def _value(entry: Entry, quantity: str) -> float:
-    return estimates(entry)[quantity].value
+def _values(ledger: Ledger, claim: str, *quantities: str) -> list[float]:
+    measured = estimates(ledger[claim])
+    return [measured[quantity].value for quantity in quantities]
 
 
 def _forecasts(ledger: Ledger) -> str:
-    familiar = _value(ledger["X12"], "tokens, broad: error, %")
-    unfamiliar = _value(ledger["X12"], "tokens, OOD: error, %")
-    said = f"One network's gravity is {familiar:.0f}% off on familiar orbits, and {unfamiliar:.0f}% off on others."
-    return said if unfamiliar > 2 * familiar else ""
+    names = (f"force error {when} a kick, of the transformer that sees 24, %" for when in ("before", "after"))
+    before, after = _values(ledger, "X14", *names)
+    said = f"The pull of gravity in network B's forecast is {before:.0f}% off before a kick, and {after:.0f}% after."
+    return said if after > 5 * before else ""
 
 
 def _scores(ledger: Ledger) -> str:
-    spring = _value(ledger["O2"], "raw-input ρ")
-    return f"A spring's pull, which is the wrong law, correlates with gravity at {spring:.2f}." if spring > 0.5 else ""
+    [spring] = _values(ledger, "X20", "a spring's correlation with gravity")
+    return f"A spring's pull, which is the wrong law, correlates with gravity at {spring:.2f}." if spring > 0.8 else ""
 
 
 def _fine_tuning(ledger: Ledger) -> str:
-    tuned = _value(ledger["O6"], "fine-tuned ρ")
-    said = f"After it, the predicted force correlates with the truth at {tuned:.2f}. Paper 1 found 0.05."
-    return said if ledger["O6"]["verdict"] == "not reproduced" else ""
+    after, change = _values(ledger, "X4", "a new probe's ρ after fine-tuning", "change in a new probe's ρ")
+    said = f"After a short run of it, the force can still be read from the layers, with a correlation of {after:.2f}."
+    return said if change > -0.05 else ""
 
 
 def _fluids(ledger: Ledger) -> str:
-    inside, inputs = (_value(ledger["F1"], quantity) for quantity in ("probe ρ", "raw-input ρ"))
-    said = f"Its layers give a fluid's energy with a correlation of {inside:.2f}, and its inputs with {inputs:.2f}."
-    return said if inputs > inside - 0.05 else ""
+    layers, inputs = _values(ledger, "F1", "probe's correlation", "raw input's correlation")
+    said = f"Its layers give a fluid's energy with a correlation of {layers:.2f}, and its inputs with {inputs:.2f}."
+    return said if inputs > layers - 0.05 else ""
 
 
 def _built_in(ledger: Ledger) -> str:
     held = [ledger[claim] for claim in PAPER_2 if ledger[claim]["verdict"] == "reproduced"]
     untrained = sum(bool(entry["controls"]) for entry in held)
-    said = f"Of paper 2's seven claims, {len(held)} held, but {untrained} also hold with no trained network."
-    return said if len(held) > untrained > 0 else ""
+    said = f"All seven of its claims held, but {untrained} also hold with no trained network."
+    return said if len(held) == len(PAPER_2) and untrained else ""
 
 
 FINDINGS = (
-    Finding("A good forecast is not a law", "13_when_is_a_law_learned", ("X12",), _forecasts),
-    Finding("Nor is a high correlation", "01_first_probe", ("O2",), _scores),
-    Finding("Further training did not erase the physics", "07_what_the_collapse_means", ("O6",), _fine_tuning),
-    Finding("What a network seems to know may be in its inputs", "12_probing_fluids", ("F1",), _fluids),
-    Finding("Building a law in can help", "10_what_the_prior_buys", PAPER_2, _built_in),
+    Finding("A good forecast is not a law", "13_when_is_a_law_learned", _forecasts),
+    Finding("Nor is a high correlation", "01_first_probe", _scores),
+    Finding("Further training did not erase the physics", "07_what_the_collapse_means", _fine_tuning),
+    Finding("What a network seems to know may be in its inputs", "12_probing_fluids", _fluids),
+    Finding("Paper 2's network, with a law built in, works", "10_what_the_prior_buys", _built_in),
 )
 
 
 def findings(entries: list[Entry], root: str = "") -> str:
     """A Markdown list, with each finding linked to its chapter. `root` leads from the page to the repository."""
-    ledger = {entry["id"]: entry for entry in entries}
+    ledger = {entry["id"]: entry for entry in entries if entry["measured"]}
     lines = []
     for finding in FINDINGS:
-        headline = f"**[{finding.headline}]({root}notebooks/{finding.chapter}.ipynb)"
-        if not all(ledger.get(claim, {}).get("measured") for claim in finding.claims):
-            lines.append(f"{headline}?** This build did not measure it.")
-        elif evidence := finding.say(ledger):
-            lines.append(f"{headline}.** {evidence}")
-        else:
-            lines.append(f"{headline}?** This build came out otherwise.")
-    return "".join(f"- {line}\n" for line in lines)
+        try:
+            evidence, doubt = finding.say(ledger), "This build came out otherwise."
+        except KeyError:
+            evidence, doubt = "", "This build did not measure it."
+        headline = f"[{finding.headline}]({root}notebooks/{finding.chapter}.ipynb)"
+        lines.append(f"- **{headline}.** {evidence}\n" if evidence else f"- **{headline}?** {doubt}\n")
+    return "".join(lines)
 
 
 def what_held(entries: list[Entry]) -> str:

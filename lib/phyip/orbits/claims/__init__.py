@@ -10,7 +10,7 @@ from phyip.exports import lazily
 if TYPE_CHECKING:
     from phyip.orbits.claims.collapse import O12, X2, X3, X4, change_in_rho
     from phyip.orbits.claims.formulas import O13
-    from phyip.orbits.claims.learning import L1, L2, X12, X14, X15, when_learned
+    from phyip.orbits.claims.learning import L1, L2, X12, X14, X15, X20, when_learned
     from phyip.orbits.claims.observer import (
         O1,
         O2,

@@ -126,3 +126,10 @@ L2 = gated(
         "That left the claim unsettled, so we took all six.",
     ),
 )
+
+
+def _spring_and_probe(spring: Estimate, probe: Estimate) -> Measured:
+    return {"a spring's correlation with gravity": spring, "the probe's correlation with gravity": probe}
+
+
+X20 = Claim("X20", "Does the wrong law score as well as a probe?", also=_spring_and_probe)
