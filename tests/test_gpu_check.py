@@ -12,7 +12,7 @@ from phyip.benchmarks import gpu
 
 # What a machine with only the scientific Python stack and pytest lacks.
 ABSENT = (
-    *("IPython", "ipykernel", "ipywidgets", "anywidget", "traitlets", "jupyter_book", "jupytext", "papermill"),
+    *("IPython", "ipykernel", "traitlets", "jupyter_book", "jupytext", "papermill"),
     *("nbformat", "nbclient", "playwright", "the_well", "neuralop", "tltorch", "tensorly"),
     *("pysr", "pyoperon", "pacmap", "jplephem", "skyfield", "skyfield_data", "rebound"),
 )
