@@ -59,7 +59,7 @@ def _fine_tuning(ledger: Ledger) -> str:
 
 
 def _fluids(ledger: Ledger) -> str:
-    layers, inputs = _values(ledger, "F1", "probe's correlation", "raw input's correlation")
+    layers, inputs = _values(ledger, "F1", "probe's correlation", "correlation from the raw input")
     said = f"Its layers give a fluid's energy with a correlation of {layers:.2f}, and its inputs with {inputs:.2f}."
     return said if inputs > layers - 0.05 else ""
 
