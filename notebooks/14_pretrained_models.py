@@ -231,7 +231,7 @@ if models:
 
 # %% tags=["hide-input"]
 if models:
-    note = f"Chronos-Bolt {size}. The probes are scored at the periods that they were fitted on, which we chose by the tiny model's forecast error."
+    note = f"Chronos-Bolt {size}. We chose the periods by the tiny model's forecast error. We count matches with the law, a choice made after the test that names a rival gave no answer."
     run.record(claims.X16, exams, audits, note=note)
 else:
     run.record(claims.X16, note=missing)
@@ -244,20 +244,23 @@ else:
 # [SmolLM2](https://arxiv.org/abs/2502.02737), which read ten of an oscillator's values as text, and a network of our own.
 # We planted a law in that one, by training it to output a pendulum's force, to show what a pass looks like.
 
-# %% tags=["hide-input"]
+# %%
 stored = audited.shipped()
 shown = [r for r in stored if not r.model.startswith("our") or "planted" in r.model]
+by_size = claims.of_chronos(stored, "damping rate")
+passed = [
+    name
+    for name, row in by_size.items()
+    if row.outcomes[TESTS[0]].verdict == "learned"
+]
+
+# %% tags=["hide-input"]
 page.table(
     figures.audited_table(shown),
     "Stored audits. R² and the first verdict are on data like the probe's training data, and the second verdict on unfamiliar "
     "data. Eccentricity is how stretched an orbit is. Chronos-Bolt is by Amazon and SmolLM2 by Hugging Face, both under Apache-2.0.",
     formats="z.4f",
 )
-passed = [
-    name
-    for name, row in claims.of_chronos(stored, "damping rate").items()
-    if row.outcomes[TESTS[0]].verdict == "learned"
-]
 page.say(
     f"At familiar periods, these sizes of Chronos-Bolt hold the damping rate clearly better than the controls: {', '.join(passed) or 'none'}. "
     "That makes one quantity easier to read, and names no law."
@@ -283,10 +286,8 @@ page.table(
 # ## The answer
 
 # %% tags=["hide-input"]
-if models:
-    page.answer(claims.answer(exams, audits, size))
-else:
-    page.answer("**Not run:** Chronos-Bolt could not be loaded on this machine.")
+not_run = "**Not run:** Chronos-Bolt could not be loaded on this machine."
+page.answer(claims.answer(exams, audits, size) if models else not_run)
 
 # %% [markdown]
 # This is one family of forecasters, with one trained model of each size, and none is large by today's standards. It sees a

@@ -88,7 +88,7 @@ def _panel(axes: Axes, networks: list[Network], kick: float) -> None:
     axes.plot(0, 0, "*", color=style.ORANGE, ms=18)
     if kick:
         for name, path, colour, step in zip("AB", forecasts, COLOURS, (20, 14), strict=True):
-            axes.annotate(name, path[step], (10, 0), textcoords="offset points", color=colour, size=14, weight="bold")
+            axes.annotate(name, path[step], (14, -4), textcoords="offset points", color=colour, size=14, weight="bold")
         axes.plot(*truth[0], "o", color=style.INK, ms=8)
         _arrow(axes, truth[0], np.array([0, 0.8]), style.INK)
         axes.plot(*_smooth(kicked(FIRST_ORBIT, (0, 0), 7)[0]).T, ":", color=style.GREY, zorder=0)
