@@ -1,7 +1,6 @@
 """The claims on when a model learns the law (chapter 13)."""
 
 from phyip.estimate import Estimate
-from phyip.estimate import Estimate
 from phyip.orbits.claims.parts import difference, gated, mean
 from phyip.orbits.gates import FORECAST_GATE
 from phyip.runs.claims import Claim, Condition, FirstReading, Measured, outcome
