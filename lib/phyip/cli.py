@@ -241,7 +241,8 @@ def _sweep(notebook: Path, fixed: dict[str, object], options: argparse.Namespace
 def _compare(options: argparse.Namespace) -> int:
     from phyip.runs import comparison, ledger
 
-    print(comparison.compare(*map(ledger.read, options.builds)))
+    first, second = map(ledger.read, options.builds)
+    print(comparison.compare(first, second))
     return 0
 
 
