@@ -9,12 +9,9 @@
 # %% [markdown]
 # # Which gas?
 #
-# In [Probing fluids](12_probing_fluids.ipynb), the raw input gave the energy better than a trained network's layer did. That could mean that
-# those networks hold little physics. It could also mean that the audit is blind to fluids. To tell which, we need a fluid
-# model whose law we know, and rivals that are close to it.
-#
-# So we train one architecture in several worlds, hide the labels, and ask **which world each model came from**: first with
-# `examine`, and then with the audit.
+# A test that never finds a law in a network might just be a blind test. To rule that out for fluids, we need networks
+# whose law we know. So we simulate several gases that differ only in how they cool, and train small networks to forecast each
+# one. Then we hide the labels. **Can we tell which cooling law a network was trained on?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -32,65 +29,56 @@ import torch
 import phyip
 from phyip import checks, fluids
 from phyip.fluids import claims, figures, tables
-from phyip.runs import chapter, page, plots
+from phyip.runs import chapter, page
 
 run = chapter.start(
     "15_which_gas", profile=profile, seed=seed, device=device, retrain=retrain
 )
 
 # %% [markdown]
-# ## The worlds
+# ## Eight gases
 #
-# Each world is a stirred, periodic square of 16 × 16 cells, under the Euler equations of
-# [Three flows](11_three_flows.ipynb). Its gas radiates, as real gas does, fastest near one temperature:
+# Each gas fills a stirred square of 16 × 16 cells, and moves by the equations of [Three flows](11_three_flows.ipynb). With
+# density $\rho$, pressure $P$ and temperature $T$, it radiates heat at the rate $16\,\rho P\,\Lambda(T)$. Only the *cooling curve*
+# $\Lambda$ differs between the gases. It is either peaked, with a width $w$, or a power law:
 #
-# $$Q = -16\,\rho P\,\Lambda(T), \qquad \Lambda(T) = \exp\!\left(-\frac{\ln^2(T / T_\text{peak})}{2 w^2}\right).$$
+# $$\Lambda(T) = \exp\!\left(-\frac{\ln^2(T / T_\text{peak})}{2 w^2}\right) \qquad\text{or}\qquad \Lambda(T) = T^a. \tag{1}$$
 #
-# The three worlds have $w = 0.4$, and peaks at 0.75, 1 and 1.33. A fourth, the *stranger*, shares the middle peak and has
-# $w = 0.7$. No test is told of it. Three more worlds have no peak: they cool by the power laws $\Lambda = T^a$, with
-# $a = -0.5$, 0 and 0.5. Their stranger has $a = 0.25$.
+# Three gases have peaks at 0.75, 1 and 1.33, with a width of 0.4. Three have exponents of −0.5, 0 and 0.5. Our tests will choose
+# from these lists. To catch a test that always picks something, two more gases are *not on the list*: one has a wider peak, and the
+# other an exponent of 0.25.
 #
-# A world's *law* is what it does to the pressure in one frame. The solver gives it, for any state.
-
+# A gas's *law* is what it does to the pressure between one snapshot, or *frame*, and the next. The solver gives that for any state.
 
 # %%
-def law(world, frames):
-    """The change of pressure that would follow each window's last frame, in a world."""
+LISTS = {fluids.World: fluids.WORLDS, fluids.PowerLaw: fluids.POWER_LAWS}
+UNLISTED = {"wide peak": fluids.STRANGER, "quarter power": fluids.POWER_STRANGER}
+GASES = fluids.WORLDS | fluids.POWER_LAWS | UNLISTED
+
+
+def law(gas, frames):
+    """The change of pressure that would follow each example's last frame, in a gas."""
     last = np.asarray(frames[:, -1])
-    return np.array([fluids.next_frame(frame, world)[1] - frame[1] for frame in last])
+    return np.array([fluids.next_frame(frame, gas)[1] - frame[1] for frame in last])
 
-
-PEAKED = fluids.WORLDS | {"stranger": fluids.STRANGER}
-POWERS = fluids.POWER_LAWS | {"power stranger": fluids.POWER_STRANGER}
-OFFERED = {fluids.World: fluids.WORLDS, fluids.PowerLaw: fluids.POWER_LAWS}
-
-example = fluids.stirred_runs(fluids.WORLDS["middle peak"], 1, "example", seed)[:, :1]
-changes = {name: law(world, example)[0] for name, world in fluids.WORLDS.items()}
-
-# %% tags=["hide-input"]
-page.show(
-    figures.cooling_worlds(PEAKED, changes),
-    "The four peaked cooling curves, and what three of them do to one state in one frame. The flow moves and compresses the gas "
-    "alike in all, so the laws have much in common.",
-    alt="Four overlapping bell-shaped curves, beside three similar maps of the change of pressure.",
-)
 
 # %% [markdown]
-# ## The models
+# ## The networks
 #
-# Each model is a small FNO from The Well's package, trained to forecast the change of all four fields. Some see one frame,
-# which is the whole state. Others see four, as The Well's models do.
+# Each network is a small Fourier neural operator, a standard architecture for flows. It was trained on one gas, to forecast how the
+# density, pressure and velocity change. Most see one frame, which is the whole state of the gas. Some see four, as the networks
+# of [Probing fluids](12_probing_fluids.ipynb) do. We train each three times, from different random seeds.
 #
-# Each model trains only in its own world, from three seeds. A test offers it the three laws of its kind, peaked or power, and
-# shows it a third of its windows from each of those worlds. If it saw only its own world's, the inputs would give the answer away.
+# Every network is tested on the same mixture of examples from all three gases on its list. If it saw only its own gas, the inputs
+# could give the answer away.
 
 
 # %%
-def windows(kind, purpose, frames):
-    """The last `frames` of short runs from all three worlds of one kind."""
+def examples(kind, purpose, frames):
+    """The last `frames` of short simulations of all three gases of one kind."""
     count = run.settings.pick(smoke=4, laptop=20)
-    worlds = OFFERED[kind].values()
-    runs = [fluids.stirred_runs(world, count, purpose, seed) for world in worlds]
+    gases = LISTS[kind].values()
+    runs = [fluids.stirred_runs(gas, count, purpose, seed) for gas in gases]
     return torch.from_numpy(np.concatenate(runs)[:, -1 - frames : -1])
 
 
@@ -99,16 +87,18 @@ def pressure_change(model, frames):
 
 
 seeds = range(run.settings.pick(smoke=1, laptop=3))
-one_frame = {"world": PEAKED | POWERS, "frames": 1, "backbone": seeds}
-four_frames = {"world": fluids.WORLDS, "frames": 4, "backbone": seeds}
+one_frame = {"gas": GASES, "frames": 1, "backbone": seeds}
+four_frames = {"gas": fluids.WORLDS, "frames": 4, "backbone": seeds}
 
 # %% [markdown]
-# ## From the forecasts: fit the law
+# ## Read the law from the forecasts
 #
-# [`phyip.examine`](../book/guide/examine.md) needs only a model's outputs. `Fit` finds the constants with which the
-# solver best matches them. `WhichLaw` names one of the three laws, but only if the model follows it closely and does not
-# lie on the way to another. *Closely* means to within 30% in nine windows of ten, and 15% in the median one. The defaults
-# are 20% and 10%. We raised them after a trial on other windows, in which a model of one frame just missed.
+# [`phyip.examine`](../book/guide/examine.md) needs only a network's outputs. Its check `Fit` finds the constants of equation (1) with which
+# the solver best matches the forecasts. `WhichLaw` names a law from the list, but only if the forecasts follow it closely, and
+# do not lie between it and another.
+#
+# Here *closely* means within 30% for nine examples in ten. The default is 20%. We raised it after a trial on other examples, in which a
+# network just missed.
 
 # %%
 FIRST_GUESS = {
@@ -122,157 +112,156 @@ def any_law(kind, frames, **constants):
 
 
 # %%
-def fit_law(world, frames, backbone, settings):
-    """The constants that one model's forecasts imply, and the law that they obey."""
-    model, kind = fluids.gas_model(settings, world, frames, backbone), type(world)
-    laws = {name: partial(law, each) for name, each in OFFERED[kind].items()}
+def fit_law(gas, frames, backbone, settings):
+    """The constants that one network's forecasts imply, and the law that they obey."""
+    model, kind = fluids.gas_model(settings, gas, frames, backbone), type(gas)
+    laws = {name: partial(law, each) for name, each in LISTS[kind].items()}
     asked = {
         "fit": checks.Fit(partial(any_law, kind), **FIRST_GUESS[kind], tolerance=0.3),
         "which": checks.WhichLaw(laws, tolerance=0.3),
     }
-    states = windows(kind, "test", frames)
+    states = examples(kind, "test", frames)
     exam = phyip.examine(partial(pressure_change, model), states, asked, seed=seed)
-    row = {"true": asdict(world), "fitted": exam["fit"].constants}
-    return row | {"misfit": exam["fit"].value.value, "named": exam["which"].law}
+    constants = {"true": asdict(gas), "fitted": exam["fit"].constants}
+    return constants | {"named": exam["which"].law}
 
 
 fits = run.grid(fit_law, **one_frame) + run.grid(fit_law, **four_frames)
 
-# %% tags=["hide-input"]
-peaked = fits.where(world=list(PEAKED))
-one, four = peaked.where(frames=1), peaked.where(frames=4)
-powers, miss = fits.where(world=list(POWERS)), claims.largest_miss
-page.measured(
-    f"**The forecasts of a model that sees one frame give back its world's peak to within {miss(one, 'peak'):.3f}, its "
-    f"width to within {miss(one, 'width'):.3f}, or its exponent to within {miss(powers, 'exponent'):.3f}.** That "
-    f"includes the strangers. With four frames, the peak is off by up to {miss(four, 'peak'):.3f}.\n\n"
-    + tables.naming_summary("`WhichLaw`", fits)
-)
+# %% tags=["hide-input", "opening"]
 page.show(
-    figures.fitted_constants(fits),
-    "Each mark is one model, and seeds may coincide. On the line, its forecasts give back the constant of its world.",
-    alt="Three plots of a fitted constant against the true one, for the peak, the width and the exponent.",
+    figures.cooling_curves(fits),
+    "Each colour is a gas. The thick line is its true cooling law, and each thin line is the law recovered from the forecasts "
+    "of a network trained on that gas. A network sees one or four snapshots (frames) of the flow.",
+    alt="Three plots of cooling against temperature, each with thick true curves and thin recovered ones.",
+)
+
+# %% tags=["hide-input"]
+one, four = fits.where(frames=1), fits.where(frames=4)
+page.measured(
+    f"For networks that see one frame, every fitted peak, width and exponent is within {claims.largest_miss(one):.3f} of the truth. "
+    f"That includes the gases that are not on the list. With four frames, the largest error is {claims.largest_miss(four):.3f}."
 )
 
 # %% [markdown]
-# ## With the layers: the audit
+# ## Look inside with the audit
 #
-# The audit's target is the middle one of the three laws, whichever model it is given, and the other two are the rivals.
-# Its first two rungs ask the layers. The third, *specific*, names the law that the output follows. We raise
-# its tolerance to 30% too, which here must hold in nine *cells* of ten. A few cells that miss by far more are
-# enough to leave the law unnamed.
+# [The audit](04_audit_your_model.ipynb) also opens the network. It asks whether a linear map from a hidden layer, a *probe*, can read
+# a given law's values, and whether it does so better than from the raw input or from random weights. It then asks whether the output
+# follows that law or a rival. Only three yeses earn the verdict `learned`.
+#
+# We always ask about the middle law of a list, with the other two as rivals. We allow 30% again, but the audit holds single cells to it,
+# which is stricter.
 
 
 # %%
 def interrogate(model, kind, frames):
-    """The audit of one model, for the three laws of one kind."""
-    laws = {name: partial(law, world) for name, world in OFFERED[kind].items()}
+    """The audit of one network, for the three laws of one kind."""
+    laws = {name: partial(law, gas) for name, gas in LISTS[kind].items()}
     target = laws.pop(list(laws)[1])
-    fit, test = (windows(kind, purpose, frames) for purpose in ("fit", "test"))
+    fit, test = (examples(kind, purpose, frames) for purpose in ("fit", "test"))
     return phyip.audit(
         model,
         [(fit, target(fit))],
         [(test, target(test))],
         ["operator.model.fno_blocks", "operator.model.projection.1"],
         rivals=laws,
-        intervene=True,
         implied=lambda x, output: output,
         tolerance=0.3,
         forward=pressure_change,
         feature_axis=1,
-        calls=-1,  # the blocks run four times
+        calls=-1,  # that module runs four times, and we read the last
         history=2,
         seed=seed,
     )
 
 
 # %%
-def identify(world, frames, backbone, settings):
-    """The law that the audit names for one model, its verdict and its five answers."""
-    model = fluids.gas_model(settings, world, frames, backbone)
-    report = interrogate(model, type(world), frames)
-    named, middle = report.law["test"], list(OFFERED[type(world)])[1]
+def identify(gas, frames, backbone, settings):
+    """The law that the audit names for one network, and its verdict on the middle law."""
+    model = fluids.gas_model(settings, gas, frames, backbone)
+    report = interrogate(model, type(gas), frames)
+    named, middle = report.law["test"], list(LISTS[type(gas)])[1]
     return {
         "named": middle if named == "target" else named,
-        "verdict": report.verdict["test"],
-        "ladder": report.evidence[["question", "answer", "reason"]],
+        "learned": report.verdict["test"] == "learned",
     }
 
 
 audits = run.grid(identify, **one_frame) + run.grid(identify, **four_frames)
 
 # %% tags=["hide-input"]
-page.measured(tables.naming_summary("The audit", audits))
-page.table(
-    tables.naming_table(fits, audits),
-    "Constants are means over the seeds, and names are counted over them. The misfit is the share of the change of "
-    "pressure that the fitted law misses, in the median window. For a stranger, the right name is none.",
-    formats={"Misfit": ".0%"},
+fits, audits = (
+    rows.assign(listed=lambda row: row["gas"] not in UNLISTED)
+    for rows in (fits, audits)
 )
-
-# %% tags=["hide-input"]
+page.table(
+    tables.naming_table(fits, audits, GASES),
+    "The law that each test names, counted over the networks. If the true law is not on the list, it is correct to leave it unnamed.",
+)
+middle = [list(laws)[1] for laws in LISTS.values()]
+own = audits.values("learned", gas=middle, frames=1)
+other = audits.values("learned", gas=[name for name in GASES if name not in middle])
+page.measured(
+    f"The audit says `learned` for {sum(own)} of the {len(own)} one-frame networks that were trained on the law it was asked about. "
+    f"It says so for {sum(other)} of the {len(other)} networks that were trained on another law."
+)
 run.record(
     claims.X18,
     fits,
     audits,
-    note="The peaked curves and the time between frames were chosen on another seed, so that the audit could "
-    "work. In a first trial, with power laws, it had named no world. The power laws here came later. They share the "
-    "peaked worlds' time between frames and training, and their exponents were fixed before any result was seen.",
+    note="A first trial named no law, so we chose the peaks and the time between frames, on another seed, to let the audit work. "
+    "These power laws came later, with exponents fixed in advance.",
 )
 
 # %% [markdown]
-# ## One ladder, in full
-#
-# For a model from the middle world, the target is its own law. Here is every rung, for the first seed that sees one frame.
+# ## The answer
 
 # %% tags=["hide-input"]
-own = audits.where(world="middle peak")
-others = audits.values("verdict", world=["cool peak", "hot peak", "stranger"])
-rungs = own.one("ladder", frames=1, backbone=0)
-page.table(
-    rungs.assign(question=rungs["question"].str.replace("_", " ")).rename(
-        columns=str.capitalize
-    ),
-    "The audit's five answers.",
-)
-page.measured(
-    f"The verdicts on the middle world's models are {plots.counted(own.values('verdict', frames=1))} with one frame, "
-    f"and {plots.counted(own.values('verdict', frames=4))} with four. On the other peaked worlds' models, for which the "
-    f"target is the wrong law, they are {plots.counted(others)}."
+named = {
+    frames: list(map(claims.naming, rows))
+    for frames, rows in fits.where(listed=True).groups("frames").items()
+}
+wrong = list(map(claims.naming, fits + audits)).count("wrong")
+works = {
+    frames: each.count("right") > len(each) / 2 for frames, each in named.items()
+}
+verdict = "Yes" if works[4] else "Yes, if it sees one snapshot at a time"
+page.answer(
+    f"**{verdict if works[1] and not wrong else 'Not reliably'}:** its forecasts alone name the right law for "
+    f"{named[1].count('right')} of {len(named[1])} such networks. Among networks that see four snapshots it is "
+    f"{named[4].count('right')} of {len(named[4])}, and our tests name a wrong law {f'{wrong} times' if wrong else 'for none'}."
 )
 
 # %% [markdown]
-# ## What this shows, and what it does not
+# This is a kind test. We knew the law's form, one frame holds the whole state, and cooling is a large part of each step. The three flows of
+# [Probing fluids](12_probing_fluids.ipynb) offer less, and their networks see four frames. So where the audit finds no law in them, that is
+# weak evidence that they have none.
 #
-# - With one frame the audit can name the right world, so it is not blind to fluids. With four, as the three flows' backbones
-#   have, the forecasts are too rough. Its silence on those backbones is therefore weak evidence.
-# - This is a kind test. The law has no hidden parameter, one frame holds the whole state, and cooling is a large part of
-#   each step. The three flows offer none of these, so a model may fail there for want of data and not of ability.
-# - The audit and `WhichLaw` choose only among the laws that they are given. `Fit` needs only the law's form, so it can also
-#   place a stranger. But forecasts show what a model does, and not where it keeps the law.
-# - Four frames show how the gas has been cooling, so a model could extrapolate in place of knowing the law. Compare
-#   [the same choice for orbits](13_when_is_a_law_learned.ipynb).
+# Four frames show how the gas has been cooling, so a network could extend that trend in place of learning the law.
+# [Orbit models face the same choice](13_when_is_a_law_learned.ipynb).
 #
 # ## Exercises
 #
-# **1.** Show each model only its own world's runs. Why would a right answer then prove less?
+# **1.** Suppose that each network were tested only on its own gas. Why would a right answer prove less?
 #
-# ```{admonition} Solution
-# :class: dropdown
-# With four frames, the last change of pressure is nearly the next one. A network that only extrapolates would then be
-# closest to the world that it is shown, and so would a linear map of the raw input.
-# ```
+# <details><summary>Solution</summary>
 #
-# **2.** How close can two worlds be? Train a model whose peak is at 1.1, and see what each test calls it.
+# With four frames, the last change of pressure is nearly the next one. A network that only extends the trend would then match whichever
+# gas it is shown, without knowing any law.
 #
-# ````{admonition} Solution
-# :class: dropdown
-# It is not shipped, so it trains for about half a minute.
+# </details>
+#
+# **2.** How close can two laws be? Train a network on a gas whose peak is at 1.1, and see what each test calls it. Then change the
+# parameter `seed`, which draws other test examples, to see whether the answer holds.
+#
+# <details><summary>Solution</summary>
+#
+# `Fit` should place the peak. The other two tests can only name a listed law, or none. The training takes about half a minute.
 #
 # ```python
 # for test in (fit_law, identify):
 #     print(test(fluids.World(peak=1.1), 1, 0, run.settings))
 # ```
-# ````
 #
-# To draw other windows: `phyip run 15 -p seed 1`.
+# </details>

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import product
 from types import SimpleNamespace
 
@@ -90,11 +91,21 @@ def test_a_kinetic_term_must_be_in_most_formulas(hits, verdict):
     assert judged(claims.F4, formulas("convection", rows)) == verdict
 
 
+def test_the_first_readings_of_the_formulas_judge_the_patches_alone():
+    gas_law = formulas("layer", [{"gap": near(0.01), "found": True}] * 8)
+    kinetic = formulas("convection", [{"kinetic": False}] * 8)
+    assert [judged(claim, gas_law) for claim in (claims.F2, claims.F2.as_first_read())] == [YES, NO]
+    assert [judged(claim, kinetic) for claim in (claims.F4, claims.F4.as_first_read())] == [NO, YES]
+
+
 def test_a_kinetic_term_from_the_total_energy_is_shown_and_decides_nothing():
     found = formulas("convection", [{"kinetic": False}] * 8)
-    found += found.where(case="convection", source="probe").assign(source="probe_of_total", kinetic=True)
+    found += found.where(case="convection", source="probe", level="box").assign(source="probe_of_total", kinetic=True)
     assert claims.F4.measure(found)["share with one, from a probe of the total energy"].value == 1
     assert judged(claims.F4, found) == NO
+    assert tables.kinetic_terms(found).endswith(
+        "0 of 8 formulas from the probe have a kinetic term. From a probe of the total energy, 8 of 8 have one."
+    )
 
 
 def test_the_claims_load_without_the_solver_or_torch():
@@ -183,22 +194,9 @@ def test_a_probe_near_1_can_still_be_beaten():
 def test_a_fine_tune_is_set_against_the_probe_of_its_own_architecture():
     found = methods(layer={"FNO": (0.9, 1)})
     found += methods(layer={"full": (0.9, 1)}).where(case="layer", method="full").assign(architecture="FNO")
-    assert claims.F7.measure(found)["Full fine-tune in the mixing layer, 2 backbones"].value == pytest.approx(0)
-
-
-def test_a_win_needs_the_whole_interval_below_the_controls_error():
-    errors = {"kinetic": (2, 2, 2, 2), "entropy": (2, 0.5, 1, 2)}
-    rows = [{"case": "layer", "target": target, "method": "probe", "rmse": near(1, 0.1)} for target in errors]
-    rows += [
-        {"case": "layer", "target": target, "method": control, "rmse": near(error)}
-        for target, each in errors.items()
-        for control, error in zip(claims.CONTROLS, each, strict=True)
-    ]
-    assert [found[1] for found in claims.outcomes(Results(rows)).values()] == ["win", "loss", "unclear", "win"]
-    measured = claims.X8.measure(Results(rows))
-    assert [count.value for count in measured.values()] == [2, 1, 1, 2, 1]
-    assert measured["wins of 2 against all four"].value == 1
-    assert claims.X8.verdict(measured) == "measured"
+    assert claims.F7.measure(found)["lead of the full fine-tune in the mixing layer, 2 models"].value == pytest.approx(
+        0
+    )
 
 
 @pytest.mark.parametrize(
@@ -246,6 +244,7 @@ def test_a_lead_or_a_ranking_that_only_some_seeds_show_settles_nothing():
 def test_the_controls_that_meet_a_rule_are_listed():
     def listed(claim, results, controls):
         measured = {name: claim.for_rule(own) for name, own in controls.items()}
+        claim = replace(claim, first=None)
         return ledger.entry(claim, claim.measure(results), profile="laptop", controls=measured)["controls"]
 
     found = methods(layer={"UNetConvNext": (0.9, 5), "raw_input": (0.98, 1), "constant": (0, 5)})

@@ -11,15 +11,13 @@ import torch
 from sklearn.linear_model import Ridge
 
 import phyip
-from phyip.fluids import FLUID_GATE, Labelled, cases, figures, passes, tables
-from phyip.fluids.figures import colouring
+from phyip.fluids import FLUID_GATE, Labelled, cases, passes
 from phyip.fluids.flows import FLOWS
 from phyip.fluids.labels import groups, mean_over_runs, pieces, score, true_totals
 from phyip.fluids.networks import PASS_FRAMES, Network
 from phyip.fluids.passes import activations
 from phyip.fluids.quantities import densities, patch_state
 from phyip.fluids.well import Run
-from phyip.runs.results import Results
 from phyip.runs.settings import Settings
 
 SMOKE = Settings("smoke", device="cpu")
@@ -161,25 +159,6 @@ def test_the_labelled_test_windows_are_those_with_unseen_parameters(layer):
     np.testing.assert_allclose(np.concatenate(last), unseen["previous energy"], rtol=1e-5)
 
 
-def test_the_film_shows_the_frame_that_is_forecast(layer, probing_fluids):
-    case = cases.choose(SMOKE, layer)["layer"]
-    frames = Results([row | {"case": "layer"} for row in probing_fluids.film(case, Network("FNO"))])
-    piece = case.reader("test").piece(1, 0)  # the first run in distribution
-    np.testing.assert_allclose(frames.values("truth"), 1.5 * piece.fields[4:, 1].swapaxes(1, 2))
-    assert frames.values("time") == piece.times[4:].tolist()
-    [flow] = figures.forecast_film(frames, {"layer": case}).children[1].flows
-    assert len({picture for panel in flow["panels"] for picture in panel["pictures"]}) == 3 * 4
-
-
-def test_the_slider_runs_to_the_end_of_the_longest_flow():
-    def film(frames):
-        cuts = np.random.default_rng(0).uniform(1, 2, (frames, 4, 4))
-        return {"density": cuts, "velocity": cuts, "times": np.arange(frames)}
-
-    slider, _ = figures.frame_slider({"short": film(2), "long": film(5)}).children
-    assert slider.max == 4
-
-
 def test_the_summed_probe_is_the_audits_on_uneven_cells(copy_of):
     case = cases.choose(SMOKE, copy_of("convective_envelope_rsg", frames=12), max_cells=16)["convection"]
     model, reader = Network().model(case), case.reader("test")
@@ -221,12 +200,10 @@ def test_scores_are_on_unseen_parameters_unless_there_are_none(layer, copy_of):
     assert score(case, wrong_where_seen)["mape"].value == 0
     assert score(case, wrong_where_seen, group=cases.SEEN)["mape"].value == pytest.approx(50)
     assert [mean_over_runs(case, seen, group).value for group in ("OOD", cases.SEEN)] == [0, 1]
-    assert tables.describe_runs(case) == "2 test runs with unseen parameters"
 
     case = cases.choose(SMOKE, copy_of("supernova_explosion_64"))["blast"]
     assert groups(case) == [cases.SEEN]
     assert score(case, 1.5 * true_totals(case, "test")["energy"].to_numpy())["mape"].value == pytest.approx(50)
-    assert tables.describe_runs(case) == "2 test runs, none of which has unseen parameters"
 
 
 @pytest.mark.parametrize("level", ["box", "patch"])
@@ -235,19 +212,6 @@ def test_a_formula_is_judged_by_its_distance_from_the_gas_law(layer, probing_flu
     law = SimpleNamespace(predict=lambda state: factor * state["P"])
     row = probing_fluids.try_formula(cases.choose(SMOKE, layer)["layer"], law, level)
     assert (row["gap"].value, row["mape"].value / 100) == pytest.approx((gap, gap), abs=1e-9)
-
-
-def test_a_rollout_of_a_model_that_repeats_its_last_frame_is_persistence(layer, three_flows):
-    case = cases.choose(SMOKE, layer)["layer"]
-
-    def repeat(frames):
-        return frames[:, -1]
-
-    repeat.channels = case.reader("test").channels
-    rows = Results(list(three_flows.roll_out(case, SimpleNamespace(model=lambda _: repeat))))
-    assert rows.values("ahead") == [1, 2, 3, 4]
-    assert rows.values("error") == rows.values("persistence")
-    assert min(rows.values("error")) > 1  # the frames are independent noise
 
 
 def test_a_pass_holds_no_more_memory_on_ten_times_the_data(copy_of, tmp_path, monkeypatch):
@@ -264,8 +228,3 @@ def test_a_pass_holds_no_more_memory_on_ten_times_the_data(copy_of, tmp_path, mo
         return most
 
     assert peak(10) < 1.25 * peak(1)
-
-
-def test_density_is_coloured_on_a_log_scale_even_with_a_vacuum():
-    norm = colouring("density", np.append(np.geomspace(1, 100, 10_000), 0))["norm"]
-    assert norm(10) == pytest.approx(0.5, abs=0.01)

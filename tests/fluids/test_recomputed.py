@@ -29,7 +29,6 @@ POINTS = {
     "fine_tune": {"case": "layer", "network": "trained", "method": "last_layer", "backbone": 0},
     "audit_neck": {"case": "layer", "backbone": 0},
     "search": {"case": "layer", "source": "probe", "level": "box", "draw": 0, "engine": "operon"},
-    "climb": {"case": "layer", "quantity": "flux", "backbone": 0},
 }
 # What another processor's rounding may do: to a number as a share of its size, and to an array of its spread.
 # Gradient descent amplifies it.
@@ -66,7 +65,7 @@ def computed_rows(chapter, name):
         simulate_split(SETTINGS, case.flow, split)
     arguments = point | {"case": case}
     if "network" in point:
-        arguments["network"] = (chapter.BACKBONES | chapter.STARTS)[point["network"]]
+        arguments["network"] = (chapter.MODELS | {"trained": chapter.MAIN})[point["network"]]
     found = getattr(chapter, name)(**arguments)
     return [point | row for row in ([found] if isinstance(found, dict) else found)]
 
@@ -110,7 +109,7 @@ def test_a_probe_with_another_strength_is_noticed(chapter, monkeypatch):
 
 def test_an_audit_with_another_strength_is_noticed(chapter, monkeypatch):
     monkeypatch.setattr(phyip, "audit", partial(phyip.audit, alpha=1.0))
-    assert disagreements(chapter, "climb")
+    assert disagreements(chapter, "audit_neck")
 
 
 def test_a_shorter_training_is_noticed(chapter):

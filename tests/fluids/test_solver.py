@@ -40,12 +40,26 @@ def test_a_vortex_comes_back_to_where_it_started():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_totals_are_conserved_to_round_off(seed, three_flows):
-    assert max(row["drift"] for row in three_flows.stirred_box(seed)) < 1e-13
+def test_a_stirred_box_under_gravity_conserves_its_totals_to_round_off(seed):
+    box = Box((12, 10, 8), (0, 0, 0), 1.5, ("periodic", "periodic", "wall"))
+    density, u, v, w, pressure = np.random.default_rng(seed).uniform(0.5, 1.5, (5, *box.cells))
+    gas = Gas(box, density, [u, v, w - 1], pressure, gravity=1)
+
+    def totals():
+        energy = gas.conserved[4] + gas.density * box.centres()[2]
+        return np.sum([*gas.conserved[:3], energy], axis=(1, 2, 3))
+
+    before = totals()
+    gas.advance(5)
+    np.testing.assert_allclose(totals(), before, rtol=1e-13)
 
 
-def test_an_atmosphere_stays_at_rest_and_falls_without_its_pressure(three_flows):
-    assert three_flows.atmosphere()["mach"] < 1e-13
+def test_an_atmosphere_stays_at_rest_and_falls_without_its_pressure():
+    box = Box((4, 4, 32), (0, 0, 0), 3 / 8, ("periodic", "periodic", "wall"))
+    density = np.exp(-box.centres()[2])
+    gas = Gas(box, density, [0, 0, 0], solver.balanced_pressure(density, np.exp(-3), box.spacing), gravity=1)
+    gas.advance(20 * 3 / gas.gamma**0.5)  # 20 sound crossings
+    assert np.abs(gas.velocity).max() / gas.gamma**0.5 < 1e-13
     gas = Gas(Box((32,), (0,), 1, ("periodic",)), 1, [0], 1, gravity=2)
     gas.advance(0.5)
     np.testing.assert_allclose(gas.velocity, -1)

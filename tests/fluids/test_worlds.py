@@ -40,7 +40,7 @@ def test_a_worlds_law_gives_its_own_next_frame_and_no_others(chapter_functions):
 
 @pytest.mark.parametrize("world", ["cool peak", "middle peak"])
 def test_a_shipped_model_of_one_frame_is_named_for_its_world(chapter_functions, monkeypatch, world):
-    """The positive control: without it, the ladder's silence on the three flows would mean nothing."""
+    """The positive control: without it, the audit's silence on the three flows would mean nothing."""
     monkeypatch.setattr("phyip.runs.training.train", None)
     chapter = chapter_functions("15", run=SimpleNamespace(settings=LAPTOP))
     row = chapter.identify(fluids.WORLDS[world], 1, 0, LAPTOP)
@@ -67,7 +67,7 @@ def test_the_shipped_gas_weights_are_those_that_the_chapter_loads(chapter_functi
     loaded = set()
     monkeypatch.setattr(Pretraining, "load", lambda self, *_, **__: loaded.add(self.file_name()))
     chapter = chapter_functions("15")
-    for frames, worlds in {1: chapter.PEAKED | chapter.POWERS, 4: fluids.WORLDS}.items():
+    for frames, worlds in {1: chapter.GASES, 4: fluids.WORLDS}.items():
         for world, seed in product(worlds.values(), range(3)):
             fluids.gas_model(LAPTOP, world, frames, seed)
     assert loaded == {file.name for file in SHIPPED.glob("gas-*")}
@@ -86,15 +86,11 @@ def test_a_context_longer_than_a_run_is_refused():
 
 def test_right_wrong_and_withheld_names_are_counted_apart():
     named = [("a", "a"), ("a", None), ("b", "a"), ("b", "b"), ("stranger", "a"), ("stranger", None)]
-    rows = Results([{"world": world, "named": name, "frames": 1} for world, name in named])
+    rows = Results([{"gas": gas, "named": name, "frames": 1, "listed": gas != "stranger"} for gas, name in named])
     fits = rows.assign(true={"peak": 1.0}, fitted={"peak": Estimate.exact(0.75)}, named=None)
     assert {name: found.value for name, found in claims.X18.measure(fits, rows).items()} == {
-        "1 frame: right world, of 4": 2,
-        "1 frame: wrong world, of 4": 1,
-        "unlisted world: mistaken for a listed one, of 2": 1,
-        "from forecasts, 1 frame: right world, of 4": 0,
-        "from forecasts, 1 frame: wrong world, of 4": 0,
-        "from forecasts, unlisted world: mistaken for a listed one, of 2": 0,
-        "1 frame: largest error of the fitted peak": 0.25,
-        "unlisted world: largest error of the fitted peak": 0.25,
+        "largest error of a fitted constant, one frame seen": 0.25,
+        "right law named from forecasts, of 4 models that see one frame": 0,
+        "right law named by the audit, of 4 models that see one frame": 2,
+        "wrong law named, in 12 tests": 2,
     }

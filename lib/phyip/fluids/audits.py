@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import torch
 
 from phyip.arrays import Array
-from phyip.errors import InputError
-from phyip.fluids import flows
 from phyip.fluids.cases import SEEN, Case
 from phyip.fluids.labels import UNSEEN, batches, input_channels, runs_of, true_totals
 from phyip.fluids.quantities import TARGETS, coarsen
 from phyip.fluids.reader import HISTORY
-from phyip.probing.auditing import FEWEST_TEST, FEWEST_TRAINING
+from phyip.probing.auditing import FEWEST_TEST
 from phyip.probing.batches import Batch
-from phyip.probing.report import Report
 
 # What `cell_samples` takes of a split.
 MOST_RUNS = 16
@@ -92,25 +88,6 @@ class Frame:
 LocalLaw = Callable[[Frame], Array]
 
 
-def cooling_rate(frame: Frame) -> Array:
-    """The net heat that a unit of volume radiates in a unit of time, by the law of its simulation."""
-    case, rho, pressure = frame.case, frame.rho, frame.P
-    if case.path:
-        raise InputError(f"{case.title} does not store its cooling rate. Ask for it only of an analogue.")
-    if case.flow == "layer":
-        return 1.5 * pressure**2 / frame.parameters["tcool"] * flows.net_loss(pressure / rho)
-    if case.flow == "blast":
-        return 1.5 * frame.parameters["cooling"] * rho * (pressure - rho * flows.AMBIENT_TEMPERATURE)
-    density, balanced, _, lid = flows.atmosphere(case.grid[2], 1 / case.grid[2])
-    return 1.5 * (pressure - rho * balanced / density) * lid / flows.LID_TIME
-
-
-def on_frames(case: Case, channels: list[str], grid: tuple[int, ...], law: LocalLaw, inputs: torch.Tensor) -> Array:
-    """A law of the last frame in a batch's inputs, averaged onto `grid`."""
-    frame = Frame.of(case, inputs[:, -len(channels) :].numpy(force=True), channels)
-    return coarsen(law(frame), case.reader("test").volumes, grid)
-
-
 @dataclass(frozen=True, eq=False)
 class _CellSamples:
     """The batches of `cell_samples` for some runs of one split. Every pass gives the same ones."""
@@ -157,11 +134,6 @@ def _test_runs(case: Case) -> dict[str, list[int]]:
     return {name: runs for name, runs in groups.items() if len(runs) >= FEWEST_TEST}
 
 
-def enough_runs(case: Case) -> bool:
-    """Whether the audit has enough independent runs of this flow to fit on, and to test on in distribution."""
-    return not case.one_trajectory and len(case.runs("valid")) >= FEWEST_TRAINING and SEEN in _test_runs(case)
-
-
 def cell_samples(
     case: Case, channels: list[str], grid: tuple[int, ...], law: LocalLaw
 ) -> tuple[Iterable[Batch], dict[str, Iterable[Batch]]]:
@@ -178,11 +150,3 @@ def cell_samples(
 
     tests = {name: samples("test", runs) for name, runs in _test_runs(case).items()}
     return samples("valid", case.runs("valid")), tests
-
-
-def ladder_rows(report: Report) -> Iterator[dict[str, Any]]:
-    """A row for each split: the verdict, each rung's answer, the law that is named, and each method's R²."""
-    for split, verdict in report.verdict.items():
-        scores = report.scores[report.scores["chosen"] & (report.scores["split"] == split)]
-        row = {"split": split, "verdict": verdict, "law": report.law[split]} | report.answers(split)
-        yield row | dict(zip(scores["method"], scores["r2"], strict=True))

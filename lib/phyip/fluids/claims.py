@@ -4,7 +4,9 @@ F1, F3 and F7 are measured from the rows of Table 1, where a linear probe's `met
 An invasive method's row names its `architecture`, unless that is `MAIN`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from phyip.fluids.cases import Case
 
 MAIN = "UNetConvNext"  # the architecture of the paper's figures
-INVASIVE = ("mlp_probe", "last_layer", "full")
+INVASIVE = {"mlp_probe": "nonlinear probe", "last_layer": "last-layer fine-tune", "full": "full fine-tune"}
 CONTROLS = ("constant", "random_weights", "raw_input", "persistence")
 GOOD_FLOWS = {"layer": "the mixing layer", "convection": "convection"}  # where the paper's backbone forecasts well
 
@@ -50,14 +52,14 @@ GATE_COLUMNS = ENERGY_ERROR, OVER_COPYING, EPSILON = (
 FLUID_GATE = Gate(
     (
         Condition(
-            ENERGY_ERROR,
+            "error of the forecast's energy, %",
             "<",
             25,
             "The internal energy in the forecast is within {:g}% of the true total.",
             itemgetter(ENERGY_ERROR),
         ),
         Condition(
-            OVER_COPYING,
+            "error of the forecast's energy, over that of repeating the last frame",
             "<",
             1,
             "The energy in the forecast is closer than a copy of the last frame's.",
@@ -71,7 +73,7 @@ FLUID_GATE = Gate(
 POOR_FLUID_GATE = Gate(
     (
         *FLUID_GATE.conditions,
-        Condition(EPSILON, ">", 0.25, "The forecast is poor, with ε above {:g}.", itemgetter(EPSILON)),
+        Condition(EPSILON, ">", 0.25, "The forecast is poor, with an error above {:g}.", itemgetter(EPSILON)),
     )
 )
 
@@ -93,22 +95,26 @@ def _recovery(id: str, statement: str, paper: str, flow: str, *, rho: float, map
         paper,
         (
             Condition(
-                "probe ρ",
+                "probe's correlation",
                 ">",
                 rho,
                 "The probe's correlation with the truth is above {:g}.",
                 lambda methods: mean(methods, "pearson"),
             ),
             Condition(
-                "probe MAPE", "<", mape, "The probe's mean error is below {:g}%.", lambda methods: mean(methods, "mape")
+                "probe's mean error, %",
+                "<",
+                mape,
+                "The probe's mean error is below {:g}%.",
+                lambda methods: mean(methods, "mape"),
             ),
         ),
         FLUID_GATE,
         also=lambda methods: {
-            "probe ρ within a run": mean(methods, "pearson_within"),
-            "random-weights ρ": mean(methods, "pearson", "random_weights"),
-            "raw-input ρ": mean(methods, "pearson", "raw_input"),
-            "constant's MAPE": mean(methods, "mape", "constant"),
+            "probe's correlation within a run": mean(methods, "pearson_within"),
+            "correlation from random weights": mean(methods, "pearson", "random_weights"),
+            "correlation from the raw input": mean(methods, "pearson", "raw_input"),
+            "mean error of a constant, %": mean(methods, "mape", "constant"),
         },
     )
 
@@ -123,22 +129,22 @@ def control_formulas(formulas: Results) -> dict[str, Results]:
     return {"random weights": formulas.where(source="random_weights").assign(source="probe")}
 
 
-def _gap_to_gas_law(formulas: Results, source: str = "probe") -> Estimate:
+def _gap_to_gas_law(formulas: Results, source: str = "probe", level: str = "box") -> Estimate:
     """The mean gap of the mixing layer's formulas, over the searches. Finding no formula counts as a gap of 1."""
-    rows = formulas.where(case="layer", level="box", source=source)
+    rows = formulas.where(case="layer", level=level, source=source)
     # Multiplying by 0 keeps the NaN of a gap that has no interval.
     gaps = [row["gap"].samples if row["found"] else 1 + 0 * row["gap"].samples for row in rows]
     return Estimate.from_samples(over_runs(gaps), (0, np.inf))
 
 
-def _kinetic_share(formulas: Results, source: str = "probe") -> Estimate:
-    found = formulas.values("kinetic", case="convection", level="box", source=source)
+def _kinetic_share(formulas: Results, source: str = "probe", level: str = "box") -> Estimate:
+    found = formulas.values("kinetic", case="convection", level=level, source=source)
     return Estimate.share(sum(found), len(found))
 
 
 def _other_kinetic_shares(formulas: Results) -> Measured:
     names = {
-        "random_weights": "share of random-weights formulas with a kinetic term",
+        "random_weights": "share with one, from random weights",
         "probe_of_total": "share with one, from a probe of the total energy",
         "random_of_total": "share with one, from random weights fitted to the total",
     }
@@ -206,15 +212,15 @@ def _leads(methods: Results) -> dict[str, Estimate]:
     leads = {}
     for flow, method in product(GOOD_FLOWS, INVASIVE):
         rows = methods.where(case=flow, method=method)
-        leads[f"{style.LABELS[method]} in {GOOD_FLOWS[flow]}, {len(rows)} backbones"] = _lead(methods, rows)
+        leads[f"lead of the {INVASIVE[method]} in {GOOD_FLOWS[flow]}, {len(rows)} models"] = _lead(methods, rows)
     return leads
 
 
 def _leads_shown(methods: Results) -> dict[str, Estimate]:
     """The leads, and that of the full fine-tune in the mixing layer for each architecture."""
     tuned = methods.where(case="layer", method="full").assign(architecture=_architecture)
-    apart = {f"Full fine-tune in the mixing layer, {name}": rows for name, rows in tuned.groups("architecture").items()}
-    return _leads(methods) | {name: _lead(methods, rows) for name, rows in apart.items()}
+    apart = {name: _lead(methods, rows) for name, rows in tuned.groups("architecture").items()}
+    return _leads(methods) | {f"lead of the full fine-tune in the mixing layer, {name}": apart[name] for name in apart}
 
 
 def _largest_lead(methods: Results) -> Estimate:
@@ -223,62 +229,66 @@ def _largest_lead(methods: Results) -> Estimate:
     return Estimate(*np.max(ends, axis=0).tolist())
 
 
+def _formula_claim(id: str, statement: str, paper: str, rule: Condition, also: Callable[..., Measured]) -> Claim:
+    """A claim about the formulas from means over the box, which was first judged on those from single patches."""
+    first = FirstReading(
+        "We searched single patches, with a probe fitted to each patch's energy. The first of four searches is shown.",
+        "The paper's probe is fitted to totals, so means over the whole box are closer to its method.",
+        (replace(rule, measure=partial(rule.measure, level="patch")),),
+    )
+    return Claim(id, statement, paper, (rule,), FLUID_GATE, also, first)
+
+
 F1 = _recovery(
     "F1",
-    "In the mixing layer a probe recovers the internal energy",
-    "ConvNext ρ 0.83 ± 0.02, MAPE 36.9 ± 1.2%, ε 0.20 ± 0.01",
+    "In the mixing layer, a linear probe reads the internal energy from a frozen model",
+    "UNetConvNext: correlation 0.83 ± 0.02, mean error 36.9 ± 1.2%, forecast error 0.20 ± 0.01",
     "layer",
     rho=0.75,
     mape=45,
 )
-F2 = Claim(
+F2 = _formula_claim(
     "F2",
-    "The mixing layer's formula is the ideal-gas law",
+    "In the mixing layer, the formula fitted to the probe is the ideal-gas law",
     "E ≈ 1.48 P",
-    (
-        Condition(
-            "formula's relative gap to 1.5 P", "<", 0.1, "The formula lies within {:.0%} of 1.5 P.", _gap_to_gas_law
-        ),
-    ),
-    FLUID_GATE,
-    also=lambda formulas: {
-        "random-weights formula's relative gap to 1.5 P": _gap_to_gas_law(formulas, "random_weights")
-    },
+    Condition("formula's relative gap to 1.5 P", "<", 0.1, "The formula lies within {:.0%} of 1.5 P.", _gap_to_gas_law),
+    lambda formulas: {"that gap, from random weights": _gap_to_gas_law(formulas, "random_weights")},
 )
 F3 = _recovery(
     "F3",
-    "In the convective envelope a probe recovers the internal energy",
-    "ConvNext ρ 0.91 ± 0.01, MAPE 18.2 ± 0.9%, ε 0.02 ± 0.00",
+    "In convection, a linear probe reads the internal energy from a frozen model",
+    "UNetConvNext: correlation 0.91 ± 0.01, mean error 18.2 ± 0.9%, forecast error 0.02 ± 0.00",
     "convection",
     rho=0.85,
     mape=25,
 )
-F4 = Claim(
+F4 = _formula_claim(
     "F4",
-    "The envelope's formula gains a kinetic term",
+    "In convection, the formula fitted to the probe gains a term for kinetic energy",
     "E ≈ 1.45 P + 0.42 ρ v_r²",
-    (
-        Condition(
-            "share of formulas with a kinetic term",
-            ">",
-            0.5,
-            "Over {:.0%} of the formulas have a kinetic term.",
-            _kinetic_share,
-        ),
+    Condition(
+        "share of formulas with a kinetic term",
+        ">",
+        0.5,
+        "Over {:.0%} of the formulas have a kinetic term.",
+        _kinetic_share,
     ),
-    FLUID_GATE,
-    also=_other_kinetic_shares,
+    _other_kinetic_shares,
 )
 F5 = Claim(
     "F5",
-    "In the supernova the probe fails while fine-tuning looks competent",
-    "ρ at most 0.21 ± 0.03 against 0.71 ± 0.01, with ε from 0.30 to 0.40",
+    "On an explosion that the models forecast poorly, the probe fails while fine-tuning scores well",
+    "A correlation of at most 0.21 ± 0.03 against 0.71 ± 0.01, with forecast errors from 0.30 to 0.40",
     (
         Condition(
-            "best probe ρ", "<", 0.4, "Even the best architecture's probe has a correlation below {:g}.", _best_in_blast
+            "best probe's correlation",
+            "<",
+            0.4,
+            "Even the best architecture's probe has a correlation below {:g}.",
+            _best_in_blast,
         ),
         Condition(
-            "fine-tuned ρ",
+            "fine-tuned correlation",
             ">",
             0.6,
             "The fine-tuned model's correlation is above {:g}.",
@@ -287,20 +297,20 @@ F5 = Claim(
     ),
     POOR_FLUID_GATE,
     also=lambda probes, tuned: {
-        "probe ρ on the backbone that is fine-tuned": probes.mean("pearson", case="blast", network=MAIN),
-        "ε of that backbone": probes.mean("error", case="blast", network=MAIN),
+        "probe's correlation on the model that is fine-tuned": probes.mean("pearson", case="blast", network=MAIN),
+        "forecast error of that model": probes.mean("error", case="blast", network=MAIN),
     },
 )
 F6 = Claim(
     "F6",
-    "Backbones with a lower forecast error are easier to probe",
-    f"Table 1, whose twelve ε and ρ have a rank correlation of {_rank_correlation_in_paper():.2f}",
+    "The better a model forecasts, the better a probe reads the energy from it",
+    f"In Table 1, forecast error and probe score have a rank correlation of {_rank_correlation_in_paper():.2f}",
     (
         Condition(
-            "rank correlation of ε and probe ρ, over all flows",
+            "rank correlation of forecast error and probe score, over all flows",
             "<",
             0,
-            "Over the twelve backbones, the higher the forecast error, the lower the probe ranks.",
+            "Over the twelve models, the higher the forecast error, the lower the probe ranks.",
             lambda probes, cases: rank_correlation(probes),
         ),
     ),
@@ -312,7 +322,7 @@ F6 = Claim(
         "own figures do not settle that first rule.",
         (
             Condition(
-                "rank correlation of ε and probe ρ",
+                "rank correlation of forecast error and probe score, within a flow",
                 "<",
                 0,
                 "The higher an architecture's forecast error, the lower its probe ranks.",
@@ -323,29 +333,29 @@ F6 = Claim(
 )
 F7 = Claim(
     "F7",
-    "On a good backbone no invasive method beats the probe",
-    "Table 1, rows iii-v: ρ from 0.72 to 0.81 against 0.83 ± 0.02, and from 0.80 to 0.82 against 0.91 ± 0.01",
+    "On a good forecaster, neither fine-tuning nor a nonlinear probe beats the linear probe",
+    "Table 1, iii-v: correlations from 0.72 to 0.81 against 0.83 ± 0.02, and from 0.80 to 0.82 against 0.91 ± 0.01",
     (
         Condition(
-            "largest invasive lead in artanh ρ",
+            "largest lead over the probe, in artanh of the correlation",
             "<",
             0.1,
-            "No invasive method leads the probe by {:g} or more in artanh ρ, which is 0.02 at a ρ of 0.9.",
+            "No method leads the probe by {:g} or more in artanh of the correlation, the step from 0.90 to 0.92.",
             _largest_lead,
         ),
     ),
     FLUID_GATE,
     also=_leads_shown,
     first=FirstReading(
-        "We took the lead in ρ itself, on UNetConvNext alone.",
-        "Our ρ lie so near 1 that little room is left to lead. Three backbones settled nothing on either scale, so "
-        "we tried their largest lead, the full fine-tune's in the mixing layer, on the other nine.",
+        "We took the lead in the correlation itself, on UNetConvNext alone.",
+        "Our correlations lie so near 1 that little room is left to lead. Three models settled nothing on either "
+        "scale, so we tried their largest lead, the full fine-tune's in the mixing layer, on the other nine.",
         (
             Condition(
-                "best invasive ρ − probe ρ",
+                "largest lead over the probe, in correlation",
                 "<",
                 0.02,
-                "No invasive method's correlation leads the probe's by {:g} or more.",
+                "No method's correlation leads the probe's by {:g} or more.",
                 _lead_in_rho,
             ),
         ),
@@ -371,83 +381,30 @@ def gate(gates: Results, claim: Claim) -> Measured:
     return claim.gate.worst(*rows.groups("case", "network").values())
 
 
-def outcomes(comparisons: Results) -> dict[str, list[str]]:
-    """Against each control, the probe's `win`, `loss` or `unclear` in RMS error, for each flow and target."""
-
-    def outcome(rows: Results, control: str) -> str:
-        ours, theirs = _samples(rows.mean("rmse", method=method) for method in ("probe", control))
-        ratio = Estimate.from_samples(ours / np.maximum(theirs, 1e-300))
-        if ratio.high < 1:
-            return "win"
-        return "loss" if ratio.low > 1 else "unclear"
-
-    contests = comparisons.groups("case", "target").values()
-    return {control: [outcome(rows, control) for rows in contests] for control in CONTROLS}
+def largest_miss(fits: Results) -> float:
+    """The greatest distance of a fitted constant from its value in the gas that the model was trained on."""
+    return max(abs(row["fitted"][name].value - true) for row in fits for name, true in row["true"].items())
 
 
-def _wins(comparisons: Results) -> Measured:
-    """How often the probe beats each control, and all of them at once."""
-    won = {style.LABELS[control].lower(): np.equal(found, "win") for control, found in outcomes(comparisons).items()}
-    won["all four"] = np.all(list(won.values()), axis=0)
-    return {f"wins of {len(each)} against {name}": Estimate.exact(each.sum()) for name, each in won.items()}
+def naming(row: Mapping[str, Any]) -> str:
+    """Whether a test gave a gas model the `right` law, a `wrong` one, or left it `unnamed`."""
+    if row["named"] is None:
+        return "unnamed"
+    return "right" if row["named"] == row["gas"] else "wrong"
 
 
-def gas_groups(models: Results) -> dict[str, Results]:
-    """The gas models by their length of context and their kind of law, and the strangers of each kind apart."""
-
-    def group(row: Mapping[str, Any]) -> str:
-        if row["world"] in ("stranger", "power stranger"):
-            return {"stranger": "unlisted world", "power stranger": "unlisted power law"}[row["world"]]
-        if row["world"] in ("falling", "flat", "rising"):
-            return "power laws"
-        return "1 frame" if row["frames"] == 1 else f"{row['frames']} frames"
-
-    return models.assign(group=group).groups("group")
-
-
-def naming_counts(models: Results) -> tuple[int, int]:
-    """How many models are named for their own world, and how many for another."""
-    right = sum(row["named"] == row["world"] for row in models)
-    return right, len(models) - right - models.values("named").count(None)
-
-
-def largest_miss(fits: Results, constant: str) -> float:
-    """The greatest distance of a fitted constant from its value in the model's world."""
-    return max(abs(row["fitted"][constant].value - row["true"][constant]) for row in fits)
-
-
-def _worlds_named(fits: Results, audits: Results) -> Measured:
-    """For each group, how often the audit and `WhichLaw` name a right or a wrong world, and how far `Fit` is off."""
-    found: dict[str, float] = {}
-    for test, models in {"": audits, "from forecasts, ": fits}.items():
-        for group, rows in gas_groups(models).items():
-            right, wrong = naming_counts(rows)
-            if group.startswith("unlisted"):
-                found[f"{test}{group}: mistaken for a listed one, of {len(rows)}"] = wrong
-            else:
-                found[f"{test}{group}: right world, of {len(rows)}"] = right
-                found[f"{test}{group}: wrong world, of {len(rows)}"] = wrong
-    for group, rows in gas_groups(fits).items():
-        for constant in rows.values("true")[0]:
-            found[f"{group}: largest error of the fitted {constant}"] = largest_miss(rows, constant)
+def _laws_named(fits: Results, audits: Results) -> Measured:
+    """How far the fitted constants are off, and how often `WhichLaw` and the audit name a right or a wrong law."""
+    found = {"largest error of a fitted constant, one frame seen": largest_miss(fits.where(frames=1))}
+    for test, models in {"from forecasts": fits, "by the audit": audits}.items():
+        for frames, rows in models.where(listed=True).groups("frames").items():
+            seen = "one frame" if frames == 1 else f"{frames} frames"
+            found[f"right law named {test}, of {len(rows)} models that see {seen}"] = list(map(naming, rows)).count(
+                "right"
+            )
+    answers = list(map(naming, fits + audits))
+    found[f"wrong law named, in {len(answers)} tests"] = answers.count("wrong")
     return {name: Estimate.exact(value) for name, value in found.items()}
 
 
-def _local_verdicts(ladders: Results) -> Measured:
-    """How many audits of each quantity, and in each split, say `learned`, and how many forecasts obey the increment."""
-    seen = ladders.where(split="in distribution")
-    counts = {}
-    for name, rows in (seen.groups("quantity") | ladders.groups("split")).items():
-        counts[f"{name}: verdicts of learned, of {len(rows)}"] = rows.values("verdict").count("learned")
-    obeyed = seen.values("obeyed", quantity="increment")
-    counts[f"increment: obeyed, of {len(obeyed)}"] = obeyed.count("yes")
-    return {name: Estimate.exact(count) for name, count in counts.items()}
-
-
-X8 = Claim("X8", "On nonlinear targets, does the fluid probe beat a constant and three other controls?", also=_wins)
-X18 = Claim("X18", "Can we tell under which cooling law a fluid model was trained?", also=_worlds_named)
-X19 = Claim(
-    "X19",
-    "Do the fluid backbones hold the cooling, work, flux and change of energy in each patch?",
-    also=_local_verdicts,
-)
+X18 = Claim("X18", "Can we tell under which cooling law a fluid model was trained?", also=_laws_named)

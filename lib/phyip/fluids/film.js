@@ -1,42 +1,71 @@
-// Shows one frame of each flow. Python has drawn the pictures, with a pixel for each cell.
-const TEXT = "font-size:0.85rem;margin:0.3rem 0;white-space:pre-line";
-const PICTURE = "display:block;min-width:112px;min-height:112px;image-rendering:pixelated;filter:none";
+// Plays one flow at a time, with a pixel for each cell. film.py has turned each cell into a letter for its colour.
+const FRAME_MS = 160;
 
-function child(parent, tag, style) {
-  const element = parent.appendChild(document.createElement(tag));
-  element.style.cssText = style;
-  return element;
-}
-
-function render({ model, el }) {
-  const film = child(el, "div", "display:flow-root");
-  film.className = "phyip-film";
-  const screens = model.get("flows").map((flow) => {
-    // Floats let two low flows stand beside a tall one.
-    const screen = child(film, "div", "float:left;margin-right:12px");
-    const caption = child(screen, "p", TEXT);
-    const panels = child(screen, "div", "display:flex;flex-wrap:wrap;gap:0 4px");
-    const images = flow.panels.map(({ label }) => {
-      const panel = child(panels, "div", "");
-      const image = child(panel, "img", PICTURE);
-      child(panel, "p", TEXT).textContent = label;
-      return image;
-    });
-    return { flow, caption, images };
-  });
-  const draw = () => {
-    for (const { flow, caption, images } of screens) {
-      const frame = Math.min(model.get("frame"), flow.times.length - 1);
-      const ended = frame === flow.times.length - 1 ? ", its last frame" : "";
-      caption.textContent = `${flow.title}\nt = ${flow.times[frame].toFixed(2)}${ended}`;
-      flow.panels.forEach(({ label, pictures }, index) => {
-        images[index].src = pictures[frame];
-        images[index].alt = `${label} in frame ${frame}: ${flow.title}`;
-      });
+/** A picture with its label and its colour bar. It returns the function that draws a frame. */
+function picture(parent, { label, size: [rows, columns], colours, cells, ends }, shades) {
+  const panel = add(parent, "div");
+  add(panel, "div", {}, label);
+  const canvas = add(panel, "canvas", { width: columns, height: rows, role: "img" });
+  const scale = add(panel, "div", { class: "phyip-film-scale" });
+  const [low, bar, high] = [0, 1, 2].map(() => add(scale, "span"));
+  bar.style.background = `linear-gradient(to right, ${colours.map((colour) => `rgb(${colour})`)})`;
+  const pixels = new ImageData(columns, rows);
+  return (frame) => {
+    for (let cell = 0; cell < rows * columns; cell++) {
+      const colour = colours[shades.indexOf(cells[frame * rows * columns + cell])];
+      pixels.data.set([...colour, 255], 4 * cell);
     }
+    canvas.getContext("2d").putImageData(pixels, 0, 0);
+    canvas.setAttribute("aria-label", `${label}, frame ${frame + 1}`);
+    [low.textContent, high.textContent] = ends[frame];
   };
-  model.on("change:frame", draw);
-  draw();
 }
 
-export default { render };
+function start(stage, { shades, flows }) {
+  const flow = choice(stage, { label: "Flow", options: flows.map((each) => [each, each.title]) }, load);
+  const controls = add(stage, "div", { class: "phyip-film-controls" });
+  const screen = add(stage, "div", { class: "phyip-film" });
+  let pictures, time, play, timer;
+
+  function draw() {
+    for (const show of pictures) show(time.value);
+  }
+
+  function stop() {
+    clearInterval(timer);
+    timer = undefined;
+    play.textContent = "Play";
+  }
+
+  function advance() {
+    time.value += 1;
+    draw();
+    if (time.value === flow.value.times.length - 1) stop();
+  }
+
+  function toggle() {
+    if (timer) return stop();
+    if ([flow.value.first, flow.value.times.length - 1].includes(time.value)) time.value = 0;
+    draw();
+    play.textContent = "Pause";
+    timer = setInterval(advance, FRAME_MS);
+  }
+
+  /** Each flow has a slider of its own, which runs to that flow's last frame. */
+  function load() {
+    if (timer) stop();
+    const { times, first, panels } = flow.value;
+    controls.replaceChildren();
+    screen.replaceChildren();
+    play = button(controls, "Play", toggle);
+    const range = { label: "Time", min: 0, max: times.length - 1, step: 1, value: first };
+    time = slider(controls, { ...range, format: (frame) => times[frame] }, () => {
+      stop();
+      draw();
+    });
+    pictures = panels.map((panel) => picture(screen, panel, shades));
+    draw();
+  }
+
+  load();
+}

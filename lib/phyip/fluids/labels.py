@@ -16,7 +16,7 @@ from phyip.arrays import Array
 from phyip.estimate import Estimate
 from phyip.fluids.cases import GROUPS, SEEN, Case
 from phyip.fluids.flows import simulate, sized
-from phyip.fluids.models import vrmse
+from phyip.fluids.models import Forecaster, vrmse
 from phyip.fluids.quantities import densities, integral, patch_state, upward
 from phyip.fluids.reader import HISTORY, Piece
 from phyip.probing.scores import REPLICATES, Tally, resampling
@@ -92,24 +92,27 @@ def kept_windows(case: Case, channels: list[str]) -> tuple[Array, Array]:
     return stride * np.arange(len(kept)), np.stack(kept)
 
 
-def first_frames(case: Case, channels: list[str], *, runs: int, frames: int) -> torch.Tensor:
-    """The start of some in-distribution test runs, of shape (runs, frames, channels, cells...), or all there is."""
-    reader = case.reader("test")
-    chosen = runs_of(case, "test", SEEN)[:runs]
-    length = min(frames, *(reader.runs[run].frames for run in chosen))
-    columns = reader.require(channels)
-    return torch.from_numpy(np.array([reader.piece(run, 0, length).fields[:, columns] for run in chosen]))
-
-
 def cut(field: Array, axes: int) -> Array:
     """A picture of the last `axes` axes, with the last one upright. In 3-D it is the plane across the middle of y."""
     plane = field if axes == 2 else field[..., field.shape[-2] // 2, :]
     return plane.swapaxes(-1, -2).copy()
 
 
-def upward_cut(frame: torch.Tensor, channels: list[str]) -> Array:
-    """A `cut` through the upward velocity of one frame."""
-    return cut(frame[channels.index(upward(channels))].numpy(), frame.ndim - 1)
+@torch.no_grad()
+def slices(case: Case, model: Forecaster) -> Iterator[tuple[float, Array, Array, Array]]:
+    """Along the first in-distribution test run: each frame's time, and a `cut` of its true and its forecast pressure.
+
+    With them comes a cut of the probed layer that made the forecast, with its features on the last axis.
+    """
+    reader, axes = case.reader("test"), len(case.grid)
+    piece = reader.piece(runs_of(case, "test", SEEN)[0], 0, FILM_FRAMES)
+    frames = torch.from_numpy(piece.fields[:, reader.require(model.channels)])
+    pressure = model.channels.index("pressure")
+    for step in range(HISTORY, len(frames)):
+        history = frames[None, step - HISTORY : step].to(case.settings.device)
+        fields = frames[step, pressure], model(history)[0, pressure], model.encode(history)[0]
+        truth, forecast, layer = (cut(field.numpy(force=True), axes) for field in fields)
+        yield float(piece.times[step]), truth, forecast, np.moveaxis(layer, 0, -1)
 
 
 @stored
