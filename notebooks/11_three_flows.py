@@ -65,7 +65,7 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 # that is what [the next chapter](12_probing_fluids.ipynb) looks for inside the networks.
 #
 # One simulation is a *run*, saved as a series of snapshots, or *frames*. In the code, a `case` is one flow with its runs and
-# its models. `prepare` simulates the runs, and passes each model over them once.
+# its models. `prepare` simulates the runs.
 
 # %%
 fluids.prepare(cases)
@@ -74,8 +74,8 @@ examples = {flow: fluids.example_run(case) for flow, case in cases.items()}
 # %% tags=["hide-input", "opening"]
 page.live(
     fluids.flow_film(examples, cases),
-    "The three flows that the networks must forecast. Dense gas is yellow, and rising gas is red. We show the middle of "
-    "the mixing layer's tall box, and a slice through each of the two 3-D flows.",
+    "The three flows that the networks must forecast. Dense gas is yellow, and rising gas is red. Each is a small analogue of a much "
+    "larger simulation. The mixing layer repeats sideways, so we show its middle twice. Of the two 3-D flows we show a slice.",
     alt="Density and upward velocity of a layer that has rolled up into billows, of rising and sinking plumes, and of an "
     "explosion in a clumpy cloud.",
 )
@@ -156,11 +156,12 @@ page.measured(
 )
 
 # %% [markdown]
-# ## Four forecasters
+# ## The forecasters
 #
 # We use the paper's four architectures, in The Well's own code. UNetConvNext and UNetClassic are *U-Nets*, which shrink a
 # picture step by step and then rebuild it. FNO and TFNO are *Fourier neural operators*, which work on its waves. Each model
-# was trained on one flow, to look at four frames and predict the next.
+# was trained on one flow, to look at four frames and predict the next. Here we test one of each family, and
+# [the next chapter](12_probing_fluids.ipynb#table-1-ours-and-theirs) gives the errors of all four.
 #
 # A test should hold something new. So each flow has a setting that varies between runs: how fast the layer cools, how hard
 # the convection is heated, or how dense the cloud is and how fast it cools. Some values never appear in training. Runs with
@@ -171,7 +172,8 @@ page.measured(
 # scores 1. The rival to beat is *persistence*, which just repeats the last frame.
 
 # %%
-MODELS = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
+MODELS = {name: fluids.Network(name) for name in ("UNetConvNext", "FNO")}
+fluids.prepare(cases, MODELS.values())  # passes each model over the runs once
 
 
 def one_step(case, network):
@@ -194,7 +196,7 @@ page.show(
     figures.forecast_errors(errors, cases),
     "The error one frame ahead, with 95% intervals over the runs. Further left is better."
     + tables.caveats(cases),
-    alt="For each flow, dots for the errors of four models and of repeating the last frame.",
+    alt="For each flow, dots for the errors of two models and of repeating the last frame.",
 )
 
 # %% [markdown]
@@ -211,10 +213,10 @@ ratios = [
 ]
 better = sum(ratio.high < 1 for ratio in ratios)
 least, *_, most = sorted(ratio.value for ratio in ratios)
-verdict = {len(ratios): "Yes, roughly", 0: "No"}.get(better, "Some can")
+verdict = {len(ratios): "Yes", 0: "No"}.get(better, "Some can")
 page.answer(
-    f"**{verdict}:** on runs that they never saw, {better} of our {len(ratios)} networks forecast the next snapshot "
-    f"clearly better than repeating the last one does. Their errors are {least:.0%} to {most:.0%} of the error of repeating it."
+    f"**{verdict}:** on simulations that they never saw, {better} of the {len(ratios)} networks that we test forecast the next snapshot "
+    f"clearly better than repeating the last one does. They are rough, though: their errors are still {least:.0%} to {most:.0%} as large."
 )
 
 # %% [markdown]

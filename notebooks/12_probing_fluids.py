@@ -67,7 +67,8 @@ BLIND = fluids.Network(kind="blind")
 seeds = min(map(fluids.seeds, cases.values()), key=len)
 each_seed = each_flow | {"backbone": seeds}  # a backbone is a pretrained model
 
-fluids.prepare(cases, [*RANDOM.values(), BLIND, None])  # None is the raw input
+# Run each network over the flows once. None stands for the raw input.
+fluids.prepare(cases, [MAIN, MODELS["FNO"], *RANDOM.values(), BLIND, None])
 
 # %% [markdown]
 # A failed test counts against the paper only if our models are good enough to test. So first comes a *competence check*:
@@ -229,8 +230,9 @@ verdicts = audits.values("verdict")
 raw_ahead = sum(rho[flow, "raw_input"] > rho[flow, claims.MAIN] for flow in cases)
 page.measured(
     f"In the mixing layer, the probe's correlation with the true energy is {rho['layer', claims.MAIN]:.2f}. Random weights give "
-    f"{rho['layer', 'random_weights']:.2f}, and the raw input {rho['layer', 'raw_input']:.2f}. The raw input is ahead of "
-    f"the pretrained model in {raw_ahead} of the three flows. Over all flows, seeds and targets, the audit says `learned` "
+    f"{rho['layer', 'random_weights']:.2f}, and the raw input {rho['layer', 'raw_input']:.2f}. On the blast, the probe gives "
+    f"{rho['blast', claims.MAIN]:.2f} and random weights {rho['blast', 'random_weights']:.2f}.\n\nThe raw input is ahead of "
+    f"the pretrained model in {raw_ahead} of the 3 flows. Over all flows, seeds and targets, the audit says `learned` "
     f"in {verdicts.count('learned')} of {len(verdicts)} cases."
 )
 for claim, flow in [(claims.F1, "layer"), (claims.F3, "convection")]:
@@ -307,7 +309,7 @@ methods += run.grid(probe_total, network=blind, **each_flow).assign(method="blin
 # %% tags=["hide-input", "opening"]
 page.show(
     figures.scores(methods, cases),
-    "How well the energy is predicted in three small simulated flows; 1 is perfect. Only the pretrained model has learned to forecast. "
+    "How well the energy is predicted in three small simulations, analogues of paper 1's flows; 1 is perfect. Only the pretrained model has learned to forecast. "
     "The raw input uses no network, and the blind model starts with its inputs cut off. Lines are 95% intervals.",
     alt="Bars of the correlation with the true energy, for a probe on a pretrained model, on random weights, on the raw "
     "input and on a blind model, and for the pretrained and the blind model after fine-tuning.",
@@ -470,7 +472,7 @@ run.record(
 )
 
 # %% [markdown]
-# **The third is that on a good forecaster, methods (iii) to (v) do not beat the probe.** Three seeds were too few to tell, so in the
+# **The third is that on a good forecaster, neither fine-tuning nor a nonlinear probe does better.** Three seeds were too few to tell, so in the
 # mixing layer we fine-tune the other architectures too.
 
 # %%
@@ -702,8 +704,8 @@ probed, raw = rho["layer", claims.MAIN], rho["layer", "raw_input"]
 from_nothing = blind_tuned.one("pearson", case="layer").value
 matched = sum(score > probed - 0.05 for score in (raw, from_nothing))
 page.answer(
-    f"**{['Here it may', 'Not by itself', 'No'][matched]}:** in the mixing layer, a probe reads the energy from the pretrained model with a "
-    f"correlation of {probed:.2f}, and from the raw input with {raw:.2f}. A model that provably holds nothing about the flow "
+    f"**{['Here it may', 'Not by itself', 'No'][matched]}:** in a turbulent mixing layer, a probe on the pretrained model has a "
+    f"correlation of {probed:.2f} with the true energy, and a probe on the raw input has {raw:.2f}. A model that provably holds nothing about the flow "
     f"reaches {from_nothing:.2f} once it is fine-tuned."
 )
 

@@ -87,8 +87,8 @@ def pressure_change(model, frames):
 
 
 seeds = range(run.settings.pick(smoke=1, laptop=3))
-one_frame = {"gas": GASES, "frames": 1, "backbone": seeds}
-four_frames = {"gas": fluids.WORLDS, "frames": 4, "backbone": seeds}
+one_frame = {"gas": GASES, "frames": 1}
+four_frames = {"gas": fluids.WORLDS, "frames": 4}
 
 # %% [markdown]
 # ## Read the law from the forecasts
@@ -126,7 +126,8 @@ def fit_law(gas, frames, backbone, settings):
     return constants | {"named": exam["which"].law}
 
 
-fits = run.grid(fit_law, **one_frame) + run.grid(fit_law, **four_frames)
+fits = run.grid(fit_law, **one_frame, backbone=seeds)
+fits += run.grid(fit_law, **four_frames, backbone=seeds)
 
 # %% tags=["hide-input", "opening"]
 page.show(
@@ -137,10 +138,13 @@ page.show(
 )
 
 # %% tags=["hide-input"]
-one, four = fits.where(frames=1), fits.where(frames=4)
+miss = {
+    frames: claims.largest_miss(rows)
+    for frames, rows in fits.groups("frames").items()
+}
 page.measured(
-    f"For networks that see one frame, every fitted peak, width and exponent is within {claims.largest_miss(one):.3f} of the truth. "
-    f"That includes the gases that are not on the list. With four frames, the largest error is {claims.largest_miss(four):.3f}."
+    f"For networks that see one frame, every fitted peak, width and exponent is within {miss[1]:.3f} of the truth. "
+    f"That includes the gases that are not on the list. With four frames, the largest error is {miss[4]:.3f}."
 )
 
 # %% [markdown]
@@ -151,7 +155,7 @@ page.measured(
 # follows that law or a rival. Only three yeses earn the verdict `learned`.
 #
 # We always ask about the middle law of a list, with the other two as rivals. We allow 30% again, but the audit holds single cells to it,
-# which is stricter.
+# which is stricter. It is also slower, so we audit only the first seed's networks.
 
 
 # %%
@@ -188,7 +192,8 @@ def identify(gas, frames, backbone, settings):
     }
 
 
-audits = run.grid(identify, **one_frame) + run.grid(identify, **four_frames)
+audits = run.grid(identify, **one_frame, backbone=0)
+audits += run.grid(identify, **four_frames, backbone=0)
 
 # %% tags=["hide-input"]
 fits, audits = (
@@ -223,14 +228,20 @@ named = {
     for frames, rows in fits.where(listed=True).groups("frames").items()
 }
 wrong = list(map(claims.naming, fits + audits)).count("wrong")
-works = {
-    frames: each.count("right") > len(each) / 2 for frames, each in named.items()
-}
-verdict = "Yes" if works[4] else "Yes, if it sees one snapshot at a time"
+one, four = (named[frames].count("right") for frames in (1, 4))
+verdict = (
+    "Yes" if four > len(named[4]) / 2 else "Yes, if it sees one snapshot at a time"
+)
+if wrong or one <= len(named[1]) / 2:
+    verdict = "Not reliably"
 page.answer(
-    f"**{verdict if works[1] and not wrong else 'Not reliably'}:** its forecasts alone name the right law for "
-    f"{named[1].count('right')} of {len(named[1])} such networks. Among networks that see four snapshots it is "
-    f"{named[4].count('right')} of {len(named[4])}, and our tests name a wrong law {f'{wrong} times' if wrong else 'for none'}."
+    f"**{verdict}:** from forecasts alone, we name the right law for {one} of the {len(named[1])} networks that see one snapshot, "
+    f"and for {four} of the {len(named[4])} that see four. "
+    + (
+        f"Our tests name a wrong law {wrong} times."
+        if wrong
+        else "No test names a wrong law."
+    )
 )
 
 # %% [markdown]

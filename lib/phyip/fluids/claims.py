@@ -232,7 +232,8 @@ def _largest_lead(methods: Results) -> Estimate:
 def _formula_claim(id: str, statement: str, paper: str, rule: Condition, also: Callable[..., Measured]) -> Claim:
     """A claim about the formulas from means over the box, which was first judged on those from single patches."""
     first = FirstReading(
-        "We searched single patches, with a probe fitted to each patch's energy. The first of four searches is shown.",
+        "We searched single patches, with a probe fitted to each patch's energy. The first of those four searches is "
+        "repeated here. An earlier version of the search found no formula in the mixing layer's patches.",
         "The paper's probe is fitted to totals, so means over the whole box are closer to its method.",
         (replace(rule, measure=partial(rule.measure, level="patch")),),
     )
@@ -398,7 +399,7 @@ def _laws_named(fits: Results, audits: Results) -> Measured:
     found = {"largest error of a fitted constant, one frame seen": largest_miss(fits.where(frames=1))}
     for test, models in {"from forecasts": fits, "by the audit": audits}.items():
         for frames, rows in models.where(listed=True).groups("frames").items():
-            seen = "one frame" if frames == 1 else f"{frames} frames"
+            seen = "one frame" if frames == 1 else "four frames"
             found[f"right law named {test}, of {len(rows)} models that see {seen}"] = list(map(naming, rows)).count(
                 "right"
             )

@@ -21,7 +21,7 @@ SCORES = {
     "raw_input": ("Probe: raw input", "raw_input"),
     "blind": ("Probe: blind model", "constant"),
     "full": ("Fine-tuned: pretrained model", "full"),
-    "blind_full": ("Fine-tuned: blind model", "scratch"),
+    "blind_full": ("Fine-tuned: blind model", "constant"),
 }
 COLOURS = (style.BLUE, style.GREEN, style.RED, style.INDIGO)
 
@@ -48,7 +48,7 @@ def solver_checks(sod: Results, sedov: Results, waves: Results) -> Figure:
 
 def forecast_errors(errors: Results, cases: Mapping[str, Case]) -> Figure:
     """Each model's error one frame ahead, on the test runs with familiar and with unfamiliar parameters."""
-    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.8), sharex=True, sharey=True)
+    figure, panels = plt.subplots(1, len(cases), figsize=(style.WIDTH, 2.3), sharex=True, sharey=True)
     names = errors.levels("network")
     looks = {SEEN: ("Familiar runs", style.GREY, "o", -0.13), UNSEEN: ("Unfamiliar runs", style.BLUE, "s", 0.13)}
     for axes, (flow, case) in zip(panels, cases.items(), strict=True):

@@ -114,6 +114,8 @@ def flow_film(runs: Mapping[str, Mapping[str, Array]], cases: Mapping[str, Case]
     reels = []
     for flow, run in runs.items():
         density, velocity = _framed(flow, run["density"]), _framed(flow, run["velocity"])
+        if flow == "layer":  # its sides join, so a billow may lie across them
+            density, velocity = np.tile(density, 2), np.tile(velocity, 2)
         by_ratio = LogNorm(*np.quantile(density[density > 0], [0.005, 0.999]))
         reaches = np.quantile(np.abs(velocity), 0.995, axis=(1, 2))
         panels = [

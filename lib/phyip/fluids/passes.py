@@ -135,12 +135,12 @@ def _store_each(function: Callable[..., object], cases: Mapping[str, Case], argu
 
 
 def prepare(cases: Mapping[str, Case], networks: Iterable[Network | None] = ()) -> None:
-    """Simulate and pretrain what is missing, and store the `activations` of the four backbones and of `networks`."""
+    """Simulate and pretrain what is missing, and store the `activations` of `networks`."""
     plan.require(needs(cases), next(iter(cases.values())).settings)
     for case in cases.values():
         if not case.path:
             for split in case.splits:
                 simulate_split(case.settings, case.flow, split)
     _store_each(pretraining, cases, list(ARCHITECTURES))
-    _store_each(activations, cases, list(dict.fromkeys([*map(Network, ARCHITECTURES), *networks])))
+    _store_each(activations, cases, list(networks))
     _store_each(true_totals, cases, ["valid", "test"])
