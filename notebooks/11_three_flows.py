@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Three flows
 #
-# A planet's orbit is four numbers. A turbulent gas is several numbers in every cell of a grid, which makes it a much
+# A planet's orbit is four numbers. A turbulent gas is several numbers in every cell of a grid, which makes it a
 # harder place to look for a learned law. Before we ask what a network knows about a gas, we need a simulation that we
 # can trust, and networks that have learned something from it. **Can a small network forecast a turbulent gas?**
 
@@ -46,8 +46,8 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 #
 # | Flow | What happens | Stands in for | Cells in The Well | Cells here |
 # |---|---|---|---|---|
-# | Mixing layer | Hot gas slides over gas 100 times denser. The boundary rolls up into billows, and what mixes cools | Gas around a galaxy | 128 × 384 | 32 × 96 |
-# | Convection | Gas is heated from below and cooled from above, so plumes rise and sink | The envelope of a giant star | 256 × 128 × 256 | 16³ |
+# | Mixing layer | Hot gas slides over gas 100 times denser. The boundary rolls up into billows, and what mixes cools | Gas around a galaxy | 128×384 | 32×96 |
+# | Convection | Gas is heated from below and cooled from above, so plumes rise and sink | The envelope of a giant star | 256×128×256 | 16³ |
 # | Blast wave | Heat is released in a clumpy cloud, and a shock sweeps the gas into a shell | A supernova | 64³ | 16³ |
 #
 # All three obey the Euler equations of an ideal gas with density $\rho$, velocity $v$ and pressure $P$. Mass, momentum and
@@ -74,7 +74,7 @@ examples = {flow: fluids.example_run(case) for flow, case in cases.items()}
 # %% tags=["hide-input", "opening"]
 page.live(
     fluids.flow_film(examples, cases),
-    "The three flows that the networks must forecast. Dense gas is yellow, and rising gas is red. Each is a small analogue of a much "
+    "The three flows that the networks must forecast. Dense gas is yellow, and rising gas is red. Each is a small analogue of a "
     "larger simulation. The mixing layer repeats sideways, so we show its middle twice. Of the two 3-D flows we show a slice.",
     alt="Density and upward velocity of a layer that has rolled up into billows, of rising and sinking plumes, and of an "
     "explosion in a clumpy cloud.",
@@ -88,7 +88,7 @@ page.live(
 #
 # $$U_i \leftarrow U_i - \frac{\Delta t}{\Delta x}\big(F_{i+1/2} - F_{i-1/2}\big). \tag{2}$$
 #
-# What leaves one cell enters the next, so the totals cannot drift. To see it, put dense gas beside thin gas in a closed
+# What leaves one cell enters the next, so the totals cannot drift. Put dense gas beside thin gas in a closed
 # pipe, and let the shock bounce between the ends.
 
 # %%
@@ -126,8 +126,8 @@ def sedov(cells=32):
 tube, blast = run.grid(fluids.sod), run.grid(sedov)
 
 # %% [markdown]
-# The third is a weak sound wave, which must be back where it began after one period. This solver is meant to be of second
-# order, which means that twice the cells leave a quarter of the error.
+# The third is a weak sound wave, which must be back where it began after one period. In a solver of second
+# order, twice the cells leave a quarter of the error.
 
 
 # %%
@@ -163,7 +163,7 @@ page.measured(
 # was trained on one flow, to look at four frames and predict the next. Here we test one of each family, and
 # [the next chapter](12_probing_fluids.ipynb#table-1-ours-and-theirs) gives the errors of all four.
 #
-# A test should hold something new. So each flow has a setting that varies between runs: how fast the layer cools, how hard
+# Each flow has a setting that varies between runs: how fast the layer cools, how hard
 # the convection is heated, or how dense the cloud is and how fast it cools. Some values never appear in training. Runs with
 # those values are *unfamiliar*, or out of distribution (OOD).
 #

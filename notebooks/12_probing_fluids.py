@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Probing fluids
 #
-# A network that forecasts a turbulent gas might learn about the gas's energy along the way. There are two common ways to check. A
+# A network that forecasts a turbulent gas might learn about the gas's energy along the way. There are two ways to check. A
 # *probe* leaves the network frozen, and fits a linear map from one hidden layer to the energy. *Fine-tuning* trains the
 # network further, to output the energy. Both can score well. **Does a high score show that the network had learned the
 # physics?**
@@ -55,7 +55,7 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 # snapshots, or *frames*, and predict the next. We have three copies of each, from different random seeds. Unless we say
 # otherwise, the model is UNetConvNext, the paper's best.
 #
-# The target is the gas's total *internal energy*, its heat, in the next frame. Keep one fact in mind: each cell's internal energy is
+# The target is the gas's total *internal energy*, its heat, in the next frame. Note that each cell's internal energy is
 # $\tfrac32 P$, and the pressure $P$ is among the inputs. Every score is taken on simulation runs with a
 # setting, such as the cooling rate, that training never saw.
 
@@ -94,7 +94,7 @@ class TotalEnergy(checks.Check):
 
 # %%
 def energy_errors(case, model):
-    """That error, for each OOD window."""
+    """The relative error of the energy in each forecast, on the unfamiliar runs."""
     reader, channels = case.reader("test"), model.channels
     asked = {"energy": TotalEnergy(channels.index("pressure"), reader.volumes)}
     for x, following in fluids.batches(case, "test", channels, "OOD"):
@@ -144,7 +144,7 @@ page.measured(f"{passed} of the {len(gates)} models pass the check.{caveat}")
 # %%
 def fit_to_totals(case, network, target="energy"):
     """The paper's probe, fitted on runs of its own: the `valid` split."""
-    h = fluids.activations(case, network)["valid"]  # the layer's mean over the volume
+    h = fluids.activations(case, network)["valid"]  # means over the volume
     totals = fluids.true_totals(case, "valid")[target]
     return phyip.fit_probe(h, totals, "auto", standardise=True)
 
@@ -251,7 +251,7 @@ for claim, flow in [(claims.F1, "layer"), (claims.F3, "convection")]:
 # > **Paper 1 reports** that its models forecast the supernova poorly. A probe finds little in them, with a correlation of at
 # > most 0.21. Yet fine-tuning reaches 0.71, so it can make a poor model look competent.
 #
-# We can put that warning to a sharper test, with a model that provably knows nothing. The **blind** model is untrained, and the
+# A sharper test of that warning is a model that provably knows nothing. The **blind** model is untrained, and the
 # weights of its first layer are zero, so no information about the flow gets in. Fine-tuning is free to change those weights.
 #
 # To fine-tune, we average the neck over the volume, put a new linear output on top, and train on the probe's examples.
@@ -318,7 +318,7 @@ page.show(
 # %% tags=["hide-input"]
 before = max(each.value for each in methods.values("pearson", method="blind"))
 page.measured(
-    f"A probe on the blind model has a correlation of at most {before:z.2f}. After "
+    f"A probe on the blind model has a correlation of {before:z.2f}. After "
     f"fine-tuning, the three flows give {tables.in_each_flow(blind_tuned, 'pearson', 'z.2f')}. All of that was learned from the "
     "fine-tuning's own examples."
 )
@@ -353,7 +353,7 @@ def flattened(case, alpha="auto"):
 
 
 # %% [markdown]
-# Method (ii) fits a separate probe for each frame number, which leaves each of ours only one example from each run. Method (iii)
+# Method (ii) fits a separate probe for each frame number, so each of ours has few examples. Method (iii)
 # puts a small nonlinear network in place of the linear map.
 
 
@@ -401,7 +401,7 @@ methods += run.shipped(mlp, **each_seed)
 # %% tags=["hide-input"]
 page.table(
     tables.beside_paper(methods),
-    f"The paper's Table 1, on The Well's data, and ours: {', '.join(case.title for case in cases.values())}. MAPE is the mean "
+    f"The paper's Table 1, on The Well's data, and ours, on {'the flows of this run' if well_path else 'the analogues'}. MAPE is the mean "
     "absolute error as a percentage of the truth, ρ the correlation with the truth, and ε the model's forecast error. "
     "Our rows are means over the seeds, but for (i) and (ii).",
 )
@@ -414,7 +414,7 @@ page.say(
 )
 if run.provenance(probe_backbone):
     page.say(
-        f"The long experiments were loaded from the package. To check them, this run fitted one model's probe again, and the correlations differ by at most {gap:.3f}."
+        f"To check the shipped results, this run fitted one probe again. The correlations differ by at most {gap:.3f}."
     )
 
 # %% [markdown]
@@ -546,7 +546,8 @@ page.live(
 agreement = tables.map_correlations(maps)
 page.measured(
     f"Within a frame, the map of the paper's probe has a correlation with the truth of {tables.in_each_flow(agreement, 'totals', 'z.2f')} "
-    f"in the three flows. Fitted to cells, the same layer gives {tables.in_each_flow(agreement, 'cells', 'z.2f')}."
+    f"in the three flows. Fitted to cells, the same layer gives {tables.in_each_flow(agreement, 'cells', 'z.2f')}. "
+    "A right total does not need a right map."
 )
 
 # %% [markdown]
@@ -664,7 +665,9 @@ for flow, case in cases.items() if engines else ():
 # %% tags=["hide-input"]
 if engines:
     page.say(tables.formula_table(formulas, cases))
-    page.say(f"The first formula of each kind, found by {engines[0]}.{caveat}")
+    page.say(
+        f"The first formula of each kind, from the search program {engines[0]}.{caveat}"
+    )
     page.measured(tables.kinetic_terms(formulas))
 else:
     page.say(
@@ -672,8 +675,8 @@ else:
     )
 page.show(
     figures.curves(methods, formulas, cases),
-    "The energy along one test run, as in the bottom of the paper's Fig. 2. The formula has an unfair advantage: it is given the "
-    "true pressure of the frame that it describes.",
+    "The energy along one test run, as in the bottom of the paper's Fig. 2. The formula has an advantage: it is given each "
+    "frame's true pressure.",
     alt="Three plots of internal energy against time, each with the truth, the probe and its formula.",
 )
 
@@ -724,7 +727,7 @@ page.answer(
 #
 # <details><summary>Solution</summary>
 #
-# Look at persistence as well as the raw input. A total that changes slowly is easy to copy from the last frame.
+# Watch persistence too: a total that changes slowly is easy to copy.
 #
 # ```python
 # harder = run.grid(compare, target="kinetic", **each_flow)
@@ -737,7 +740,7 @@ page.answer(
 #
 # <details><summary>Solution</summary>
 #
-# `fluids.stages` gives the mixing layer's model after each of several numbers of training steps, starting from 0.
+# `fluids.stages` gives the mixing layer's model at several stages of training.
 #
 # ```python
 # for steps, network in fluids.stages(cases["layer"]).items():

@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Which gas?
 #
-# A test that never finds a law in a network might just be a blind test. To rule that out for fluids, we need networks
+# A test that never finds a law in a network might just be too weak. To rule that out for fluids, we need networks
 # whose law we know. So we simulate several gases that differ only in how they cool, and train small networks to forecast each
 # one. Then we hide the labels. **Can we tell which cooling law a network was trained on?**
 
@@ -65,9 +65,9 @@ def law(gas, frames):
 # %% [markdown]
 # ## The networks
 #
-# Each network is a small Fourier neural operator, a standard architecture for flows. It was trained on one gas, to forecast how the
+# Each network is a small Fourier neural operator, a standard architecture, trained on one gas to forecast how the
 # density, pressure and velocity change. Most see one frame, which is the whole state of the gas. Some see four, as the networks
-# of [Probing fluids](12_probing_fluids.ipynb) do. We train each three times, from different random seeds.
+# of [Probing fluids](12_probing_fluids.ipynb) do. We train each from three random seeds.
 #
 # Every network is tested on the same mixture of examples from all three gases on its list. If it saw only its own gas, the inputs
 # could give the answer away.
@@ -155,7 +155,7 @@ page.measured(
 # follows that law or a rival. Only three yeses earn the verdict `learned`.
 #
 # We always ask about the middle law of a list, with the other two as rivals. We allow 30% again, but the audit holds single cells to it,
-# which is stricter. It is also slower, so we audit only the first seed's networks.
+# which is stricter. It is slower, so we audit only the first seed's networks.
 
 
 # %%
@@ -245,7 +245,7 @@ page.answer(
 )
 
 # %% [markdown]
-# This is a kind test. We knew the law's form, one frame holds the whole state, and cooling is a large part of each step. The three flows of
+# This is an easy case. We knew the law's form, one frame holds the whole state, and cooling is a large part of each step. The three flows of
 # [Probing fluids](12_probing_fluids.ipynb) offer less, and their networks see four frames. So where the audit finds no law in them, that is
 # weak evidence that they have none.
 #
@@ -268,7 +268,7 @@ page.answer(
 #
 # <details><summary>Solution</summary>
 #
-# `Fit` should place the peak. The other two tests can only name a listed law, or none. The training takes about half a minute.
+# `Fit` should place the peak. The other tests can name only a listed law. Training takes half a minute.
 #
 # ```python
 # for test in (fit_law, identify):

@@ -38,8 +38,8 @@ ARCHITECTURES = {
 
 def network_class(architecture: str) -> Any:
     """the_well's own class. Importing it takes several seconds."""
-    # Under mixed precision their indexing passes through our training loop, to which torch then ascribes the warning.
-    warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch|phyip.training")
+    # Their indexing may pass through our training loop or our tracing of axes, to which torch ascribes the warning.
+    warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="neuralop|tltorch|phyip")
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         import_torchvision()  # the_well imports timm, which imports torchvision
         return getattr(importlib.import_module("the_well.benchmark.models"), architecture)

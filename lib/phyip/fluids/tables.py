@@ -1,6 +1,7 @@
 """The tables of the fluid chapters, and the sentences that sum them up."""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -53,19 +54,17 @@ def caveats(cases: Mapping[str, Case]) -> str:
 
 def beside_paper(methods: Results) -> pd.DataFrame:
     """The paper's Table 1 in its own layout, with our figures below each of its rows."""
-    columns = {"mape": "MAPE", "pearson": "ρ", "error": "ε"}
+    columns = {"mape": ".1f", "pearson": "z.2f", "error": "z.2f"}
     table = []
     for method, cells in claims.TABLE_1.items():
-        paper = {"Method": METHODS[method], "Source": "Paper"}
-        ours = {"Method": "", "Source": "Ours"}
+        paper, ours = [METHODS[method], "Paper"], ["", "Ours"]
         for flow, published in zip(FLOWS, cells, strict=True):
-            for (column, name), value in zip(columns.items(), published, strict=False):
-                heading = f"{flow.capitalize()} {name}"
-                spec = ".1f" if column == "mape" else "z.2f"
-                paper[heading] = format(value, spec)
-                ours[heading] = format(methods.mean(column, case=flow, method=method).value, spec)
+            for (column, spec), value in zip_longest(columns.items(), published):
+                paper.append("" if value is None else format(value, spec))
+                ours.append("" if value is None else format(methods.mean(column, case=flow, method=method).value, spec))
         table += [paper, ours]
-    return pd.DataFrame(table).fillna("")
+    headings = [heading for flow in FLOWS for heading in (f"{flow.capitalize()} MAPE", "ρ", "ε")]
+    return pd.DataFrame(table, columns=["Method", "Source", *headings])
 
 
 def formula_table(formulas: Results, cases: Mapping[str, Case]) -> str:
