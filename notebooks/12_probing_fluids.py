@@ -257,7 +257,7 @@ for claim, flow in [(claims.F1, "layer"), (claims.F3, "convection")]:
 # To fine-tune, we average the neck over the volume, put a new linear output on top, and train on the probe's examples.
 
 
-# %% tags=["hide-input"]
+# %%
 class Summed(torch.nn.Module):
     """A backbone up to its neck, averaged over the volume. A head goes on `total`."""
 
@@ -330,7 +330,7 @@ page.measured(
 # Method (i) is a regression on the last frame, with a separate weight for every cell and field.
 
 
-# %% tags=["hide-input"]
+# %%
 def flattened(case, alpha="auto"):
     """(i) A regression on the last frame, as one long vector."""
     channels = fluids.input_channels(case)
@@ -357,7 +357,7 @@ def flattened(case, alpha="auto"):
 # puts a small nonlinear network in place of the linear map.
 
 
-# %% tags=["hide-input"]
+# %%
 def by_frame(case, features=True):
     """(ii) A probe for each frame number. Without features, it knows only that."""
     h, fitting = fluids.activations(case, MAIN), fluids.true_totals(case, "valid")
@@ -731,7 +731,8 @@ page.answer(
 #
 # ```python
 # harder = run.grid(compare, target="kinetic", **each_flow)
-# print(harder.summary("pearson", by=["case", "method"]))
+# for (flow, method), rows in harder.groups("case", "method").items():
+#     print(flow, method, format(rows.mean("pearson"), ".2f"))
 # ```
 #
 # </details>
@@ -744,7 +745,7 @@ page.answer(
 #
 # ```python
 # for steps, network in fluids.stages(cases["layer"]).items():
-#     print(steps, probe_total(cases["layer"], network)["pearson"])
+#     print(steps, format(probe_total(cases["layer"], network)["pearson"], ".2f"))
 # ```
 #
 # </details>
