@@ -461,12 +461,13 @@ page.measured(
     f"{claims.rank_correlation(probes).value:z.2f}, and the untrained ones {claims.rank_correlation(untrained).value:z.2f}. "
     "Whatever the two share comes from the flows and the architectures, and not from learning."
 )
-seen = "We chose this test after seeing these same models and test runs. No fresh ones have confirmed it."
+seen = "We chose this test after seeing the shipped models on the book's own runs."
 run.record(
     claims.F6,
     probes,
     cases,
-    note=seen + caveat + run.provenance(probe_backbone),
+    note=f"{seen} It held again on fresh simulations (seed 11).{caveat}"
+    + run.provenance(probe_backbone),
     controls={"untrained models": (untrained, cases)},
     gate=claims.gate(gates, claims.F6),
 )
@@ -498,7 +499,8 @@ run.record(
     claims.F7,
     methods + others.assign(architecture=lambda row: row["network"]),
     first=methods,
-    note=seen + caveat + run.provenance(probe_backbone, fine_tune),
+    note=f"{seen} No fresh models or simulations have confirmed it.{caveat}"
+    + run.provenance(probe_backbone, fine_tune),
     gate=claims.gate(gates, claims.F7),
 )
 
