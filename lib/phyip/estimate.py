@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy  # its parts load when they are first used
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, stdtrit
 
 from phyip.arrays import Array
 from phyip.errors import InputError
@@ -128,14 +128,18 @@ class Estimate:
         """The mean of independent runs, with Student's t interval. One run gives no interval."""
         values = np.asarray(samples, dtype=float)
         mean, count = float(values.mean()), len(values)
-        half = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / math.sqrt(count)) if count > 1 else math.nan
+        half = (
+            float(scipy.special.stdtrit(count - 1, 0.975) * values.std(ddof=1) / math.sqrt(count))
+            if count > 1
+            else math.nan
+        )
         return cls(mean, mean - half, mean + half)
 
     @classmethod
     def share(cls, hits: int, trials: int, tail: float = 0.025) -> Self:
         """A proportion, with the exact interval of Clopper and Pearson, which leaves `tail` on each side."""
-        low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
-        high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1.0
+        low = scipy.special.betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+        high = scipy.special.betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1.0
         return cls(float(hits / trials), float(low), float(high))
 
 
@@ -172,7 +176,7 @@ def rate_difference(first: Array, second: Array, tail: float = 0.025) -> tuple[f
 @cache
 def _student(freedom: int, count: int) -> Array:
     """Evenly spaced quantiles of Student's t, in a fixed random order."""
-    return np.asarray(stdtrit(freedom, (np.random.default_rng(0).permutation(count) + 0.5) / count))
+    return np.asarray(scipy.special.stdtrit(freedom, (np.random.default_rng(0).permutation(count) + 0.5) / count))
 
 
 def over_runs(samples: Sequence[Array], *, new_run: bool = False) -> Array:
@@ -205,7 +209,7 @@ def median_of(values: Array) -> Estimate:
 
 def at_most(hits: int, trials: int) -> float:
     """The one-sided 95% upper bound of a proportion, by Clopper and Pearson."""
-    return float(betaincinv(hits + 1, trials - hits, 0.95)) if hits < trials else 1.0
+    return float(scipy.special.betaincinv(hits + 1, trials - hits, 0.95)) if hits < trials else 1.0
 
 
 def at_least(hits: int, trials: int) -> float:

@@ -113,8 +113,8 @@ def test_all_layers_share_one_forward_pass(trained, data):
     passes = []
     with trained.register_forward_pre_hook(lambda *_: passes.append(1)):
         phyip.audit(trained, *data(), "*", controls=())
-    # Four batches, two looks at the outputs, and two passes to see whether the chosen layer matters.
-    assert len(passes) == 4 + 2 + 2
+    # Four batches, one look at the outputs, and two passes to see whether the chosen layer matters.
+    assert len(passes) == 4 + 1 + 2
 
 
 def test_a_layer_whose_output_is_discarded_gets_a_warning(data):

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy  # its parts load when they are first used
 import torch
-from scipy.linalg import orth
 from torch import Tensor, nn
 
 from phyip.adaptation.labelled import regrouped
@@ -41,7 +41,7 @@ def removing(
     if rows.ndim != 2 or not np.isfinite(rows).all():
         raise InputError("Give finite directions of shape (width,) or (count, width).")
     width = rows.shape[1]
-    basis = torch.tensor(orth(rows.T))
+    basis = torch.tensor(scipy.linalg.orth(rows.T))
     point = torch.tensor(to_numpy(centre))
     if point.shape not in ((), (width,)):
         raise InputError(f"The centre has shape {tuple(point.shape)}. Give it one value for each of {width} features.")

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,14 @@ from phyip.probing.random_weights import copied, reinitialised
 from phyip.probing.ridge import Moments
 from phyip.probing.samples import Samples
 from phyip.probing.shortcut import Activations
-from phyip.probing.subject import fitting_layers, taken
+from phyip.probing.subject import fitting_layers
 from phyip.store import fetch, place, store_folder
 
 METHODS = ("last_layer", "full", "scratch", "probe_then_tune", "protected")
 CHECKPOINT_SECONDS = 60.0  # between two saves of a stored fine-tune
+MOST_KEPT_LABELS = 2**22  # numbers. Up to here, a list's labels go to the model's device once, and not at every step.
+
+Labels = tuple[Tensor, Tensor, Tensor]  # the places of a batch's unmasked samples, their targets, and their weights
 
 
 class _Survey:
@@ -79,6 +83,14 @@ class _Survey:
         if not self.targets.variance.any():
             raise InputError("The target is constant or wholly masked. Tune on a quantity that varies.")
 
+    def labels(self, samples: Samples, device: torch.device) -> Labels:
+        """One batch's, with the targets standardised, and weights that turn a sum of squared errors into the loss."""
+        target, weights = samples.labels()
+        target = (target - self.targets.mean) / self.targets.variance.mean() ** 0.5
+        shares = weights[:, None] / (self.weights.mean[0] * target.size)
+        move = partial(torch.as_tensor, device=device)
+        return move(np.flatnonzero(samples.kept)), move(target), move(shares)
+
 
 class Adapted(nn.Module):
     """What `adapt` returns: a tuned copy, `backbone`, with a linear `head`. It takes the original model's inputs.
@@ -110,10 +122,14 @@ class Adapted(nn.Module):
         self._patch = batch.patches.size if isinstance(batch, Patched) else None
         self._by_step = isinstance(batch, Patched) and bool(batch.trailing)
 
+    def standardised(self, features: Tensor) -> Tensor:
+        """The target less `mean` and over `scale`, in float64, from the layer's pooled features."""
+        features = features if self.extent == 1 else features / self.extent
+        return self.head(features.to(self.head.weight)).double()
+
     def from_features(self, features: Tensor) -> Tensor:
         """The target in its own units and in float64, from the layer's pooled features."""
-        standardised = self.head((features / self.extent).to(self.head.weight))
-        return standardised.double() * self.scale + self.mean
+        return self.standardised(features) * self.scale + self.mean
 
     def _from_output(self, output: Tensor, batch: Batch) -> Tensor:
         if self._needs_volumes and batch.volumes is None:
@@ -250,10 +266,14 @@ def adapt(
     extra = penalty(backbone, protect, feature_axis, forward, calls) if protect else None
     order = enumerate(labelled.shuffled(first.layout, survey.batches, steps, seed))
 
+    labels_of: Callable[[Samples], Labels] = partial(survey.labels, device=adapted.mean.device)
+    if isinstance(train, list | tuple) and survey.targets.count * len(survey.targets.mean) <= MOST_KEPT_LABELS:
+        labels_of = cache(labels_of)
+
     def loss_at(step: int) -> Tensor:
         trainable.hold_in_evaluation(idle)  # the training loop has put every module in training mode
         samples = next(each for number, each in order if number == step)  # a resumed run skips those before
-        loss = _squared_error(adapted, samples, output_of(samples.batch.inputs), survey.weights.mean[0])
+        loss = _squared_error(adapted, samples, output_of(samples.batch.inputs), labels_of(samples))
         return loss + extra(step) if extra else loss
 
     def after_step(done: int) -> None:
@@ -293,14 +313,13 @@ def _start_from_probe(adapted: Adapted, labelled: Iterable[Samples], forward: Fo
     head.bias.copy_((torch.tensor(probe.bias).to(adapted.mean) - adapted.mean) / adapted.scale)
 
 
-def _squared_error(adapted: Adapted, samples: Samples, output: Tensor, mean_weight: float) -> Tensor:
+def _squared_error(adapted: Adapted, samples: Samples, output: Tensor, labels: Labels) -> Tensor:
     """The head's weighted mean squared error over the target's variance, given the layer's output on one batch."""
+    places, target, weights = labels
     features = samples.features(adapted.layer, adapted.layout.arrange(adapted.layer, output))
-    prediction = taken(adapted.from_features(features), samples.kept)
-    target, weights = samples.labels()
-    labels = torch.from_numpy(np.column_stack([target, weights / mean_weight])).to(prediction)  # one copy to a GPU
-    errors = ((prediction - labels[:, :-1]) / adapted.scale).square().mean(1)
-    return (labels[:, -1] * errors).mean()
+    prediction = adapted.standardised(features).flatten(0, -2)
+    kept = prediction if len(places) == len(prediction) else prediction.index_select(0, places)
+    return (weights * nn.functional.mse_loss(kept, target, reduction="none")).sum()
 
 
 def _tuned_once(adapted: Adapted, tune: Callable[[Path], list[float]], key: Key) -> list[float]:

@@ -8,8 +8,7 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.special import stdtrit
+import scipy  # its parts load when they are first used
 
 from phyip.arrays import Array, quantile, to_numpy
 from phyip.errors import InputError
@@ -227,7 +226,9 @@ class Fit(LawCheck):
             return np.stack([(misses(point + h) - misses(point)) / h.sum() for h in nudges], axis=1)
 
         def solve(point: Array, knee: float) -> Any:
-            return least_squares(misses, point, slopes, loss="soft_l1", f_scale=knee, max_nfev=30, ftol=1e-4, xtol=1e-5)
+            return scipy.optimize.least_squares(
+                misses, point, slopes, loss="soft_l1", f_scale=knee, max_nfev=30, ftol=1e-4, xtol=1e-5
+            )
 
         first = start / units
         best = solve(first, 1.0)
@@ -249,7 +250,7 @@ class Fit(LawCheck):
         rows, misses = len(misses), misses.ravel()
         weights = (1 + np.square(misses / knee)) ** -0.5
         misfit = np.maximum(weights * abs(misses), slack)
-        draws = stdtrit(max(rows - len(values), 1), (np.arange(REPLICATES) + 0.5) / REPLICATES)
+        draws = scipy.special.stdtrit(max(rows - len(values), 1), (np.arange(REPLICATES) + 0.5) / REPLICATES)
         estimates = {}
         for index, (name, value) in enumerate(zip(self.start, values.tolist(), strict=True)):
             # The part of this constant's effect that no change of the others can imitate.

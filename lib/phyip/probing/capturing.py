@@ -8,7 +8,7 @@ import difflib
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -77,8 +77,10 @@ def warning_of_keys(model: nn.Module, layers: Sequence[str]) -> Iterator[None]:
 
 
 @contextmanager
-def recording(model: nn.Module, layers: Sequence[str], calls: Calls | None = -1) -> Iterator[dict[str, list[Tensor]]]:
-    """Inside the block, each layer's outputs are gathered. With `calls=-1` only the latest is kept."""
+def recording(
+    model: nn.Module, layers: Sequence[str], calls: Calls | None = -1, then: Callable[[str], None] = lambda layer: None
+) -> Iterator[dict[str, list[Tensor]]]:
+    """Inside the block, each layer's outputs are gathered, and `then` is told. `calls=-1` keeps only the latest."""
     if not (calls in ("stack", None) or isinstance(calls, Integral)):
         raise InputError(f'calls must be "stack" or the number of a call, such as 0 or -1, not {calls!r}.')
     outputs: dict[str, list[Tensor]] = {layer: [] for layer in layers}
@@ -88,8 +90,9 @@ def recording(model: nn.Module, layers: Sequence[str], calls: Calls | None = -1)
             if calls == -1:
                 outputs[selector.layer].clear()
             # A copy, because an in-place activation may come next. It is an ordinary tensor even in inference mode.
-            with torch.inference_mode(False) if torch.is_inference_mode_enabled() else ExitStack():
+            with torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext():
                 outputs[selector.layer].append(tensor.clone())
+            then(selector.layer)
 
     with on_retry(*(found.clear for found in outputs.values())), hooked(model, layers, keep):
         yield outputs

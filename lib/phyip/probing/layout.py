@@ -63,7 +63,7 @@ class Layout:
                 f"and feature axis {axes[1]}. Set batch_axis and feature_axis, or probe another layer. "
                 "If the data is a Dataset, wrap it in a DataLoader."
             )
-        values = activation.movedim(axes, (0, -1))
+        values = activation if axes == (0, -1) else activation.movedim(axes, (0, -1))
         return torch.cat([values.real, values.imag], -1) if values.is_complex() else values
 
     def settled(self, layer: str, activation: Tensor, batch: Batch) -> Self:

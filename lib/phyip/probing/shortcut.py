@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from phyip.probing.calling import Forward, call, tensors_in
-from phyip.probing.capturing import Calls, Selector, activations, hooked, recording, select
+from phyip.probing.capturing import Calls, activations, recording, select
 
 _OF_EVERY_MODULE = vars(nn.Module()).keys() - {"training", "_forward_hooks", "_forward_pre_hooks"}
 
@@ -45,18 +45,14 @@ class Activations:
         ran: list[str] = []
         at_last_layer = []
 
-        def note(selector: Selector, output: Any) -> None:
-            ran.append(selector.layer)
+        def note(layer: str) -> None:
+            ran.append(layer)
             if len(ran) == len(self._layers) == len(set(ran)):
                 if may_end:
                     raise _Enough
                 at_last_layer.append(_traces(self._model))
 
-        with (
-            recording(self._model, self._layers) as outputs,
-            hooked(self._model, self._layers, note),
-            suppress(_Enough),
-        ):
+        with recording(self._model, self._layers, then=note) as outputs, suppress(_Enough):
             call(self._model, inputs, self._forward)
             plain = len(ran) == len(self._layers) and generators == _generators()
             self._may_end[kind] = plain and at_last_layer == [_traces(self._model)]
