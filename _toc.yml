@@ -54,6 +54,7 @@ parts:
       - file: book/guide/sizes
       - file: book/guide/plant
       - file: book/guide/fluids
+      - file: book/guide/speed
       - file: book/guide/scale
       - file: book/contributing
   - caption: Reference

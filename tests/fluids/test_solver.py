@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 from phyip import InputError
-from phyip.benchmarks import solver as benchmark
 from phyip.fluids import solver
 from phyip.fluids.flows import FLOWS
 from phyip.fluids.solver import Box, Gas
@@ -35,8 +34,12 @@ def test_a_smooth_wave_converges_at_second_order(three_flows):
 
 def test_a_vortex_comes_back_to_where_it_started():
     box = Box((48, 48), (-5, -5), 10, ("periodic",) * 2)
-    start = benchmark.vortex(*box.centres())[0]
-    assert np.abs(benchmark.ours(48)[0] - start).mean() < 0.1 * np.abs(1 - start).mean()
+    x, y = box.centres()
+    swirl = 5 / (2 * np.pi) * np.exp((1 - x**2 - y**2) / 2)
+    start = (1 - swirl**2 / 7) ** 2.5  # isentropic, at a gamma of 1.4
+    gas = Gas(box, start, [1 - swirl * y, 1 + swirl * x], start**1.4, gamma=1.4)
+    gas.advance(10.0)
+    assert np.abs(gas.density - start).mean() < 0.1 * np.abs(1 - start).mean()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from phyip import InputError
-from phyip.benchmarks.plant import batched, candidate_by_candidate, one_by_one
 from phyip.plant import Plant, evaluate, tasks
 from phyip.plant.dynamics import DANGER, position, radius, velocity
 from phyip.plant.protocol import EvaluationSet, collides, open_loop
@@ -93,11 +92,16 @@ def test_a_flight_counts_cataclysms_and_has_its_tasks_length():
 
 def test_batching_changes_no_thrust_and_no_outcome(training):
     starts, mpc = EvaluationSet(PLANT, 0, 300, 1).episodes, Planner().controller(PLANT.advance, PLANT)
-    np.testing.assert_allclose(mpc(*starts["home"]), candidate_by_candidate(PLANT.advance, PLANT)(*starts["home"]))
+    thrusts = candidates(*starts["home"], PLANT.max_thrust)
+    costs = np.hstack([Planner().costs(PLANT.advance, *starts["home"], one[:, None]) for one in thrusts.swapaxes(0, 1)])
+    np.testing.assert_allclose(mpc(*starts["home"]), thrusts[np.arange(len(thrusts)), costs.argmin(1)])
     starts, mpc = EvaluationSet(PLANT, 0, 3, 1).episodes, Planner().controller(training.untrained, PLANT)
-    outcomes = batched(PLANT, mpc, starts)
-    assert np.array_equal(outcomes, one_by_one(PLANT, mpc, starts, 3))
-    assert {*outcomes[..., 0].flat} == {True, False}
+    together = fly(PLANT, mpc, starts)
+    for task, (states, targets) in starts.items():
+        for at in range(3):
+            alone = fly(PLANT, mpc, {task: (states[[at]], targets[[at]])})[task]
+            assert (alone.success[0], alone.cataclysm[0]) == (together[task].success[at], together[task].cataclysm[at])
+    assert {success for flights in together.values() for success in flights.success} == {True, False}
 
 
 def test_the_true_plant_gets_a_perfect_model_score():
