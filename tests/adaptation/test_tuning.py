@@ -1,4 +1,5 @@
 import copy
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from phyip.training import seeded
 with seeded(0):
     MODEL = nn.Sequential(nn.Linear(3, 16), nn.BatchNorm1d(16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh()).eval()
     X = torch.randn(256, 3)
+WEIGHTS = copy.deepcopy(MODEL.state_dict())
 Y = 100 + 10 * X[:, 0] * X[:, 1]
 PROTECTION = Protection("4", phyip.fit_probe(MODEL(X), X[:, 2]), [X], strength=30)
 
@@ -22,12 +24,16 @@ def tune(method, data=((X, Y),), **options):
     return adapt(MODEL, data, method, layer="4", protect=protect, **{"learning_rate": 2e-2, **options})
 
 
+@cache
+def tuned_at_length(method):
+    return tune(method, last="3")
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_on_a_copy(method):
-    before = copy.deepcopy(MODEL.state_dict())
-    tuned = tune(method, last="3")
+    tuned = tuned_at_length(method)
     assert phyip.score(tuned.predict(X)[:, 0], Y)["r2"].value > 0.85
-    assert all(torch.equal(tensor, before[name]) for name, tensor in MODEL.state_dict().items())
+    assert all(torch.equal(tensor, WEIGHTS[name]) for name, tensor in MODEL.state_dict().items())
     assert all(p.grad is None and p.requires_grad for p in MODEL.parameters())
 
 
@@ -106,9 +112,8 @@ def test_probe_then_tune_starts_as_the_probe():
 
 
 def test_protection_keeps_the_probes_prediction_where_plain_tuning_loses_it():
-    kept, lost = (
-        phyip.score(PROTECTION.probe.predict(tune(m).backbone(X)), X[:, 2])["r2"].value for m in ("protected", "full")
-    )
+    readings = (PROTECTION.probe.predict(tuned_at_length(method).backbone(X)) for method in ("protected", "full"))
+    kept, lost = (phyip.score(reading, X[:, 2])["r2"].value for reading in readings)
     assert lost < 0.8 < 0.95 < kept
 
 

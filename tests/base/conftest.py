@@ -14,12 +14,11 @@ def toy():
     return module
 
 
-@pytest.fixture
-def spawn(monkeypatch):
+@pytest.fixture(scope="module")
+def spawn():
     """spawn(code, **environment) starts Python code in a new process. torch is imported once for all."""
-    monkeypatch.syspath_prepend(Path(__file__).parent)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "phyip.runs.training"])
+    context.set_forkserver_preload(["pytest", "torch._dynamo", "phyip.runs.training"])
     processes = []
 
     def start(code, **environment):
@@ -28,6 +27,8 @@ def spawn(monkeypatch):
         processes[-1].start()
         return processes[-1]
 
-    yield start
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).parent)
+        yield start
     for process in processes:
         process.kill()

@@ -1,3 +1,6 @@
+import socket
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -14,11 +17,20 @@ ONE_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=TWO_GPUS)])
-def group(request, toy, torchrun, tmp_path_factory):
-    """What each of two processes saw under torchrun, and all that they printed."""
+def group(request, toy, spawn, tmp_path_factory):
+    """What each of two processes saw, and all that they printed. They get the environment that torchrun gives."""
     folder = tmp_path_factory.mktemp("group")
-    done = torchrun(toy.__file__, "in_a_group", folder, request.param, store=folder / "store")
-    return archive.load(folder / "0.npz"), archive.load(folder / "1.npz"), done.stderr
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    shared = {"TORCHELASTIC_RUN_ID": "test", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", **meeting}
+    shared |= {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "PHYIP_STORE": str(folder / "store")}
+    code = f"import toy; toy.in_a_group({str(folder)!r}, {request.param!r})"
+    ranks = [spawn(code, RANK=rank, LOCAL_RANK=rank, **shared) for rank in "01"]
+    for rank in ranks:
+        rank.join(300)
+    printed = "".join(log.read_text() for log in folder.glob("*.log"))
+    assert [rank.exitcode for rank in ranks] == [0, 0], printed
+    return archive.load(folder / "0.npz"), archive.load(folder / "1.npz"), printed
 
 
 def distance(first, second, skip=()):

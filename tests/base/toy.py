@@ -152,6 +152,7 @@ def probes_in_a_group(rank):
 def in_a_group(folder, device):
     """Everything that the tests check of a process group. Each rank saves what it saw."""
     writes = []
+    sys.stderr = (Path(folder) / f"{os.environ['RANK']}.log").open("w", buffering=1)
 
     def watch(event, arguments):
         if event in ("os.rename", "os.mkdir", "os.remove") and str(store_folder()) in str(arguments[0]):
@@ -178,7 +179,3 @@ def in_a_group(folder, device):
         if rank == 1:
             found["loaded alone"] = pretrained(pretraining("whole"))
     archive.save(Path(folder) / f"{rank}.npz", {**found, "writes": len(writes)})
-
-
-if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])

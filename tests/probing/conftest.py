@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from torch import nn
@@ -12,6 +14,7 @@ def product(x):
 @pytest.fixture(scope="session")
 def mlp():
     """mlp(target) is a small network trained on target(x) for x in 8 dimensions, or untrained for None."""
+    made = {}
 
     def make(target, seed=0):
         with seeded(seed):
@@ -21,9 +24,13 @@ def mlp():
             x = torch.randn(128, 8)
             return (model(x)[:, 0] - target(x)).square().mean()
 
-        if target:
+        if not target:
+            return model
+        key = seed, target(torch.randn(16, 8, generator=torch.Generator().manual_seed(0))).numpy().tobytes()
+        if key not in made:
             train(model, loss_at, Schedule(300, 1e-2), seed=seed)
-        return model
+            made[key] = model
+        return copy.deepcopy(made[key])
 
     return make
 

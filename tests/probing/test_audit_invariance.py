@@ -134,16 +134,16 @@ TARGETS = {
 
 
 @pytest.mark.parametrize("pool", TARGETS)
-@pytest.mark.parametrize("options", [{}, {"side": "left"}, {"fill": torch.nan, "extra": 3}])
-def test_padded_and_bucketed_sequences_give_the_same_scores(pool, options):
+def test_padded_and_bucketed_sequences_give_the_same_scores(pool):
     with seeded(0):
         model = Recurrent()
     splits = [sequences(seed, (4, 7, 11)) for seed in (0, 1)]
     first = phyip.audit(model, *(bucketed(rows, TARGETS[pool]) for rows in splits), "states", pool=pool)
-    second = phyip.audit(model, *(padded(rows, TARGETS[pool], **options) for rows in splits), "states", pool=pool)
     assert first.verdict == {"test": "trivial"}
     assert first.estimate(method="raw_input").value == pytest.approx(1, abs=1e-6)
-    assert_same(first, second)
+    for options in [{}, {"side": "left"}, {"fill": torch.nan, "extra": 3}]:
+        data = (padded(rows, TARGETS[pool], **options) for rows in splits)
+        assert_same(first, phyip.audit(model, *data, "states", pool=pool))
 
 
 @pytest.mark.parametrize("target", [TARGETS["last"], TARGETS["mean"], lambda x: x[0, 1] + x[1, 0]])

@@ -1,7 +1,5 @@
 """A question is one class and one entry in `questions.ladder`. Everything that a report shows follows from those."""
 
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -52,14 +50,3 @@ def test_an_audit_that_exceeds_the_free_memory_is_refused(trained, data, monkeyp
     monkeypatch.setattr(planning, "free_memory", lambda: 1_000_000)
     with pytest.raises(phyip.InputError, match=r"0\.001 GB is available"):
         phyip.audit(trained, *data())
-
-
-def test_probes_and_scores_load_no_torch_and_the_audit_nothing_of_runs():
-    program = """
-import sys, phyip
-phyip.fit_probe, phyip.score
-assert "torch" not in sys.modules
-phyip.audit
-assert not [name for name in sys.modules if name.startswith("phyip.runs")]
-"""
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == ""

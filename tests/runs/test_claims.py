@@ -43,13 +43,14 @@ def entry(gate=PASSING, probe=HIGH, tuned=LOW, profile="laptop"):
 
 
 def test_every_claim_is_listed_as_not_run_until_it_is_measured(tmp_path):
-    counts = {"B": 2, "O": 13, "S": 2, "F": 7, "R": 7, "L": 2, "X": 19}
+    counts = {"B": 2, "O": 13, "S": 2, "F": 7, "R": 7, "L": 2}
     undefined = Estimate(1, math.nan, math.nan)
     recorded = ledger.entry(Claim("X1", "A question?"), {"n": undefined}, profile="laptop")
     ledger.write(tmp_path / "c.json", ledger.complete(pages.all_claims(), [recorded], "laptop"))
     entries = json.loads((tmp_path / "c.json").read_text(encoding="utf-8"))
     ids = [f"{kind}{n}" for kind, count in counts.items() for n in range(1, count + 1)]
-    ids.remove("X5")  # withdrawn. An id is never given to another question
+    ids += sorted({claim.id for claim in pages.all_claims() if claim.id[0] == "X"}, key=lambda name: int(name[1:]))
+    assert "X5" not in ids  # withdrawn. An id is never given to another question
     assert [e["id"] for e in entries] == ids
     assert {e["id"]: e["verdict"] for e in entries if e["verdict"] != "not run"} == {"X1": "measured"}
     assert all({"claim", "paper", "measured", "profile", "chapter"} <= e.keys() for e in entries)

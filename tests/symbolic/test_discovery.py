@@ -48,6 +48,7 @@ def test_two_terms_are_recovered_under_names_that_mean_something_elsewhere(law):
     assert 0.99 < law.r2.low < law.r2.value < law.r2.high < 1
 
 
+@pytest.mark.usefixtures("without_status")
 def test_held_out_rows_change_the_score_and_nothing_else(law):
     data, target = energy_data()
     target[np.random.default_rng(0).permutation(500)[:100]] *= 1.1
@@ -92,6 +93,7 @@ def test_predict_and_score_explain_bad_input(law):
         law.score(data, target[:10])
 
 
+@pytest.mark.usefixtures("without_status")
 def test_gravity_in_si_units_leaves_its_dimension_to_the_constant():
     rng = np.random.default_rng(0)
     data = {"m1": log_uniform(rng, 1e23, 1e27), "m2": log_uniform(rng, 1e29, 1e31), "r": log_uniform(rng, 1e10, 1e12)}
@@ -104,6 +106,7 @@ def test_gravity_in_si_units_leaves_its_dimension_to_the_constant():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.usefixtures("without_status")
 def test_random_terms_at_random_scales_are_recovered(seed):
     rng = np.random.default_rng(seed)
     powers = np.array(np.unravel_index(rng.choice(125, 2, replace=False), (5, 5, 5))).T - 2
@@ -122,6 +125,7 @@ def test_a_denominator_is_recovered_exactly_from_clean_data_with_zeros():
     assert law.predict({"a": 100, "b b": 0.5}) == pytest.approx(120, rel=1e-6)
 
 
+@pytest.mark.usefixtures("without_status")
 def test_a_sine_is_found_when_allowed():
     rng = np.random.default_rng(0)
     a, angle = rng.uniform(1, 3, 500), rng.uniform(0, 5, 500)
@@ -174,6 +178,7 @@ def test_an_unrelated_prediction_is_not_mostly_closer(rows):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.usefixtures("without_status")
 def test_a_few_huge_targets_do_not_hide_a_law(seed):
     rng = np.random.default_rng(seed)
     r, mass = rng.lognormal(0, 0.9, 500), rng.uniform(0.5, 2, 500)

@@ -42,6 +42,7 @@ def test_a_law_is_found_and_called_one(truth, noise):
 
 
 @pytest.mark.parametrize("power", [-2.5, -1.97])
+@pytest.mark.usefixtures("without_status")
 def test_an_exponent_has_an_interval_and_is_a_fraction_only_if_it_lies_in_it(power):
     law = discover({"r": X}, X**power * NOISE)
     [row] = law.exponents.itertuples()
@@ -82,6 +83,7 @@ def test_naming_functions_keeps_the_others_out():
     assert law.status == "approximation"
 
 
+@pytest.mark.usefixtures("without_status")
 def test_groups_find_a_law_in_six_variables_from_few_rows():
     names = {"n": "m^-3", "m": "kg", "g": "m/s^2", "h": "m", "k": "J/K", "T": "K"}
     n, m, g, h, k, temperature = points = np.random.default_rng(2).uniform(1, 2, (6, 14))

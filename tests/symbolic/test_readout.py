@@ -36,6 +36,7 @@ def audit(learned, **options):
 
 
 @pytest.mark.parametrize("learned", [True, False])
+@pytest.mark.usefixtures("without_status")
 def test_the_control_shows_whether_the_model_supplied_the_formula(learned):
     readout = phyip.discover_probe(audit(learned), VARIABLES, component="norm")
     for law in (readout.probe, readout.target):

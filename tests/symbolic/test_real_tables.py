@@ -107,6 +107,7 @@ def test_a_narrow_range_shows_a_power_only_without_noise():
     assert discover({"x": kelvin}, 5.67e-8 * kelvin**4 * rng.normal(1, 0.003, 25)).status == "approximation"
 
 
+@pytest.mark.usefixtures("without_status")
 def test_a_baseline_does_not_hide_a_law():
     points = np.random.default_rng(0).uniform(2, 5, (3, 150))
     target = 100 + points[1] * points[2] / (points[0] - 1)

@@ -22,6 +22,7 @@ NEEDED_FOR = {
 
 
 @pytest.mark.parametrize(("equation", "noise"), NEEDED_FOR.values(), ids=NEEDED_FOR)
+@pytest.mark.usefixtures("without_status")
 def test_a_scan_recovers_its_law(equation, noise):
     points, target = equation.observe(noise)
     law = discover({symbol.name: column for symbol, column in zip(equation.symbols, points, strict=True)}, target)
