@@ -1,44 +1,48 @@
-"""The page that maps the papers to the book: it leaves nothing out, and each of its links leads where it says."""
+"""The page that maps the papers to the book leaves nothing out, and every page's links lead where they say."""
 
 import re
 
 import pytest
+from myst_parser.mdit_to_docutils.base import default_slugify
 
 from phyip.book import chapters
 
-ROOT = chapters.sources()
-PAGE = ROOT / "book" / "papers.md"
-TEXT = PAGE.read_text(encoding="utf-8")
-# A label stands above a heading, or after an equation. In a chapter's script, each line of prose is a comment.
-LABEL = re.compile(r"^(?:# )?(?:\(([\w-]+)\)=|\$\$ \(([\w-]+)\))$", re.MULTILINE)
+BOOK = chapters.sources() / "book"
+TEXT = (BOOK / "papers.md").read_text(encoding="utf-8")
+LINK = re.compile(r"\[([^\]]*)\]\(([\w./-]*)(?:#([\w-]+))?\)")  # with no colon, so not to the web
 
 
-def labels():
-    """The file that defines each label."""
-    files = [*(ROOT / "notebooks").glob("*.py"), *(ROOT / "book").rglob("*.md")]
-    return {"".join(found): file for file in files for found in LABEL.findall(file.read_text(encoding="utf-8"))}
+def anchors(file):
+    """Those of a page's headings and numbered equations. In a chapter's script, each line of prose is a comment."""
+    chapter = file.suffix == ".ipynb"
+    text = file.with_suffix(".py" if chapter else ".md").read_text(encoding="utf-8")
+    headings = re.findall(rf"^{'# ' if chapter else ''}#+ (.+)$", text, re.MULTILINE)
+    return {*map(default_slugify, headings), *(f"equation-{tag}" for tag in re.findall(r"\\tag\{(\w+)\}", text))}
 
 
-def broken(text):
+def broken(text, page):
     """The links that lead nowhere, or to another chapter than the one that they name."""
-    defined, faults = labels(), []
-    equations = [("", label) for label in re.findall(r"\{eq\}`(.*?)`", text)]
-    for words, target in [*re.findall(r"\[([^\]]*)\]\((.*?)\)", text), *equations]:
-        file = defined.get(target, PAGE.parent / target)
-        chapter = re.fullmatch(r"Chapter (\d+)", words)
-        if not file.is_file() or (chapter and not file.name.startswith(f"{int(chapter[1]):02}_")):
-            faults.append(target)
+    faults = []
+    for words, path, anchor in LINK.findall(text):
+        file = page.parent / path if path else page
+        chapter = re.match(r"[Cc]hapter (\d+)", words)
+        named = not chapter or file.name.startswith(f"{int(chapter[1]):02}_")
+        # A claim's card exists only once its chapter has run, so the built book's tests look for those.
+        if not (named and file.is_file() and (not anchor or anchor.startswith("claim-") or anchor in anchors(file))):
+            faults.append(f"{path}#{anchor}".rstrip("#"))
     return faults
 
 
 def test_every_link_leads_where_it_says():
-    assert broken(TEXT) == []
+    faults = {page.name: broken(page.read_text(encoding="utf-8"), page) for page in BOOK.rglob("*.md")}
+    assert {name: links for name, links in faults.items() if links} == {}
 
 
 def test_each_kind_of_broken_link_is_caught():
-    good = "[Chapter 3](paper1-fig8) {eq}`bound-paper` [a](claims.md)"
-    bad = "[Chapter 4](paper1-fig8) [a](no-label) [b](none.md) {eq}`no-equation`"
-    assert broken(f"{good} {bad}") == ["paper1-fig8", "no-label", "none.md", "no-equation"]
+    bound = "../notebooks/03_probe_bound.ipynb"
+    good = f"[Chapter 3]({bound}#exercises) [a]({bound}#equation-1) [b](claims.md) [c](#paper-2)"
+    bad = f"[Chapter 4]({bound}) [a]({bound}#equation-99) [b](none.md) [c](#no-heading)"
+    assert broken(f"{good} {bad}", BOOK / "papers.md") == [bound, f"{bound}#equation-99", "none.md", "#no-heading"]
 
 
 @pytest.mark.parametrize(("paper", "kind", "count"), [(1, "Fig", 14), (1, "Table", 4), (1, "Eq", 28), (2, "Fig", 4)])
