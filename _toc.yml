@@ -46,6 +46,7 @@ parts:
     chapters:
       - file: book/guide/calibration
       - file: book/guide/formula_benchmark
+      - file: book/guide/speed
   - caption: Rerun and extend the book
     chapters:
       - file: book/guide/running
@@ -54,7 +55,6 @@ parts:
       - file: book/guide/sizes
       - file: book/guide/plant
       - file: book/guide/fluids
-      - file: book/guide/speed
       - file: book/guide/scale
       - file: book/contributing
   - caption: Reference
