@@ -79,7 +79,7 @@ class Equations(SphinxTransform):
     def _offer_to_markdown_links(self, anchors: dict[str, str]) -> None:
         slugs = self.env.metadata[self.env.docname].setdefault("myst_slugs", {})
         slugs |= {anchor: (None, anchor, f"equation ({number})") for number, anchor in anchors.items()}
-        vars(self.document)["myst_slugs"] = slugs
+        self.document.myst_slugs = slugs
 
     def _link(self, text: nodes.Text, anchors: dict[str, str]) -> None:
         ours = [range(*mention.span()) for mention in EQUATIONS.finditer(text) if not mention[1]]
