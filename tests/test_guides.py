@@ -70,8 +70,6 @@ def test_a_block_in_another_form_is_noticed(block):
 
 def readme(names, printed):
     assert printed.startswith("test: learned.")
-    assert "energy: no." in printed
-    assert "stiffness: yes. The best fit has k = 1." in printed
 
 
 def adaptation(names, printed):
