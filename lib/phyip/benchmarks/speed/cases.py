@@ -17,6 +17,7 @@ from phyip import checks
 from phyip.arrays import Array
 from phyip.benchmarks.examine_errors import DT, SETTLED, exact
 from phyip.benchmarks.speed import plain
+from phyip.runs.published import sources
 
 INPUTS = 32
 BATCH = 1000
@@ -63,11 +64,10 @@ def _importing(names: str, floor: str) -> Works:
 
 
 def _running(chapter: str, profile: str) -> Works:
-    from phyip.book.chapters import find
-
+    [notebook] = (sources() / "notebooks").glob(f"{chapter}_*.ipynb")
     command = "import sys, phyip.cli; sys.exit(phyip.cli.main())"
     ours = partial(_python, "-c", command, "run", chapter, "-p", "profile", profile, "--out", "out.ipynb")
-    return ours, partial(_python, "-m", "papermill", str(find(chapter)), "out.ipynb", "-p", "profile", profile)
+    return ours, partial(_python, "-m", "papermill", str(notebook), "out.ipynb", "-p", "profile", profile)
 
 
 def _scoring(*shape: int) -> Works:
