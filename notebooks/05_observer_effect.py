@@ -44,8 +44,8 @@ data = orbits.Data.draw(settings)
 # ## The test
 #
 # Our models are transformers with six layers, or *blocks*, numbered from 0. Like the paper's, they get each position as
-# *tokens*: the numbers of the bins that its two coordinates fall in. Six were *pretrained* to forecast the next position,
-# from different random seeds. Three untrained ones show what needs no learning.
+# *tokens*: the numbers of the bins that its two coordinates fall in. We *pretrained* six such models to forecast the next
+# position, from different random seeds. Three untrained ones show what can be had with no learning.
 
 
 # %%
@@ -85,7 +85,7 @@ competence = {
 # %% tags=["hide-input"]
 error = orbits.ORBIT_GATE.conditions[1].quantity
 page.say(
-    f"That keeps {counted.mean():.0%} of the orbits. A claim may fail only where the models are good enough to test, which "
+    f"So {counted.mean():.0%} of the orbits count. A claim may fail only where the models are good enough to test, which "
     "we call the *competence check*: the bend in their own forecasts must give the force to within 25%. It is off by "
     f"{competence[reading.test][error].value:.0f}% on the orbits that count, and by "
     f"{competence[readings.FIRST.test][error].value:.0f}% on all."
@@ -232,6 +232,17 @@ page.show(
 )
 
 # %% tags=["hide-input"]
+large = data.ood.size > orbits.BROAD.size[1]
+on_large = [
+    orbits.score(each[large], data.ood[large], reading.labels)["pearson_within"].value
+    for each in tokens.values("prediction", method="full")
+]
+page.say(
+    f"The mean hides a great deal. On orbits larger than any in pretraining, the fine-tune's ρ is {np.mean(on_large):z.2f}. "
+    f"The force is weak there, so {1 - counted[large].mean():.0%} of them do not count towards a verdict."
+)
+
+# %% tags=["hide-input"]
 twelve = partial(size_record.longest_fine_tune, blocks=12)
 tables = {
     "O7": "by_block",
@@ -251,7 +262,9 @@ def judge(claim, results, first, note="", gate=None, more=()):
     if claim.id in larger:
         theirs = claims.at_face_value(claim, larger[claim.id])
         compared.append((claim, claim.for_rule(ours), theirs))
-        listed = "; ".join(f"{name}: {x.value:z.2f}" for name, x in theirs.items())
+        listed = "; ".join(
+            f"{name}: {x.value:z.2f}" for name, x in theirs.items()
+        ).replace(": -", ": −")
         note = f"The twelve-block model, at face value: {claim.verdict(theirs)} ({listed}). It has one seed, so it decides nothing."
     controls = {"an untrained model": results.where(kind="untrained"), **dict(more)}
     gate = gate or competence[reading.test]
@@ -357,6 +370,12 @@ page.show(
     "blocks on the test sets, as the paper does.",
     alt="Correlation and percentage error against block number, for a linear and an MLP probe.",
 )
+linear = depth.where(kind="tokens", method="probe").groups("layer").values()
+by_depth = [rows.mean("rho").value for rows in linear]
+page.say(
+    f"Our linear probe already gets ρ = {by_depth[0]:.2f} at the first block, which leaves depth little to add. "
+    f"It peaks at {max(by_depth):.2f}, in block {np.argmax(by_depth)}."
+)
 judge(claims.O7, depth, first_depth)
 
 # %% [markdown]
@@ -403,25 +422,27 @@ page.show(
     "What the full fine-tune does to each block, with 95% intervals (the paper's Figs. 13 and 5).",
     alt="Weight change, CKA, and the erasure scores of speed, radius and mass, against block number.",
 )
-cka = [
-    x.mean("cka").value for x in damage.where(kind="tokens").groups("layer").values()
-]
+measured = {}
+for claim in (claims.O8, claims.O9, claims.O10):
+    measured |= claim.for_rule(damage.where(kind="tokens"))
+ratio, last_cka, first_cka, on_speed, on_radius, _ = map(float, measured.values())
 page.say(
-    f"Our first block keeps a CKA of {cka[0]:.2f}, and the last has {cka[-1]:.2f}."
+    f"The weights of our deeper blocks move {ratio:.1f} times as much as the others. The first block's activations keep a CKA "
+    f"of {first_cka:.2f}, and the last block's {last_cka:.2f}. In the deeper blocks, Δρ is {on_speed:z.2f} for "
+    f"speed and {on_radius:z.2f} for radius.".replace(" -", " −")
 )
 for claim in (claims.O8, claims.O9, claims.O10):
     judge(claim, damage, first_damage)
 
 # %% [markdown]
-# The chapter's live picture of this measures one model's fine-tune as it runs. Its probe is fitted before the first step, and never again.
+# To see the change happen, we measure one model's fine-tune as it runs, for the picture with the slider. Its probe is fitted
+# before the first step, and never again.
 
 # %%
 MOMENTS = {0, *np.geomspace(2, STEPS, 14).round()}
 shown = data.ood[counted][::3]
-deep = f"blocks.{len(network('tokens', 0).blocks) * 3 // 4 - 1}"
 
 
-# %%
 def watch_fine_tune(backbone):
     model, target, frames = network("tokens", backbone), reading.labels, []
     extract, states = partial(orbits.blocks, model), orbits.state_batches(shown, {})
@@ -431,12 +452,9 @@ def watch_fine_tune(backbone):
         if step in MOMENTS:
             inside = orbits.blocks(tuned.backbone, shown)
             drift = phyip.compare(model, tuned.backbone, states, "blocks.*")
-            row = {"probe": probe(inside), "full": orbits.predict(tuned, shown)}
-            row |= {
-                "cka": drift.layers["cka"].to_numpy(),
-                "activations": inside[deep],
-            }
-            frames.append(row | {"step": step})
+            row = {"step": step, "cka": drift.layers["cka"].to_numpy()}
+            row |= {"probe": probe(inside), "full": orbits.predict(tuned, shown)}
+            frames.append(row | {"activations": inside[probe.layer]})
 
     fine_tune(model, target, watch=watch)
     return frames
@@ -447,8 +465,8 @@ frames = run.grid(watch_fine_tune, backbone=0)
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.fine_tuning(frames, shown, orbits.time_step(settings)),
-    "Drag the slider to fine-tune a model. It learns to output the force, while its deep layers change and the probe's "
-    "view shifts. Grey arrows are the true force. The map flattens one layer's activations onto two fixed axes.",
+    "Drag the slider to fine-tune a model. Its new output starts out random and learns the force, while its later "
+    "layers change and the probe's reading slips. Grey arrows are the true force. The map flattens the probed layer's activations onto two fixed axes.",
     alt="Before and after fine-tuning: arrows of force around an orbit from the probe and from the model's new output, "
     "bars of each layer's similarity to the original, and a scatter plot of activations.",
 )
@@ -465,6 +483,7 @@ page.live(
 # neighbours on other orbits.
 
 # %%
+deep = f"blocks.{len(network('tokens', 0).blocks) * 3 // 4 - 1}"
 mapped = data.test[:100]
 log_force = np.log10(np.linalg.norm(orbits.force(mapped), axis=-1))
 

@@ -9,10 +9,10 @@
 # %% [markdown]
 # # From a probe to a formula
 #
-# A score says how close a prediction is, but a formula says what law it follows. Take a network that forecasts orbits, and
+# Take a network that forecasts orbits, and
 # fit a *probe*: a linear map from the numbers inside it to the force on the planet. If the network has found gravity, a search
 # over formulas should turn the probe's output into Newton's $M/r^2$, for a star of mass $M$ at distance $r$.
-# [Paper 1](https://arxiv.org/abs/2602.12218) reports finding the $1/r^2$. Do we? And would that prove that the network learned it?
+# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, report finding the $1/r^2$. Do we? And would that prove that the network learned it?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -42,6 +42,7 @@ settings = run.settings
 # %% [markdown]
 # ## Two ways to get the force
 #
+# A score says how close a prediction is, but a formula says what law it follows.
 # The models are those of [chapter 5](05_observer_effect.ipynb): six small transformers, *pretrained* to forecast a planet's next position.
 # They get positions as *tokens*, which means rounded into bins. We test on unfamiliar orbits, outside the range of pretraining,
 # and keep those whose force is strong enough to show through the bins.
@@ -153,7 +154,7 @@ first_model = claimed + logarithmic.where(kind="untrained continuous")
 page.show(
     figures.force_against_distance(first_model.where(backbone=0), data.ood, counted),
     "The line is Newton's law, and each dot a predicted force. Left and middle: a trained network, probed or trained further "
-    "(fine-tuned). Right: a probe for the force's logarithm, on a network that was never trained.",
+    "(fine-tuned). Right: a probe for the force's logarithm, on a network that was never trained. 1 AU is the Earth's distance from the Sun.",
     alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
 )
 
@@ -177,7 +178,7 @@ page.say(
 
 # %% [markdown]
 # How could an untrained network give a law? Its random layers compute hundreds of different functions of the positions, and
-# the probe is free to mix them. The labels follow Newton's law, so the best mixture does too.
+# the probe is free to mix them. The labels follow Newton's law, so the best mixture can follow it too.
 #
 # ## Searching for a formula
 #
@@ -302,9 +303,14 @@ if engines:
         f"**{'Yes, we find it' if recovered else 'No, not with the paper’s probe'}:** a $1/r^2$ term appears in "
         f"{hits(paper)} searches. A probe for the force's logarithm gives one in "
         f"{hits(formulas, kind='tokens', method='log_probe')}, {'but also' if fooled else 'and'} in {hits(control)} on networks "
-        f"that were never trained{', so finding the formula is no proof of learning' if fooled else ''}."
+        f"that were never trained and get exact positions{', so finding the formula is no proof of learning' if fooled else ''}."
     )
 page.answer(found)
+if engines:
+    page.say(
+        "The control decides what such a formula is worth. With tokens, the paper's kind of input, the log probe on untrained "
+        f"models gives the term in {hits(formulas, kind=untrained, method='log_probe')} searches."
+    )
 
 # %% [markdown]
 # The paper's model is 270 times as large as ours, and its probe may be cleaner. Its search also allowed only whole powers, so it

@@ -11,7 +11,7 @@
 #
 # Take a network that forecasts orbits, and *fine-tune* it: train it a little further, to output the force on the planet.
 # It does worse than a *probe*, a linear map that reads the force from the numbers inside the untouched network.
-# [Paper 1](https://arxiv.org/abs/2602.12218) concludes that the network held Newton's law, and that fine-tuning erased it. But a
+# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, conclude that the network held Newton's law, and that fine-tuning erased it. But a
 # poor output does not show what is still inside. Is the force really gone?
 
 # %% tags=["parameters", "hide-cell"]
@@ -45,7 +45,7 @@ data = orbits.Data.draw(settings)
 # %% [markdown]
 # ## Erased, or only moved?
 #
-# The models and the test are those of [chapter 5](05_observer_effect.ipynb). Six small transformers were *pretrained* to forecast a
+# The models and the test are those of [chapter 5](05_observer_effect.ipynb), which says how we settled on them after the first results. Six small transformers were *pretrained* to forecast a
 # planet's next position, and three untrained ones serve as a control. Each method learns from *labels*: true forces, divided by their peak along
 # the orbit. It is scored on unfamiliar orbits by **ρ**, the correlation of its prediction with the truth, for which 1 is perfect.
 
@@ -174,8 +174,8 @@ growing = losses == sorted(losses)
 page.say(
     f"The largest model has {weights / 1e6:.2g} million weights. Its own prediction gets ρ = {largest(steps=300).value:.2f} after 300 "
     f"steps and {largest(**long).value:.2f} after 10,000, where the paper has 0.05. The long fine-tune costs a new probe "
-    f"{losses[0]:z.2f} in the smallest model, and {losses[-1]:z.2f} in the largest."
-    + " That loss grows with size, and may go on growing." * growing
+    f"{losses[0]:z.3f} in the smallest model, and {losses[-1]:z.3f} in the largest."
+    + " That loss grew with each size, and may go on growing." * growing
     + " **We had no GPU to run the paper's size,** and each of these sizes was run only once."
     * ("cuda" not in series.levels("device"))
 )
@@ -256,12 +256,13 @@ def standing(rows):
 breadth = few.difference("rho", method="full", labels=("broad", "narrow"))
 page.say(
     f"Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tune, as long as there are only 80. "
+    f"With 10,000 of them its ρ is {plenty.mean('rho').value:.2f}. "
     f"With the same 80 narrow labels for both, {standing(few.where(labels='narrow'))}. With 10,000 for both, "
     f"{standing(plenty_each)}."
 )
 
 # %% [markdown]
-# We turned to that test after seeing the results of another, which gave each method its best chance. It has 704 labels of the
+# We turned to the test with 80 labels after seeing the results of another, which gave each method its best chance. That one has 704 labels of the
 # force itself, a loss on the relative error, and all the test orbits. The fine-tune takes the best of five learning
 # rates, as chosen on the first model.
 
@@ -316,7 +317,7 @@ many += searched + run.grid(tune_on_704, others)
 # %% tags=["hide-input"]
 page.say(
     f"There {standing(many.where(labels='narrow'))} with narrow labels, and {standing(many.where(labels='broad'))} with "
-    "broad ones. So a contest between the two methods needs the same labels, and says little without them."
+    "broad ones. A contest between the two methods measures their labels and their settings, as well as the methods."
 )
 note = "Each model's two draws count as independent. The claim compares two fine-tunes of one pretrained model, so an untrained one would not test it."
 gate = orbits.gate(settings, data.ood[reading.counted(data.ood, settings)])
@@ -369,7 +370,8 @@ over_untrained, over_positions, over_spring = leads
 page.say(
     f"Pretraining is worth {over_untrained.value:z.2f} in ρ. But the probe's lead over three bare positions is "
     f"{over_positions.value:z.2f}, and it is {side(over_spring, 'behind', 'ahead of', 'level with')} the spring. "
-    "Along an orbit ρ mostly rewards an arrow that points at the star, and every one of these laws has that."
+    "Along an orbit ρ mostly rewards an arrow that points at the star, and every one of these laws has that. The mean "
+    "error is the stricter test, since it also asks for the right size."
 )
 run.record(claims.X2, readouts, positions, laws)
 

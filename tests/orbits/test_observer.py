@@ -16,7 +16,7 @@ DATA = orbits.Data.draw(SMOKE)
 @pytest.fixture(scope="module")
 def page(chapter_functions):
     variables = {"ten_each": orbits.few_labels(DATA.narrow, 0), "reading": orbits.readings.CLOSEST}
-    return chapter_functions("05", settings=SMOKE, data=DATA, shown=DATA.ood, deep="blocks.3", **variables)
+    return chapter_functions("05", settings=SMOKE, data=DATA, shown=DATA.ood, **variables)
 
 
 @pytest.fixture(scope="module")

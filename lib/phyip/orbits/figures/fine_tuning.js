@@ -37,7 +37,7 @@ function forcePanel(parent, data, { title, colour }, index) {
 }
 
 function similarityPanel(parent, data) {
-  const { picture, note } = panel(parent, "Similarity to the original", "A bar for each block of the model");
+  const { picture, note } = panel(parent, "Similarity to step 0", "A bar for each block of the model");
   const [top, floor, left] = [-105, 100, -100];
   const words = { fill: "currentColor", "font-size": 18, "text-anchor": "middle" };
   add(picture, "text", { ...words, x: left - 16, y: top + 6 }, "1");
@@ -59,7 +59,7 @@ function similarityPanel(parent, data) {
 }
 
 function mapPanel(parent, data) {
-  const { picture, note } = panel(parent, "Map of a deep layer", "A dot for each input, coloured by the true force");
+  const { picture, note } = panel(parent, "Map of the activations", "A dot for each input, coloured by the true force");
   const dots = data.shades.map((fill) => add(picture, "circle", { class: "dot", r: 3, fill }));
   note.textContent = "yellow: a strong force";
   return (frame) =>
@@ -76,6 +76,6 @@ function start(stage, data) {
   const draw = () => drawers.forEach((drawer) => drawer(data.frames[moment.value]));
   const last = data.frames.length - 1;
   const format = (index) => String(data.frames[index].step);
-  const moment = slider(stage, { label: "Steps of fine-tuning", min: 0, max: last, step: 1, value: 0, format }, draw);
+  const moment = slider(stage, { label: "Fine-tuning step", min: 0, max: last, step: 1, value: 0, format }, draw);
   draw();
 }

@@ -88,6 +88,6 @@ def formula_table(formulas: Results) -> str:
     """A Markdown table with each source's first formula, and how many of its searches found a 1/r² term."""
     lines = ["| Source | First model's formula | Searches with a $1/r^2$ term |", "|---|---|---|"]
     for title, _, rows in _sources(formulas):
-        formula = rows.rows[0]["formula"].replace("|", r"\vert ")
+        formula = rows.rows[0]["formula"].replace("|", r"\vert ").replace(r"\frac", r"\dfrac")
         lines.append(f"| {title} | {formula} | {sum(rows.values('inverse_square'))} of {len(rows)} |")
     return "\n".join(lines)
