@@ -233,13 +233,17 @@ page.show(
 
 # %% tags=["hide-input"]
 large = data.ood.size > orbits.BROAD.size[1]
-on_large = [
-    orbits.score(each[large], data.ood[large], reading.labels)["pearson_within"].value
-    for each in tokens.values("prediction", method="full")
-]
+
+
+def on_large(method):
+    found = [x[large] for x in tokens.values("prediction", method=method)]
+    scores = [orbits.score(each, data.ood[large], reading.labels) for each in found]
+    return np.mean([each["pearson_within"].value for each in scores])
+
+
 page.say(
-    f"The mean hides a great deal. On orbits larger than any in pretraining, the fine-tune's ρ is {np.mean(on_large):z.2f}. "
-    f"The force is weak there, so {1 - counted[large].mean():.0%} of them do not count towards a verdict."
+    f"The mean hides a great deal. On orbits larger than any in pretraining, the probe gets ρ = {on_large('probe'):z.2f} and the "
+    f"fine-tune {on_large('full'):z.2f}. The force is weak there, so {1 - counted[large].mean():.0%} of them do not count towards a verdict."
 )
 
 # %% tags=["hide-input"]
@@ -427,7 +431,7 @@ for claim in (claims.O8, claims.O9, claims.O10):
     measured |= claim.for_rule(damage.where(kind="tokens"))
 ratio, last_cka, first_cka, on_speed, on_radius, _ = map(float, measured.values())
 page.say(
-    f"The weights of our deeper blocks move {ratio:.1f} times as much as the others. The first block's activations keep a CKA "
+    f"The weights of our deeper blocks move {ratio:.2f} times as much as the others. The first block's activations keep a CKA "
     f"of {first_cka:.2f}, and the last block's {last_cka:.2f}. In the deeper blocks, Δρ is {on_speed:z.2f} for "
     f"speed and {on_radius:z.2f} for radius.".replace(" -", " −")
 )
@@ -466,7 +470,7 @@ frames = run.grid(watch_fine_tune, backbone=0)
 page.live(
     figures.fine_tuning(frames, shown, orbits.time_step(settings)),
     "Drag the slider to fine-tune a model. Its new output starts out random and learns the force, while its later "
-    "layers change and the probe's reading slips. Grey arrows are the true force. The map flattens the probed layer's activations onto two fixed axes.",
+    "layers change and the probe's force drifts. Grey arrows are the true force. The map flattens the probed layer's activations onto two fixed axes.",
     alt="Before and after fine-tuning: arrows of force around an orbit from the probe and from the model's new output, "
     "bars of each layer's similarity to the original, and a scatter plot of activations.",
 )
@@ -549,6 +553,11 @@ page.answer(
     f"{'collapses to' if collapses else 'falls behind, but still reaches' if beats else 'reaches'} {rho['full']:.2f}, "
     "where the paper's collapses to 0.05."
 )
+if not collapses and on_large("full") < 0.4:
+    page.say(
+        f"The fine-tune does collapse on our largest orbits, to {on_large('full'):z.2f}. We noticed that afterwards, and it decides "
+        "no verdict. But the paper does not list its test orbits, and its figure may come from ones like these."
+    )
 
 # %% [markdown]
 # The paper's model has 270 times as many weights as ours, and may suffer more, so this refutes nothing at its size. Nor is a
@@ -585,7 +594,7 @@ page.answer(
 # for row in [*probe_force("tokens", 0, speed), *tune_force("tokens", 0, speed)]:
 #     if row.get("best", True):
 #         scores = orbits.score(row["prediction"], data.ood, speed)
-#         print(row["method"], scores["pearson_within"])
+#         print(f"{row['method']}: {scores['pearson_within']:.2f}")
 # ```
 #
 # </details>

@@ -340,7 +340,8 @@ if engines:
 # map of positions can follow it, and the power is near 0.
 #
 # ```python
-# print(describe(log_probe(partial(orbits.positions, steps=3)))["p"])
+# found = describe(log_probe(partial(orbits.positions, steps=3)))
+# print(f"p = {found['p']:.2f}")
 # ```
 #
 # </details>

@@ -146,6 +146,38 @@ page.say(
 run.record(claims.X4, readouts)
 
 # %% [markdown]
+# Could this test have said yes? To find out, we fine-tune one model with a hundred times the paper's *learning rate*, which sets
+# the size of each step.
+
+
+# %%
+def overtune(learning_rate):
+    model, ten_each = (
+        network("tokens", 0),
+        orbits.few_labels(data.narrow, settings.seed),
+    )
+    tuned = fine_tune(model, data.narrow, ten_each, learning_rate=learning_rate)
+    after = activations(tuned.backbone)
+    return score(probe(after)(after(data.ood)))
+
+
+wrecked = run.grid(overtune, learning_rate=0.1)
+
+# %% tags=["hide-input"]
+left = wrecked.one("rho")
+loss = (
+    readouts.one("rho", kind="tokens", backbone=0, tuned=False, readout="new") - left
+)
+page.say(
+    f"A new probe then gets ρ = {left.value:z.2f}. "
+    + (
+        "So a violent enough fine-tune does erase the force, and the test can see it."
+        if loss.low > 0.05
+        else "So even that does not clearly erase the force."
+    )
+)
+
+# %% [markdown]
 # ## Longer, and larger
 #
 # The paper's fine-tune takes 10,000 steps, and its model has 270 times as many weights as ours. Either could make the
@@ -389,8 +421,8 @@ word = (
 )
 steps = settings.pick(smoke=10, laptop=300, paper=10_000)
 page.answer(
-    f"**{word} in a fine-tune of {steps:,} steps:** a new probe then reads the force with a correlation of {rho('new')}, against "
-    f"{rho('new', False)} before. After the paper's 10,000 steps, tried on {len(losses)} sizes of model up to "
+    f"**{word} in {steps:,} steps of the paper's fine-tune:** a new probe then reads the force with a correlation of {rho('new')}, against "
+    f"{rho('new', False)} before. After its full 10,000 steps, tried on {len(losses)} sizes of model up to "
     f"{weights / 1e6:.2g} million weights, it loses at most {max(losses):.2f}."
 )
 
@@ -403,17 +435,16 @@ page.answer(
 #
 # ## Exercises
 #
-# **1.** Fine-tune a hundred times harder, at a learning rate of 0.1. Can the new probe notice when the force really is lost?
+# **1.** The paper's learning rate is 0.001. How much larger can it be before the force is erased? Change the parameter `seed` to
+# see whether your answer lasts.
 #
 # <details><summary>Solution</summary>
 #
-# Compare this ρ with the bars of the opening picture. Change the parameter `seed` to try other orbits and labels.
+# Look for the rate at which ρ falls over 0.05 below its value before fine-tuning.
 #
 # ```python
-# ten_each = orbits.few_labels(data.narrow, seed)
-# wrecked = fine_tune(network("tokens", 0), data.narrow, ten_each, learning_rate=0.1)
-# after = activations(wrecked.backbone)
-# print(score(probe(after)(after(data.ood)))["rho"])
+# for row in run.grid(overtune, learning_rate=[0.003, 0.01, 0.03]):
+#     print(f"{row['learning_rate']}: {row['rho']:.2f}")
 # ```
 #
 # </details>
@@ -430,7 +461,8 @@ page.answer(
 #
 # for extract in (partial(orbits.positions, steps=3), activations(network("tokens", 0))):
 #     fitted = orbits.choose_probe(extract, data.train, data.validation, target=mass)
-#     print(orbits.score(fitted(extract(data.test)), data.test, mass)["pearson"])
+#     scores = orbits.score(fitted(extract(data.test)), data.test, mass)
+#     print(f"{scores['pearson']:.2f}")
 # ```
 #
 # </details>
