@@ -471,7 +471,7 @@ page.live(
     figures.fine_tuning(frames, shown, orbits.time_step(settings)),
     "Drag the slider to fine-tune a model. Its new output starts out random and learns the force, while its later "
     "layers change and the probe's force drifts. Grey arrows are the true force. The map flattens the probed layer's activations onto two fixed axes.",
-    alt="Before and after fine-tuning: arrows of force around an orbit from the probe and from the model's new output, "
+    alt="After fine-tuning: arrows of force around an orbit from the probe and from the model's new output, "
     "bars of each layer's similarity to the original, and a scatter plot of activations.",
 )
 

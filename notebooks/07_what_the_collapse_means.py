@@ -430,7 +430,7 @@ page.answer(
 # So a poor score after fine-tuning does not show that physics was erased. That takes a new probe, equal labels, and controls
 # which show that the physics was there. What survives here is what a probe can read, and that is less than Newton's law.
 #
-# Our models are far smaller than the paper's, and our fine-tunes learn the force itself, which gives them a reason to keep it.
+# Our models are far smaller than the paper's, and the same learning rate moves a wide model further than a narrow one. Also, our fine-tunes learn the force itself, which gives them a reason to keep it.
 # [Chapter 13](13_when_is_a_law_learned.ipynb) asks a model's own forecast whether it holds the law.
 #
 # ## Exercises

@@ -22,7 +22,7 @@ from phyip.runs.results import Results
 
 HERE = Path(__file__).parent
 STYLES = [HERE / "observer.css"]
-MAPPED_ORBITS = 20
+MAPPED_ORBITS = 16
 _READERS = {"probe": "The probe's force", "full": "The fine-tune's force"}
 _CLAIMS = {
     "probe": (O1, "The probe reads the force"),
@@ -83,23 +83,22 @@ def fine_tuning(frames: Results, orbits: Orbits, step: float) -> Live:
             for row, places in zip(frames, points, strict=True)
         ],
     }
-    return Live([HERE / "fine_tuning.js"], data, _first_and_last(data), STYLES)
+    return Live([HERE / "fine_tuning.js"], data, _last_frame(data), STYLES)
 
 
-def _first_and_last(data: Mapping[str, Any]) -> Figure:
-    figure, panels = plt.subplots(2, 4, figsize=(style.WIDTH, 4), sharex="col", sharey="col")
-    position = np.transpose(data["position"])
+def _last_frame(data: Mapping[str, Any]) -> Figure:
+    figure, (*forces, similarity, plane) = plt.subplots(1, 4, figsize=(style.WIDTH, 2))
+    frame, position = data["frames"][-1], np.transpose(data["position"])
     lengths: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 2, "width": 0.012}
-    for (*forces, similarity, plane), frame in zip(panels, (data["frames"][0], data["frames"][-1]), strict=True):
-        for axes, reader, vectors in zip(forces, data["readers"], frame["forces"], strict=True):
-            axes.quiver(*position, *np.transpose(data["truth"]), color=style.GREY, **lengths)
-            axes.quiver(*position, *np.transpose(vectors), color=reader["colour"], **lengths)
-            axes.set(title=f"{reader['title']},\nstep {frame['step']}", xlim=(-1.3, 1.3), ylim=(-1.3, 1.3))
-            axes.set(xticks=[], yticks=[], xlabel="x", ylabel="y", aspect="equal")
-        similarity.bar(range(len(frame["cka"])), frame["cka"], color=style.GREY)
-        similarity.set(xlabel="block", ylabel="similarity to step 0", ylim=(0, 1))
-        plane.scatter(*np.transpose(frame["map"]), c=data["shades"], s=5, lw=0)
-        plane.set(xticks=[], yticks=[], xlabel="map's first axis", ylabel="its second axis")
+    for axes, reader, vectors in zip(forces, data["readers"], frame["forces"], strict=True):
+        axes.quiver(*position, *np.transpose(data["truth"]), color=style.GREY, **lengths)
+        axes.quiver(*position, *np.transpose(vectors), color=reader["colour"], **lengths)
+        axes.set(title=reader["title"], xlim=(-1.3, 1.3), ylim=(-1.3, 1.3))
+        axes.set(xticks=[], yticks=[], xlabel="x", ylabel="y", aspect="equal")
+    similarity.bar(range(len(frame["cka"])), frame["cka"], color=style.GREY)
+    similarity.set(title=f"After {frame['step']} steps", xlabel="layer", ylabel="similarity to step 0", ylim=(0, 1))
+    plane.scatter(*np.transpose(frame["map"]), c=data["shades"], s=3, lw=0)
+    plane.set(xticks=[], yticks=[], xlabel="map's first axis", ylabel="its second axis")
     return figure
 
 
