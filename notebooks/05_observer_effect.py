@@ -248,14 +248,8 @@ page.say(
 
 # %% tags=["hide-input"]
 twelve = partial(size_record.longest_fine_tune, blocks=12)
-tables = {
-    "O7": "by_block",
-    "O8": "drift",
-    "O9": "drift",
-    "O10": "drift",
-    "O11": "maps",
-}
-larger = {name: twelve(table) for name, table in tables.items()}
+larger = dict.fromkeys(["O8", "O9", "O10"], twelve("drift"))
+larger |= {"O7": twelve("by_block"), "O11": twelve("maps")}
 larger["O6"] = twelve("scores").where(**vars(reading))
 compared = []
 

@@ -51,7 +51,8 @@ settings = run.settings
 data = orbits.Data.draw(settings)
 counted = readings.CLOSEST.counted(data.ood, settings)
 visible = data.ood[counted]
-seeds = orbits.seeds(settings, "tokens")
+models = orbits.each_backbone(settings)
+seeds = [each["backbone"] for each in models if each["encoding"] == "tokens"]
 
 
 def network(kind, backbone):

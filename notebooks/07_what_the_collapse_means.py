@@ -51,7 +51,8 @@ data = orbits.Data.draw(settings)
 
 # %%
 reading = readings.CLOSEST
-seeds = orbits.seeds(settings, "tokens")
+models = orbits.each_backbone(settings)
+seeds = [each["backbone"] for each in models if each["encoding"] == "tokens"]
 
 
 def network(kind, backbone):
@@ -262,7 +263,7 @@ plenty = run.grid(on_all_labels, backbone=seeds[:3])
 frozen = readouts.where(tuned=False, readout="new")
 probed = frozen.where(kind="tokens").assign(method="probe")
 uneven = probed + readouts.where(kind="tokens", readout="head").assign(method="full")
-plenty_each = plenty + probed.where(backbone=list(seeds[:3]))
+plenty_each = plenty + probed.where(backbone=seeds[:3])
 cases = {"The paper's uneven contest": uneven}
 for labels, rows in few.groups("labels").items():
     cases[f"80 {labels} labels each"] = rows

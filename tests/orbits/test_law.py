@@ -59,7 +59,6 @@ def test_formulas_are_classified():
         1 / (r**2 + 1),
     ]
     assert [orbits.has_inverse_square(case) for case in cases] == [True, True, False, False, False]
-    assert [orbits.is_newton(case) for case in cases] == [True, False, False, False, False]
 
 
 def searches(**hits):

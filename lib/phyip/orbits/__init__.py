@@ -38,7 +38,6 @@ if TYPE_CHECKING:
         gate,
         gate_of,
         has_inverse_square,
-        is_newton,
         middle_block,
         one_step,
         pacmap_points,

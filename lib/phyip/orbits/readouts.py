@@ -241,9 +241,3 @@ def has_inverse_square(expression: sympy.Expr) -> bool:
     r, mass = sympy.symbols("r M")
     factors = [term * r**2 for term in sympy.Add.make_args(sympy.expand(expression))]
     return any(not factor.has(r) and factor.subs(mass, 1).is_positive for factor in factors)
-
-
-def is_newton(expression: sympy.Expr) -> bool:
-    """Whether a formula is c M / r² and nothing else."""
-    r, mass = sympy.symbols("r M")
-    return bool(expression != 0 and (expression * r**2 / mass).is_number)

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     )
     from phyip.orbits.figures.observer import by_block, by_set, drift, maps, table_2
     from phyip.orbits.figures.observer_live import fine_tuning, readings_and_verdicts
-    from phyip.orbits.figures.parts import TITLES
     from phyip.orbits.figures.sizes import rho_against_size
 
 __all__, __getattr__, __dir__ = lazily(__name__)

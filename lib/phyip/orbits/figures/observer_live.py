@@ -22,7 +22,7 @@ from phyip.runs.results import Results
 
 HERE = Path(__file__).parent
 STYLES = [HERE / "observer.css"]
-MAPPED_ORBITS = 16
+MAPPED_ORBITS = 20
 _READERS = {"probe": "The probe's force", "full": "The fine-tune's force"}
 _CLAIMS = {
     "probe": (O1, "The probe reads the force"),

@@ -1,6 +1,5 @@
 """What the orbit chapters' pages share: the note on which models they describe, and common marks."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
@@ -12,18 +11,13 @@ from matplotlib.axes import Axes
 from phyip import style
 from phyip.arrays import Array
 from phyip.errors import require_switch
-from phyip.estimate import Estimate
 from phyip.orbits import backbones
 from phyip.orbits.checkpoints import with_checkpoint
 from phyip.orbits.simulation import LONG_STEP
 from phyip.orbits.stream import LENGTH_SCALE, StreamArchitecture
 from phyip.orbits.task import with_long_step
-from phyip.runs import plots
 from phyip.runs.chapter import Chapter
 from phyip.runs.claims import Claim
-
-TITLES = {"tokens": "Tokens", "continuous": "Continuous"}
-SCORE_LABELS = {"rho": "ρ within an orbit", "mape": "MAPE (%)"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,18 +60,6 @@ def choose_models(run: Chapter, checkpoint: str | Path, *, long_step: bool = Fal
         )
         display(HTML(f'<p class="phyip-banner">{escape(text)}</p>'))
     return run
-
-
-def score_axis(axes: Axes, name: str, estimates: Iterable[Estimate]) -> None:
-    """Label and scale the y axis for ρ or MAPE. The limits follow the values, so a long interval may be cut."""
-    values = [estimate.value for estimate in estimates]
-    axes.set_ylabel(SCORE_LABELS[name])
-    axes.grid(axis="y", alpha=0.25)
-    if name == "mape":
-        axes.set_ylim(min(values) / 1.5, max(values) * 1.5)
-        plots.log_axis(axes)
-    else:
-        axes.set_ylim(max(-1.03, min(values) - 0.12), 1.03)
 
 
 def arrows(axes: Axes, position: Array, vectors: Array, method: str, scale: float, label: str = "") -> None:
