@@ -20,6 +20,6 @@ if TYPE_CHECKING:
     from phyip.probing.scores import Scores, score
     from phyip.symbolic import Law, discover, discover_probe
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__, __getattr__, __dir__ = lazily(__name__)
