@@ -231,7 +231,7 @@ page.show(
     "raw input, grouped by the quantity that was moved.",
 )
 
-# %% tags=["hide-input"]
+# %%
 large = data.ood.size > orbits.BROAD.size[1]
 
 
@@ -241,6 +241,7 @@ def on_large(method):
     return np.mean([each["pearson_within"].value for each in scores])
 
 
+# %% tags=["hide-input"]
 page.say(
     f"The mean hides a great deal. On orbits larger than any in pretraining, the probe gets ρ = {on_large('probe'):z.2f} and the "
     f"fine-tune {on_large('full'):z.2f}. The force is weak there, so {1 - counted[large].mean():.0%} of them do not count towards a verdict."
