@@ -127,7 +127,7 @@ def test_without_npm_the_build_says_that_it_uses_a_cdn(tmp_path, monkeypatch, ca
         ("plan -p well_path nowhere", "nowhere is none of turbulent_radiative_layer_2D"),
         ("run solar_system -p seed three", "whole number"),
         ("run 02 -p planets Pluto", "Unknown planet 'Pluto'. Choose from: Mercury"),
-        ("benchmark speed", "Choose from: audit"),
+        ("benchmark sped", "Unknown benchmark 'sped'. Choose from: "),
     ],
 )
 def test_a_slip_gets_one_line(command, message, capsys, tmp_path, monkeypatch):

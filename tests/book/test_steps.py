@@ -80,8 +80,7 @@ def test_a_terminal_gets_one_bar_with_the_time_left_and_an_error_gets_a_clean_li
     assert shares == sorted(shares)
     assert {17, 33, 50, 67} <= set(shares)  # three code cells in each of two chapters
     assert "training:  67%" in written
-    note, done, early, error, traceback = without_costs(screen(written))
-    assert early.startswith("While the rest is computed")
+    note, done, error, traceback = without_costs(screen(written))
     assert (note, done) == ("phyip: a file is damaged", "Chapter 1 of 2, 01_demo: done")
     assert re.fullmatch("phyip: Chapter 02_demo failed .* no good", error)
     assert traceback.startswith("The traceback is in")
