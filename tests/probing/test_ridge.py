@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from phyip import InputError, fit_probe
+from phyip.probing import ridge
 from phyip.probing.ridge import Moments
 
 
@@ -103,3 +104,16 @@ def test_leading_axes_are_samples():
 def test_bad_input(arguments, message):
     with pytest.raises(InputError, match=message):
         fit_probe(*arguments)
+
+
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_a_wide_layer_is_solved_at_every_strength_as_the_svd_does(rows):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(rows, ridge.WIDE + 9)), rng.normal(size=(rows, 2))
+    x[:, 5] = x[:, 6]
+    alphas = (rows * np.logspace(-10, 2, 13)).tolist()
+    left, sizes, right = np.linalg.svd(x, full_matrices=False)
+    for alpha, found in zip(alphas, ridge.solutions(x.T @ x, x.T @ y, alphas), strict=True):
+        expected = right.T @ ((sizes / (sizes**2 + alpha))[:, None] * (left.T @ y))
+        np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+        np.testing.assert_allclose(x @ found, x @ expected, atol=1e-8)

@@ -12,6 +12,7 @@ from operator import add
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from phyip.arrays import Array, is_tensor, to_numpy
 from phyip.errors import InputError
@@ -19,6 +20,8 @@ from phyip.probing.arguments import in_order, sample_weights
 
 # Rows are gathered into blocks, since small matrix products are slow.
 BLOCK_ROWS = 1024
+# Up to this many features, an eigendecomposition takes a few milliseconds.
+WIDE = 256
 _ARRAYS = ("origin", "offset", "scatter", "low", "high")
 
 # A range of at most this many epsilons of a feature's size is rounding.
@@ -274,9 +277,12 @@ def solutions(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]
     if not len(gram) or not len(alphas):
         return [cross for _ in alphas]
     even = gram.diagonal().max() <= EVEN_RATIO * gram.diagonal().min()
-    if len(alphas) == 1 and alphas[0] > (1e-13 if even else 1e-9) * gram.trace():
+    well_posed = min(alphas) > (1e-13 if even else 1e-9) * gram.trace()
+    if well_posed and len(alphas) == 1:
         # One well-posed system is solved ten times faster directly.
         return [_equilibrated(gram + alphas[0] * np.eye(len(gram)), cross)]
+    if well_posed and even and len(gram) > WIDE:
+        return _by_tridiagonal(gram, cross, alphas)
     if even:
         return _by_eigenvalues(gram, cross, alphas)
     return _by_basis(gram, cross, alphas)
@@ -288,6 +294,26 @@ def _equilibrated(matrix: Array, right: Array) -> Array:
     matrix *= scale
     matrix *= scale.T
     return scale * np.linalg.solve(matrix, scale * right)
+
+
+def _by_tridiagonal(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]:
+    """With gram = Q T Qᵀ and T tridiagonal, each strength costs next to nothing.
+
+    That reduction is a third of the work of finding the eigenvectors.
+    """
+    lapack = scipy.linalg.lapack
+    room = 64 * len(gram)
+    packed, diagonal, beside, factors, _ = lapack.dsytrd(gram.T, lower=True, lwork=room)
+    reflectors = np.asfortranarray(packed[1:, :-1])
+
+    def rotated(right: Array, transpose: str) -> Array:
+        rest, _, _ = lapack.dormqr("L", transpose, reflectors, factors, right[1:], room + 64 * right.shape[1])
+        return np.vstack([right[:1], rest])  # Q leaves the first row as it is
+
+    projected = rotated(cross, "T")
+    above, below = np.append(0, beside), np.append(beside, 0)
+    solved = [scipy.linalg.solve_banded((1, 1), [above, diagonal + alpha, below], projected) for alpha in alphas]
+    return np.hsplit(rotated(np.hstack(solved), "N"), len(alphas))
 
 
 def _by_eigenvalues(gram: Array, cross: Array, alphas: Sequence[float]) -> list[Array]:
