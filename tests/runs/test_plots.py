@@ -1,11 +1,9 @@
-from operator import itemgetter
 
 import matplotlib.pyplot as plt
 import pytest
 
 from phyip import Estimate
-from phyip.runs import Results, plots
-from phyip.runs.claims import Condition, Gate
+from phyip.runs import plots
 
 
 @pytest.mark.parametrize("sideways", [False, True])
@@ -19,20 +17,3 @@ def test_dots_draw_each_interval_at_its_place(sideways):
         [[8, 4], [8, 6]],
     ]
     plt.close(figure)
-
-
-def test_a_gate_table_gives_each_group_its_mean():
-    gate = Gate((Condition("error", "<", 25, "It is within {:g}%.", itemgetter("error")),))
-    errors = [("a", 10), ("a", 30), ("b", 20)]
-    rows = Results([{"model": model, "error": Estimate.exact(error)} for model, error in errors])
-    table = plots.gate_table(gate, rows, {"model": "Model"}, ["Error"])
-    assert [(model, mean.value, passing) for model, mean, passing in table.to_numpy()] == [
-        ("a", 20, "1 of 2"),
-        ("b", 20, "1 of 1"),
-    ]
-
-
-def test_answers_are_counted_and_a_question_never_asked_is_blank():
-    answers = [("beyond_controls", "no"), ("beyond_controls", "yes"), ("beyond_controls", "yes"), ("used", "not asked")]
-    rows = Results([{"question": question, "answer": answer} for question, answer in answers])
-    assert plots.answer_counts(rows) == {"Beyond controls": "2 yes, 1 no", "Used": ""}

@@ -1,11 +1,10 @@
-"""The marks, axes, legends and tables that the studies' figures share."""
+"""The marks, axes and legends that the studies' figures share."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
@@ -14,8 +13,6 @@ from numpy.typing import ArrayLike
 from phyip import style
 from phyip.arrays import Array
 from phyip.estimate import Estimate
-from phyip.runs.claims import Gate
-from phyip.runs.results import Results
 
 
 def look(method: str) -> dict[str, Any]:
@@ -75,25 +72,3 @@ def counted(values: Iterable[object]) -> str:
 def heading(name: str) -> str:
     """A label as a column's heading: "beyond_controls" becomes "Beyond controls"."""
     return name.replace("_", " ").capitalize()
-
-
-def answer_counts(ladders: Results) -> dict[str, str]:
-    """For each `question` of the audit, its `answer` counted over the rows. It is blank if it was never asked."""
-    answers = {question: rows.values("answer") for question, rows in ladders.groups("question").items()}
-    return {heading(question): "" if set(own) == {"not asked"} else counted(own) for question, own in answers.items()}
-
-
-def gate_table(gate: Gate, backbones: Results, by: Mapping[str, str], titles: Sequence[str]) -> pd.DataFrame:
-    """For each group of backbones, its mean measurements on a gate, and how many of them pass alone.
-
-    Args:
-        backbones: A row for each.
-        by: The labels that make a group, each with its column's heading.
-        titles: A heading for each of the gate's conditions.
-    """
-    table = []
-    for rows in backbones.groups(*by).values():
-        labels = {title: rows.levels(label)[0] for label, title in by.items()}
-        means = dict(zip(titles, gate.worst(rows).values(), strict=True))
-        table.append(labels | means | {"Pass": f"{sum(map(gate.passes, rows))} of {len(rows)}"})
-    return pd.DataFrame(table)
