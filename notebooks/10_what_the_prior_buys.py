@@ -10,9 +10,9 @@
 # # What a built-in law buys
 #
 # One way to make a model respect physics is to build a law into it beforehand. A recent paper does so for a small network
-# that predicts a sliding mass: the law supplies two extra inputs, and a penalty in training. The network is then trained
-# a second time, on data from its steering tasks, and its scores improve. Does the built-in law make the model better? We
-# remove one ingredient at a time to find out.
+# that forecasts a sliding mass. Its law, that the position times its reciprocal is 1, supplies two extra inputs and a
+# penalty in training. The network then trains a second time, on data from tasks in which the mass is steered, and its
+# scores improve. **Does the built-in law make the model better?** We remove one ingredient at a time.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -50,7 +50,7 @@ run = chapter.start(
 #
 # > **Paper 2 reports** that post-training lowers the forecast error and the error in energy. The network predicts a
 # > collision with the disk in 4 of 40 trials before, and in none after. It steers to 10 of 12 targets before and 11
-# > after, a result that the paper itself calls descriptive.
+# > after, which the paper itself offers as a description, and not as proof.
 #
 # If post-training did nothing, how often would chance give counts as different as these? Fisher's exact test gives
 # that probability, p.
@@ -169,11 +169,11 @@ note = "Any finite forecast other than 0 passes this check, as the paper notes."
 run.record(claims.R3, results, note=note, controls=for_pre)
 
 # %% [markdown]
-# We compute $1/z$ from the predicted $z$ ourselves, so the gap measures only the computer's division. For the same
+# The check computes $1/z$ from the predicted $z$, so the gap measures only the computer's division. For the same
 # reason, the law's penalty in training is zero whatever the network predicts, and can teach it nothing.
 #
 # A useful law ties together things that the model predicts *separately*, such as position and velocity. The angular
-# momentum $L = z \times v$ does. With a drag $\gamma$ and a push $a$, one step of length $\Delta t$ gives exactly
+# momentum $L = z \times v$ does. With a drag $\gamma$ and a push $a$, one step of length $\Delta t$ takes it exactly to
 #
 # $$L' = (1 - \gamma\,\Delta t)\,L + \Delta t\; z \times a. \tag{1}$$
 
@@ -235,7 +235,7 @@ missed = (real & ~foreseen).sum() / max(real.sum(), 1)
 # %% tags=["hide-input"]
 page.show(
     figures.collisions(rollouts),
-    "A good model follows the black line. Lower is not better.",
+    "A good model follows the black line, so lower is not always better. The bands are 95% intervals.",
     alt="The share of rollouts that collide against the starting speed, for the true plant and two models.",
 )
 true = np.array(results.values("true_collisions", model="True plant"))
@@ -255,7 +255,7 @@ run.record(claims.R4, results, note=note, gate=near_disk, controls=for_post)
 # ## Do the tasks need a model?
 #
 # The mass must reach a target, escape a near miss with the disk, and come home to the ring after a knock or after a jump
-# from $z$ to $1/z$. The valley might do that work by itself. So we try the same tasks with no push, or *thrust*, at all.
+# from $z$ to $1/z$ ("invert"). The valley might do that work by itself. So we try the same tasks with no push, or *thrust*, at all.
 # We also try a rule with no model, which pulls toward the target like a spring and brakes like a damper.
 
 
@@ -288,8 +288,8 @@ perfect = results.where(model="True plant")
 failed = ~np.array(perfect.values("reach_success"))
 cut = failed & np.array(perfect.values("danger_entries"))
 page.say(
-    f"The spring and damper succeed over 90% of the time in {solved} of the 4 tasks. The perfect model, for its part, "
-    f"misses {failed.sum()} targets. In {cut.sum()} of those attempts it cuts through the *danger zone* around the disk."
+    f"The spring and damper succeed over 90% of the time in {solved} of the 4 tasks. Steered by the true plant's perfect "
+    f"forecasts, the mass fails {failed.sum()} attempts to reach a target. In {cut.sum()} of them it cuts through the *danger zone* around the disk."
 )
 
 # %% [markdown]
@@ -307,8 +307,8 @@ run.record(claims.R6, results, gate=in_tasks, controls=for_tasks)
 # ## A task as hard as the paper's
 #
 # Our pretrained network reaches more of its targets than the paper's 10 of 12, which leaves post-training little to
-# add. That would be an unfair test. So, **after seeing those results**, we made the task harder. We lower the limit on
-# the thrust, which was our choice, until the pretrained network comes closest to 10 of 12.
+# add. That would be an unfair test. So, **after seeing those results**, we made the task harder. The limit on
+# the thrust was our own choice, so we lower it until the pretrained network comes closest to 10 of 12.
 
 # %%
 fewer_seeds = seeds[: pick(smoke=2, laptop=6, paper=20)]
@@ -411,7 +411,7 @@ plain, alone = (
 )
 page.say(
     f"The forecast error is not the whole story. Removing the law's inputs {does(ablated, 'energy_mae', 'the energy error', **plain)}. "
-    f"Removing every extra {does(ablated, 'mse', 'the forecast error', **alone)}, and "
+    f"Keeping the error term alone, which also removes those inputs, {does(ablated, 'mse', 'the forecast error', **alone)}, and "
     f"{does(ablated, 'imagined_collisions', 'predicted collisions', **alone)}. It "
     f"{does(ablated, 'reach_success', 'the share of targets reached', **alone)}, on our first, easier task."
 )
@@ -420,8 +420,8 @@ run.record(claims.X9, ablated)
 # %% [markdown]
 # ## Does it depend on our constants?
 #
-# Our copy of the paper has lost many constants, and we chose our own. So we halve and double the
-# valley's stiffness, the barrier and the time step. We also slow the learning, and pretrain nearer the disk. Each time,
+# Many constants are missing from [the copy of the paper that we had](../book/papers.md#paper-2), and we chose our own. So we halve and double the
+# valley's stiffness, the barrier at its centre and the time step. We also slow the learning, and pretrain nearer the disk. Each time,
 # we train again from the start and measure what post-training does to the forecasts.
 
 # %%
@@ -493,23 +493,28 @@ if max(inputs.low, in_energy.low) > 1:
     verdict = "A little" if inputs.value < data.value else "Yes"
 nothing = "changes nothing" if term.value == 1 else "has an effect"
 page.answer(
-    f"**{verdict}.** Removing the law's penalty {nothing}, and removing its two inputs "
-    f"{does(ablated, 'mse', 'the forecast error', **plain)}, while removing the task data "
-    f"{does(ablated, 'mse', 'it', recipe=('No task data', 'Full'))}."
+    f"**{verdict}:** removing the law's penalty {nothing}, and removing its two inputs "
+    f"{does(ablated, 'mse', 'the forecast error', **plain)}. Removing the task data, for comparison, "
+    f"{does(ablated, 'mse', 'that error', recipe=('No task data', 'Full'))}."
+)
+no_data = {"recipe": ("No task data", "Full")}
+page.say(
+    f"The ranking depends on the score. Removing the inputs {does(ablated, 'energy_mae', 'the energy error', **plain)}, and "
+    f"removing the task data {does(ablated, 'energy_mae', 'it', **no_data)}."
 )
 page.say(
     f"The paper removes no ingredient, so this contradicts nothing that it measured. Of its {len(tests)} claims in this "
-    f"chapter, {len(held)} hold on our plant, with the one about targets judged on the harder task. But {free} of those "
+    f"chapter, {'all' if len(held) == len(tests) else len(held)} hold on our plant, with the one about targets judged on the harder task. But {free} of those "
     "are also met with no trained model."
 )
 if short:
     page.say(
-        f"Our networks fall short of the competence check on {short} of the {len(checks)} kinds of case. There, an effect "
+        f"We ran the competence check on {len(checks)} sets of test cases, and our networks fall short on {short}. There, an effect "
         "that we find stands, but a missing one would not count against the paper."
     )
 
 # %% [markdown]
-# The paper is right, then, to ask separately whether a model obeys the law, avoids the forbidden region and is of use
+# The paper is right to ask separately whether a model obeys the law, avoids the forbidden region and is of use
 # for steering. A forecast of no change is perfect on the first two, and useless for the third.
 #
 # Our plant shares the paper's design and not all of its constants. We did not vary the valley's shape, the tasks' starts
@@ -546,7 +551,7 @@ if short:
 #
 # </details>
 #
-# **3.** The chapter's parameter `energy_weight` sets the weight of the energy term. Train on the built-in terms alone,
+# **3.** The chapter's parameter `energy_weight` sets the weight of the energy term. Train on it and the other extra terms,
 # with no error term. Which scores notice?
 #
 # <details><summary>Solution</summary>

@@ -74,8 +74,8 @@ examples = {flow: fluids.example_run(case) for flow, case in cases.items()}
 # %% tags=["hide-input", "opening"]
 page.live(
     fluids.flow_film(examples, cases),
-    "The three flows that the networks must forecast. Dense gas is yellow, and rising gas is red. Each is a small analogue of a "
-    "larger simulation. The mixing layer repeats sideways, so we show its middle twice. Of the two 3-D flows we show a slice.",
+    "Our three simulations, each a small stand-in (an analogue) for a much larger one. Dense gas is yellow, and rising gas is red. "
+    "In the mixing layer, hot gas slides over cold; it repeats sideways, so we show it twice. Convection and the blast are 3-D, and we show a slice.",
     alt="Density and upward velocity of a layer that has rolled up into billows, of rising and sinking plumes, and of an "
     "explosion in a clumpy cloud.",
 )
@@ -88,8 +88,8 @@ page.live(
 #
 # $$U_i \leftarrow U_i - \frac{\Delta t}{\Delta x}\big(F_{i+1/2} - F_{i-1/2}\big). \tag{2}$$
 #
-# What leaves one cell enters the next, so the totals cannot drift. Put dense gas beside thin gas in a closed
-# pipe, and let the shock bounce between the ends.
+# What leaves one cell enters the next, so only a source can change the totals. Put dense gas beside thin gas in a closed
+# pipe. A *shock*, a moving jump in pressure, forms and bounces between the ends.
 
 # %%
 box = fluids.Box(cells=(200,), corner=(0,), width=1, boundaries=("wall",))
@@ -159,7 +159,7 @@ page.measured(
 # ## The forecasters
 #
 # We use the paper's four architectures, in The Well's own code. UNetConvNext and UNetClassic are *U-Nets*, which shrink a
-# picture step by step and then rebuild it. FNO and TFNO are *Fourier neural operators*, which work on its waves. Each model
+# picture step by step and then rebuild it. FNO and TFNO are *Fourier neural operators*, which split it into waves and work on those. Each model
 # was trained on one flow, to look at four frames and predict the next. Here we test one of each family, and
 # [the next chapter](12_probing_fluids.ipynb#table-1-ours-and-theirs) gives the errors of all four.
 #
@@ -169,7 +169,7 @@ page.measured(
 #
 # The forecast error $\varepsilon$ is the root-mean-square error of a field, such as the pressure, divided by how much that
 # field varies in space. It is averaged over the fields. A perfect forecast scores 0, and a uniform field at the right mean
-# scores 1. The rival to beat is *persistence*, which just repeats the last frame.
+# scores 1. The baseline to beat is *persistence*, which just repeats the last frame.
 
 # %%
 MODELS = {name: fluids.Network(name) for name in ("UNetConvNext", "FNO")}
@@ -200,7 +200,7 @@ page.show(
 )
 
 # %% [markdown]
-# The blast is hard on purpose. The real supernova defeats all four of the paper's models, and one of its claims rests on that. So
+# The blast is hard on purpose. All four of the paper's models forecast The Well's supernova poorly, and one of its claims rests on that. So
 # we gave the cloud clumps smaller than a cell, and spaced its frames unevenly, until our models erred about as much.
 #
 # ## The answer
@@ -215,14 +215,15 @@ better = sum(ratio.high < 1 for ratio in ratios)
 least, *_, most = sorted(ratio.value for ratio in ratios)
 verdict = {len(ratios): "Yes", 0: "No"}.get(better, "Some can")
 page.answer(
-    f"**{verdict}:** on simulations that they never saw, {better} of the {len(ratios)} networks that we test forecast the next snapshot "
-    f"clearly better than repeating the last one does. They are rough, though: their errors are still {least:.0%} to {most:.0%} as large."
+    f"**{verdict}:** on simulations that they never saw, {'all' if better == len(ratios) else f'{better} of'} our {len(ratios)} networks "
+    "clearly beat the simplest forecast, which repeats the last snapshot. They are rough, though: their errors are still "
+    f"{least:.0%} to {most:.0%} of that forecast's."
 )
 
 # %% [markdown]
-# Our models have under 4% of the weights of The Well's, and each saw only a few thousand examples. They are far from good
-# simulators, and the real supernova may be hard for other reasons than our blast is.
-# [The fluid guide](../book/guide/fluids.md) lists how the analogues differ from the real data, and shows how to run on that.
+# Our models have under 4% as many weights as those published with The Well, and each saw only a few thousand examples. They are far from good
+# simulators, and The Well's supernova may be hard for other reasons than our blast is.
+# [The fluid guide](../book/guide/fluids.md) lists how the analogues differ, and shows how to use the real data.
 #
 # ## Exercises
 #

@@ -51,13 +51,14 @@ each_flow = {"case": cases, "in_turn": bool(well_path)}  # real data fills the m
 # ## The models and the target
 #
 # [The last chapter](11_three_flows.ipynb) simulated a mixing layer, convection and a blast wave. They are small *analogues*
-# of the three flows in [paper 1](https://arxiv.org/abs/2602.12218). On each flow, four architectures were *pretrained* to look at four
+# of the three flows that [paper 1](https://arxiv.org/abs/2602.12218) takes from The Well, a collection of simulations. On each flow, four architectures were *pretrained* to look at four
 # snapshots, or *frames*, and predict the next. We have three copies of each, from different random seeds. Unless we say
 # otherwise, the model is UNetConvNext, the paper's best.
 #
 # The target is the gas's total *internal energy*, its heat, in the next frame. Note that each cell's internal energy is
-# $\tfrac32 P$, and the pressure $P$ is among the inputs. Every score is taken on simulation runs with a
-# setting, such as the cooling rate, that training never saw.
+# $\tfrac32 P$, and the pressure $P$ is among the inputs. We score the totals on *unfamiliar* simulation runs, with a
+# setting, such as the cooling rate, that training never saw. The slowest results are *shipped*: computed once by the code on this
+# page, and loaded from a file.
 
 # %%
 MODELS = {name: fluids.Network(name) for name in fluids.ARCHITECTURES}
@@ -72,8 +73,8 @@ fluids.prepare(cases, [MAIN, MODELS["FNO"], *RANDOM.values(), BLIND, None])
 
 # %% [markdown]
 # A failed test counts against the paper only if our models are good enough to test. So first comes a *competence check*:
-# the energy in a model's own forecast must be within 25% of the truth, and closer than the last frame's. We first took it
-# on familiar runs, and now take it on the runs that are scored. The code calls it a `gate`.
+# the energy in a model's own forecast must be within 25% of the truth, and closer than the last frame's. The code calls it a `gate`.
+# We apply it to the unfamiliar runs, though our first version used familiar ones.
 
 
 # %% tags=["hide-input"]
@@ -177,8 +178,8 @@ page.show(
 # ## What else scores as well?
 #
 # A score means something only beside *controls*, which cannot have learned any physics. We fit the same probe to the network
-# with **random weights**, and to the **raw input** with no network at all. We also try **persistence**, which repeats the
-# last frame's energy, and a **constant**.
+# with **random weights**, and to the **raw input** with no network at all. That probe sees each field's mean in each frame, and the
+# mean pressure already gives that frame's energy. We also try **persistence**, which repeats the last frame's energy, and a **constant**.
 
 
 # %%
@@ -309,8 +310,8 @@ methods += run.grid(probe_total, network=blind, **each_flow).assign(method="blin
 # %% tags=["hide-input", "opening"]
 page.show(
     figures.scores(methods, cases),
-    "How well the energy is predicted in three small simulations, analogues of paper 1's flows; 1 is perfect. Only the pretrained model has learned to forecast. "
-    "The raw input uses no network, and the blind model starts with its inputs cut off. Lines are 95% intervals.",
+    "How well each method predicts the energy in three simulated flows, small stand-ins (analogues) for those of paper 1. Only the pretrained model has learned to forecast. "
+    "The probe on the raw input uses no network, and the blind model starts with its inputs cut off. Lines are 95% intervals.",
     alt="Bars of the correlation with the true energy, for a probe on a pretrained model, on random weights, on the raw "
     "input and on a blind model, and for the pretrained and the blind model after fine-tuning.",
 )
@@ -327,7 +328,8 @@ page.measured(
 # ## Table 1, ours and theirs
 #
 # The paper sets its probe against five other methods. Two are fine-tunes, of the neck alone (iv) and of the whole model (v).
-# Method (i) is a regression on the last frame, with a separate weight for every cell and field.
+# Method (i) is the paper's own raw-input control. Unlike ours above, it sees only the last frame, and must fit a separate weight
+# for every cell and field.
 
 
 # %%
@@ -403,7 +405,7 @@ page.table(
     tables.beside_paper(methods),
     f"The paper's Table 1, on The Well's data, and ours, on {'the flows of this run' if well_path else 'the analogues'}. MAPE is the mean "
     "absolute error as a percentage of the truth, ρ the correlation with the truth, and ε the model's forecast error. "
-    "Our rows are means over the seeds, but for (i) and (ii).",
+    "Our rows are means over the seeds, except for (i) and (ii).",
 )
 live = energy.values("pearson", method="probe")
 shipped = probes.values("pearson", network="UNetConvNext", backbone=0)
@@ -414,7 +416,7 @@ page.say(
 )
 if run.provenance(probe_backbone):
     page.say(
-        f"To check the shipped results, this run fitted one probe again. The correlations differ by at most {gap:.3f}."
+        f"To check the shipped results, this run fitted one model's probe again in each flow. The correlations agree to within {max(gap, 0.001):.3f}."
     )
 
 # %% [markdown]
@@ -453,12 +455,12 @@ untrained = run.shipped(probe_untrained, network=MODELS, **each_seed)
 # %% tags=["hide-input"]
 page.show(
     figures.error_against_score(probes, untrained, cases),
-    "Each mark is one model, with its 95% interval. If the lesson holds, the marks fall from left to right.",
+    "Each mark is one model, with its 95% interval. If the lesson holds, the marks fall from left to right. The two horizontal scales differ.",
     alt="The probe's correlation against the forecast error, for pretrained and for untrained models on three flows.",
 )
 page.measured(
     "A perfect fall would give a rank correlation of −1. The pretrained models give "
-    f"{claims.rank_correlation(probes).value:z.2f}, and the untrained ones {claims.rank_correlation(untrained).value:z.2f}. "
+    f"${claims.rank_correlation(probes).value:z.2f}$, and the untrained ones ${claims.rank_correlation(untrained).value:z.2f}$. "
     "Whatever the two share comes from the flows and the architectures, and not from learning."
 )
 seen = "We chose this test after seeing the shipped models on the book's own runs."
@@ -493,7 +495,7 @@ ahead = sum(
 )
 page.measured(
     f"In the mixing layer, a full fine-tune scores higher than the probe for {ahead} of the {len(full)} models. "
-    "The blind model shows why that would say little about what they knew before."
+    "As the blind model showed, that says little about what they knew before."
 )
 run.record(
     claims.F7,
@@ -508,7 +510,7 @@ run.record(
 # ## Does the probe know where the energy is?
 #
 # The paper argues that sharing the weights forces the probe to read each cell's own energy. But equation (1) is fitted only to
-# totals, and any map with the right sum does as well. To see, we apply the probe cell by cell, beside a second probe that is
+# totals, and any map with the right sum does as well. To test this, we apply the probe cell by cell, beside a second probe that is
 # fitted to the energy of single cells. We use the FNO, whose layer keeps every cell.
 
 
@@ -547,8 +549,10 @@ page.live(
 )
 agreement = tables.map_correlations(maps)
 page.measured(
-    f"Within a frame, the map of the paper's probe has a correlation with the truth of {tables.in_each_flow(agreement, 'totals', 'z.2f')} "
-    f"in the three flows. Fitted to cells, the same layer gives {tables.in_each_flow(agreement, 'cells', 'z.2f')}. "
+    f"In the mixing layer, the map from the probe fitted to totals has a correlation of ${agreement.one('totals', case='layer'):z.2f}$ with "
+    f"the true map. The probe fitted to cells gives ${agreement.one('cells', case='layer'):z.2f}$. In convection the two give "
+    f"${agreement.one('totals', case='convection'):z.2f}$ and ${agreement.one('cells', case='convection'):z.2f}$, and on the blast "
+    f"${agreement.one('totals', case='blast'):z.2f}$ and ${agreement.one('cells', case='blast'):z.2f}$. "
     "A right total does not need a right map."
 )
 
@@ -559,8 +563,8 @@ page.measured(
 # > finds $E \approx 1.45\,P + 0.42\,\rho v_r^2$, and reads the second term as kinetic energy.
 #
 # Our search is given the density $\rho$, the pressure $P$, the speed $v$ and the upward speed $v_r$, and may add only terms with
-# the same units. The paper does not say where it takes these. We first took them patch by patch, with the probe fitted to cells.
-# We now take means over the whole box, which suits a probe fitted to totals.
+# the same units. The paper does not say whether these are local values or means. We use means over the whole volume, which suit
+# a probe fitted to totals. Our first attempt, also shown, went patch by patch, with the probe fitted to cells.
 
 
 # %% tags=["hide-input"]
@@ -642,8 +646,8 @@ def search(case, source, level, draw, engine):
 
 
 # %% [markdown]
-# The searches that a claim rests on are repeated with other seeds. In convection we also probe for the *total* energy, heat plus
-# motion, which is what The Well stores. We added that after the first results.
+# The searches that a claim rests on are repeated with other seeds. In convection we also probe for the *total* energy, which here means heat plus
+# motion, and is what The Well stores. We added that after the first results.
 
 
 # %%
@@ -668,7 +672,7 @@ for flow, case in cases.items() if engines else ():
 if engines:
     page.say(tables.formula_table(formulas, cases))
     page.say(
-        f"The first formula of each kind, from the search program {engines[0]}.{caveat}"
+        f"Each entry is the formula from the first search of its kind, made with the program `{engines[0]}`.{caveat}"
     )
     page.measured(tables.kinetic_terms(formulas))
 else:
@@ -684,8 +688,8 @@ page.show(
 
 # %% [markdown]
 # Finding $1.5\,P$ is less impressive than it looks. The units allow little but a multiple of $P$, and any prediction with the right mean
-# makes that multiple about 1.5. A kinetic term would be an error of the probe, whose target has none. Had the paper's target been the
-# stored total, that could explain its second term, but we cannot tell whether it was.
+# makes that multiple about 1.5. A kinetic term would be an error of the probe, whose target has none. Had the paper's target been
+# heat plus motion, that could explain its second term, but we cannot tell whether it was.
 
 # %% tags=["hide-input"]
 for claim, flow in [(claims.F2, "layer"), (claims.F4, "convection")]:
@@ -709,16 +713,17 @@ probed, raw = rho["layer", claims.MAIN], rho["layer", "raw_input"]
 from_nothing = blind_tuned.one("pearson", case="layer").value
 matched = sum(score > probed - 0.05 for score in (raw, from_nothing))
 page.answer(
-    f"**{['Here it may', 'Not by itself', 'No'][matched]}:** in a turbulent mixing layer, a probe on the pretrained model has a "
-    f"correlation of {probed:.2f} with the true energy, and a probe on the raw input has {raw:.2f}. A model that provably holds nothing about the flow "
-    f"reaches {from_nothing:.2f} once it is fine-tuned."
+    f"**{['Here it may', 'Not by itself', 'No'][matched]}:** in our first flow, the mixing layer, a probe on the pretrained model has a "
+    f"correlation of {probed:.2f} with the true energy, and a probe with no network at all has {raw:.2f}. The blind model, which starts out "
+    f"knowing nothing, reaches {from_nothing:.2f} once it is fine-tuned."
 )
 
 # %% [markdown]
-# The paper's warning is that a score after fine-tuning describes the fine-tuned model. A probe needs the same care: try it on
-# random weights and on the raw input before you credit the network.
+# The blind model bears out the paper's warning: a score after fine-tuning describes the fine-tuned model. A probe needs the same care.
+# The paper does try the raw input, which scores poorly there, but not with the probe's shared weights. Try that, and random
+# weights, before you credit the network.
 #
-# None of this shows that the networks *lack* the physics. A U-Net can carry the pressure around its neck, where the probe never looks.
+# None of this shows that the networks *lack* the physics. A U-Net's skip connections can carry the pressure past the neck, unseen by the probe.
 # And these are small models on small flows, which refute nothing about The Well's. [Which gas?](15_which_gas.ipynb) shows a test that can
 # find a law in a fluid model.
 #

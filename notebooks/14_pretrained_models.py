@@ -10,7 +10,7 @@
 # # Models that others pretrained
 #
 # Some neural networks are trained on a vast range of time series, from sales to weather, and can then forecast series that
-# they have never seen. Do they pick up the laws of motion along the way? We test one that anyone can download:
+# they have never seen. **Do they pick up the laws of motion along the way?** We test one that anyone can download:
 # Chronos-Bolt, of the Chronos family ([Ansari et al., 2024](https://arxiv.org/abs/2403.07815)). We show it swinging
 # pendulums, compare its forecasts with the law, and then look inside it for energy and force.
 
@@ -76,7 +76,7 @@ def chronos_forecast(size):
 # %% [markdown]
 # On an ordinary pendulum the two rivals nearly agree. To tell them apart we add two motions whose future is not in their
 # past: a damped oscillator, whose swings die away, and a pendulum too slow to have finished one period.
-# [`phyip.examine`](../book/guide/examine.md) asks whether each forecast matches the law, and whether it can be named as one of the rivals.
+# [`phyip.examine`](../book/guide/examine.md) asks whether each forecast matches the law, and which rival it follows, if either.
 
 # %%
 count = pick(smoke=10, laptop=100)
@@ -113,8 +113,8 @@ exams = run.grid(from_outside, models)
 if models:
     page.show(
         figures.forecasts(exams),
-        "Chronos sees the grey past of two pendulums and a spring whose swings die away (a damped oscillator). Its forecast is green, and "
-        "the law of motion's is black. The dotted line only copies an earlier stretch. Each is our first example.",
+        "Chronos sees the grey past of two pendulums, and of a spring whose swings die away (a damped oscillator). Its forecast is green, and "
+        "the law of motion gives the black line. The dotted line only copies an earlier stretch. We show the first test series of each kind.",
         alt="Three panels, each with the past of one motion and three continuations: the law's, a copy, and Chronos's.",
     )
 
@@ -126,13 +126,19 @@ if models:
         "nine forecasts in ten must be within 10% of it.",
         formats=".0%",
     )
-    page.say(claims.rivals_named(exams))
+    ours, copied = (
+        exams.values("error", forecaster=x) for x in ("Chronos", "copying")
+    )
+    ahead = sum(a.value < b.value for a, b in zip(ours, copied, strict=True))
+    page.say(
+        f"Chronos beats copying on {ahead} of the {len(ours)} motions. {claims.rivals_named(exams)}"
+    )
 
 # %% [markdown]
 # ## The period should not matter
 #
 # A pendulum's period, counted in steps, only says how often we looked at it. A forecaster that used the law would do
-# about as well at any period. We try Chronos on 33 of them.
+# about as well at any period. We try Chronos on 33 periods.
 
 
 # %%
@@ -181,7 +187,7 @@ if models:
 # [`phyip.audit`](04_audit_your_model.ipynb) therefore fits the same probe on the raw input, and on six copies of the model with
 # random weights. It chooses each one's best layer on held-out series.
 #
-# We fit on periods of 48 to 60 steps, where the tiny model forecasts well. We chose them after trying 12 to 20, where it is
+# We fit on periods of 48 to 60 steps, where the tiny model's error is steadily low. We chose them after trying 12 to 20, where it is
 # erratic. We test on new series with those periods, and with longer ones of 60 to 72.
 
 # %%
@@ -221,12 +227,13 @@ if models:
     verdicts = claims.verdicts(audits)
     page.say(
         f"A probe reads the pendulum's energy from Chronos with an R² of {energy('probe').value:.2f}, which looks like "
-        f"understanding. But from random weights it reaches {energy('random_weights').value:.2f}. "
+        f"understanding. But from random weights it reaches {energy('random_weights').value:.2f}, and the verdict on that lead is `{energy('verdict')}`. "
         f"Leaving the amplitude aside, {verdicts.count('learned') or 'none'} of the {len(verdicts)} verdicts say `learned`."
     )
 
 # %% [markdown]
-# `learned` needs a clear lead over every control: 0.05 in R², or a third of its error. `trivial` means that the lead is
+# `learned` needs a clear lead over every control, even the luckiest random copy. The probe must gain 0.05 in R², or leave only a third as much
+# unexplained, which is how a tiny gain near 1 can count. `trivial` means that the lead is
 # surely smaller, `absent` that the probe reads nothing, and `inconclusive` that these data cannot tell.
 
 # %% tags=["hide-input"]
@@ -240,9 +247,9 @@ else:
 # ## Larger models, and other kinds
 #
 # Larger models take too long to audit in a build of this book, so the results in this section are **stored**: each was
-# computed once, from a short recipe. Beside four sizes of Chronos-Bolt are a language model,
-# [SmolLM2](https://arxiv.org/abs/2502.02737), which read ten of an oscillator's values as text, and a network of our own.
-# We planted a law in that one, by training it to output a pendulum's force, to show what a pass looks like.
+# computed once, from a short recipe. We audit four sizes of Chronos-Bolt, and the language model
+# [SmolLM2](https://arxiv.org/abs/2502.02737), which read ten of an oscillator's values as text. To show what a pass looks like, we
+# add a *planted* network of our own, trained to output a pendulum's force.
 
 # %%
 stored = audited.shipped()
@@ -258,12 +265,12 @@ passed = [
 page.table(
     figures.audited_table(shown),
     "Stored audits. R² and the first verdict are on data like the probe's training data, and the second verdict on unfamiliar "
-    "data. Eccentricity is how stretched an orbit is. Chronos-Bolt is by Amazon and SmolLM2 by Hugging Face, both under Apache-2.0.",
+    "data. Eccentricity, how stretched an orbit is, comes from a further test on planets. Chronos-Bolt is by Amazon and SmolLM2 by Hugging Face, both under Apache-2.0.",
     formats="z.4f",
 )
 page.say(
     f"At familiar periods, these sizes of Chronos-Bolt hold the damping rate clearly better than the controls: {', '.join(passed) or 'none'}. "
-    "That makes one quantity easier to read, and names no law."
+    "Such a lead shows that training made one quantity easier to read, and not that the forecasts follow a law."
 )
 
 # %% [markdown]
@@ -276,7 +283,7 @@ page.say(
 [credit] = {row.credit for row in stored if row.system == "silicon"}
 page.table(
     figures.examined_table(stored),
-    "Stored answers, with median violations, where 10% is allowed. After a trial run we shortened the step that measures the slope, "
+    "Stored answers to the three questions, in order. Each percentage is the median violation, and 10% is allowed. After a trial run we shortened the step that measures the slope, "
     f"and dropped a fourth check for which we had no true forces. CHGNet is by {credit}",
 )
 
@@ -290,7 +297,7 @@ not_run = "**Not run:** Chronos-Bolt could not be loaded on this machine."
 page.answer(claims.answer(exams, audits, size) if models else not_run)
 
 # %% [markdown]
-# This is one family of forecasters, with one trained model of each size, and none is large by today's standards. It sees a
+# We tested the forecasts of one size only. This is one family of forecasters, with one trained model of each size, and none is large by today's standards. It sees a
 # single coordinate, and was not built for physics. Our probes are linear and
 # have 500 examples, so they can miss a quantity that is held in another form. And since the forecasts change sharply with the
 # period, so may the probes.

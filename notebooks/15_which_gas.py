@@ -48,7 +48,7 @@ run = chapter.start(
 # from these lists. To catch a test that always picks something, two more gases are *not on the list*: one has a wider peak, and the
 # other an exponent of 0.25.
 #
-# A gas's *law* is what it does to the pressure between one snapshot, or *frame*, and the next. The solver gives that for any state.
+# A gas's *law* is what it does to the pressure between one snapshot, or *frame*, and the next. Our simulator, the *solver*, gives that for any state.
 
 # %%
 LISTS = {fluids.World: fluids.WORLDS, fluids.PowerLaw: fluids.POWER_LAWS}
@@ -69,7 +69,7 @@ def law(gas, frames):
 # density, pressure and velocity change. Most see one frame, which is the whole state of the gas. Some see four, as the networks
 # of [Probing fluids](12_probing_fluids.ipynb) do. We train each from three random seeds.
 #
-# Every network is tested on the same mixture of examples from all three gases on its list. If it saw only its own gas, the inputs
+# Every network is tested on the same mixture of examples from all three gases on its list. If it were tested only on its own gas, the inputs
 # could give the answer away.
 
 
@@ -97,7 +97,7 @@ four_frames = {"gas": fluids.WORLDS, "frames": 4}
 # the solver best matches the forecasts. `WhichLaw` names a law from the list, but only if the forecasts follow it closely, and
 # do not lie between it and another.
 #
-# Here *closely* means within 30% for nine examples in ten. The default is 20%. We raised it after a trial on other examples, in which a
+# Here *closely* means within 30% for nine examples in ten. We raised that from the default of 20% after a trial on other examples, in which a
 # network just missed.
 
 # %%
@@ -150,12 +150,12 @@ page.measured(
 # %% [markdown]
 # ## Look inside with the audit
 #
-# [The audit](04_audit_your_model.ipynb) also opens the network. It asks whether a linear map from a hidden layer, a *probe*, can read
-# a given law's values, and whether it does so better than from the raw input or from random weights. It then asks whether the output
-# follows that law or a rival. Only three yeses earn the verdict `learned`.
+# [The audit](04_audit_your_model.ipynb) also opens the network. Can a linear map from a hidden layer, a *probe*, read
+# a given law's values? Does it do better than on the raw input or on random weights? Does the network follow that law and not a rival,
+# and does its output match the law? The verdict `learned` needs a yes to each.
 #
-# We always ask about the middle law of a list, with the other two as rivals. We allow 30% again, but the audit holds single cells to it,
-# which is stricter. It is slower, so we audit only the first seed's networks.
+# We always ask about the middle law of a list, with the other two as rivals. We allow 30% again, but now in single cells and not whole examples,
+# which is stricter. The audit is slower, so we audit only the first seed's networks.
 
 
 # %%
@@ -235,21 +235,22 @@ verdict = (
 if wrong or one <= len(named[1]) / 2:
     verdict = "Not reliably"
 page.answer(
-    f"**{verdict}:** from forecasts alone, we name the right law for {one} of the {len(named[1])} networks that see one snapshot, "
-    f"and for {four} of the {len(named[4])} that see four. "
+    f"**{verdict}:** from forecasts alone, we pick the right law from a list of three for {one} of {len(named[1])} one-snapshot networks. "
+    f"For those that see four snapshots we pick it for {four or 'none'} of {len(named[4])}, "
     + (
-        f"Our tests name a wrong law {wrong} times."
+        f"and in all our tests we name a wrong law {wrong} times."
         if wrong
-        else "No test names a wrong law."
+        else "but we never name a wrong law."
     )
 )
 
 # %% [markdown]
 # This is an easy case. We knew the law's form, one frame holds the whole state, and cooling is a large part of each step. The three flows of
-# [Probing fluids](12_probing_fluids.ipynb) offer less, and their networks see four frames. So where the audit finds no law in them, that is
+# [Probing fluids](12_probing_fluids.ipynb) are harder, and their networks see four frames. So where the audit finds no law in them, that is
 # weak evidence that they have none.
 #
-# Four frames show how the gas has been cooling, so a network could extend that trend in place of learning the law.
+# Why would seeing more hurt? Four frames show how the gas has been cooling, so a network could extend that trend in place of learning
+# the law. We have not tested that explanation.
 # [Orbit models face the same choice](13_when_is_a_law_learned.ipynb).
 #
 # ## Exercises

@@ -30,7 +30,7 @@ def rivals_named(exams: Results) -> str:
     named = sum(row["follows"] == row["forecaster"] for row in rivals)
     return (
         f"The examination identifies Chronos as a copier on {own.count('copying') or 'none'} of the motions, and as "
-        f"the law on {own.count('the law') or 'none'}. Given the rivals themselves, it is right in {named} of "
+        f"the law on {own.count('the law') or 'none'}. Given the rivals' own forecasts, it is right in {named} of "
         f"{len(rivals)} cases."
     )
 
@@ -50,9 +50,9 @@ def answer(exams: Results, audits: Results, size: str) -> str:
     trained, random = (energy.one(method).value for method in ("probe", "random_weights"))
     return (
         f"**{word}:** the {size} version of Chronos-Bolt matches the law of motion on {lawful or 'none'} of our "
-        f"{len(own)} motions, and misses the {worst['motion']} by {worst['error'].value:.0%}. A linear fit to its "
-        f"inner workings explains {trained:.0%} of the variation in a pendulum's energy, and the same fit to an "
-        f"untrained copy explains {random:.0%}."
+        f"{len(own)} motions, and misses the {worst['motion']} by {worst['error'].value:.0%}. A linear fit to one "
+        f"of its layers explains {trained:.0%} of the variance in a pendulum's energy, and even in an untrained copy "
+        f"it explains {random:.0%}."
     )
 
 

@@ -138,6 +138,7 @@ def forces(radii: Array, outward: Mapping[str, Array]) -> Figure:
 
 def _score_panels(height: float, *, sharey: bool = False) -> tuple[Figure, dict[str, Axes]]:
     figure, grid = plt.subplots(2, 2, figsize=(WIDTH, height), sharey=sharey)
+    figure.set_layout_engine("constrained", hspace=0.1)
     panels = dict(zip(MAIN_SCORES, grid.flat, strict=True))
     for score, axes in panels.items():
         axes.set_title(TITLES[score])
@@ -203,5 +204,4 @@ def collisions(rollouts: Results) -> Figure:
         plots.band(axes, speeds, rates, marker="o", color=COLOURS[name], label=name)
     axes.set(xlabel="Starting speed", ylabel="Rollouts that collide")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.legend(loc="upper left")
-    return figure
+    return plots.legend(figure, above=True)
