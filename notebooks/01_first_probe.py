@@ -9,7 +9,7 @@
 # %% [markdown]
 # # A probe in ten lines
 #
-# A neural network has watched planets move, and can say where they go next. Has it found gravity? The usual test is a
+# A neural network has watched planets move, and can say where they go next. Has it found gravity? One test is a
 # *probe*: a linear map, fitted to read the force on the planet from the numbers inside the network. We score how well the
 # probe's force agrees with the true one. Does a high score show that the network holds the law?
 
@@ -71,8 +71,8 @@ page.measured(
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.rival_law(),
-    "Gravity weakens with distance from the star, and a spring pulls harder. Their correlation, for which 1 is "
-    "perfect, hardly notices. Make the orbit round, and every law scores 1.",
+    "Two laws on one orbit. Farther from the star, gravity gets weaker and a spring gets stronger. Their correlation, "
+    "for which 1 is perfect, hardly notices. Make the orbit round, and every power of the distance scores 1.",
     alt="An oval orbit with two arrows at each of its points, both aimed at the star. Gravity's are longest near the "
     "star, and the spring's are longest far from it.",
 )
@@ -116,14 +116,14 @@ page.show(
 # little. If that bend is smaller than a bin, the model can hardly see the force, and it would be unfair to blame a probe
 # for finding none.
 #
-# So before a failure may count against a paper's claim, our models must pass a *competence check*, which the code calls
+# So before a failure may count against a published claim, our models must pass a *competence check*, which the code calls
 # `gate`. After positions $x_{t-1}$ and $x_t$, a time $\Delta t$ apart, a forecast $\hat x_{t+1}$ *implies*
 # the force
 #
 # $$\hat F = (\hat x_{t+1} - 2x_t + x_{t-1}) / \Delta t^2 \tag{1}$$
 #
-# on each unit of the planet's mass. The force of equation (1) must be near the true one. It must also beat a copy of the
-# last acceleration, which needs no law.
+# on each unit of the planet's mass. The force of equation (1) must be near the true one. It must also beat a *copy* of the
+# last step's acceleration, which needs no law.
 
 # %%
 competence = orbits.gate(run.settings)
@@ -181,7 +181,7 @@ print(f"Largest difference from the ten lines: {abs(probe.weight - w).max():.0e}
 # We fit the same linear map to three things that have learned nothing:
 #
 # - **The raw input**, which is the latest position. That is the spring.
-# - **The raw input over 3 steps.** From three positions, a linear map can take the difference in equation (1), under any law.
+# - **The raw input over 3 steps.** From three positions, a linear map can copy the last acceleration, under any law.
 # - **An untrained model**, with the random weights that it had before pretraining.
 #
 # The quantity that a probe is fitted to is its *target*. `run.grid` runs an experiment for each case, and
@@ -225,7 +225,7 @@ drawn = {
 }
 page.show(
     figures.laws(test, drawn),
-    "The size of each predicted force against the distance from the star. Lines are medians, and each band holds "
+    "The size of each force, divided by the star's mass, against the distance. Lines are medians, and each band holds "
     "the middle half of the predictions.",
     alt="On logarithmic axes, gravity falls along a straight line and the force from the raw input rises. The probe's "
     "force is drawn beside them.",
@@ -235,8 +235,9 @@ page.show(
 r2 = {row["method"]: row["r2"].value for row in results}
 slope, _ = orbits.exponents(drawn["probe"], test)
 page.measured(
-    f"Pretraining takes the probe's R² from {r2['untrained']:.2f} to {r2['probe']:.2f}. The spring gets "
-    f"{r2['raw_input']:.2f}, and three raw positions get {r2['raw_history']:.2f} with no model at all. The probe's "
+    f"Pretraining takes the probe's R² from {r2['untrained']:.2f} to {r2['probe']:.2f}. This score sees through the "
+    f"spring, which gets {r2['raw_input']:.2f}. But three raw positions get {r2['raw_history']:.2f}, with no model at "
+    "all. The probe's "
     f"force goes as the distance to the power ${slope.value:+.1f}$, where Newton's is $-2$."
 )
 
@@ -244,7 +245,8 @@ page.measured(
 # > **Paper 1 reports** $\rho = 0.91$ for its probe and $0.45$ for the raw input. It does not say whether it takes $\rho$
 # > along each orbit or pools them.
 #
-# Its test is harder than ours, since its orbits are *out of distribution* (OOD): unlike those that the probe was fitted
+# The table shows how much that choice matters, so set the paper's figures beside both columns. Its test is also
+# harder than ours, since its orbits are *out of distribution* (OOD): unlike those that the probe was fitted
 # on. [Chapter 5](05_observer_effect.ipynb) repeats that test.
 #
 # ## The answer
@@ -252,9 +254,9 @@ page.measured(
 # %% tags=["hide-input"]
 along = results.one("pearson_within", method="probe")
 page.answer(
-    f"**No.** A spring, which is the wrong law and needs no network, has an average correlation of {rho.value:.2f} with "
-    f"gravity, where our probe has {along.value:.2f}. A stricter score has the probe explain {r2['probe']:.0%} of the force's "
-    f"variance, but a linear fit to the planet's last three positions explains {r2['raw_history']:.0%}."
+    f"**No.** Along an orbit, a spring's pull correlates with gravity at {rho.value:.2f} on average, and our probe at "
+    f"{along.value:.2f}, though a spring is the wrong law. A stricter score sees through the spring, but it gives the "
+    f"probe {r2['probe']:.2f} and a linear fit to three past positions, with no network, {r2['raw_history']:.2f}."
 )
 run.record(claims.X20, rho, along)
 

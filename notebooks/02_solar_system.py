@@ -9,10 +9,10 @@
 # %% [markdown]
 # # The solar system
 #
-# There are two ways to ask a network that forecasts orbits for the force on a planet. A *probe* leaves the network as it
+# A network forecasts orbits. There are two ways to ask it for the force. A *probe* leaves the network as it
 # is, and fits a linear map to the numbers inside it. *Fine-tuning* retrains the whole network to output the force.
-# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, tried both on the eight planets. The probe worked.
-# Fine-tuning failed so badly that the Sun pushed Jupiter away. Does fine-tuning fail for our much smaller networks too?
+# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), “paper 1” here, tried both on the eight planets. The probe worked.
+# Fine-tuning failed so badly that its force on Jupiter pointed backwards. Does fine-tuning fail for our much smaller networks too?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -92,8 +92,8 @@ few_labels = orbits.few_labels(few["present"], seed)  # 1 where a position has a
 # %% [markdown]
 # ## Two ways to ask
 #
-# **Fine-tuning** gives a copy of the model a new output layer, and trains every weight on the 80 labels for 300 steps. In
-# the code, `backbone` numbers the six models.
+# **Fine-tuning** gives a copy of the model a new output layer, and trains it on the 80 labels for 300 steps. It is *full*:
+# every weight may change. In the code, `backbone` numbers the six models.
 
 
 # %%
@@ -115,7 +115,7 @@ predictions = run.grid(tune_on_planets, backbone=backbones, version=list(TARGETS
 
 # %% [markdown]
 # **The probe** reads one of the model's layers, called *blocks*, while the model stays *frozen*, or unchanged. It is
-# fitted on about 10,000 labels from simulated orbits, and other simulated orbits choose the block.
+# fitted on about 10,000 labels from simulated orbits. We keep the block that does best on other simulated orbits.
 
 # %%
 data = orbits.Data.draw(run.settings)
@@ -186,8 +186,8 @@ page.show(
         results.where(backbone=0),
         {name: tests["present"][name] for name in shown or names[:3]},
     ),
-    "The Sun's pull along real orbits: Newton's, and as one of our networks gives it through a probe and after "
-    "fine-tuning. One AU is the Earth's distance from the Sun.",
+    "The Sun's pull along real orbits, by Newton's law and as one of our networks gives it. Both ways of asking "
+    "should match the black arrows. One AU is the Earth's distance from the Sun.",
     alt="An orbit for each planet, with three arrows at ten points on it: Newton's force, pointing at the Sun, and "
     "the two predictions.",
 )
@@ -227,19 +227,20 @@ page.measured(
 methods = ["probe", "probe_few", "full", "raw_input", "untrained"]
 page.table(
     figures.method_table(results, methods),
-    "All planets together, with 95% intervals.",
+    "All planets together, with 95% intervals. The probe with 80 labels is fitted on the planets themselves, as "
+    "fine-tuning is.",
     formats=figures.METHOD_FORMATS,
 )
 page.measured(
-    f"Our first version of the test was harder. There the probe has "
+    "Our first version of the test, which asked for the force itself, was harder. There the probe has "
     f"ρ = {rho('probe', version='first'):.2f}, and fine-tuning {rho('full', version='first'):.2f}."
 )
 
 # %% [markdown]
 # ## The paper's claims
 #
-# Each published claim gets a card below, which unfolds to show its rule. The rule's first condition is the effect that the paper
-# claims. If only later ones fail, the claim is *partly* reproduced. A failure counts only if the models pass a
+# Each published claim gets a card below, which unfolds to show the conditions that we test. The *main* one is the effect that the paper
+# claims. If only the others fail, the claim is *partly* reproduced. A failure counts only if the models pass a
 # [competence check](01_first_probe.ipynb#is-the-model-good-enough-to-test): their own forecasts must show the force on these windows.
 
 # %%
@@ -256,10 +257,10 @@ too_few = "The claim is about all eight planets."
 if eight:
     earlier = claims.S1.as_first_read()
     page.say(
-        "We changed this rule after seeing the results. It first led with the probe's score, and in that order the "
-        f"verdict on these windows would be *{earlier.verdict(earlier.measure(results))}*. But the paper's finding is "
-        "that fine-tuning fails, so that now comes first, with the same thresholds. On our first version of the test, "
-        f"the new order gives *{claims.S1.verdict(claims.S1.for_rule(first))}*."
+        "We changed the main condition of the next card after seeing the results. It was a high score for the probe, "
+        f"which on these windows gives the verdict *{earlier.verdict(earlier.measure(results))}*. It is now that "
+        "fine-tuning fails, since that is the paper's finding. No threshold changed. On our first version of the test, "
+        f"the new main condition gives *{claims.S1.verdict(claims.S1.for_rule(first))}*."
     )
     run.record(
         claims.S1,
@@ -274,7 +275,7 @@ else:
     run.record(claims.S1, note=too_few)
 
 # %% [markdown]
-# The paper also finds its probe weak on Venus and on Uranus, and puts the second down to its distance from the Sun. Our
+# The paper also finds its probe weak on Venus and on Uranus, and puts the second down to that planet's distance from the Sun. Our
 # scaling removes the distances, so we cannot test that.
 
 # %% tags=["hide-input"]
@@ -283,7 +284,7 @@ if eight:
     run.record(
         claims.S2,
         first,
-        note=f"We did judge it in our first version of the test, whose figures these are. The rule gives: {before}.",
+        note=f"These figures are from our first version of the test, where the verdict was: {before}.",
         untestable="It is about where each planet lies in the range of the paper's model. Ours know only 0.8 to 3 AU, "
         "and scaling the planets to fit removes their distances.",
     )
@@ -297,10 +298,10 @@ else:
 failure = claims.S1.conditions[0]
 words = {"holds": "Yes.", "fails": "No.", "unclear": "We cannot tell."}
 page.answer(
-    f"**{words[failure.outcome(failure.measure(results))]}** On the real planets our small fine-tuned networks have a "
-    f"correlation of {rho('full'):.2f} with Newton's force, where 1 is perfect, and the probe has {rho('probe'):.2f}. "
-    f"But nearly round orbits are an easy test: the planet's position alone, with no network, scores "
-    f"{rho('raw_input'):.2f}."
+    f"**{words[failure.outcome(failure.measure(results))]}** On the real orbits, scaled to sizes that our "
+    f"networks know, fine-tuning's force correlates with Newton's at {rho('full'):.2f}, and the probe's at "
+    f"{rho('probe'):.2f}. But the test is easy: the planet's position alone scores {rho('raw_input'):.2f}, and on a "
+    f"harder version that we tried first, fine-tuning scored {rho('full', version='first'):.2f}."
 )
 
 # %% [markdown]

@@ -10,7 +10,7 @@
 # # The probe bound
 #
 # A *probe* is a linear map that reads a physical quantity from one layer of a network. If the network forecasts well, must
-# such a probe succeed? [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, give a bound which says that
+# such a probe succeed? [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), “paper 1” here, give a bound which says that
 # it must: the probe's error is small if the model's error is small and the quantity has little *curvature*, so that it is
 # nearly linear in the system's state. We derive that bound, and try to break it.
 
@@ -105,7 +105,7 @@ page.show(
 #
 # We build one probe by hand and bound its error, since the best probe can only do better. Write
 # $\operatorname{rms}(z) = \sqrt{\mathbb E\lVert z\rVert^2}$ for the root mean square. It obeys the triangle inequality, as any
-# length does. $K$ must hold on a convex region around all the states.
+# length does. The inequality that defines $K$ must hold on a convex region around all the states.
 
 # %% tags=["hide-input"]
 page.show(
@@ -167,6 +167,7 @@ page.show(
 #
 # Could $\eta^2$ be hiding in the $O(\Delta t^4)$ of equation (1)? Then it would have to shrink at least as fast as
 # $\Delta t^4$. We try three perfect models of a pendulum, whose state is its angle $\theta$ and its angular velocity $\omega$.
+# One has a fixed, smooth decoder. One scales its output by $\Delta t$, as is common in training. The third is the cubic.
 
 
 # %%
@@ -191,9 +192,9 @@ powers = {name: np.log2(long[name] / short[name]) for name in long}
 
 # %% tags=["hide-input"]
 page.measured(
-    f"Behind one fixed, smooth decoder, the error shrinks as Δt to the power {powers['fixed']:.1f}. There the paper's "
-    "wording is right, since a small step never meets the bend. If the activations keep their size and the output is "
-    f"scaled, as is common in training, the power is {powers['scaled']:.1f}. The cubic decoder gives {powers['cubic']:.1f}."
+    f"With the fixed decoder, the error shrinks as Δt to the power {powers['fixed']:.1f}. There the paper's "
+    "wording is right, since a small step never meets the bend. With the scaled decoder the power is "
+    f"{powers['scaled']:.1f}, and with the cubic {powers['cubic']:.1f}. A power below 4 is too slow to hide."
 )
 
 # %% [markdown]
@@ -232,8 +233,9 @@ def error_and_bounds(x, dx, layer, curvature):
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.live_bound(seed),
-    "A probe on a model of a pendulum, with its error as a share of the variance of what it reads. The bend is how far "
-    "from linear the network is after the probed layer. Drag it to 0, and the published bound holds.",
+    "A probe on a model of a pendulum. Its error, as a share of the variance of what it reads, should stay under the "
+    "paper's bound and under our repaired one. The bend is how far from linear the model is after the probed layer. "
+    "Drag it to 0, and the published bound holds.",
     alt="Three bars on a logarithmic axis: the probe's real error, the published bound and the repaired bound, for "
     "a model with a strong bend.",
 )
@@ -343,7 +345,8 @@ page.measured(
     f"The published bound breaks in {len(broken)} of the {len(by_hand)} models that we built by hand. Of those, "
     f"{sum(row['affine'] for row in broken) or 'none'} had a straight decoder. In the networks it breaks for "
     f"{in_networks or 'none'} of {len(networks)} probes.\n\n"
-    f"Before any training, a network's squared error is {untrained['epsilon'].median():.0%} of the squared step. Yet "
+    f"Before any training, a network's squared error is {untrained['epsilon'].median():.0%} of what a forecast of no "
+    "motion would have. Yet "
     f"a probe on its first layer explains {1 - untrained['error'].median():.2%} of the variance of a curved quantity."
 )
 
@@ -358,7 +361,7 @@ page.measured(
 # > fixed weights, since a more flexible probe could be doing the physics itself.
 #
 # For such a probe, $V$ in equation (4) becomes the variance of the states *at one time*. That is small only if the time
-# tells the state. So we compare pendulums that swing in step with pendulums that were let go at random times. These
+# tells the state. So we compare pendulums that swing together, or *in step*, with others let go at random times. These
 # probes have many weights, so we score them on new swings. As a check, *time alone* ignores the model, and answers with the
 # mean of $\Delta s$ at that time.
 
@@ -392,7 +395,7 @@ in_step, at_random = (
     for spread in (0, 1)
 )
 page.measured(
-    f"In step, weights for each time cut the error from {in_step['probe']:.0%} to "
+    f"For pendulums in step, weights that change with time cut the error from {in_step['probe']:.0%} to "
     f"{in_step['time_dependent_probe']:.2%}. But time alone, which never sees the model, gets it to "
     f"{in_step['time_only']:.1%}. With random starts the fixed probe has an error of {at_random['probe']:.0%}, and the "
     f"changing one {at_random['time_dependent_probe']:.0%}."
@@ -404,10 +407,10 @@ page.measured(
 # %% tags=["hide-input"]
 past = sum(row["error"] > row["repaired"] for row in by_hand + networks)
 page.answer(
-    "**Not always.** The bound also needs the network to be linear from the probed layer to its forecast: without that, "
-    f"a probe on a perfect model can miss {missed:.0%} of the variance where the bound promises 0%. One more term "
-    f"repairs it in {'every case' if not past else f'all but {past} of the cases'} that we tried, and "
-    f"{'some' if in_networks else 'none'} of our small trained networks needed that term."
+    "**Not always.** We built a perfect model that is far from linear after the probed layer, and the best probe misses "
+    f"{missed:.0%} of the variance where the bound promises 0%. One more term repairs the bound in "
+    f"{'every case' if not past else f'all but {past} of the cases'} that we tried, "
+    f"{'and some' if in_networks else 'though none'} of our small trained networks needed it."
 )
 run.record(
     claims.B1,
@@ -425,7 +428,7 @@ run.record(
 )
 
 # %% [markdown]
-# A pendulum cannot tell us how bent a large network is. That takes one more linear fit in each. And even repaired, the
+# A pendulum cannot tell us how bent a large network is. Measuring its $\eta$ would, and takes one more linear fit. Even repaired, the
 # bound promises less than the paper's experiments need:
 #
 # - **It covers changes.** The paper's probes read the value $s$, and exercise 2 shows how different that is.

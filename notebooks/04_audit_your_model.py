@@ -34,8 +34,8 @@ _ = torch.manual_seed(seed)
 # %% [markdown]
 # ## A first audit
 #
-# We teach a network the force $-q^3 - \tfrac12 v\lvert v\rvert$ on a mass with stretch $q$ and velocity $v$, on a cubic
-# spring in air. It also sees a second mass that plays no part. Once phyip is installed, the code shown on this page runs
+# We teach a network the force $-q^3 - \tfrac12 v\lvert v\rvert$ on a mass that hangs on a *cubic spring* and is slowed by the
+# air. Here $q$ is the spring's stretch, and $v$ the velocity. The network also sees a second mass, which plays no part. Once phyip is installed, the code shown on this page runs
 # as one script.
 
 # %%
@@ -81,20 +81,21 @@ print(report)
 # layers to probe. The *target* is the quantity that you hope to find, here the force. Your own model can take the place of
 # `right`, and `phyip.list_layers` gives its layers' names.
 #
-# The report's first line is its verdict:
+# The report's first line is its verdict on the test batches:
 #
 # - `learned`: training made the target readable, and the model's output does not speak against it.
 # - `trivial`: the probe reads the target, but that is no evidence of the law. The model may still have learned it.
 # - `absent`: the probe finds nothing.
 # - `inconclusive`: the audit cannot tell, and says what would settle it.
 #
-# Five lines then answer the questions of the next section, and a table scores the probe. $R^2$ is the share of the target's variance that is explained, $\rho$ is the
+# Two lines then sum up, and five answer the questions of the next section. A table scores the probe. $R^2$ is the share of the target's variance that is explained, $\rho$ is the
 # correlation, and MAPE is the mean error in percent, which means little for a force that crosses zero. Brackets hold 95% intervals.
 #
 # The other rows are *controls*, which are ways to score with no learning. `constant` always answers with the mean.
 # `raw_input` probes the inputs, flattened into one row, in place of a layer. `shuffled` is fitted to mismatched targets. `random_weights` probes
 # copies of the model whose weights are random, each of which is a *draw*. For a time series you can add `persistence`,
-# which repeats the last value.
+# which repeats the last value. The probe must beat the closest control by a wide margin, even when both may also read the
+# raw input.
 #
 # ## The five questions
 #
@@ -108,8 +109,8 @@ print(report)
 # | used | Does the output depend on the target? The audit erases it from the layer to see | `intervene=True` |
 # | obeyed | Does the model's own output match the law? | `implied`, which turns the output into the target |
 #
-# The [guide](../book/guide/ladder.md) gives the rule for each. To see why it takes five, we build five networks that should
-# fail. One is blind to the mass, and one is untrained. One learned a wrong law, that of a quadratic spring. One computes the
+# The [guide](../book/guide/ladder.md) gives the rule for each. To see what each catches, we build five networks that should
+# fail. One has the wrong inputs, since it sees only the second mass, and one is untrained. One learned a wrong law, that of a quadratic spring. One computes the
 # right force in a side branch that never reaches the output. And one outputs only 70% of the force.
 
 
@@ -145,7 +146,7 @@ for parameter in weak[4].parameters():
     parameter.data *= 0.7
 
 models = {
-    "blind to the mass": blind,
+    "wrong inputs": blind,
     "untrained": network(4, 1),
     "wrong law": taught(quadratic),
     "force never used": SideBranch(second_mass, right),
@@ -163,8 +164,8 @@ print(reports.table()[["label", "r2", "verdict", "law"]].fillna("none").round(3)
 # %% tags=["hide-input", "opening"]
 page.show(
     figures.questions(reports),
-    "Six networks, of which only the last outputs the true force on a spring. A probe's score, for which 1 is perfect, cannot tell "
-    "which. The audit's five questions can.",
+    "Six networks are asked for a spring's force, and only the last outputs the true one. A probe's score, for which 1 "
+    "is perfect, cannot single it out. The audit's five questions can.",
     alt="A grid with a row for each of six networks. It gives the probe's score, and yes, no or unclear for each of five "
     "questions.",
 )
@@ -263,8 +264,9 @@ for name, net in nets.items():
 # %% tags=["hide-input"]
 page.show(
     figures.drift(exams, "energy"),
-    "How far the energy has drifted from its start, in the median swing. The drift is a share of the energy that a swing "
-    "trades between height and speed. The true pendulum's is the Runge–Kutta method's own error. The reports above give each swing's largest drift.",
+    "The median drift of the energy at each step, as a share of the energy that a swing trades between height and speed. "
+    "The reports above take each swing at its worst step, so their figures are higher. The true pendulum drifts only "
+    "by the Runge–Kutta method's own error.",
     alt="The drift of the energy against the step, on a logarithmic axis, for both networks and the true pendulum, "
     "with a line at the most that the check allows.",
 )
@@ -292,7 +294,7 @@ for name, net in nets.items():
     print(f"{name}: R² {probe:.4f}, and {control:.4f} with random weights: {verdict}")
 
 # %% [markdown]
-# A wide layer on two inputs offers nearly any smooth function of them, trained or not. So examine first, since that needs
+# Hardly. A wide layer on two inputs offers nearly any smooth function of them, trained or not. So examine first, since that needs
 # no probe. Then audit, to learn what the model holds on the way to its output. A force in a side branch, for one, is
 # invisible from outside.
 #
@@ -300,7 +302,7 @@ for name, net in nets.items():
 #
 # An instrument needs testing on known cases. The command `phyip benchmark calibration` trains hundreds of small networks
 # on known laws, many with faults like those above, and audits each. Those laws took no part in setting the audit's
-# thresholds. It takes several minutes, so this section shows its stored results, whatever this chapter's parameters are. The
+# thresholds. The command takes several minutes, so this section shows its stored results, whatever this chapter's parameters are. The
 # [guide](../book/guide/calibration.md) has the method.
 
 # %% tags=["hide-input"]
@@ -326,9 +328,9 @@ run.record(claims.X11, record.rows, note=stored)
 
 # %% tags=["hide-input"]
 page.answer(
-    f"**Usually, yes.** On small networks whose law we know, the audit confirms the law in "
-    f"{rate['true learned'].value:.0%} of the cases where it was learned well. Where it was not learned, the audit is "
-    f"fooled in {rate['false learned'].value:.1%} of cases."
+    "**Usually, if the law shows in its output.** On small networks whose law we know, the audit "
+    f"confirms {rate['true learned'].value:.0%} of the laws that were learned well. It wrongly confirms "
+    f"{rate['false learned'].value:.1%} of those that were not learned."
 )
 
 # %% [markdown]

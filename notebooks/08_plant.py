@@ -38,7 +38,8 @@ run = chapter.start(
 # ## Drive it
 #
 # Two lines build the plant and train its *world model*, a network that predicts the next state from the present state
-# and the push, or *thrust*. The live figure runs that very network in your browser.
+# and the push, or *thrust*. The controller forecasts 15 thrusts with it, and applies the best. The live figure runs that very
+# network in your browser, and its **exact** model is the true equations.
 
 # %%
 plant = Plant(stiffness=stiffness, barrier=barrier)
@@ -47,14 +48,14 @@ trained = train(plant=plant, seed=7 + seed)
 # %% tags=["opening", "hide-input"]
 page.live(
     live_plant(plant, trained),
-    "Click to set a target, or use the arrow keys. The red lines are the network's forecasts for 15 different pushes. "
-    "The dashed ring is the valley's floor, and in the grey band a push can hold the mass still. A barrier repels it "
-    "from the forbidden disk in the middle.",
+    "The blue mass is steered to the green target. Click to move the target, or use the arrow keys. The lines that fan "
+    "out are the network's forecasts for 15 pushes. The dashed ring is the valley's floor, and in the grey band a push "
+    "can hold the mass still. A barrier repels the mass from the dark disk in the middle.",
     alt="A mass travels round a dashed ring to a target, clear of a small disk at the centre.",
 )
 
 # %% [markdown]
-# Try these, pressing **Reset** before each.
+# Try these in the figure above, pressing **Reset** before each.
 #
 # 1. Press **Shove**, which always sends the mass straight at the centre, at the same speed. Move the **barrier** and
 #    shove again. How high must it be to prevent a collision?
@@ -68,10 +69,10 @@ page.live(
 # ## Why a world with a hole?
 #
 # The plant comes from [paper 2](../book/papers.md#paper-2) (Pappu, 2026), which builds a law into a model before
-# training instead of looking for one afterwards. Its law has one exception: $z \cdot (1/z) = 1$,
-# for every complex number $z$ but 0. So the mass's position is a complex number, $z = x + iy$, and 0 is off limits.
+# training instead of looking for one afterwards. That law is one of arithmetic, and not of motion:
+# $z \cdot (1/z) = 1$, for every complex number $z$ but 0. So the mass's position is a complex number, $z = x + iy$, and 0 is off limits.
 #
-# The *forbidden disk*, which the paper calls the horizon, has radius 0.07. Around it lies an orange *danger zone*, of
+# The *forbidden disk*, which the paper calls the horizon, has radius 0.07. Around it lies a pale orange *danger zone*, of
 # radius 0.22, which the controller tries to avoid. At a distance $r = |z|$ from the centre, the potential energy is
 #
 # $$V(r) = \underbrace{\tfrac12 k\,(r - 1)^2}_{\text{valley}}
@@ -118,7 +119,7 @@ print("library", state.round(4))
 # line meets the disk, the step is a *collision*, and the mass is put back on the ring. The **Invert** button makes the
 # plant's one other move, from $z$ to $1/z$, which swaps the inside of the ring with the outside.
 #
-# Here is your first experiment again, for every position of the barrier's slider.
+# Here is the shove again, for every position of the barrier's slider.
 
 
 # %%
@@ -182,12 +183,12 @@ verdict = "It can steer" if rate["trained"] > 0.8 else "It steers poorly"
 rival = "but" if rate["spring"] > rate["trained"] - 0.1 else "and"
 page.answer(
     f"**{verdict}, {rival} that does not show that it knows the physics.** The trained network reaches "
-    f"{rate['trained']:.0%} of its targets, and a simple rule with no model at all reaches {rate['spring']:.0%}."
+    f"{rate['trained']:.0%} of its targets. Simply pulling toward the target and braking, with no network, reaches {rate['spring']:.0%}."
 )
 page.say(
-    f"The forecasts do matter. With the untrained network the share is {rate['untrained']:.0%}, which counts "
-    "a lucky swing past the target. But the controller looks at the real mass again after every step, so small errors "
-    "have no time to add up."
+    f"With an untrained network the controller reaches {rate['untrained']:.0%}, and that includes lucky swings past "
+    "the target. So it does rely on its forecasts. But they need only be roughly right, since it looks at the real mass "
+    "again after every step."
 )
 
 # %% [markdown]

@@ -10,8 +10,8 @@
 # # A model with a law built in
 #
 # A mass slides around a forbidden disk, and a steep barrier pushes it away when it comes close. A small network learns
-# to predict the motion. It is told about the disk in advance, through its inputs and its training objective, and it is
-# trained twice: first far from the disk, then on tasks that pass close by. Its scores improve. Has it learned the
+# to predict the motion. A law built into its inputs and its training objective marks the disk's centre as off limits. It is
+# trained twice: first far from the disk, then on tasks that pass close by. Its forecasts improve. Has it learned the
 # barrier?
 
 # %% tags=["parameters", "hide-cell"]
@@ -72,9 +72,9 @@ page.show(
 # ## The law as inputs
 #
 # The network has two hidden layers of 32 units. It sees the state $s$, which is the position and the velocity, and the
-# thrust $a$. It is also handed the sizes of the law's two factors, and it predicts the change of state:
+# thrust $a$. It is also handed the sizes of the law's two factors, and it predicts the next state $\hat s$ as a change:
 #
-# $$\hat s' = s + f\big(s,\ a,\ |z|,\ 1/|z|\big). \tag{1}$$
+# $$\hat s = s + f\big(s,\ a,\ |z|,\ 1/|z|\big). \tag{1}$$
 
 
 # %%
@@ -102,11 +102,12 @@ print("truth  ", plant.advance(state, thrust).round(3))
 # &\tfrac14\big(1.4\,|\hat z - z'|^2 + 0.85\,|\hat v - v'|^2\big) && \text{error}\\
 # +\ &\lambda_1\,\big|\hat z \cdot (1/\hat z) - 1\big|^2 && \text{law}\\
 # +\ &\lambda_2\,\max(0,\ 0.12 - |\hat z|)^2 && \text{disk}\\
-# +\ &\lambda_3\,\big(E(\hat s') - E(s')\big)^2 && \text{energy}
+# +\ &\lambda_3\,\big(E(\hat s) - E(s')\big)^2 && \text{energy}
 # \end{aligned} \tag{2}$$
 #
 # The disk term penalises a prediction in or near the forbidden disk, and the last term one with the wrong energy $E$.
-# Look at the law term before you go on. For which predictions is it *not* zero?
+# The law term is zero for every prediction but $\hat z = 0$, so it can teach the network nothing.
+# [The next chapter](10_what_the_prior_buys.ipynb) tests that by taking it out.
 
 # %% tags=["hide-input"]
 page.show(
@@ -118,9 +119,9 @@ page.show(
 # %% [markdown]
 # ## The law in the planner
 #
-# The planner asks the model what each of 15 thrusts would do if it were held for a few steps. It applies the cheapest
-# for one step, and asks again. This is *model-predictive control*. The danger zone costs a little, and the forbidden
-# disk a great deal.
+# The controller, or *planner*, asks the model what each of 15 thrusts would do if it were held for a few steps. Each forecast
+# has a cost, which grows with its distance from the target. The danger zone adds a little, and the forbidden disk a great
+# deal. The planner applies the cheapest thrust for one step, and asks again. This is *model-predictive control*.
 
 # %%
 planner, model = Planner(), trained.posttrained
@@ -144,12 +145,13 @@ print("library", controller(state[None], target[None])[0].round(3))
 # %% [markdown]
 # ## Three questions, kept apart
 #
-# The paper offers its way of scoring, more than its toy, as the thing to reuse. Beside the usual forecast error, it
-# asks three separate questions. Does the model **obey the law**? Does it **predict collisions** with the forbidden
-# disk? Is it **of use for steering**?
+# The paper hopes above all that others will reuse its way of scoring. Beside the usual forecast error, it
+# asks three separate questions. Do the model's forecasts **obey the law**? Does it **predict collisions** with the forbidden
+# disk? Is it **of use for steering**, in [the four tasks](08_plant.ipynb#four-tasks)?
 #
 # For the second, the mass starts in the danger zone, heading inward, while a thrust pulls it out. The model is fed its
-# own predictions step after step, which is called a *rollout*.
+# own predictions step after step, which is called a *rollout*. A good model predicts the collisions that the true plant
+# has, and no others.
 
 
 # %%
@@ -221,14 +223,14 @@ def runs_in_which(score, sign):
 
 page.say(
     f"Post-training lowers the forecast error in {runs_in_which('mse', -1)} of these {reruns} runs. It lowers the "
-    f"count of predicted collisions in {runs_in_which('imagined_collisions', -1)}. The count of targets reached rises "
-    f"in {runs_in_which('reach_success', 1)} and falls in {runs_in_which('reach_success', -1)}. Twelve targets are "
+    f"count of predicted collisions in {runs_in_which('imagined_collisions', -1)} runs. The count of targets reached "
+    f"rises in {runs_in_which('reach_success', 1)} of them, and falls in {runs_in_which('reach_success', -1)}. Twelve targets are "
     "too few to judge by, so [the next chapter](10_what_the_prior_buys.ipynb) uses thousands."
 )
 
 # %% [markdown]
-# These few runs do settle one of the paper's claims: the model is small and quick to train. That needs no learning, so
-# we also try it on a network that takes no training step.
+# These few runs do settle one of the paper's claims: the model is small and quick to train. That claim says nothing about
+# learning, so a network that takes no training step should pass it too.
 
 # %%
 idle = {"No steps": replace(recipe, pretrain_steps=0, posttrain_steps=0)}

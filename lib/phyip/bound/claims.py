@@ -91,6 +91,6 @@ B2 = Claim(
         ),
     ),
     also=lambda sweeps, phases: {
-        "time alone / fixed probe error, pendulums in step": over_fixed_probe(phases, "time_only", spread=0)
+        "share of the fixed probe's error that time alone has, in step": over_fixed_probe(phases, "time_only", spread=0)
     },
 )

@@ -39,7 +39,8 @@ def questions(reports: Reports) -> Figure:
     """A row for each model, with its probe's R² and its answers."""
     figure, axes = plt.subplots(figsize=(style.WIDTH, 0.55 + 0.3 * len(reports)))
     for row, report in enumerate(reports.values()):
-        axes.text(0, row, f"{report.estimate().value:z.3f}", ha="center", va="center", size=11)
+        score = f"{report.estimate().value:z.3f}".replace("-", "−")
+        axes.text(0, row, score, ha="center", va="center", size=11)
         answers = report.answers()
         for column, question in enumerate(_QUESTIONS, start=1):
             fill, ink = _ANSWERS[answers[question]]
