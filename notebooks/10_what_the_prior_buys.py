@@ -499,7 +499,7 @@ page.answer(
 )
 no_data = {"recipe": ("No task data", "Full")}
 page.say(
-    f"The ranking depends on the score. Removing the inputs {does(ablated, 'energy_mae', 'the energy error', **plain)}, and "
+    f"That is only one score. Removing the inputs {does(ablated, 'energy_mae', 'the energy error', **plain)}, and "
     f"removing the task data {does(ablated, 'energy_mae', 'it', **no_data)}."
 )
 page.say(
