@@ -12,7 +12,7 @@
 # A network has learned to forecast a planet's orbit. To ask whether it knows gravity, you can *fine-tune* it: train it
 # further until it outputs the force. Or you can leave it untouched and fit a *probe*: a linear map from the numbers
 # inside it, its *activations*, to the force. [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, say that
-# the probe finds the force, while fine-tuning destroys what it was meant to measure. Does that happen in our small models?
+# the probe finds the force, while fine-tuning destroys what it was meant to measure: an *observer effect*. Does that happen in our small models?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -66,12 +66,13 @@ untrained = [{"kind": "untrained", "backbone": each} for each in seeds[:3]]
 # **ρ** is the correlation with the true force, and 1 is perfect. **MAPE** is the mean absolute percentage error, and
 # always answering zero gets 100%.
 #
-# The paper leaves three choices open, and we call a way to settle them a *reading*. Our verdicts use the one closest to its text:
+# Each of the paper's claims gets a card below, with our verdict. The paper leaves three choices open, and we call a way to settle
+# them a *reading*. The verdicts use the one that we judge closest to its text:
 #
 # - **The target is the force divided by its peak** along the orbit, as in [Vafa et al. (2025)](https://arxiv.org/abs/2507.06952),
 #   whose experiment the paper repeats.
-# - **An orbit counts only if its force is visible,** moving the planet by over three bins a step. The paper claims success
-#   only where the forecast is good.
+# - **An orbit counts only if its force is visible,** moving the planet by over three bins a step. The paper leaves no
+#   orbit out, but it claims success only where the forecast is good.
 # - **ρ is taken within each orbit** and then averaged, since the paper gives one for each planet.
 
 # %%
@@ -85,15 +86,15 @@ competence = {
 # %% tags=["hide-input"]
 error = orbits.ORBIT_GATE.conditions[1].quantity
 page.say(
-    f"So {counted.mean():.0%} of the orbits count. A claim may fail only where the models are good enough to test, which "
-    "we call the *competence check*: the bend in their own forecasts must give the force to within 25%. It is off by "
+    f"So {counted.mean():.0%} of the orbits count. A claim may fail only if the models are good enough to test it, which "
+    "we call the *competence check*. A forecast path bends as if under a force, and that must be within 25% of the true one. It is off by "
     f"{competence[reading.test][error].value:.0f}% on the orbits that count, and by "
     f"{competence[readings.FIRST.test][error].value:.0f}% on all."
 )
 
 # %% [markdown]
-# **We chose this reading after seeing results.** We began with the force itself, on all 50 sets. So the orbits here are
-# newly drawn, and each verdict's card unfolds to give that first reading too.
+# **We chose this reading after seeing results.** We began with the force itself, on all 50 sets. So we drew new orbits
+# for this chapter, and each card unfolds to give that first reading too.
 #
 # ## Probe against fine-tune
 #
@@ -146,8 +147,8 @@ def fine_tune(model, target, method="full", watch=None):
 
 
 # %% [markdown]
-# The paper has four more methods. The *raw input* probe sees only the planet's latest position, so it can give only a spring's
-# pull. The *time-dependent* probe has its own weights for each time step. The *MLP* probe is a small neural network. The
+# The paper has four more methods. The *raw input* probe sees only the planet's latest position, so it can give only a pull that grows
+# with distance, like a spring's. The *time-dependent* probe has its own weights for each time step. The *MLP* probe is a small neural network. The
 # *last-layer* fine-tune, as we define it, trains only the last block and the output.
 
 
@@ -221,12 +222,13 @@ page.table(
 )
 page.say(
     f"Our probe's ρ is {rho['probe']:.2f}, and the full fine-tune's {rho['full']:.2f}. Two other numbers should give pause. "
-    f"The raw input has the wrong law, and gets {rho['raw_input']:.2f}. And the probe's mean error is {mape['probe']:.0f}%: "
-    "far from the star the force is weak, and a small miss there is a large percentage."
+    f"The raw input has the wrong law, and gets {rho['raw_input']:.2f}. And the probe's mean error is {mape['probe']:.0f}%, "
+    "against the paper's 24.5%. Far from the star the force is weak, and a small miss there is a large percentage."
 )
 page.show(
     figures.by_set(tokens, data.ood, reading.labels, counted),
-    "Three methods on each test set, as means over the models (the paper's Fig. 3, lower half).",
+    "Three methods on each test set, as means over the models (the paper's Fig. 3, lower half). In the shaded sets, most "
+    "orbits do not count towards a verdict.",
     alt="Correlation and percentage error on each of fifty test sets, for the frozen probe, the full fine-tune and the "
     "raw input, grouped by the quantity that was moved.",
 )
@@ -285,9 +287,9 @@ judge(
 judge(claims.O6, results, first)
 
 # %% [markdown]
-# The time-dependent probe is meant to turn its weights as the planet turns. That needs the time step to say where the planet
-# is, and our orbits begin anywhere. So its claim gets new orbits, which all begin at their closest approach. A first try
-# with 450 of them settled nothing, so there are ten times as many.
+# The time-dependent probe can help only if the time step says where the planet is on its orbit. Our orbits begin anywhere, so
+# it does not. We therefore test that probe on new orbits, which all begin nearest the star. A first try with 450 of them settled
+# nothing, so there are ten times as many.
 
 
 # %%
@@ -319,7 +321,7 @@ phased_gate = orbits.gate(settings, phased.ood[reading.counted(phased.ood, setti
 # %% tags=["hide-input"]
 at_time = partial(timed.mean, "rho", kind="tokens")
 page.say(
-    f"There it gets ρ = {at_time(method='time_dependent_probe').value:.2f}, and the fixed probe "
+    f"On these it gets ρ = {at_time(method='time_dependent_probe').value:.2f}, and the fixed probe "
     f"{at_time(method='probe').value:.2f}. The time step alone gives {at_time(method='time_only').value:.2f}."
 )
 judge(claims.O3, timed, first, gate=phased_gate)
@@ -347,9 +349,9 @@ ahead = sum(lead(rows, "rho").low > 0 for rows in by_reading.values())
 span = [rows.mean("rho", method="probe").value for rows in by_reading.values()]
 lowest = min(rows.mean("rho", method="full").value for rows in by_reading.values())
 page.say(
-    f"The probe's ρ runs from {min(span):.2f} to {max(span):.2f}, so no single figure should be trusted far. It is clearly "
+    f"The probe's ρ runs from {min(span):.2f} to {max(span):.2f}, so no single number should be trusted far. As the paper would expect, it is clearly "
     f"ahead of the fine-tune in {ahead} of the {len(span)} readings. The fine-tune's lowest ρ is {lowest:.2f}, "
-    "where the paper has 0.05."
+    "where the paper has 0.05 ± 0.35."
 )
 
 # %% [markdown]
@@ -365,7 +367,7 @@ depth, first_depth = scored(each_block), scored(each_block, readings.FIRST)
 # %% tags=["hide-input"]
 page.show(
     figures.by_block(depth.where(kind="tokens")),
-    "Both probes at each block, with 95% intervals (the paper's Fig. 4). The verdict takes the best of the deeper "
+    "Both probes at each block, with 95% intervals (the paper's Fig. 4). The frozen probe is the linear one. The verdict takes the best of the deeper "
     "blocks on the test sets, as the paper does.",
     alt="Correlation and percentage error against block number, for a linear and an MLP probe.",
 )
@@ -385,7 +387,7 @@ judge(claims.O7, depth, first_depth)
 # - The **weight change** is $\lVert\theta' - \theta\rVert / \lVert\theta\rVert$ (its Eq. 28).
 # - **CKA**, or centred kernel alignment, is the similarity of the activations before and after. It is 1 if they differ only by a
 #   rotation and a scale, and 0 if they are unrelated.
-# - The **erasure score** Δρ (its Eq. 9) looks at the fifth of the block's output neurons whose weights moved most. It is the
+# - The **erasure score** Δρ (its Eq. 9) looks at the 20% of the block's output neurons whose weights moved most. It is the
 #   change in the best correlation of any one of them with a physical quantity.
 #
 # > **Paper 1 reports** weight changes below 0.02 in early blocks and above 0.10 in deep ones, where CKA falls below 0.2.
@@ -464,8 +466,8 @@ frames = run.grid(watch_fine_tune, backbone=0)
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.fine_tuning(frames, shown, orbits.time_step(settings)),
-    "Drag the slider to fine-tune a model. Its new output starts out random and learns the force, while its later "
-    "layers change and the probe's force drifts. Grey arrows are the true force. The map flattens the probed layer's activations onto two fixed axes.",
+    "One model after fine-tuning: drag the slider back to undo it. Grey arrows are the true force, and a correlation of 1 is perfect. "
+    "The probe was fitted before fine-tuning. The bars show how like its old self each layer still is, and the map flattens one layer's activations to two dimensions.",
     alt="After fine-tuning: arrows of force around an orbit from the probe and from the model's new output, "
     "bars of each layer's similarity to the original, and a scatter plot of activations.",
 )
@@ -516,8 +518,8 @@ judge(claims.O11, maps, first_maps)
 # ## With twelve blocks
 #
 # The paper's claims about depth and damage are made for twelve blocks and 10,000 steps. That is too slow to run here, but
-# [a stored experiment](../book/guide/sizes.md) has one such model. It is closer to the paper than our six, yet one
-# model gives no interval. So it decides no verdict, and stands beside them on the cards of O6 to O11.
+# [a stored experiment](../book/guide/sizes.md) has one such model. One model gives no interval, so it
+# decides no verdict. Its results are on the cards of claims O6 to O11.
 
 # %% tags=["hide-input"]
 lines = []
@@ -528,10 +530,11 @@ for claim, ours, theirs in compared:
         if differs and claim.verdict(ours) != claim.verdict(theirs):
             lines.append(
                 f"- **{claim.id} would be *{claim.verdict(theirs)}*, not *{claim.verdict(ours)}*.** Its rule says: "
-                f"“{rule.sentence}” The larger model has {larger_one.value:z.3f}, and ours {own.value:z.3f}."
+                f"“{rule.sentence}” The measure ({rule.quantity}) is {larger_one.value:z.3f} with twelve blocks, and {own.value:z.3f} with six."
             )
 page.say(
-    "Taken at face value, it disagrees with us here:\n\n" + "\n".join(lines)
+    "Taken at face value, it disagrees with our six-block models here:\n\n"
+    + "\n".join(lines)
     if lines
     else "Taken at face value, it gives the same verdicts."
 )
@@ -542,16 +545,18 @@ page.say(
 # %% tags=["hide-input"]
 beats = lead(tokens, "rho").low > 0
 collapses = claims.O6.verdict(claims.O6.for_rule(tokens)) == "reproduced"
+in_places = not collapses and on_large("full") < 0.4
+exception = " (ours does collapse on the largest test orbits)" if in_places else ""
 page.answer(
     f"**{'Yes' if collapses else 'Only in part' if beats else 'No'}.** The probe's force has a correlation of "
     f"{rho['probe']:.2f} with the true one, where the paper reports 0.91. The fine-tuned model "
     f"{'collapses to' if collapses else 'falls behind, but still reaches' if beats else 'reaches'} {rho['full']:.2f}, "
-    "where the paper's collapses to 0.05."
+    f"where the paper's collapses to 0.05{exception}."
 )
-if not collapses and on_large("full") < 0.4:
+if in_places:
     page.say(
-        f"The fine-tune does collapse on our largest orbits, to {on_large('full'):z.2f}. We noticed that afterwards, and it decides "
-        "no verdict. But the paper does not list its test orbits, and its figure may come from ones like these."
+        f"On those orbits the fine-tune gets {on_large('full'):z.2f}. We noticed that afterwards, and it decides no verdict, since most "
+        "of them do not count. But the paper does not list its test orbits, and its number may come from ones like these."
     )
 
 # %% [markdown]

@@ -71,8 +71,8 @@ def describe(strength):
 
 # %% [markdown]
 # The paper compares two methods. Its probe reads one layer of the unchanged model, and learns from about 10,000 true forces, or
-# *labels*. Its *fine-tune* trains the whole model further, on 80. Chapter 5 divided each orbit's labels by their peak, which
-# takes the law out of them, so here the target is the force itself. Untrained models are the control.
+# *labels*. Its *fine-tune* trains the whole model further, on 80. Chapter 5 divided each orbit's labels by their peak. That
+# hides how the force differs between orbits, so here the target is the force itself. Untrained models are the control.
 
 
 # %%
@@ -121,7 +121,8 @@ print(f"p = {p:.2f}, q = {q:.2f}")
 # one far away. Equation (1) suggests a better tool, which we call the *log probe*. It has the same labels, but predicts
 # the logarithm of the force's size. It reads all layers at once, and the model is shown only the last three positions.
 #
-# We arrived at this design, and at its limits on the prediction, after seeing results on the test orbits. So no verdict rests on it.
+# We also clip its predictions to a wide range. We chose all this after seeing results on the test orbits, so the verdict on the
+# paper's claim does not use it.
 
 # %%
 FORCE_LIMITS = (0.0025, 125.0)  # ten times beyond the extremes of pretraining
@@ -154,8 +155,9 @@ forces = claimed + controls + logarithmic
 first_model = claimed + logarithmic.where(kind="untrained continuous")
 page.show(
     figures.force_against_distance(first_model.where(backbone=0), data.ood, counted),
-    "The line is Newton's law, and each dot a predicted force. Left and middle: a trained network, probed or trained further "
-    "(fine-tuned). Right: a probe for the force's logarithm, on a network that was never trained. 1 AU is the Earth's distance from the Sun.",
+    "The line is Newton's law, and each dot a predicted force. Left and middle: the paper's two methods on our network, which is probed "
+    "or trained further (fine-tuned). Right: our own probe for the force's logarithm, on a network that was never trained. Only that "
+    "network gets the planet's positions unrounded. 1 AU is the Earth's distance from the Sun.",
     alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
 )
 
@@ -170,7 +172,7 @@ power = {
 }
 page.say(
     (
-        f"The paper's probe gives $p$ = {power['tokens', 'probe']:z.2f}, and the log probe "
+        f"On average the paper's probe gives $p$ = {power['tokens', 'probe']:z.2f}, and the log probe "
         f"{power['tokens', 'log_probe']:z.2f} from the same models. With exact positions, the log probe gives "
         f"{power['continuous', 'log_probe']:z.2f} after pretraining and "
         f"{power['untrained continuous', 'log_probe']:z.2f} with no training at all."
@@ -224,8 +226,8 @@ def find_formula(kind, backbone, method, strength, test, repeat, engine):
 
 
 # %% [markdown]
-# One search can be lucky, so the paper's two methods get three for each model. We also repeat them on all test orbits, as we
-# did before we chose to keep only some, and with chapter 5's target.
+# One search can be lucky, so the paper's two methods get three for each model. The claim's card gives two more versions: with
+# no test orbit left out, which we tried first, and with chapter 5's scaled labels.
 
 
 # %%
@@ -255,7 +257,7 @@ if engines:
 if engines:
     page.say(figures.formula_table(formulas))
     page.say(
-        f"These are our counterpart of the paper's Table 4, found with the search engine {engines[0].capitalize()}. A "
+        f"These are our counterpart of the paper's Table 4, found by the program {engines[0].capitalize()}. A "
         "$1/r^2$ term counts if it is positive and has no other dependence on $r$."
     )
     page.show(
@@ -265,6 +267,13 @@ if engines:
         ),
         "How far the formulas for the pretrained models are from Newton's law (the paper's Fig. 7). Further left is better.",
         alt="Cumulative distributions of the formulas' relative error, with a curve for each of three methods.",
+    )
+    truth = np.linalg.norm(orbits.force(visible[1::2]), axis=-1)
+    values = (formulas.values("values", kind="tokens", method=x) for x in methods)
+    by_probe, by_tuning = (np.nanmedian(abs(np.stack(x) / truth - 1)) for x in values)
+    page.say(
+        f"The median error is {by_probe:.0%} for the probe's formulas, and {by_tuning:.0%} for the fine-tune's."
+        + (" That order is the paper's." if by_probe < by_tuning else "")
     )
 else:
     page.say("**No search was run,** for want of an engine: `pip install pysr`.")
@@ -300,17 +309,28 @@ if engines:
     control = formulas.where(kind="untrained continuous")
     recovered = np.mean(paper.values("inverse_square")) > 0.5
     fooled = any(control.values("inverse_square"))
+    doubt = ", but that alone proves no learning: given unrounded positions, even an untrained network can pass"
     found = (
-        f"**{'Yes, we find it' if recovered else 'No, not with the paper’s probe'}:** a $1/r^2$ term appears in "
-        f"{hits(paper)} searches. A probe for the force's logarithm gives one in "
-        f"{hits(formulas, kind='tokens', method='log_probe')}, {'but also' if fooled else 'and'} in {hits(control)} on networks "
-        f"that were never trained and get exact positions{', so finding the formula is no proof of learning' if fooled else ''}."
+        f"**{'Yes, with' if recovered else 'No, not with'} the paper's probe on our small networks:** a $1/r^2$ term appears in "
+        f"{hits(paper)} searches. Our own probe for the force's logarithm finds it in "
+        f"{hits(formulas, kind='tokens', method='log_probe')}{doubt * fooled}."
     )
 page.answer(found)
+
+# %% tags=["hide-input"]
 if engines:
+    learned, unlearned = (
+        formulas.where(kind=kind, method="log_probe")
+        for kind in ("tokens", untrained)
+    )
+    needed = all(learned.values("inverse_square")) and not any(
+        unlearned.values("inverse_square")
+    )
     page.say(
-        "The control decides what such a formula is worth. With tokens, the paper's kind of input, the log probe on untrained "
-        f"models gives the term in {hits(formulas, kind=untrained, method='log_probe')} searches."
+        "The control decides what such a formula is worth. With exact positions, the log probe finds the term in untrained "
+        f"models in {hits(control)} searches. With tokens, the paper's kind of input, it does so in {hits(unlearned)}."
+        + " So with tokens the formula does need pretraining, which is a point for the paper."
+        * needed
     )
 
 # %% [markdown]
@@ -318,7 +338,7 @@ if engines:
 # would have to build $r^{-1.9}$ from terms such as $1/r^2$, where ours can return that power as it is.
 #
 # At any size, a probe is taught the law by its labels. [Chapter 13](13_when_is_a_law_learned.ipynb) asks the model's own
-# forecast, which needs none.
+# forecast, which needs no labels.
 #
 # ## Exercises
 #

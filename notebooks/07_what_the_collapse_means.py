@@ -11,8 +11,8 @@
 #
 # Take a network that forecasts orbits, and *fine-tune* it: train it a little further, to output the force on the planet.
 # It does worse than a *probe*, a linear map that reads the force from the numbers inside the untouched network.
-# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, conclude that the network held Newton's law, and that fine-tuning erased it. But a
-# poor output does not show what is still inside. Is the force really gone?
+# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, also see its layers change, and conclude that fine-tuning erased
+# the physics in them. But what has changed need not be lost. Is the force really gone?
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -47,7 +47,8 @@ data = orbits.Data.draw(settings)
 #
 # The models and the test are those of [chapter 5](05_observer_effect.ipynb), which says how we settled on them after the first results. Six small transformers were *pretrained* to forecast a
 # planet's next position, and three untrained ones serve as a control. Each method learns from *labels*: true forces, divided by their peak along
-# the orbit. It is scored on unfamiliar orbits by **ρ**, the correlation of its prediction with the truth, for which 1 is perfect.
+# the orbit. It is scored by **ρ**, the correlation of its prediction with the truth, for which 1 is perfect. The test orbits are
+# unfamiliar, and leave out those whose force is too weak for our models to see.
 
 # %%
 reading = readings.CLOSEST
@@ -92,7 +93,8 @@ def last_block(extract):
 
 
 # %% [markdown]
-# Now look inside the fine-tuned model, in two ways. If the *old* probe fails on it, the force is no longer where it was. That
+# The paper looks inside the fine-tuned model at single neurons, and at how far each block has moved. Chapter 5 repeats that. Here we
+# look with two probes. If the *old* probe fails on it, the force is no longer where it was. That
 # is like a library whose books were reshelved: the old catalogue is wrong, but nothing need be lost. Only if a *new* probe,
 # fitted afresh, fails too has the force been erased. We call it erased if the new probe's ρ is lower by over 0.05.
 
@@ -123,7 +125,7 @@ readouts += run.grid(read_force, kind="untrained", backbone=seeds[:3])
 page.show(
     figures.before_and_after(readouts),
     "How well the force can be read before and after fine-tuning, where 1 is perfect. The old probe was fitted before, and "
-    "the new one after. Black lines are 95% intervals.",
+    "the new one after. The last bar is a control: a network that was fine-tuned without first learning to forecast. Black lines are 95% intervals.",
     alt="Five bars of correlation with the true force: a probe before fine-tuning, and after it the model's own "
     "prediction, the old probe, a new probe, and a new probe on a model that was never pretrained.",
 )
@@ -138,7 +140,7 @@ def rho(readout, tuned=True, kind="tokens"):
 
 page.say(
     f"Before fine-tuning, the probe reads the force with ρ = {rho('new', False)}. Afterwards the model's own prediction gets "
-    f"{rho('head')}, which is the number that the paper looks at. Yet the old probe still gets {rho('old')}, and a new one {rho('new')}.\n\n"
+    f"{rho('head')}. Yet the old probe still gets {rho('old')}, and a new one {rho('new')}.\n\n"
     "Two things could fool us here. A new probe might escape to an early block that fine-tuning barely touched. So we also "
     f"confine it to the last block, which changes most: there its ρ goes from {rho('last', False)} to {rho('last')}. Or "
     "fine-tuning might have wiped out the force and then taught it again. But after the same fine-tune of a model that was never "
@@ -206,9 +208,10 @@ largest = partial(series.mean, "rho", parameters=weights, method="full")
 growing = losses == sorted(losses)
 page.say(
     f"The largest model has {weights / 1e6:.2g} million weights. Its own prediction gets ρ = {largest(steps=300).value:.2f} after 300 "
-    f"steps and {largest(**long).value:.2f} after 10,000, where the paper has 0.05. The long fine-tune costs a new probe "
+    f"steps and {largest(**long).value:.2f} after 10,000, where the paper has 0.05. The long fine-tune lowers a new probe's ρ by "
     f"{losses[0]:z.3f} in the smallest model, and {losses[-1]:z.3f} in the largest."
-    + " That loss grew with each size, and may go on growing." * growing
+    + " That loss grew with each size, so at the paper's it may well pass our limit of 0.05."
+    * growing
     + " **We had no GPU to run the paper's size,** and each of these sizes was run only once."
     * ("cuda" not in series.levels("device"))
 )
@@ -216,7 +219,7 @@ page.say(
 # %% [markdown]
 # ## The method, or the labels?
 #
-# If little is erased, why does the fine-tune score worse? The contest is not even. The probe has over a hundred times as many labels,
+# If little is erased, why does the fine-tune score worse? As we read the paper, the contest is not even. The probe has over a hundred times as many labels,
 # and they are *broad*: they come from orbits as varied as those of pretraining. The fine-tune's are *narrow*, from nearly
 # round orbits about one kind of star.
 #
@@ -286,18 +289,20 @@ def standing(rows):
     return f"{who} leads by {abs(lead.value):.2f}" if who else "neither clearly leads"
 
 
+even = few.difference("rho", labels="narrow", method=("probe", "full"))
+support = side(even, "", ", so its advantage is not only that it has more", "")
 breadth = few.difference("rho", method="full", labels=("broad", "narrow"))
 page.say(
     f"Broad labels {side(breadth, 'harm', 'help', 'make no clear difference to')} the fine-tune, as long as there are only 80. "
     f"With 10,000 of them its ρ is {plenty.mean('rho').value:.2f}. "
-    f"With the same 80 narrow labels for both, {standing(few.where(labels='narrow'))}. With 10,000 for both, "
+    f"With the same 80 narrow labels for both, {standing(few.where(labels='narrow'))}{support}. With 10,000 for both, "
     f"{standing(plenty_each)}."
 )
 
 # %% [markdown]
-# We turned to the test with 80 labels after seeing the results of another, which gave each method its best chance. That one has 704 labels of the
-# force itself, a loss on the relative error, and all the test orbits. The fine-tune takes the best of five learning
-# rates, as chosen on the first model.
+# That was our second design, chosen after seeing the results of the first. The first strays further from the paper, to give each
+# method its best chance. Both get 704 labels of the unscaled force, minimise the relative error, and are scored on all the test
+# orbits. The fine-tune takes the best of five learning rates, as chosen on the first model.
 
 # %%
 RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
@@ -404,7 +409,8 @@ page.say(
     f"Pretraining is worth {over_untrained.value:z.2f} in ρ. But the probe's lead over three bare positions is "
     f"{over_positions.value:z.2f}, and it is {side(over_spring, 'behind', 'ahead of', 'level with')} the spring. "
     "Along an orbit ρ mostly rewards an arrow that points at the star, and every one of these laws has that. The mean "
-    "error is the stricter test, since it also asks for the right size."
+    "error is the stricter test, since it also asks for the right size. The paper reports only 24.5% for its probe, "
+    "which may therefore hold more of the law than ours."
 )
 run.record(claims.X2, readouts, positions, laws)
 
@@ -420,19 +426,20 @@ word = (
     if change.high < -0.05
     else "Perhaps,"
 )
+trend = ", and most in our largest model" * growing
 steps = settings.pick(smoke=10, laptop=300, paper=10_000)
 page.answer(
-    f"**{word} in {steps:,} steps of the paper's fine-tune:** a new probe then reads the force with a correlation of {rho('new')}, against "
-    f"{rho('new', False)} before. After its full 10,000 steps, tried on {len(losses)} sizes of model up to "
-    f"{weights / 1e6:.2g} million weights, it loses at most {max(losses):.2f}."
+    f"**{word} in our small models:** a new probe reads the force with a correlation of {rho('new')} after {steps:,} steps of "
+    f"fine-tuning, against {rho('new', False)} before. After the paper's full 10,000 steps it loses up to {max(losses):.2f}{trend}."
 )
 
 # %% [markdown]
 # So a poor score after fine-tuning does not show that physics was erased. That takes a new probe, equal labels, and controls
 # which show that the physics was there. What survives here is what a probe can read, and that is less than Newton's law.
 #
-# Our models are far smaller than the paper's, and the same learning rate moves a wide model further than a narrow one. Also, our fine-tunes learn the force itself, which gives them a reason to keep it.
-# [Chapter 13](13_when_is_a_law_learned.ipynb) asks a model's own forecast whether it holds the law.
+# This does not show that nothing was erased in the paper's model. Its fine-tune collapsed far further than ours does on these orbits. It is
+# also much wider, and the same learning rate moves a wide model further than a narrow one. And a fine-tune that learns the force has a
+# reason to keep it: [chapter 13](13_when_is_a_law_learned.ipynb#what-fine-tuning-does-to-a-law-that-is-there) tries one that learns something else.
 #
 # ## Exercises
 #

@@ -10,7 +10,7 @@
 # # When does a model learn the law?
 #
 # Train a neural network to forecast where a planet goes next, and it soon forecasts well. Has it learned Newton's law of
-# gravity, or only what orbits look like? On familiar orbits the two give the same answers. So we kick the planet, and see
+# gravity, or only what orbits look like? On familiar orbits the two give the same answers. So we *kick* the planet, with a sudden push, and see
 # which networks can tell where it goes now.
 
 # %% tags=["parameters", "hide-cell"]
@@ -52,7 +52,7 @@ seeds = range(run.settings.pick(smoke=1, laptop=3))
 #
 # Here $x_t$ is the position, $\Delta t$ the time step and $G$ the constant of gravity. Equation (1) needs no look inside the network. We
 # apply it first to the book's orbit models, which are transformers that see up to 24 positions. Some read exact coordinates.
-# Others read *tokens*: each coordinate is rounded to one of a few hundred bins. We compare them with a rule that knows no law, and only
+# Others read *tokens*: each coordinate is rounded to one of a few hundred bins, which for a third kind are *coarse*. We compare them with a rule that knows no law, and only
 # repeats the last bend that it saw.
 
 
@@ -86,7 +86,9 @@ page.show(
 exact = partial(asked.mean, "implied", encoding="continuous")
 page.say(
     f"With exact coordinates, the force is off by {exact(split='familiar').value:.0f}% on familiar orbits. On unfamiliar ones "
-    f"it is off by {exact(split='unfamiliar').value:.0f}%, although the law is the same."
+    f"it is off by {exact(split='unfamiliar').value:.0f}%, although the law is the same. The token models, which chapters 5 to 7 "
+    f"probe, are off by {asked.mean('implied', encoding='tokens', setup='long', split='unfamiliar').value:.0f}% there. "
+    f"Repeating the last bend is off by {asked.one('repeated', encoding='continuous', backbone=0, split='unfamiliar').value:.0f}%."
 )
 note = "Median errors of the transformers that the earlier chapters probe, averaged over training runs."
 run.record(claims.X12, asked, note=note)
@@ -103,8 +105,8 @@ run.record(claims.X12, asked, note=note)
 #
 # We use small networks, all trained to forecast orbits around one star of fixed mass, and never shown a kick or a force. Three are
 # transformers of the same size that differ in their *context*, the number of positions that they see: 2, 6 or 24. The fourth is a
-# multilayer perceptron (MLP), the plainest kind of network, which sees 2. It is built to have every advantage, since it
-# outputs only the bend. In the live figure, A is the MLP and B is the transformer that sees 24, each from its first training run.
+# multilayer perceptron (MLP), the plainest kind of network, which sees 2. It has a further advantage: it
+# outputs only the bend, and the straight line is added for it. In the opening figure, A is the MLP and B is the transformer that sees 24, each from its first training run.
 
 # %% tags=["hide-input", "opening"]
 page.live(
@@ -112,9 +114,9 @@ page.live(
         orbits.step_network(shipped, -2, 0),
         orbits.small_transformer(shipped, 24, 0, 0.0, 0),
     ),
-    "Two small neural networks, of different designs, learned to forecast orbits around this one star. Neither met a kick in training, "
-    "and both see this one happen. A holds Newton's law and follows the planet, unless the new orbit is very unfamiliar. B extends the "
-    "curve, back toward the old orbit (dotted). Coloured arrows are the star's pull in each forecast, and a miss is a share of the orbit's radius.",
+    "Two small neural networks learned to forecast orbits around this star. Then the planet gets a kick: a sudden push, which neither met in training. "
+    "Network A, designed so that it must learn the law, follows the planet unless the new orbit is very unfamiliar. Network B extends the curve that it has seen, "
+    "back toward the old orbit (dotted). Coloured arrows show the pull that each expects from the star. A miss is the gap from the true planet, as a share of the orbit's radius.",
     alt="Two networks both trace a planet's orbit. After a kick, network A follows the new, larger orbit, and network B stays on the old one.",
     cover=True,
 )
@@ -209,7 +211,7 @@ long, short, mlp = (
     for name, context in [("Transformer", 24), ("Transformer", 2), ("MLP", 2)]
 )
 page.say(
-    f"The kick takes the long transformer's error from {long(moment='before').value:.0f}% to {long(moment='kicked').value:.0f}%. "
+    f"The kick takes the error of the *long* transformer, which sees 24 positions, from {long(moment='before').value:.0f}% to {long(moment='kicked').value:.0f}%. "
     f"Once the kick is out of its sight, the error on the very same new orbits is {long(moment='later').value:.0f}%. "
     f"With a context of 2, the same design is off by {short(moment='kicked').value:.0f}% just after the kick."
 )
@@ -223,14 +225,14 @@ run.record(
 # %% [markdown]
 # Why should seeing less help? Two positions give a place and a velocity, and say nothing of how the path bends. The bend must
 # come from the network's weights. Given more positions, a network can read the bend off the path, and nothing in its training
-# makes it do otherwise.
+# makes it do otherwise. The idea is from [Liu et al.](#does-a-short-context-favour-the-force), whose own test is below.
 #
 # ## Which law is it?
 #
 # [`phyip.examine`](../book/guide/examine.md) can name the law. Its check `Fit` finds the exponent $p$ for which a force $r^p$, at distance $r$,
-# best matches a forecaster's steps. Newton's is −2. Any good forecast of Newton's orbits gives about that, so `Fit` *confirms* it only if the
-# forecaster keeps it when shown a past that followed another exponent or mass. `Tracks` feeds a forecaster its own forecasts, and
-# counts the steps until it is a tenth of the motion's size off course.
+# best matches a forecaster's steps. Newton's is −2. Any good forecast of Newton's orbits gives about that, so `Fit` also shows the
+# forecaster paths made under another exponent or mass. The exponent is *confirmed* only if the forecaster keeps to it there too.
+# The check `Tracks` feeds a forecaster its own forecasts, and counts the steps until it is off course by a tenth of the motion's size.
 
 
 # %%
@@ -257,19 +259,19 @@ exams += run.grid(name_the_law, RULES, backbone=0)
 # %% tags=["hide-input"]
 page.table(
     figures.examined_table(exams),
-    "Answers are counted over training runs, and numbers are averaged. Forecasts stop at 60 steps, which is about two orbits.",
+    "“3 yes” means yes in three training runs, and the other numbers are their means. The last two columns count the steps on course, without a kick and after one. Forecasts stop at 60 steps, which is about two orbits.",
     formats={"Exponent": ".2f"} | dict.fromkeys(figures.ON_COURSE.values(), ".0f"),
 )
 course = partial(exams.mean, name="Transformer")
 page.say(
     f"On familiar orbits the long transformer stays on course for {course('before', context=24).value:.0f} steps, and the short one for "
     f"{course('before', context=2).value:.0f}. After a kick, the long one lasts {course('kicked', context=24).value:.0f} steps and the short one "
-    f"{course('kicked', context=2).value:.0f}. Staying on course is one thing, and holding the law another."
+    f"{course('kicked', context=2).value:.0f}. So a long run on familiar orbits does not prove the law."
 )
 
 # %% [markdown]
 # Read an `unclear` with care. The Newtonian gets one too, because it changes its estimate of the mass to suit the past that it is
-# shown. And a law that is held only roughly still drifts, since its small error adds up at every step. That is why the live figure uses the MLP.
+# shown. The short transformer holds the law only roughly, and its small error adds up at every step. That is why the opening figure uses the MLP.
 #
 # Last, we look inside the MLP with [the audit's five questions](04_audit_your_model.ipynb). Can a *probe*, a linear regression on one
 # layer, read the force? Does it beat its controls? Is it this law and no rival? Does the forecast use it? Does the forecast obey it?
@@ -305,9 +307,9 @@ audits = run.grid(audit_mlp, trained_on=[-2.0, -2.5], backbone=seeds)
 # %% tags=["hide-input"]
 newtons, others = audits.groups("trained_on").values()
 page.say(
-    f"Of the {len(newtons)} MLPs that were trained on Newton's orbits, {sum(newtons.values('passed'))} get five yeses. "
-    f"Of the others {sum(others.values('passed')) or 'none'} do, and the audit names the exponent −2.5 in "
-    f"{others.values('law').count('power -2.5')}."
+    f"The audit gives five yeses to {sum(newtons.values('passed'))} of the {len(newtons)} MLPs that were trained on Newton's orbits, "
+    f"and to {sum(others.values('passed')) or 'none'} of the others. It names their exponent as −2.5 in "
+    f"{others.values('law').count('power -2.5')} of {len(others)}."
 )
 
 # %% [markdown]
@@ -368,9 +370,13 @@ left = {
     labels: tuned.mean("new", labels=labels).value
     for labels in tuned.levels("labels")
 }
+lost = tuned.difference("new", labels=("speed", "none"))
 page.say(
+    "The old output layer was left behind while the layers beneath it moved, so only the new one measures what is left. "
     f"After learning the force, the MLP can forecast again with an error of {left['force']:.1f}%. After learning the speed it is off by "
     f"{left['speed']:.1f}%, where an untrained network is off by {left['untrained']:.1f}%."
+    + " **So a fine-tune on another quantity can damage the law, as paper 1 warns.**"
+    * bool(lost.low > 0)
 )
 run.record(
     claims.X15,
@@ -379,9 +385,6 @@ run.record(
 )
 
 # %% [markdown]
-# The old output layer was left behind while the layers beneath it moved, so its failure does not show that the law is gone. The new
-# one measures what is left: if it does no better than on an untrained network, nothing that a linear layer can reach.
-#
 # ## Two published tests
 #
 # ### Does a short context favour the force?
@@ -458,7 +461,7 @@ run.record(
 # > *state* (position, velocity and mass) when it learns a new task.
 #
 # They fine-tune a model on a few labels of a random linear function of the state, and repeat that for many functions. A learner that knows the
-# state should give similar answers for planets in similar states. We call the R² of that agreement its *alignment*: 1 is perfect.
+# state should give similar answers for planets in similar states. We call the R² of that agreement its *alignment*: 1 is perfect, and it can be negative.
 #
 # `phyip.inductive_bias` runs this test, here on the token models. The *oracle*, a small network that is handed the state, shows
 # that it can be passed. Since paper 1 blames the fine-tuning, we also give a probe the same labels, two on each of 100 orbits.
@@ -512,12 +515,14 @@ if gap.low > 0:
 elif gap.high < 0:
     compared = "Fine-tuning finds more of the state than the probe does."
 else:
-    compared = "Neither is clearly ahead, so here we cannot blame the fine-tuning."
+    compared = "It is not clearly apart from the fine-tune's, so here we cannot blame the fine-tuning."
 aligned = partial(biases.mean, "alignment")
 page.say(
     f"The fine-tuned models' alignment is {aligned(method='full').value:.2f}, against the oracle's {aligned(method='oracle').value:.2f}. "
     f"Starting from random weights it is {aligned(method='scratch').value:.2f}. "
-    f"The probe's is {aligned(method='probe').value:.2f}. {compared}"
+    f"The probe's is {aligned(method='probe').value:.2f}. {compared}".replace(
+        " -", " −"
+    )
 )
 
 # %% tags=["hide-input"]
@@ -526,7 +531,7 @@ scratch = three.where(method="scratch").assign(method="full")
 run.record(
     claims.L2,
     biases,
-    note="Six token models, each with 8 functions where Vafa et al. have 100. They draw the curve. The alignment and its threshold are ours.",
+    note="Six token models, each with 8 functions where Vafa et al. have 100. They only plot the distances. The alignment and its threshold are ours.",
     gate=orbits.gate(SETUPS["long"]),
     controls={"training from scratch": scratch + three.where(method="oracle")},
     first=three,

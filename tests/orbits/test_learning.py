@@ -167,7 +167,7 @@ def test_the_answer_follows_the_errors_after_the_kick(short, long, start):
     ]
     answer = claims.when_learned(Results(rows))
     assert answer.startswith(f"**{start}")
-    assert f"within 2%, but after a small kick it is off by {long}%" in answer
+    assert f"by 2% before a small kick and by {long}% after it" in answer
 
 
 @pytest.mark.parametrize(

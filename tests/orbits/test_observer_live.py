@@ -49,15 +49,16 @@ def test_the_slider_moves_the_forces_the_similarity_and_the_map(show):
             page.locator(".dot").evaluate_all("all => all.map(each => parseFloat(each.style.transform.slice(10)))"),
         )
 
+    later_rho, later_arrows, later_bars, later_dots = state()  # it opens on the finished fine-tune
+    assert page.get_by_label("Fine-tuning step").get_attribute("aria-valuetext") == "300"
+    page.get_by_label("Fine-tuning step").press("Home")
     rho, arrows, bars, dots = state()
-    page.get_by_label("Fine-tuning step").press("End")
-    later_rho, later_arrows, later_bars, later_dots = state()
     assert (rho, later_rho) == (["1.00", "-1.00"], ["-1.00", "1.00"])
     assert arrows[0] == page.locator("path").first.get_attribute("d") != arrows[1]  # the first path is the truth
     assert later_arrows == arrows[::-1]
     assert np.divide(later_bars, bars) == pytest.approx([0.8, 0.2])
     assert later_dots == pytest.approx(np.divide(dots, 2), abs=1.3)
-    assert page.get_by_label("Fine-tuning step").get_attribute("aria-valuetext") == "300"
+    assert page.get_by_label("Fine-tuning step").get_attribute("aria-valuetext") == "0"
 
 
 def test_each_switch_shows_its_readings_scores_and_verdicts(show):

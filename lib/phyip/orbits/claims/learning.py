@@ -37,14 +37,14 @@ def when_learned(kicks: Results) -> str:
     before = kicks.mean("error", name="Transformer", context=24, moment="before")
     short, long = (kicks.mean("error", name="Transformer", context=context, moment="kicked") for context in (2, 24))
     openings = {
-        ("holds", "fails"): "It depends on how much of the past it sees",
+        ("holds", "fails"): "It depends, in our test, on how much of the past it sees",
         ("holds", "holds"): "Yes, whether it sees little of the past or much",
     }
     opening = openings.get((outcome(short, "<", TOLERANCE), outcome(long, "<", TOLERANCE)), "This run cannot tell")
     return (
-        f"**{opening}:** a network that sees a planet's last 24 positions gets the star's pull right to within "
-        f"{before.value:.0f}%, but after a small kick it is off by {long.value:.0f}%. One of the same design that sees "
-        f"only two positions, too few to show the curve, is off by {short.value:.0f}% after the kick."
+        f"**{opening}:** networks like B, which see a planet's last 24 positions, misjudge the star's pull by "
+        f"{before.value:.0f}% before a small kick and by {long.value:.0f}% after it. If the same design sees only two "
+        f"positions, too few to show the curve, it is off by {short.value:.0f}% after the kick."
     )
 
 

@@ -175,7 +175,7 @@ def _rise(run: Results, method: str) -> Estimate:
 
 O7 = gated(
     "O7",
-    "A linear probe reads the force better from deep blocks than from the first",
+    "In deep blocks a linear probe reads the force better, and gains on an MLP probe",
     "best at block 9 of 12",
     Condition(
         "best late-block ρ − first-block ρ",

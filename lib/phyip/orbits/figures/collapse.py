@@ -18,7 +18,7 @@ _BARS = {
     ("tokens", True, "head"): ("After: the model's\nown prediction", style.COLOURS["full"]),
     ("tokens", True, "old"): ("After: the old probe", style.SKY),
     ("tokens", True, "new"): ("After: a new probe", style.COLOURS["probe"]),
-    ("untrained", True, "new"): ("The same, if the model\nnever learned to forecast", style.COLOURS["untrained"]),
+    ("untrained", True, "new"): ("After: a new probe, on\nan untrained network", style.COLOURS["untrained"]),
 }
 
 

@@ -76,6 +76,6 @@ function start(stage, data) {
   const draw = () => drawers.forEach((drawer) => drawer(data.frames[moment.value]));
   const last = data.frames.length - 1;
   const format = (index) => String(data.frames[index].step);
-  const moment = slider(stage, { label: "Fine-tuning step", min: 0, max: last, step: 1, value: 0, format }, draw);
+  const moment = slider(stage, { label: "Fine-tuning step", min: 0, max: last, step: 1, value: last, format }, draw);
   draw();
 }
