@@ -245,7 +245,7 @@ page.measured(
 # > **Paper 1 reports** $\rho = 0.91$ for its probe and $0.45$ for the raw input. It does not say whether it takes $\rho$
 # > along each orbit or pools them.
 #
-# The table shows how much that choice matters, so set the paper's figures beside both columns. Its test is also
+# Set those figures beside both columns of the table. If the paper pools, a spring does not fool its score. Its test is also
 # harder than ours, since its orbits are *out of distribution* (OOD): unlike those that the probe was fitted
 # on. [Chapter 5](05_observer_effect.ipynb) repeats that test.
 #

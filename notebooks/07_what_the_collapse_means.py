@@ -100,6 +100,13 @@ def last_block(extract):
 
 
 # %%
+def on_large(prediction):
+    large = data.ood.size > orbits.BROAD.size[1]  # wider than any in pretraining
+    scores = orbits.score(prediction[large], data.ood[large], reading.labels)
+    return {"rho_large": scores["pearson_within"]}
+
+
+# %%
 def read_force(kind, backbone):
     model = network(kind, backbone)
     ten_each = orbits.few_labels(data.narrow, settings.seed)
@@ -115,7 +122,8 @@ def read_force(kind, backbone):
         (True, "last"): probe(last_block(after))(after(data.ood)),
     }
     for (is_tuned, readout), prediction in found.items():
-        yield {"tuned": is_tuned, "readout": readout, **score(prediction)}
+        row = {"tuned": is_tuned, "readout": readout}
+        yield row | score(prediction) | on_large(prediction)
 
 
 readouts = run.grid(read_force, kind="tokens", backbone=seeds)
@@ -145,6 +153,15 @@ page.say(
     f"confine it to the last block, which changes most: there its ρ goes from {rho('last', False)} to {rho('last')}. Or "
     "fine-tuning might have wiped out the force and then taught it again. But after the same fine-tune of a model that was never "
     f"pretrained, a new probe gets {rho('new', kind='untrained')}. That is what a model has if its 80 labels are all that it knows."
+)
+
+# %% tags=["hide-input"]
+far = partial(readouts.mean, "rho_large", kind="tokens")
+far_before, far_after = (far(tuned=x, readout="new").value for x in (False, True))
+page.say(
+    "Our test leaves out most of the largest orbits, where the force is weak. That is where our fine-tune fails, with "
+    f"ρ = {far(tuned=True, readout='head').value:z.2f}, so we also looked there, after seeing that. A probe gets "
+    f"{far_before:z.2f} on them before fine-tuning, and a new one {far_after:z.2f} after."
 )
 run.record(claims.X4, readouts)
 

@@ -24,7 +24,6 @@ energy_weight = 0.1
 
 # %%
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -229,16 +228,12 @@ page.say(
 )
 
 # %% [markdown]
-# These few runs do settle one of the paper's claims: the model is small and quick to train. That claim says nothing about
-# learning, so a network that takes no training step should pass it too.
+# These few runs do settle one of the paper's claims: the model is small and quick to train. That claim is about cost and
+# not about learning, so it needs no control.
 
 # %%
-idle = {"No steps": replace(recipe, pretrain_steps=0, posttrain_steps=0)}
-untrained = run.grid(train_and_evaluate, seed=others, recipe=idle, in_turn=True)
 note = "The time covers collecting the data and both stages of training."
-run.record(
-    claims.R7, repeats, note=note, controls={"the untrained network": untrained}
-)
+run.record(claims.R7, repeats, note=note)
 
 # %% [markdown]
 # ## Ask the model for the force

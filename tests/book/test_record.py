@@ -67,6 +67,12 @@ def test_a_build_that_departs_from_the_record_is_caught():
     assert [len(departures([entry], built)) for built in (moved_by(0.9), moved_by(-1.1), [entry], [])] == [0, 1, 1, 1]
 
 
+def test_a_slower_machine_is_no_departure():
+    [entry] = [entry for entry in record.ledger_of(ROOT) if entry["id"] == "R7"]
+    slower = {"training seconds": {"value": 4.0, "low": 3.9, "high": 4.1}}
+    assert departures([entry], [entry | {"recorded": False, "measured": entry["measured"] | slower}]) == []
+
+
 @pytest.fixture
 def recorded(stand_ins, monkeypatch, capsys):
     """A book of two chapters with a record, and no build. Chapter 2 measures what the file `shift` says."""

@@ -101,7 +101,7 @@ def test_the_first_readings_of_the_formulas_judge_the_patches_alone():
 def test_a_kinetic_term_from_the_total_energy_is_shown_and_decides_nothing():
     found = formulas("convection", [{"kinetic": False}] * 8)
     found += found.where(case="convection", source="probe", level="box").assign(source="probe_of_total", kinetic=True)
-    assert claims.F4.measure(found)["share with one, from a probe of the total energy"].value == 1
+    assert claims.F4.measure(found)["share of formulas with one, from a probe of the total energy"].value == 1
     assert judged(claims.F4, found) == NO
     assert tables.kinetic_terms(found).endswith(
         "0 of 8 formulas from the probe have a kinetic term. From a probe of the total energy, 8 of 8 have one."

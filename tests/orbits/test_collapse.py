@@ -88,6 +88,7 @@ TRAINED = {(False, "new"): 0.4, (False, "last"): 0.35, (True, "old"): 0.1, (True
 UNTRAINED = {(False, "new"): 0.15, (True, "new"): 0.17}
 READOUTS = made_up(("tuned", "readout"), TRAINED, backbones=6).assign(kind="tokens")
 READOUTS += made_up(("tuned", "readout"), UNTRAINED).assign(kind="untrained")
+READOUTS = READOUTS.assign(rho_large=lambda row: score(2 * row["rho"].value))
 
 
 def test_the_probe_is_set_against_each_control():
@@ -107,6 +108,7 @@ def test_each_readout_is_set_against_its_like_before_fine_tuning():
         {
             "a new probe's ρ after fine-tuning": 0.3,
             "change in a new probe's ρ": -0.1,
+            "that change on the largest orbits": -0.2,
             "change in the old probe's ρ": -0.3,
             "change in ρ of a new probe on the last block": -0.15,
             "a new probe's ρ after fine-tuning an untrained model": 0.17,

@@ -16,6 +16,7 @@ from phyip.runs.page import COVER_KEY
 
 PICTURE = Path("book/_static/central-figure.png")
 IN_README = re.compile(r"(?<=<!-- findings: written by `make record` -->\n).*(?=<!-- end of findings -->)", re.DOTALL)
+REMOVED = ("law inputs", "task data")  # from paper 2's network, in turn
 PAPER_2 = tuple(f"R{number}" for number in range(1, 8))
 
 Ledger = Mapping[str, Entry]
@@ -43,40 +44,42 @@ def _values(ledger: Ledger, claim: str, *quantities: str) -> list[float]:
 def _forecasts(ledger: Ledger) -> str:
     names = (f"force error {when} a kick, of the transformer that sees 24, %" for when in ("before", "after"))
     before, after = _values(ledger, "X14", *names)
-    said = f"The pull of gravity in network B's forecast is {before:.0f}% off before a kick, and {after:.0f}% after."
+    said = f"Network B misjudges the star's pull by {before:.0f}% before a kick, and by {after:.0f}% after."
     return said if after > 5 * before else ""
 
 
 def _scores(ledger: Ledger) -> str:
     [spring] = _values(ledger, "X20", "a spring's correlation with gravity")
-    return f"A spring's pull, which is the wrong law, correlates with gravity at {spring:.2f}." if spring > 0.8 else ""
+    said = f"Along an orbit, a spring's pull, which is the wrong law, correlates with gravity at {spring:.2f}."
+    return said if spring > 0.8 else ""
 
 
 def _fine_tuning(ledger: Ledger) -> str:
     after, change = _values(ledger, "X4", "a new probe's ρ after fine-tuning", "change in a new probe's ρ")
-    said = f"After a short run of it, the force can still be read from the layers, with a correlation of {after:.2f}."
+    before = after - change
+    said = f"The force read from their layers has a correlation of {before:.2f} before, and {after:.2f} after."
     return said if change > -0.05 else ""
 
 
 def _fluids(ledger: Ledger) -> str:
     layers, inputs = _values(ledger, "F1", "probe's correlation", "correlation from the raw input")
-    said = f"Its layers give a fluid's energy with a correlation of {layers:.2f}, and its inputs with {inputs:.2f}."
+    said = f"A fluid's energy can be read from the layers at {layers:.2f}, and from the inputs alone at {inputs:.2f}."
     return said if inputs > layers - 0.05 else ""
 
 
 def _built_in(ledger: Ledger) -> str:
-    held = [ledger[claim] for claim in PAPER_2 if ledger[claim]["verdict"] == "reproduced"]
-    untrained = sum(bool(entry["controls"]) for entry in held)
-    said = f"All seven of its claims held, but {untrained} also hold with no trained network."
-    return said if len(held) == len(PAPER_2) and untrained else ""
+    held = all(ledger[claim]["verdict"] == "reproduced" for claim in PAPER_2)
+    law, data = _values(ledger, "X9", *(f"forecast error with no {part}, times the full model's" for part in REMOVED))
+    said = f"Its forecasts are {law - 1:.0%} worse without the rule, and {data - 1:.0%} without task examples."
+    return said if held else ""
 
 
 FINDINGS = (
     Finding("A good forecast is not a law", "13_when_is_a_law_learned", _forecasts),
     Finding("Nor is a high correlation", "01_first_probe", _scores),
-    Finding("Further training did not erase the physics", "07_what_the_collapse_means", _fine_tuning),
+    Finding("Brief fine-tuning did not erase what our networks knew", "07_what_the_collapse_means", _fine_tuning),
     Finding("What a network seems to know may be in its inputs", "12_probing_fluids", _fluids),
-    Finding("Paper 2's network, with a law built in, works", "10_what_the_prior_buys", _built_in),
+    Finding("Paper 2's results hold", "10_what_the_prior_buys", _built_in),
 )
 
 

@@ -144,9 +144,9 @@ def _kinetic_share(formulas: Results, source: str = "probe", level: str = "box")
 
 def _other_kinetic_shares(formulas: Results) -> Measured:
     names = {
-        "random_weights": "share with one, from random weights",
-        "probe_of_total": "share with one, from a probe of the total energy",
-        "random_of_total": "share with one, from random weights fitted to the total",
+        "random_weights": "share of formulas with one, from random weights",
+        "probe_of_total": "share of formulas with one, from a probe of the total energy",
+        "random_of_total": "share of formulas with one, from random weights fitted to the total",
     }
     searched = formulas.where(case="convection").levels("source")
     return {name: _kinetic_share(formulas, source) for source, name in names.items() if source in searched}
@@ -253,7 +253,9 @@ F2 = _formula_claim(
     "In the mixing layer, the formula fitted to the probe is the ideal-gas law",
     "E ≈ 1.48 P",
     Condition("formula's relative gap to 1.5 P", "<", 0.1, "The formula lies within {:.0%} of 1.5 P.", _gap_to_gas_law),
-    lambda formulas: {"that gap, from random weights": _gap_to_gas_law(formulas, "random_weights")},
+    lambda formulas: {
+        "share of 1.5 P by which the formula from random weights is off": _gap_to_gas_law(formulas, "random_weights")
+    },
 )
 F3 = _recovery(
     "F3",

@@ -82,7 +82,7 @@ class Chapter:
     def provenance(self, *experiments: Callable[..., Any]) -> str:
         """For a claim's note: a sentence after a space if any of these gave `shipped` results, and else nothing."""
         if any(experiment.__name__ in self._loaded for experiment in experiments):
-            return " It rests on results that ship with the backbones, which --retrain computes again."
+            return " It rests on results that ship with the models, which --retrain computes again."
         return ""
 
     def record(

@@ -51,11 +51,15 @@ def _both_ran(first: list[Entry], second: list[Entry]) -> list[tuple[Entry, Entr
 
 
 def numbers(first: list[Entry], second: list[Entry]) -> list[Number]:
-    """The quantities that both ledgers measured under the same reading, and for which the first has an interval."""
+    """The quantities that both ledgers measured under the same reading, and for which the first has an interval.
+
+    A time in seconds is left out, since it measures the machine.
+    """
     found = []
     for before, after in _both_ran(first, second):
         old, new = estimates(_same_reading(before, after)), estimates(_same_reading(after, before))
         shared = [name for name in old if name in new and old[name].low < old[name].high]
+        shared = [name for name in shared if not name.endswith("seconds")]
         found += [Number(f"{before['id']}, {name}", old[name], new[name]) for name in shared]
     return found
 

@@ -17,6 +17,9 @@ def _after_fine_tuning(readouts: Results) -> Measured:
     return {
         "a new probe's ρ after fine-tuning": new.mean("rho", kind="tokens"),
         "change in a new probe's ρ": change_in_rho(readouts, "new"),
+        "that change on the largest orbits": readouts.difference(
+            "rho_large", kind="tokens", tuned=(True, False), readout="new"
+        ),
         "change in the old probe's ρ": change_in_rho(readouts, "old"),
         "change in ρ of a new probe on the last block": change_in_rho(readouts, "last"),
         "a new probe's ρ after fine-tuning an untrained model": new.mean("rho", kind="untrained"),
