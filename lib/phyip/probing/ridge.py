@@ -20,8 +20,8 @@ from phyip.probing.arguments import in_order, sample_weights
 
 # Rows are gathered into blocks, since small matrix products are slow.
 BLOCK_ROWS = 1024
-# Up to this many features, an eigendecomposition takes a few milliseconds.
-WIDE = 256
+# With fewer features than this, waking scipy's threads beside numpy's costs more than its solver saves.
+WIDE = 512
 _ARRAYS = ("origin", "offset", "scatter", "low", "high")
 
 # A range of at most this many epsilons of a feature's size is rounding.
