@@ -87,7 +87,7 @@ def auditing(rows: int, width: int, layers: int, *, controls: bool = True, peer:
     """The other work is done for as many models as the audit's last call took, with its random draws."""
     model = perceptron(width, layers)
     train, test = batches(rows // BATCH, BATCH), batches(max(1, rows // BATCH // 10), BATCH)
-    features = plain.outputs(model[:1], train)[0].astype(float)
+    features = plain.outputs(nn.Sequential(model[0]), train)[0].astype(float)
     options: dict[str, Any] = {} if controls else {"controls": ()}
     draws = [0]
 
