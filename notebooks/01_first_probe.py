@@ -11,7 +11,7 @@
 #
 # A neural network has watched planets move, and can say where they go next. Has it found gravity? One test is a
 # *probe*: a linear map, fitted to read the force on the planet from the numbers inside the network. We score how well the
-# probe's force agrees with the true one. Does a high score show that the network holds the law?
+# probe's force agrees with the true one. **Does a high score show that the network holds the law?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -254,9 +254,9 @@ page.measured(
 # %% tags=["hide-input"]
 along = results.one("pearson_within", method="probe")
 page.answer(
-    f"**No.** Along an orbit, a spring's pull correlates with gravity at {rho.value:.2f} on average, and our probe at "
-    f"{along.value:.2f}, though a spring is the wrong law. A stricter score sees through the spring, but it gives the "
-    f"probe {r2['probe']:.2f} and a linear fit to three past positions, with no network, {r2['raw_history']:.2f}."
+    f"**No.** A spring is the wrong law, yet averaged over many orbits it correlates with gravity at {rho.value:.2f}, where our "
+    f"probe gets {along.value:.2f}. The stricter score R² rejects the spring, but it gives a fit to three past positions, "
+    f"with no network, {r2['raw_history']:.2f} to the probe's {r2['probe']:.2f}."
 )
 run.record(claims.X20, rho, along)
 

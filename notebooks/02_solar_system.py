@@ -12,7 +12,7 @@
 # A network forecasts orbits. There are two ways to ask it for the force. A *probe* leaves the network as it
 # is, and fits a linear map to the numbers inside it. *Fine-tuning* retrains the whole network to output the force.
 # [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), “paper 1” here, tried both on the eight planets. The probe worked.
-# Fine-tuning failed so badly that its force on Jupiter pointed backwards. Does fine-tuning fail for our much smaller networks too?
+# Fine-tuning failed so badly that its force on Jupiter pointed backwards. **Does fine-tuning fail for our much smaller networks too?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -296,12 +296,12 @@ else:
 
 # %% tags=["hide-input"]
 failure = claims.S1.conditions[0]
-words = {"holds": "Yes.", "fails": "No.", "unclear": "We cannot tell."}
+words = {"holds": "Yes", "fails": "No, but the test is easy", "unclear": "Perhaps"}
 page.answer(
-    f"**{words[failure.outcome(failure.measure(results))]}** On the real orbits, scaled to sizes that our "
-    f"networks know, fine-tuning's force correlates with Newton's at {rho('full'):.2f}, and the probe's at "
-    f"{rho('probe'):.2f}. But the test is easy: the planet's position alone scores {rho('raw_input'):.2f}, and on a "
-    f"harder version that we tried first, fine-tuning scored {rho('full', version='first'):.2f}."
+    f"**{words[failure.outcome(failure.measure(results))]}:** fine-tuning's force correlates with Newton's at "
+    f"{rho('full'):.2f} and the probe's at {rho('probe'):.2f}, while a fit to the planet's position, with no network, gets {rho('raw_input'):.2f}. "
+    "On a harder version, which we tried first and which is less like the paper's, fine-tuning falls to "
+    f"{rho('full', version='first'):.2f} and the probe to {rho('probe', version='first'):.2f}."
 )
 
 # %% [markdown]

@@ -9,8 +9,8 @@
 # %% [markdown]
 # # The probe bound
 #
-# A *probe* is a linear map that reads a physical quantity from one layer of a network. If the network forecasts well, must
-# such a probe succeed? [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), “paper 1” here, give a bound which says that
+# A *probe* is a linear map that reads a physical quantity from one layer of a network. **If the network forecasts well, must
+# such a probe succeed?** [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), “paper 1” here, give a bound which says that
 # it must: the probe's error is small if the model's error is small and the quantity has little *curvature*, so that it is
 # nearly linear in the system's state. We derive that bound, and try to break it.
 
@@ -233,9 +233,9 @@ def error_and_bounds(x, dx, layer, curvature):
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.live_bound(seed),
-    "A probe on a model of a pendulum. Its error, as a share of the variance of what it reads, should stay under the "
-    "paper's bound and under our repaired one. The bend is how far from linear the model is after the probed layer. "
-    "Drag it to 0, and the published bound holds.",
+    "A probe on an imperfect model of a pendulum. Its error, as a share of the quantity's variance, should stay under "
+    "both bounds. Curvature is how far the quantity is from linear, and bend is how far the model's layers after the probe "
+    "are from linear. Drag the bend to 0, and the published bound holds.",
     alt="Three bars on a logarithmic axis: the probe's real error, the published bound and the repaired bound, for "
     "a model with a strong bend.",
 )
@@ -407,7 +407,7 @@ page.measured(
 # %% tags=["hide-input"]
 past = sum(row["error"] > row["repaired"] for row in by_hand + networks)
 page.answer(
-    "**Not always.** We built a perfect model that is far from linear after the probed layer, and the best probe misses "
+    "**Not always.** We built a model that forecasts perfectly but is far from linear after the probed layer, and the best probe misses "
     f"{missed:.0%} of the variance where the bound promises 0%. One more term repairs the bound in "
     f"{'every case' if not past else f'all but {past} of the cases'} that we tried, "
     f"{'and some' if in_networks else 'though none'} of our small trained networks needed it."

@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Examine and audit your own model
 #
-# Can you tell whether your own network has learned a law? A small forecast error does not settle it. Nor does a *probe*,
-# a linear map that reads a physical quantity from one of its layers. This chapter teaches two calls that go further.
+# **Can you tell whether your own network has learned a law?** A small forecast error does not settle it. Nor does a *probe*,
+# a linear map that reads a physical quantity from one of its layers. This book's Python package has two functions that go further.
 # `phyip.audit` opens the network, and asks what it holds. `phyip.examine` does experiments on it from outside.
 
 # %% tags=["parameters", "hide-cell"]
@@ -164,8 +164,8 @@ print(reports.table()[["label", "r2", "verdict", "law"]].fillna("none").round(3)
 # %% tags=["hide-input", "opening"]
 page.show(
     figures.questions(reports),
-    "Six networks are asked for a spring's force, and only the last outputs the true one. A probe's score, for which 1 "
-    "is perfect, cannot single it out. The audit's five questions can.",
+    "Six networks should output the force on a mass. We gave each of the first five a fault. A probe's score, R², for which 1 "
+    "is perfect, cannot single out the sixth. The audit's five questions can.",
     alt="A grid with a row for each of six networks. It gives the probe's score, and yes, no or unclear for each of five "
     "questions.",
 )
@@ -328,9 +328,9 @@ run.record(claims.X11, record.rows, note=stored)
 
 # %% tags=["hide-input"]
 page.answer(
-    "**Usually, if the law shows in its output.** On small networks whose law we know, the audit "
-    f"confirms {rate['true learned'].value:.0%} of the laws that were learned well. It wrongly confirms "
-    f"{rate['false learned'].value:.1%} of those that were not learned."
+    "**Usually, if the network outputs the quantity that the law gives.** Among small test networks, the audit "
+    f"confirms {rate['true learned'].value:.0%} of those that follow the law closely. It wrongly confirms "
+    f"{rate['false learned'].value:.1%} of those that have not learned it."
 )
 
 # %% [markdown]

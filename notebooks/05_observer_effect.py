@@ -12,7 +12,7 @@
 # A network has learned to forecast a planet's orbit. To ask whether it knows gravity, you can *fine-tune* it: train it
 # further until it outputs the force. Or you can leave it untouched and fit a *probe*: a linear map from the numbers
 # inside it, its *activations*, to the force. [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, say that
-# the probe finds the force, while fine-tuning destroys what it was meant to measure: an *observer effect*. Does that happen in our small models?
+# the probe finds the force, while fine-tuning destroys what it was meant to measure: an *observer effect*. **Does that happen in our small models?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -466,8 +466,8 @@ frames = run.grid(watch_fine_tune, backbone=0)
 # %% tags=["hide-input", "opening"]
 page.live(
     figures.fine_tuning(frames, shown, orbits.time_step(settings)),
-    "One model after fine-tuning: drag the slider back to undo it. Grey arrows are the true force, and a correlation of 1 is perfect. "
-    "The probe was fitted before fine-tuning. The bars show how like its old self each layer still is, and the map flattens one layer's activations to two dimensions.",
+    "One model after fine-tuning: drag the slider back to undo it. Grey arrows are the true force. The probe was fitted at step 0, "
+    "and reads the model as it changes. A full bar is an unchanged layer. The map draws one layer's activations in two dimensions: watch whether like colours stay together.",
     alt="After fine-tuning: arrows of force around an orbit from the probe and from the model's new output, "
     "bars of each layer's similarity to the original, and a scatter plot of activations.",
 )
@@ -548,7 +548,7 @@ collapses = claims.O6.verdict(claims.O6.for_rule(tokens)) == "reproduced"
 in_places = not collapses and on_large("full") < 0.4
 exception = " (ours does collapse on the largest test orbits)" if in_places else ""
 page.answer(
-    f"**{'Yes' if collapses else 'Only in part' if beats else 'No'}.** The probe's force has a correlation of "
+    f"**{'Yes' if collapses else 'Only in part' if beats else 'No'}.** On average, the probe's force has a correlation of "
     f"{rho['probe']:.2f} with the true one, where the paper reports 0.91. The fine-tuned model "
     f"{'collapses to' if collapses else 'falls behind, but still reaches' if beats else 'reaches'} {rho['full']:.2f}, "
     f"where the paper's collapses to 0.05{exception}."

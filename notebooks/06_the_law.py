@@ -12,7 +12,7 @@
 # Take a network that forecasts orbits, and
 # fit a *probe*: a linear map from the numbers inside it to the force on the planet. If the network has found gravity, a search
 # over formulas should turn the probe's output into Newton's $M/r^2$, for a star of mass $M$ at distance $r$.
-# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, report finding the $1/r^2$. Do we? And would that prove that the network learned it?
+# [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, report finding the $1/r^2$. **Do we? And would that prove that the network learned it?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -155,9 +155,9 @@ forces = claimed + controls + logarithmic
 first_model = claimed + logarithmic.where(kind="untrained continuous")
 page.show(
     figures.force_against_distance(first_model.where(backbone=0), data.ood, counted),
-    "The line is Newton's law, and each dot a predicted force. Left and middle: the paper's two methods on our network, which is probed "
-    "or trained further (fine-tuned). Right: our own probe for the force's logarithm, on a network that was never trained. Only that "
-    "network gets the planet's positions unrounded. 1 AU is the Earth's distance from the Sun.",
+    "The line is Newton's law, and each dot a predicted force. Left and middle: the paper's two methods on our network, which sees "
+    "positions rounded to a grid. To fine-tune is to train it further, on the force. Right: our own probe, for the force's logarithm, "
+    "on an untrained network that sees exact positions. 1 AU is the Earth's distance from the Sun.",
     alt="Three scatter plots of force against distance on logarithmic axes, each with a straight line of slope minus two.",
 )
 
@@ -309,10 +309,10 @@ if engines:
     control = formulas.where(kind="untrained continuous")
     recovered = np.mean(paper.values("inverse_square")) > 0.5
     fooled = any(control.values("inverse_square"))
-    doubt = ", but that alone proves no learning: given unrounded positions, even an untrained network can pass"
+    doubt = ", but that alone proves no learning: given exact positions, even an untrained network can pass"
     found = (
         f"**{'Yes, with' if recovered else 'No, not with'} the paper's probe on our small networks:** a $1/r^2$ term appears in "
-        f"{hits(paper)} searches. Our own probe for the force's logarithm finds it in "
+        f"{hits(paper)} searches. On the same networks, our probe for the force's logarithm finds it in "
         f"{hits(formulas, kind='tokens', method='log_probe')}{doubt * fooled}."
     )
 page.answer(found)

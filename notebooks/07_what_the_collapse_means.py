@@ -12,7 +12,7 @@
 # Take a network that forecasts orbits, and *fine-tune* it: train it a little further, to output the force on the planet.
 # It does worse than a *probe*, a linear map that reads the force from the numbers inside the untouched network.
 # [Internò et al. (2026)](https://arxiv.org/abs/2602.12218), our paper 1, also see its layers change, and conclude that fine-tuning erased
-# the physics in them. But what has changed need not be lost. Is the force really gone?
+# the physics in them. But what has changed need not be lost. **Is the force really gone?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -443,11 +443,11 @@ word = (
     if change.high < -0.05
     else "Perhaps,"
 )
-trend = ", and most in our largest model" * growing
+trend = ", and larger models lose more than smaller ones" * growing
 steps = settings.pick(smoke=10, laptop=300, paper=10_000)
 page.answer(
     f"**{word} in our small models:** a new probe reads the force with a correlation of {rho('new')} after {steps:,} steps of "
-    f"fine-tuning, against {rho('new', False)} before. After the paper's full 10,000 steps it loses up to {max(losses):.2f}{trend}."
+    f"fine-tuning, against {rho('new', False)} before. The paper's 10,000 steps lower it by at most {max(losses):.2f}{trend}."
 )
 
 # %% [markdown]

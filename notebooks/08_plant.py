@@ -9,9 +9,9 @@
 # %% [markdown]
 # # The plant
 #
-# Control engineers call the system that they steer a *plant*. Ours is a mass that slides in a ring-shaped valley, around
+# Control engineers call the system that they steer a *plant*. Ours, from [paper 2](../book/papers.md#paper-2), is a mass that slides in a ring-shaped valley, around
 # a small disk that it must never touch. A tiny neural network learns to predict its motion, and a controller uses
-# those predictions to choose each push. Can the network steer the mass? And if it can, has it learned the physics?
+# those predictions to choose each push. **Can the network steer the mass? And if it can, has it learned the physics?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -49,8 +49,9 @@ trained = train(plant=plant, seed=7 + seed)
 page.live(
     live_plant(plant, trained),
     "The blue mass is steered to the green target. Click to move the target, or use the arrow keys. The lines that fan "
-    "out are the network's forecasts for 15 pushes. The dashed ring is the valley's floor, and in the grey band a push "
-    "can hold the mass still. A barrier repels the mass from the dark disk in the middle.",
+    "out are the network's forecasts for 15 possible pushes. The dashed ring is the valley's floor, and in the grey band a push "
+    "can hold the mass still. A barrier repels the mass from the dark disk, and the controller avoids the pale zone around it. "
+    "The text below explains the controls.",
     alt="A mass travels round a dashed ring to a target, clear of a small disk at the centre.",
 )
 
@@ -72,7 +73,7 @@ page.live(
 # training instead of looking for one afterwards. That law is one of arithmetic, and not of motion:
 # $z \cdot (1/z) = 1$, for every complex number $z$ but 0. So the mass's position is a complex number, $z = x + iy$, and 0 is off limits.
 #
-# The *forbidden disk*, which the paper calls the horizon, has radius 0.07. Around it lies a pale orange *danger zone*, of
+# The *forbidden disk*, which the paper calls the horizon, has radius 0.07. Around it lies a pale *danger zone*, of
 # radius 0.22, which the controller tries to avoid. At a distance $r = |z|$ from the centre, the potential energy is
 #
 # $$V(r) = \underbrace{\tfrac12 k\,(r - 1)^2}_{\text{valley}}

@@ -10,9 +10,9 @@
 # # A model with a law built in
 #
 # A mass slides around a forbidden disk, and a steep barrier pushes it away when it comes close. A small network learns
-# to predict the motion. A law built into its inputs and its training objective marks the disk's centre as off limits. It is
-# trained twice: first far from the disk, then on tasks that pass close by. Its forecasts improve. Has it learned the
-# barrier?
+# to predict the motion. As in [paper 2](../book/papers.md#paper-2), its inputs and its training objective have a law built in: the disk's centre is off
+# limits. The network is trained twice, first far from the disk, and then on steered paths that pass close by. Its forecasts improve.
+# **Has it learned the barrier?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -287,8 +287,8 @@ verdict = ["No, it has not learned the barrier", "In part", "Yes"][
 ]
 change = f"{'cuts' if after < before else 'raises'} the forecast error by {abs(1 - after / before):.0%}"
 page.answer(
-    f"**{verdict}.** The second training {change}, {'yet' if near < 0.8 else 'and'} just outside the forbidden disk "
-    f"the network predicts {near:.0%} of the true force."
+    f"**{verdict}.** The second training {change}, {'yet' if near < 0.8 else 'and'} at a distance of 0.1, just outside the disk, "
+    f"the network predicts on average {near:.0%} of the true force."
 )
 page.say(
     f"Both figures are means over all {len(found)} runs. Farther out, at radius 1.5, it predicts {far:.0%} of "

@@ -9,10 +9,10 @@
 # %% [markdown]
 # # What a built-in law buys
 #
-# One way to make a model respect physics is to build a law into it beforehand. A recent paper does so for a small network
-# that forecasts a sliding mass. Its law, that the position times its reciprocal is 1, supplies two extra inputs and a
-# penalty in training. The network then trains a second time, on data from tasks in which the mass is steered, and its
-# scores improve. **Does the built-in law make the model better?** We remove one ingredient at a time.
+# One way to make a model respect physics is to build a law into it. [Paper 2](../book/papers.md#paper-2) does so for a small network
+# that forecasts a sliding mass. The law forbids the centre: the position, as a complex number $z$, must have a reciprocal $1/z$.
+# The network gets $|z|$ and $1/|z|$ as inputs, and a penalty for breaking the law. It then trains further, on data from
+# steering to targets, and its scores improve. **Does the built-in law make the model better?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -43,7 +43,7 @@ run = chapter.start(
 # %% [markdown]
 # ## One run is not enough
 #
-# The paper is [paper 2](../book/papers.md#paper-2) (Pappu, 2026). Its *plant*, the system being steered, is
+# Paper 2 is by Pappu (2026). Its *plant*, the system being steered, is
 # [a mass in a ring-shaped valley](08_plant.ipynb) with a forbidden disk at the centre. Its law is $z \cdot (1/z) = 1$,
 # where $z$ is the position as a complex number. [Its network](09_built_in_law.ipynb) is *pretrained* on random pushes,
 # and then *post-trained* on data from four tasks.
@@ -391,11 +391,11 @@ ablated = results.where(model="Post-trained") + run.grid(
 removed = {
     "No law term": "The law's penalty",
     "No law inputs": "The law's two inputs",
-    "No task data": "The data from the tasks",
+    "No task data": "The data from steering",
 }
 page.show(
     figures.cost_of_removing(ablated, removed),
-    f"What each ingredient is worth, over {count} trainings with it and without it. Thin lines are 95% intervals.",
+    f"We remove one ingredient at a time, and train {count} networks with it and without it. Thin lines are 95% intervals.",
     alt="Three bars of the rise in forecast error without the law's penalty, without its inputs, and without task data.",
 )
 
@@ -468,6 +468,24 @@ page.say(
 # %% [markdown]
 # ## The answer
 
+# %% tags=["hide-input"]
+term, inputs, data = (ablated.ratio("mse", recipe=(x, "Full")) for x in removed)
+in_energy = ablated.ratio("energy_mae", **plain)
+verdict = "Not clearly"
+if max(inputs.low, in_energy.low) > 1:
+    verdict = "A little" if inputs.value < data.value else "Yes"
+nothing = "changes nothing" if term.value == 1 else "has an effect"
+page.answer(
+    f"**{verdict}:** removing the law's penalty {nothing}, and removing its two inputs "
+    f"{does(ablated, 'mse', 'the forecast error', **plain)}. Removing the steering data, for comparison, "
+    f"{does(ablated, 'mse', 'that error', recipe=('No task data', 'Full'))}."
+)
+no_data = {"recipe": ("No task data", "Full")}
+page.say(
+    f"That is only one score. Removing the inputs {does(ablated, 'energy_mae', 'the energy error', **plain)}, and "
+    f"removing that data {does(ablated, 'energy_mae', 'it', **no_data)}."
+)
+
 
 # %% tags=["hide-input"]
 def holds(claim, *tried):
@@ -484,24 +502,6 @@ held = [(claim, controls) for claim, rows, controls in tests if holds(claim, row
 free = sum(holds(claim, *controls.values()) for claim, controls in held)
 checks = [held_out, near_disk, in_tasks, in_reach]
 short = sum(bool(PLANT_GATE.failures(each)) for each in checks)
-term, inputs, data = (ablated.ratio("mse", recipe=(x, "Full")) for x in removed)
-in_energy = ablated.ratio("energy_mae", **plain)
-
-# %% tags=["hide-input"]
-verdict = "Not clearly"
-if max(inputs.low, in_energy.low) > 1:
-    verdict = "A little" if inputs.value < data.value else "Yes"
-nothing = "changes nothing" if term.value == 1 else "has an effect"
-page.answer(
-    f"**{verdict}:** removing the law's penalty {nothing}, and removing its two inputs "
-    f"{does(ablated, 'mse', 'the forecast error', **plain)}. Removing the task data, for comparison, "
-    f"{does(ablated, 'mse', 'that error', recipe=('No task data', 'Full'))}."
-)
-no_data = {"recipe": ("No task data", "Full")}
-page.say(
-    f"That is only one score. Removing the inputs {does(ablated, 'energy_mae', 'the energy error', **plain)}, and "
-    f"removing the task data {does(ablated, 'energy_mae', 'it', **no_data)}."
-)
 page.say(
     f"The paper removes no ingredient, so this contradicts nothing that it measured. Of its {len(tests)} claims in this "
     f"chapter, {'all' if len(held) == len(tests) else len(held)} hold on our plant, with the one about targets judged on the harder task. But {free} of those "

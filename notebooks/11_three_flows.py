@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Three flows
 #
-# A planet's orbit is four numbers. A turbulent gas is several numbers in every cell of a grid, which makes it a
+# A planet's state is four numbers, for its position and velocity. A turbulent gas has several in every cell of a grid, which makes it a
 # harder place to look for a learned law. Before we ask what a network knows about a gas, we need a simulation that we
 # can trust, and networks that have learned something from it. **Can a small network forecast a turbulent gas?**
 
@@ -216,8 +216,8 @@ least, *_, most = sorted(ratio.value for ratio in ratios)
 verdict = {len(ratios): "Yes", 0: "No"}.get(better, "Some can")
 page.answer(
     f"**{verdict}:** on simulations that they never saw, {'all' if better == len(ratios) else f'{better} of'} our {len(ratios)} networks "
-    "clearly beat the simplest forecast, which repeats the last snapshot. They are rough, though: their errors are still "
-    f"{least:.0%} to {most:.0%} of that forecast's."
+    "clearly beat the simplest forecast, which repeats the last snapshot. They are rough, though: "
+    f"{least:.0%} to {most:.0%} of its error remains."
 )
 
 # %% [markdown]

@@ -310,8 +310,8 @@ methods += run.grid(probe_total, network=blind, **each_flow).assign(method="blin
 # %% tags=["hide-input", "opening"]
 page.show(
     figures.scores(methods, cases),
-    "How well each method predicts the energy in three simulated flows, small stand-ins (analogues) for those of paper 1. Only the pretrained model has learned to forecast. "
-    "The probe on the raw input uses no network, and the blind model starts with its inputs cut off. Lines are 95% intervals.",
+    "How well each method predicts the total heat energy in three simulated flows, small stand-ins (analogues) for those of paper 1. Only the pretrained model has learned to forecast. "
+    "The probe on the raw input uses no network, and the blind model ignores its inputs until fine-tuning moves its first layer's weights off zero. Lines are 95% intervals.",
     alt="Bars of the correlation with the true energy, for a probe on a pretrained model, on random weights, on the raw "
     "input and on a blind model, and for the pretrained and the blind model after fine-tuning.",
 )

@@ -9,9 +9,8 @@
 # %% [markdown]
 # # When does a model learn the law?
 #
-# Train a neural network to forecast where a planet goes next, and it soon forecasts well. Has it learned Newton's law of
-# gravity, or only what orbits look like? On familiar orbits the two give the same answers. So we *kick* the planet, with a sudden push, and see
-# which networks can tell where it goes now.
+# Train a neural network to forecast where a planet goes next, and it soon forecasts well. **Has it learned Newton's law of
+# gravity, or only what orbits look like?** On familiar orbits the two agree, so we disturb the planet.
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -114,9 +113,9 @@ page.live(
         orbits.step_network(shipped, -2, 0),
         orbits.small_transformer(shipped, 24, 0, 0.0, 0),
     ),
-    "Two small neural networks learned to forecast orbits around this star. Then the planet gets a kick: a sudden push, which neither met in training. "
-    "Network A, designed so that it must learn the law, follows the planet unless the new orbit is very unfamiliar. Network B extends the curve that it has seen, "
-    "back toward the old orbit (dotted). Coloured arrows show the pull that each expects from the star. A miss is the gap from the true planet, as a share of the orbit's radius.",
+    "Two small networks learned to forecast orbits, and never met a kick: a sudden push. Network A sees too few positions to continue their curve, "
+    "so it had to learn the star's pull, and it follows moderate kicks. Network B continues the curve, back toward the old orbit. "
+    "Misses are in position, as a share of the orbit's radius.",
     alt="Two networks both trace a planet's orbit. After a kick, network A follows the new, larger orbit, and network B stays on the old one.",
     cover=True,
 )

@@ -114,7 +114,7 @@ if models:
     page.show(
         figures.forecasts(exams),
         "Chronos sees the grey past of two pendulums, and of a spring whose swings die away (a damped oscillator). Its forecast is green, and "
-        "the law of motion gives the black line. The dotted line only copies an earlier stretch. We show the first test series of each kind.",
+        "the law of motion gives the black line. The dotted line only copies an earlier stretch, which is enough on the left. We show the first test series of each kind.",
         alt="Three panels, each with the past of one motion and three continuations: the law's, a copy, and Chronos's.",
     )
 

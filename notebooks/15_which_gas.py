@@ -11,7 +11,7 @@
 #
 # A test that never finds a law in a network might just be too weak. To rule that out for fluids, we need networks
 # whose law we know. So we simulate several gases that differ only in how they cool, and train small networks to forecast each
-# one. Then we hide the labels. **Can we tell which cooling law a network was trained on?**
+# one. Our test then matches a network's forecasts to one of three listed laws, or says that it cannot tell. **Can we tell which cooling law a network was trained on?**
 
 # %% tags=["parameters", "hide-cell"]
 profile = "laptop"
@@ -133,7 +133,7 @@ fits += run.grid(fit_law, **four_frames, backbone=seeds)
 page.show(
     figures.cooling_curves(fits),
     "Each colour is a gas. The thick line is its true cooling law, and each thin line is the law recovered from the forecasts "
-    "of a network trained on that gas. A network sees one or four snapshots (frames) of the flow.",
+    "of a network trained on that gas. A network sees one or four snapshots (frames) of the flow. The purple laws are not listed, so the test should pick none for them.",
     alt="Three plots of cooling against temperature, each with thick true curves and thin recovered ones.",
 )
 
@@ -235,12 +235,12 @@ verdict = (
 if wrong or one <= len(named[1]) / 2:
     verdict = "Not reliably"
 page.answer(
-    f"**{verdict}:** from forecasts alone, we pick the right law from a list of three for {one} of {len(named[1])} one-snapshot networks. "
-    f"For those that see four snapshots we pick it for {four or 'none'} of {len(named[4])}, "
+    f"**{verdict}:** from forecasts alone, the test picks the right law for {one} of {len(named[1])} one-snapshot networks. "
+    f"For those that see four snapshots it does so for {four or 'none'} of {len(named[4])}, "
     + (
-        f"and in all our tests we name a wrong law {wrong} times."
+        f"and in all it picks a wrong law {wrong} times."
         if wrong
-        else "but we never name a wrong law."
+        else "and whenever it is not right, it says that it cannot tell."
     )
 )
 

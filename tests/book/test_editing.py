@@ -64,10 +64,10 @@ def test_a_gentler_fine_tune_recomputes_only_the_fine_tunes(rerun):
     figures, _, everything = rerun("05", profile="smoke")
     new_figures, cards, computed = rerun("05", "learning_rate=1e-3", "learning_rate=1e-4", profile="smoke")
     same = [old == new for old, new in zip(figures, new_figures, strict=True)]
-    labels, by_set, by_reading, by_block, drift, maps = same
-    assert (labels, by_block) == (True, True)
-    assert (by_set, by_reading, drift, maps) == (False, False, False, False)
+    by_set, by_reading, by_block, drift, step_by_step, maps = same
+    assert by_block
+    assert (by_set, by_reading, drift, step_by_step, maps) == (False,) * 5
     every, again = ({path.name.partition("-")[0] for path in paths} for paths in (everything, computed))
     assert {"adapt", "tune_force"} <= again
-    assert {"gate_of", "probe_force", "probe_in_phase", "read_each_block"} <= every - again
+    assert {"gate_of", "probe_force", "probe_in_phase"} <= every - again
     assert "its code was edited" in cards["O6"]

@@ -20,4 +20,4 @@ def test_the_published_chapter_uses_all_that_ships_and_agrees_with_it(built_book
     used = {output.metadata[SHIPPED_KEY] for output in outputs if SHIPPED_KEY in output.get("metadata", {})}
     assert used == {file.name for file in shipping.files(CHAPTER)}, "run `make shipped`"
     said = "".join(output.get("data", {}).get("text/markdown", "") for output in outputs)
-    assert float(re.search(r"differ by at most (\d\.\d+)", said)[1]) < 0.02, "run `make shipped`"
+    assert float(re.search(r"agree to within (\d\.\d+)", said)[1]) < 0.02, "run `make shipped`"

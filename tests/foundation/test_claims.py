@@ -37,8 +37,8 @@ def exams(*answers):
 )
 def test_the_answer_follows_the_examination(found, start, count):
     answer = claims.answer(exams(*found), AUDITS, "tiny")
-    assert answer.startswith(f"**{start}:**")
-    assert f"on {count} of our 3 motions, and misses the slow pendulum by 90%" in answer
+    assert answer.startswith(f"**{start}, for Chronos-Bolt in the size “tiny”")
+    assert f"on {count} of our 3 motions, with median errors of 10% to 90%" in answer
 
 
 def test_the_rivals_are_counted_apart_from_chronos():

@@ -157,8 +157,8 @@ def test_the_audit_names_the_law_that_the_network_was_trained_on(page):
     assert page.audit_mlp(-2.5, 0, SHORT) == {"passed": False, "law": "power -2.5"}
 
 
-@pytest.mark.parametrize(("short", "long", "start"), [(3, 50, "It depends"), (3, 4, "Yes"), (30, 50, "This run")])
-def test_the_answer_follows_the_errors_after_the_kick(short, long, start):
+@pytest.mark.parametrize(("short", "long", "said"), [(3, 50, "it when"), (3, 4, "whether"), (30, 50, "cannot tell")])
+def test_the_answer_follows_the_errors_after_the_kick(short, long, said):
     errors = {(24, "before"): 2, (2, "kicked"): short, (24, "kicked"): long}
     rows = [
         {"name": "Transformer", "context": context, "moment": moment, "error": error, "backbone": backbone}
@@ -166,8 +166,8 @@ def test_the_answer_follows_the_errors_after_the_kick(short, long, start):
         for backbone in range(3)
     ]
     answer = claims.when_learned(Results(rows))
-    assert answer.startswith(f"**{start}")
-    assert f"by 2% before a small kick and by {long}% after it" in answer
+    assert said in answer
+    assert f"by {long}%, and by {short}% if it is trained to see only two" in answer
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,7 @@ def test_who_arrives_at_a_target_on_the_ring(live, model, stiffness, outcome):
     slide(live, stiffness=stiffness)
     for y in (1, -1):
         click(live, 0, y)
-        assert news(live) == f"Steering to 0.0, {y:.1f}."
+        assert news(live) == f"Steering to (0.0, {y:.1f})."
         assert live.locator(".plant-futures").get_attribute("d").count("M") == 15
         play(live, PATIENCE + 1)
         assert news(live).startswith(outcome)
@@ -234,7 +234,7 @@ def test_it_works_by_keyboard_on_one_screen_of_a_phone_and_in_the_dark(live):
     assert box["height"] < 700
     assert live.evaluate("document.documentElement.scrollWidth") <= 390
     live.locator(".plant-plane").press("ArrowLeft")
-    assert news(live) == "Steering to -0.7, 0.8."
+    assert news(live) == "Steering to (-0.7, 0.8)."
     live.keyboard.press("Escape")
     assert news(live).startswith("Coasting")
     live.get_by_role("slider", name="Barrier").press("ArrowRight")

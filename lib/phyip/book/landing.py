@@ -44,42 +44,49 @@ def _values(ledger: Ledger, claim: str, *quantities: str) -> list[float]:
 def _forecasts(ledger: Ledger) -> str:
     names = (f"force error {when} a kick, of the transformer that sees 24, %" for when in ("before", "after"))
     before, after = _values(ledger, "X14", *names)
+    [short] = _values(ledger, "X14", "force error after a kick, of the transformer that sees 2, %")
     said = f"Network B misjudges the star's pull by {before:.0f}% before a kick, and by {after:.0f}% after."
-    return said if after > 5 * before else ""
+    cure = f"Trained to see only two positions, it errs by {short:.0f}%."
+    return f"{said} {cure}" if after > 5 * max(before, short) else ""
 
 
 def _scores(ledger: Ledger) -> str:
     [spring] = _values(ledger, "X20", "a spring's correlation with gravity")
-    said = f"Along an orbit, a spring's pull, which is the wrong law, correlates with gravity at {spring:.2f}."
+    said = f"A spring's pull, the wrong law, correlates with gravity at {spring:.2f} along an orbit."
     return said if spring > 0.8 else ""
 
 
 def _fine_tuning(ledger: Ledger) -> str:
     after, change = _values(ledger, "X4", "a new probe's ρ after fine-tuning", "change in a new probe's ρ")
-    before = after - change
-    said = f"The force read from their layers has a correlation of {before:.2f} before, and {after:.2f} after."
-    return said if change > -0.05 else ""
+    [own] = _values(ledger, "O6", "fine-tuned ρ")
+    said = f"The network's own force correlates at {own:.2f}."
+    probed = f"But a new probe gets {after:.2f}, against {after - change:.2f} before."
+    return f"{said} {probed}" if change > -0.05 else ""
 
 
 def _fluids(ledger: Ledger) -> str:
     layers, inputs = _values(ledger, "F1", "probe's correlation", "correlation from the raw input")
-    said = f"A fluid's energy can be read from the layers at {layers:.2f}, and from the inputs alone at {inputs:.2f}."
+    said = f"A probe for a fluid's energy gets {layers:.2f} from the layers, and {inputs:.2f} from the inputs."
     return said if inputs > layers - 0.05 else ""
 
 
 def _built_in(ledger: Ledger) -> str:
     held = all(ledger[claim]["verdict"] == "reproduced" for claim in PAPER_2)
     law, data = _values(ledger, "X9", *(f"forecast error with no {part}, times the full model's" for part in REMOVED))
-    said = f"Its forecasts are {law - 1:.0%} worse without the rule, and {data - 1:.0%} without task examples."
-    return said if held else ""
+    said = f"Their error rises by {law - 1:.0%} without the rule, and by {data - 1:.0%} without the steering data."
+    return said if held and data > law else ""
 
 
 FINDINGS = (
     Finding("A good forecast is not a law", "13_when_is_a_law_learned", _forecasts),
     Finding("Nor is a high correlation", "01_first_probe", _scores),
-    Finding("Brief fine-tuning did not erase what our networks knew", "07_what_the_collapse_means", _fine_tuning),
+    Finding("Fine-tuning on the force erased little that a probe can read", "07_what_the_collapse_means", _fine_tuning),
     Finding("What a network seems to know may be in its inputs", "12_probing_fluids", _fluids),
-    Finding("Paper 2's results hold", "10_what_the_prior_buys", _built_in),
+    Finding(
+        "Paper 2's results hold, but its forecasts owe more to data than to its rule",
+        "10_what_the_prior_buys",
+        _built_in,
+    ),
 )
 
 

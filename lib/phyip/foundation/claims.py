@@ -45,12 +45,12 @@ def answer(exams: Results, audits: Results, size: str) -> str:
         word = "In part"
     else:
         word = "No" if "no" in own.values("matches") else "We cannot tell"
-    worst = max(own, key=lambda row: row["error"].value)
+    errors = [error.value for error in own.values("error")]
     energy = audits.where(quantity="energy", split=TESTS[0])
     trained, random = (energy.one(method).value for method in ("probe", "random_weights"))
     return (
-        f"**{word}:** the {size} version of Chronos-Bolt matches the law of motion on {lawful or 'none'} of our "
-        f"{len(own)} motions, and misses the {worst['motion']} by {worst['error'].value:.0%}. A linear fit to one "
+        f"**{word}, for Chronos-Bolt in the size “{size}”:** it matches the law on {lawful or 'none'} of our "
+        f"{len(own)} motions, with median errors of {min(errors):.0%} to {max(errors):.0%}. A linear fit to one "
         f"of its layers explains {trained:.0%} of the variance in a pendulum's energy, and even in an untrained copy "
         f"it explains {random:.0%}."
     )

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -135,6 +136,8 @@ def start(name: str, *, profile: str, seed: int, device: str, retrain: bool = Fa
     settings = Settings(profile, seed, device, retrain)
     plan.require([], settings)
     style.use()
+    # Hugging Face's packages ask tqdm for a notebook widget. Its bar of text serves as well.
+    warnings.filterwarnings("ignore", "IProgress not found")
     banner = f"Computed with profile <code>{profile}</code>, seed {seed}, on <code>{settings.device}</code>."
     if retrain:
         banner += " No shipped weights were used."

@@ -8,7 +8,6 @@ therefore go stale when the library changes, and `make test-shipped` looks for t
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +38,8 @@ def place(chapter: str, experiment: Callable[..., Any], settings: Settings, give
 
 
 def save(path: Path, results: Results) -> None:
-    """Write results with the day and the release that made them."""
-    made = {"date": datetime.now(UTC).date().isoformat(), "version": version("phyip")}
-    archive.save(path, made | {"rows": list(results)})
+    """Write results with the day on which they were made."""
+    archive.save(path, {"date": datetime.now(UTC).date().isoformat(), "rows": list(results)})
 
 
 def load(path: Path) -> tuple[Results, str]:
@@ -50,4 +48,4 @@ def load(path: Path) -> tuple[Results, str]:
         found = archive.load(path)
     except DamagedFileError as error:
         raise InputError(f"{error} It ships with phyip: reinstall the package, or run with --retrain.") from error
-    return Results(found["rows"]), f"made on {found['date']} by phyip {found['version']}"
+    return Results(found["rows"]), f"made on {found['date']}"

@@ -34,17 +34,15 @@ def _kicked(kicks: Results) -> Measured:
 
 def when_learned(kicks: Results) -> str:
     """The chapter's answer. Its first words depend on which transformers keep the force through a kick."""
-    before = kicks.mean("error", name="Transformer", context=24, moment="before")
     short, long = (kicks.mean("error", name="Transformer", context=context, moment="kicked") for context in (2, 24))
     openings = {
-        ("holds", "fails"): "It depends, in our test, on how much of the past it sees",
-        ("holds", "holds"): "Yes, whether it sees little of the past or much",
+        ("holds", "fails"): "Our networks learned it when they saw too little of the past to extrapolate",
+        ("holds", "holds"): "Our networks learned it whether they saw little of the past or much",
     }
     opening = openings.get((outcome(short, "<", TOLERANCE), outcome(long, "<", TOLERANCE)), "This run cannot tell")
     return (
-        f"**{opening}:** networks like B, which see a planet's last 24 positions, misjudge the star's pull by "
-        f"{before.value:.0f}% before a small kick and by {long.value:.0f}% after it. If the same design sees only two "
-        f"positions, too few to show the curve, it is off by {short.value:.0f}% after the kick."
+        f"**{opening}.** After a small kick, B misjudges the star's pull by {long.value:.0f}%, and by "
+        f"{short.value:.0f}% if it is trained to see only two positions."
     )
 
 

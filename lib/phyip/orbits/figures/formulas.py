@@ -16,10 +16,10 @@ from phyip.runs.results import Results
 
 _SOURCES = {
     ("none", "truth"): "The true force",
-    ("tokens", "probe"): "The paper's probe",
-    ("tokens", "full"): "The paper's fine-tune",
-    ("untrained tokens", "probe"): "The paper's probe, untrained model",
-    ("untrained tokens", "full"): "The paper's fine-tune, untrained model",
+    ("tokens", "probe"): "Probe, as in the paper",
+    ("tokens", "full"): "Fine-tune, as in the paper",
+    ("untrained tokens", "probe"): "Probe, untrained model",
+    ("untrained tokens", "full"): "Fine-tune, untrained model",
     ("tokens", "log_probe"): "Log probe",
     ("untrained tokens", "log_probe"): "Log probe, untrained model",
     ("continuous", "log_probe"): "Log probe, exact positions",
@@ -47,7 +47,7 @@ def force_against_distance(results: Results, orbits: Orbits, counted: Array) -> 
         strength = (rows.one("strength") / orbits.mass[:, None])[counted, ::4]
         axes.plot(distance.ravel(), strength.ravel(), ".", ms=2.5, mew=0, alpha=0.5, color=colour)
         axes.plot(ends, ends**-2, color=style.INK, lw=1.2)
-        axes.set_title(title.replace("model, ", "model,\n"), size=11)
+        axes.set_title(",\n".join(title.rsplit(", ", 1)), size=11)
         axes.set(xlabel="distance from the star (AU)", xscale="log", yscale="log", ylim=(0.008, 60))
     panels[0].set_ylabel("force / star's mass")
     plots.log_axis(panels[0], "x")

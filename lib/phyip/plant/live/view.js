@@ -10,7 +10,7 @@ function newsOfTarget({ target, steps, stepsNear }, plant, { patience }) {
   if (!canHold(plant, r)) return "Out of reach: the thrust can hold the mass only in the grey band.";
   if (stepsNear >= SETTLING_STEPS) return "Arrived at the target. Click for another.";
   if (steps > patience) return `Missed: the mass has not settled at the target in ${patience} steps.`;
-  return `Steering to ${target.map((value) => (Math.round(10 * value) / 10).toFixed(1)).join(", ")}.`;
+  return `Steering to (${target.map((value) => (Math.round(10 * value) / 10).toFixed(1)).join(", ")}).`;
 }
 
 function news(game, plant, spec) {
