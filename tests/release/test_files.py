@@ -10,7 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from phyip import Estimate, Report, archive, cli
+from phyip import Estimate, Examination, Report, archive, cli
 from phyip.archive import load_tensors
 from phyip.audited import Row
 from phyip.book import chapters, pages, reuse
@@ -157,3 +157,12 @@ def test_an_executed_notebook():
     assert stamp.parameters == {"seed": 3}
     [entry] = chapters.claims_in(path)
     assert (entry["id"], entry["seed"], ledger.estimates(entry)) == ("X1", 3, {"share": Estimate(0.5, 0.25, 0.75)})
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "version"), [(Report, "report", 3), (Examination, "examination", 1), (Row, "row", 2)]
+)
+def test_a_file_is_saved_again_with_all_that_it_held(kind, name, version, tmp_path):
+    path, again = FILES / f"{name}-format-{version}.json", tmp_path / "again.row.json"
+    kind.load(path).save(again)
+    assert json.loads(again.read_bytes()) == json.loads(path.read_bytes())
