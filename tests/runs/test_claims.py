@@ -313,3 +313,11 @@ def test_intervals_match_scipy():
 def test_bad_settings(options, message):
     with pytest.raises(InputError, match=message):
         Settings(**options)
+
+
+def test_a_claim_that_only_one_ledger_lists_is_counted_as_missing():
+    part = [entry(probe=HIGH, tuned=LOW)]
+    whole = ledger.complete(pages.all_claims(), part, "laptop")
+    expected = [MISSING.format(32), AGREE.format("1 of 1")]
+    assert comparison.compare(part, whole).splitlines()[-2:] == expected
+    assert comparison.compare(whole, part).splitlines()[-2:] == expected

@@ -78,7 +78,8 @@ def compare(first: list[Entry], second: list[Entry], name: str = "the first buil
     for before, after in differing:
         lines.append(f"{before['id']}: {before['verdict']} → {after['verdict']}")
         lines += _why_different(before, after)
-    if missing := sum(bool(item["paper"]) for item in first) - len(judged):
+    published = {item["id"] for item in first + second if item["paper"]}
+    if missing := len(published) - len(judged):
         lines.append(f"Claims that one build or both did not run: {missing}.")
     lines.append(f"{len(judged) - len(differing)} of {len(judged)} verdicts agree with {name}.")
     return "\n".join(lines)
